@@ -1,0 +1,224 @@
+// From a call's `[init,] op` or `[init,] reducer` to a fold: the accumulator rule, and the errors for misuse.
+#pragma once
+
+#include <warpfold/fold/fold.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+namespace detail {
+
+template <class Op, class Accumulator>
+struct with_accumulator {
+  Op op;
+};
+
+template <class Op, class Value>
+struct with_fallback {
+  Op op;
+  Value value;
+};
+
+// The host sees a `__device__` lambda as a placeholder, whose calls return int unless it has a trailing return type.
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+template <class F>
+inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
+template <class F>
+inline constexpr bool hides_return_type = is_device_lambda<F> && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+#else
+template <class F>
+inline constexpr bool is_device_lambda = false;
+template <class F>
+inline constexpr bool hides_return_type = false;
+#endif
+
+template <class Reducer>
+inline constexpr bool runs_device_lambda = false;
+template <class Op, class Rule>
+inline constexpr bool runs_device_lambda<operator_reducer<Op, Rule>> = is_device_lambda<Op>;
+
+template <class Signature>
+inline constexpr bool mixes_parameters = false;
+template <class R, class A, class B, bool NoExcept>
+inline constexpr bool mixes_parameters<R (*)(A, B) noexcept(NoExcept)> = !same<plain_t<A>, plain_t<B>>;
+template <class R, class Op, class A, class B, bool NoExcept>
+inline constexpr bool mixes_parameters<R (Op::*)(A, B) noexcept(NoExcept)> = !same<plain_t<A>, plain_t<B>>;
+template <class R, class Op, class A, class B, bool NoExcept>
+inline constexpr bool mixes_parameters<R (Op::*)(A, B) const noexcept(NoExcept)> = !same<plain_t<A>, plain_t<B>>;
+
+/// An operator written for `fold_left`, such as `(double total, float item)`.
+template <class Op>
+concept lopsided = mixes_parameters<Op> || mixes_parameters<decltype(&Op::operator())>;
+
+/// `sum`, `prod`, `min`, `max`, `any` or `all`: the reducers that are an operator, and so can take an init.
+template <class Op>
+concept wraps_operator = requires(const Op& op) {
+  typename Op::operator_type;
+  typename Op::template state_t<int>;
+};
+
+struct anything {
+  template <class T>
+  WARPFOLD_HOST_DEVICE operator T() const;  // NOLINT(*-explicit-*)
+};
+
+struct reducer_names {
+  int lift, combine;
+};
+template <class Op>
+struct with_reducer_names : Op, reducer_names {};
+/// Whether `Op` has a `lift` or a `combine` of any signature, found by making the name ambiguous, and is no operator.
+template <class Op, class Item>
+concept meant_as_reducer = __is_class(Op) && !__is_final(Op) && !(requires {
+  &with_reducer_names<Op>::lift;
+  &with_reducer_names<Op>::combine;
+}) && !(requires(Op& op, const Item& item) { op(item, item); });
+
+/// What a misused call binds to, so that its static_assert is the only error.
+struct misuse : anything {};
+
+template <class Fold>
+concept bound = !same<Fold, misuse>;
+
+template <class Init>
+struct init_value : type_is<Init> {};
+template <class T>
+struct init_value<device_value<T>> : type_is<T> {};
+
+/// P2322R6: the decayed type of `op(init, item)`, or without an init of `op(item, item)`.
+template <class Op, class Init, class Item>
+using deduced_t = plain_t<decltype(declval<Op&>()(declval<choose_t<same<Init, none>, const Item&, typename init_value<Init>::type>>(),
+                                                  declval<const Item&>()))>;
+
+/// Completes a fold by converting `init` and `fallback` to the types they will be used as.
+template <class Input, class Item, class Reducer, class Init, class Fallback>
+WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, const Fallback& fallback) {
+  using bare = fold<Reducer, Input, Item, none, none>;
+  constexpr bool init_as_given = same<Init, none> || instance_of<Init, device_value>;
+  using init_type = choose_t<init_as_given, Init, typename bare::present_state>;
+  using fallback_type = choose_t<same<Fallback, none>, none, typename bare::result>;
+  constexpr bool fallback_fits = converts_to<Fallback, fallback_type>;
+  static_assert(fallback_fits, "warpfold: the value given to or_else does not convert to the result's type");
+  if constexpr (!fallback_fits) {
+    return misuse{};
+  } else if constexpr (init_as_given) {
+    return fold<Reducer, Input, Item, Init, fallback_type>{reducer, init, detail::convert<fallback_type>(fallback)};
+  } else {
+    return fold<Reducer, Input, Item, init_type, fallback_type>{reducer, reducer.lift(init, 0),
+                                                                detail::convert<fallback_type>(fallback)};
+  }
+}
+
+template <class From, class Accumulator>
+concept lifts_to = converts_to<From, Accumulator> || (same<Accumulator, bool> && has_truth<From>);
+
+template <class Op, class Accumulator>
+concept joins = requires(Op& op) {
+  requires converts_to<plain_t<decltype(op(declval<Accumulator>(), declval<Accumulator>()))>, Accumulator>;
+};
+
+/// Binds an operator whose accumulator is settled.
+template <class Input, class Accumulator, class Op, class Init, class Fallback>
+WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fallback& fallback) {
+  constexpr bool converts = lifts_to<present_t<Input>, Accumulator> &&
+                            (same<Init, none> || lifts_to<typename init_value<Init>::type, Accumulator>);
+  static_assert(converts,
+                "warpfold: the items and the init must convert to the accumulator, the type that the operator returns; "
+                "map the items with warpfold::transform first");
+  constexpr bool callable = hides_return_type<Op> || joins<Op, Accumulator>;
+  static_assert(!converts || callable, "warpfold: the operator must take two accumulators and return one");
+  if constexpr (converts && callable) {
+    return make_fold<Input, present_t<Input>>(operator_reducer<Op, always<Accumulator>>{op}, init, fallback);
+  } else {
+    return misuse{};
+  }
+}
+
+/// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given.
+template <class Input, class Named, class Reducer, class Init, class Fallback>
+WARPFOLD_HOST_DEVICE auto bind_reducer(const Reducer& given, const Init& /*init*/, const Fallback& fallback) {
+  using item = choose_t<same<Named, none>, present_t<Input>, Named>;
+  constexpr bool fits = reducer<Reducer, item> && converts_to<present_t<Input>, item>;
+  static_assert(fits,
+                "warpfold: this reducer does not fit the items; it needs lift(item, index), combine(state, state) and "
+                "finish(state)");
+  static_assert(same<Init, none>,
+                "warpfold: among reducers only sum, prod, min, max, any and all take an init; "
+                "for the result of empty input use warpfold::or_else");
+  if constexpr (fits && same<Init, none>) return make_fold<Input, item>(given, none{}, fallback);
+  else return misuse{};
+}
+
+/// The fold for `op` over a view that yields `Input`s. `Named` is the type from `accumulate_as`, if any.
+template <class Input, class Named = none, class Init, class Op, class Fallback = none>
+WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op, const Fallback& fallback = {}) {
+  using item = present_t<Input>;
+  if constexpr (instance_of<Op, with_fallback>) {
+    if constexpr (same<Fallback, none>) return detail::bind<Input, Named>(init, op.op, op.value);
+    else return detail::bind<Input, Named>(init, op.op, fallback);
+  } else if constexpr (instance_of<Op, with_accumulator>) {
+    return [&]<class Inner, class Accumulator>(const with_accumulator<Inner, Accumulator>& named) {
+      return detail::bind<Input, choose_t<same<Named, none>, Accumulator, Named>>(init, named.op, fallback);
+    }(op);
+  } else if constexpr (wraps_operator<Op>) {
+    using own = typename Op::template state_t<item>;
+    if constexpr (!same<Named, none>) return bind_operator<Input, Named>(op.op, init, fallback);
+    else if constexpr (!same<Init, none> && requires { typename deduced_t<decltype(op.op), Init, own>; })
+      return bind_operator<Input, deduced_t<decltype(op.op), Init, own>>(op.op, init, fallback);
+    else return bind_operator<Input, own>(op.op, init, fallback);
+  } else if constexpr (reducer<Op, item> || meant_as_reducer<Op, item>) {
+    return bind_reducer<Input, Named>(op, init, fallback);
+  } else if constexpr (lopsided<Op>) {
+    static_assert(!lopsided<Op>,
+                  "warpfold: the operator joins two accumulators, so both parameters must have one type; "
+                  "move the work on each item into warpfold::transform");
+    return misuse{};
+  } else if constexpr (!same<Named, none>) {
+    return bind_operator<Input, Named>(op, init, fallback);
+  } else if constexpr (hides_return_type<Op>) {
+    static_assert(!hides_return_type<Op>,
+                  "warpfold: the host cannot see what this __device__ lambda returns; "
+                  "give it a trailing return type, or wrap it in warpfold::accumulate_as");
+    return misuse{};
+  } else if constexpr (requires { requires !same<deduced_t<Op, Init, item>, void>; }) {
+    return bind_operator<Input, deduced_t<Op, Init, item>>(op, init, fallback);
+  } else {
+    static_assert(same<Op, misuse>, "warpfold: the operator cannot be called as op(init, item), or op(item, item), to give a value");
+    return misuse{};
+  }
+}
+
+template <class Input, class Init, class Op>
+using fold_t = decltype(detail::bind<Input>(declval<const Init&>(), declval<const Op&>()));
+
+template <class Op, class... Types>
+struct fold_for;
+template <class Op, class Item>
+struct fold_for<Op, Item> : type_is<fold_t<Item, none, Op>> {};
+template <class Op, class Init, class Item>
+struct fold_for<Op, Init, Item> : type_is<fold_t<Item, Init, Op>> {};
+
+}  // namespace detail
+
+/// The type in which `Op` folds: `accumulator_t<Op, Item>` or `accumulator_t<Op, Init, Item>`. For an operator it is
+/// the decayed type of `op(init, item)`, or of `op(item, item)`; for a reducer, its state.
+template <class Op, class... InitAndItem>
+using accumulator_t = typename detail::fold_for<Op, InitAndItem...>::type::present_state;
+
+/// The type that `reduce` returns, with the arguments of `accumulator_t`.
+template <class Op, class... InitAndItem>
+using result_t = typename detail::fold_for<Op, InitAndItem...>::type::result;
+
+/// `op`, an operator or a reducer, with its items and init converted to `Accumulator` first.
+template <class Accumulator, class Op>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_accumulator<Op, Accumulator> accumulate_as(Op op) {
+  return {std::move(op)};
+}
+
+/// `op`, an operator or a reducer, giving `value` when no item is present. Unlike an init, it joins no other result.
+template <class Op, class Value>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_fallback<Op, Value> or_else(Op op, Value value) {
+  return {std::move(op), std::move(value)};
+}
+
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

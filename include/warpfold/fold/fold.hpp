@@ -1,0 +1,152 @@
+// A reducer bound to an item type, an init and an empty result: all that a back end knows of what it computes.
+#pragma once
+
+#include <warpfold/fold/maybe.hpp>
+#include <warpfold/fold/reducers.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+
+/// An init or a count that is read when the work runs, where it runs, so that earlier work on a stream can produce it.
+template <class T>
+struct device_value {
+  using value_type = T;
+  const T* pointer;
+
+  WARPFOLD_HOST_DEVICE explicit device_value(const T* address) : pointer(address) {}
+};
+
+namespace detail {
+
+template <class Reducer, class State>
+WARPFOLD_HOST_DEVICE constexpr operator_kind kind_of_combine() {
+  if constexpr (requires { Reducer::template kind<State>; }) return Reducer::template kind<State>;
+  else return operator_kind::unknown;
+}
+
+/// `Input` is what the view yields: an item, or `maybe` one. `Item` is what the reducer is given, the same type unless
+/// `accumulate_as` named another. `Init` and `Fallback` may be `none`.
+template <class Reducer, class Input, class Item, class Init, class Fallback>
+struct fold {
+  using item = Item;
+  using present_state = plain_t<decltype(declval<Reducer&>().lift(declval<const Item&>(), int64_t{}))>;
+  /// An absent item keeps its place in the tree as an absent state.
+  using state = choose_t<may_be_absent<Input>, maybe<present_state>, present_state>;
+  using result = plain_t<decltype(declval<Reducer&>().finish(declval<present_state>()))>;
+
+  static constexpr bool adds_in_place = requires(Reducer& r, present_state& total, const Item& x) { r.add(total, x); };
+  static constexpr bool any_order = adds_in_place || declared_any_order<Reducer> ||
+                                    requires { requires Reducer::template any_order<present_state>; };
+  /// The known operator that `combine` is, if any.
+  static constexpr operator_kind kind =
+      may_be_absent<Input> ? operator_kind::unknown : kind_of_combine<Reducer, present_state>();
+  static constexpr bool has_empty = !same<Fallback, none> || !same<Init, none> || requires(Reducer& r) { r.empty(); } ||
+                                    requires(Reducer& r) { r.template empty<present_state>(); };
+
+  mutable Reducer reducer;
+  Init init;
+  Fallback fallback;
+
+  WARPFOLD_HOST_DEVICE state lift(const Input& input, int64_t index) const {
+    if constexpr (may_be_absent<Input>) return input.present ? state(reducer.lift(as_item(input.value), index)) : state();
+    else return reducer.lift(as_item(input), index);
+  }
+
+  WARPFOLD_HOST_DEVICE state combine(state left, state right) const {
+    if constexpr (may_be_absent<Input>) {
+      if (!left.present) return right;
+      if (!right.present) return left;
+      return state(reducer.combine(std::move(left.value), std::move(right.value)));
+    } else {
+      return reducer.combine(std::move(left), std::move(right));
+    }
+  }
+
+  /// Adds one item to a worker's running `total`. For any-order folds only.
+  WARPFOLD_HOST_DEVICE void add(maybe<state>& total, const Input& input, int64_t index) const {
+    if constexpr (adds_in_place) {
+      if (total.present && is_present(total.value)) {
+        if (is_present(input)) reducer.add(present_part(total.value), as_item(value_of(input)));
+        return;
+      }
+    }
+    merge(total, lift(input, index));
+  }
+
+  /// Adds `item_at(0 .. N - 1)`, whose indices `index_at` gives in rising order. For any-order folds only.
+  template <int N, class ItemAt, class IndexAt>
+  WARPFOLD_HOST_DEVICE void add_run(maybe<state>& total, const ItemAt& item_at, const IndexAt& index_at) const {
+    if constexpr (same<Input, Item> && lifts_runs<N, ItemAt, IndexAt>) {
+      merge(total, reducer.template lift_run<N>(item_at, index_at));
+    } else if constexpr (integer<state> && kind != operator_kind::unknown) {
+      state run = empty_result<kind, state>();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < N; ++k) run = combine(run, lift(item_at(k), index_at(k)));
+      merge(total, run);
+    } else {
+      WARPFOLD_UNROLL
+      for (int k = 0; k < N; ++k) add(total, item_at(k), index_at(k));
+    }
+  }
+
+  /// The result for items whose state is `total`. It is absent only if they all are, and there is no empty result.
+  WARPFOLD_HOST_DEVICE maybe<result> finish(state total) const {
+    if (!is_present(total)) return finish_empty();
+    if constexpr (same<Init, none>) return maybe<result>(reducer.finish(std::move(present_part(total))));
+    else return maybe<result>(reducer.finish(reducer.combine(initial(), std::move(present_part(total)))));
+  }
+
+  WARPFOLD_HOST_DEVICE maybe<result> finish_empty() const {
+    if constexpr (!same<Fallback, none>) return maybe<result>(fallback);
+    else if constexpr (!same<Init, none>) return maybe<result>(reducer.finish(initial()));
+    else if constexpr (requires { reducer.empty(); }) return maybe<result>(reducer.empty());
+    else if constexpr (has_empty) return maybe<result>(reducer.template empty<present_state>());
+    else return {};
+  }
+
+ private:
+  template <int N, class ItemAt, class IndexAt>
+  static constexpr bool lifts_runs = requires(Reducer& r, const ItemAt& item_at, const IndexAt& index_at) {
+    r.template lift_run<N>(item_at, index_at);
+  };
+
+  WARPFOLD_HOST_DEVICE static decltype(auto) as_item(const present_t<Input>& value) {
+    if constexpr (same<present_t<Input>, Item>) return (value);
+    else return detail::convert<Item>(value);
+  }
+
+  WARPFOLD_HOST_DEVICE static present_state& present_part(state& total) {
+    if constexpr (may_be_absent<Input>) return total.value;
+    else return total;
+  }
+
+  WARPFOLD_HOST_DEVICE void merge(maybe<state>& total, state more) const {
+    if (total.present) total.set(combine(std::move(total.value), std::move(more)));
+    else total.set(std::move(more));
+  }
+
+  WARPFOLD_HOST_DEVICE present_state initial() const {
+    if constexpr (instance_of<Init, device_value>) return reducer.lift(*init.pointer, 0);
+    else return init;
+  }
+};
+
+/// Whether `*out` is a real object, to whose type a `Result` converts. Otherwise it is a proxy, and does as it likes.
+template <class Out, class Result, class Target = plain_t<decltype(*declval<Out&>())>>
+concept stores_converted = same<decltype(*declval<Out&>()), Target&> && converts_to<Result, Target>;
+
+template <class Out, class Result>
+concept receives = requires(Out& out) { *out; } &&
+                   (stores_converted<Out, Result> || requires(Out& out, Result result) { *out = std::move(result); });
+
+/// Writes a result, if there is one, converting it once to the output's type. That type plays no earlier part.
+template <class Out, class Result>
+WARPFOLD_HOST_DEVICE void store(Out out, maybe<Result> result) {
+  if (!result.present) return;
+  if constexpr (stores_converted<Out, Result>) *out = detail::convert<plain_t<decltype(*out)>>(std::move(result.value));
+  else *out = std::move(result.value);
+}
+
+}  // namespace detail
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

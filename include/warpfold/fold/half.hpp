@@ -1,0 +1,83 @@
+// 16-bit floats, as storage formats: all arithmetic on them is done in float.
+#pragma once
+
+#include <warpfold/fold/meta.hpp>
+
+// CUDA's own types, recognised without its headers.
+struct __half;         // NOLINT(bugprone-reserved-identifier)
+struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
+
+namespace warpfold {
+
+/// An IEEE-style 16-bit float with `FractionBits` stored bits of fraction.
+template <int FractionBits>
+struct basic_half {
+  uint16_t bits;
+
+  basic_half() = default;
+
+  /// Rounds once, to nearest with ties to even.
+  WARPFOLD_HOST_DEVICE explicit constexpr basic_half(double value) : bits(round(detail::bit_cast<uint64_t>(value))) {}
+
+  /// Exact.
+  WARPFOLD_HOST_DEVICE operator float() const {  // NOLINT(*-explicit-*)
+    if constexpr (FractionBits == 7) {
+      return detail::bit_cast<float>(uint32_t{bits} << 16);
+    } else {
+#ifdef __CUDA_ARCH__
+      float value = 0;
+      asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+      return value;
+#else
+      // Masks instead of branches, so that loops over halves vectorise.
+      const uint32_t magnitude = bits & 0x7fffU;
+      const uint32_t special = 0U - uint32_t{magnitude >= infinity};
+      const uint32_t subnormal = 0U - uint32_t{magnitude < 0x400U};
+      const uint32_t normal = ((magnitude << 13) + ((127U - bias) << 23)) | (special & 0x7f800000U);
+      const auto small = detail::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24F);
+      return detail::bit_cast<float>((small & subnormal) | (normal & ~subnormal) | ((bits & 0x8000U) << 16));
+#endif
+    }
+  }
+
+ private:
+  static constexpr int bias = (1 << (14 - FractionBits)) - 1;
+  static constexpr uint32_t infinity = 0x7fffU >> FractionBits << FractionBits;
+
+  WARPFOLD_HOST_DEVICE static constexpr uint16_t round(uint64_t wide) {
+    constexpr uint64_t leading_one = uint64_t{1} << 52;
+    const uint64_t sign = (wide >> 48) & 0x8000U;
+    if ((wide << 1) > (uint64_t{0x7ff} << 53)) return 0x7fff;
+
+    const int exponent = static_cast<int>((wide >> 52) & 0x7ffU) - 1023 + bias;
+    const int dropped = detail::lesser(52 - FractionBits + detail::greater(1 - exponent, 0), 63);
+    const uint64_t significand = (wide & (leading_one - 1)) | leading_one;
+    const uint64_t kept = (significand + (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
+    // The leading one, and any carry from rounding, add into the exponent.
+    const uint64_t magnitude = (static_cast<uint64_t>(detail::greater(exponent - 1, 0)) << FractionBits) + kept;
+    return static_cast<uint16_t>(sign | detail::lesser<uint64_t>(magnitude, infinity));
+  }
+};
+
+using float16 = basic_half<10>;
+using bfloat16 = basic_half<7>;
+
+namespace detail {
+
+template <class T>
+concept float16_format = one_of<T, float16, ::__half
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__)
+                                ,
+                                _Float16
+#endif
+                                >;
+
+template <class T>
+concept half = float16_format<T> || one_of<T, bfloat16, ::__nv_bfloat16>;
+
+/// Our type with the same bits as the half type T.
+template <half T>
+using half_format_t = choose_t<float16_format<T>, float16, bfloat16>;
+
+}  // namespace detail
+}  // namespace warpfold

@@ -1,0 +1,213 @@
+// The number types, and the steps on them whose bits must not depend on the compiler, its flags or the device.
+#pragma once
+
+#include <warpfold/fold/half.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+template <class T>
+struct complex_traits {};
+template <template <class> class Complex, floating Real>
+struct complex_traits<Complex<Real>> {
+  using real = Real;
+  template <class Other>
+  using rebind = Complex<Other>;
+};
+
+/// `std::complex` and its CUDA and Thrust twins. Their members are never called: std's do not exist on the GPU.
+template <class T>
+concept complex_number = requires(T z, typename complex_traits<T>::real part) {
+  z.real(part);
+  z.imag(part);
+  conj(z);
+  requires sizeof(T) == 2 * sizeof(part) && trivially_copyable<T>;
+};
+
+template <class Real>
+struct complex_parts {
+  Real real, imaginary;
+};
+
+template <complex_number T>
+using parts_t = complex_parts<typename complex_traits<T>::real>;
+
+template <class T>
+concept real_number = integer<T> || floating<T> || half<T>;
+
+template <class T>
+concept number = real_number<T> || complex_number<T>;
+
+/// The type in which a T is computed on.
+template <class T>
+using promoted_t = choose_t<half<T>, float, T>;
+
+template <class T>
+  requires integer<T> || floating<T>
+WARPFOLD_HOST_DEVICE constexpr T highest() {
+  if constexpr (floating<T>) return bit_cast<float>(0x7f800000U);
+  else return static_cast<T>(static_cast<bits_t<T>>(-1) >> (signed_integer<T> ? 1 : 0));
+}
+
+template <class T>
+  requires integer<T> || floating<T>
+WARPFOLD_HOST_DEVICE constexpr T lowest() {
+  if constexpr (floating<T>) return -highest<T>();
+  else if constexpr (signed_integer<T>) return static_cast<T>(-highest<T>() - 1);
+  else return T{0};
+}
+
+template <class From, class To>
+concept converts_to = (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
+                      (half<From> && requires { static_cast<To>(0.0F); }) ||
+                      requires(const From& from) { static_cast<To>(from); };
+
+/// `static_cast`, with one rounding for halves and one answer for floats that fit no integer: they saturate, NaN is 0.
+template <class To, class Given>
+WARPFOLD_HOST_DEVICE To convert(Given&& from) {
+  using From = plain_t<Given>;
+  if constexpr (same<From, To>) {
+    return static_cast<Given&&>(from);
+  } else if constexpr (half<From>) {
+    return detail::convert<To>(static_cast<float>(bit_cast<half_format_t<From>>(from)));
+  } else if constexpr (half<To> && real_number<From>) {
+    return bit_cast<To>(half_format_t<To>(static_cast<double>(from)));
+  } else if constexpr (complex_number<To> && number<From>) {
+    using real = typename complex_traits<To>::real;
+    if constexpr (complex_number<From>) {
+      const auto parts = bit_cast<parts_t<From>>(from);
+      return bit_cast<To>(parts_t<To>{static_cast<real>(parts.real), static_cast<real>(parts.imaginary)});
+    } else {
+      return bit_cast<To>(parts_t<To>{static_cast<real>(from), 0});
+    }
+  } else if constexpr (floating<From> && integer<To> && !same<To, bool>) {
+    if (from >= static_cast<From>(highest<To>())) return highest<To>();
+    if (from <= static_cast<From>(lowest<To>())) return lowest<To>();
+    return from == from ? static_cast<To>(from) : To{0};  // NOLINT(misc-redundant-expression)
+  } else {
+    return static_cast<To>(static_cast<Given&&>(from));
+  }
+}
+
+/// `value`, made opaque so that the product it came from cannot be fused into the sum it goes to.
+template <class T>
+WARPFOLD_HOST_DEVICE T rounded(T value) {
+#ifdef __CUDA_ARCH__
+  // ptxas sees through an empty asm, but keeps an addition with a stated rounding. Adding -0 changes no value.
+  if constexpr (same<T, float>) {
+    return __fadd_rn(value, -0.0F);
+  } else if constexpr (same<T, double>) {
+    return __dadd_rn(value, -0.0);
+  } else if constexpr (complex_number<T>) {
+    const auto parts = bit_cast<parts_t<T>>(value);
+    return bit_cast<T>(parts_t<T>{rounded(parts.real), rounded(parts.imaginary)});
+  } else {
+    return value;
+  }
+#else
+  if constexpr (trivially_copyable<T> && !integer<T>) asm("" : "+m"(*reinterpret_cast<char(*)[sizeof(T)]>(&value)));
+  return value;
+#endif
+}
+
+/// One rounding for floats; integers wrap. T is at least as wide as int.
+template <class T>
+WARPFOLD_HOST_DEVICE T add(T a, T b) {
+  if constexpr (complex_number<T>) {
+    const auto x = bit_cast<parts_t<T>>(a);
+    const auto y = bit_cast<parts_t<T>>(b);
+    return bit_cast<T>(parts_t<T>{detail::add(x.real, y.real), detail::add(x.imaginary, y.imaginary)});
+  } else if constexpr (integer<T>) {
+    return static_cast<T>(static_cast<bits_t<T>>(a) + static_cast<bits_t<T>>(b));
+  } else {
+#ifdef __CUDA_ARCH__
+    if constexpr (same<T, float>) return __fadd_rn(a, b);
+    else return __dadd_rn(a, b);
+#else
+    return a + b;
+#endif
+  }
+}
+
+/// As `add`. A complex product is (ac - bd, ad + bc), with each of its six steps rounded.
+template <class T>
+WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
+  if constexpr (complex_number<T>) {
+    const auto x = bit_cast<parts_t<T>>(a);
+    const auto y = bit_cast<parts_t<T>>(b);
+#ifdef __CUDA_ARCH__
+    const auto product = [](auto p, auto q) { return detail::multiply(p, q); };
+#else
+    const auto product = [](auto p, auto q) { return rounded(p * q); };
+#endif
+    return bit_cast<T>(parts_t<T>{detail::add(product(x.real, y.real), -product(x.imaginary, y.imaginary)),
+                                  detail::add(product(x.real, y.imaginary), product(x.imaginary, y.real))});
+  } else if constexpr (integer<T>) {
+    return static_cast<T>(static_cast<bits_t<T>>(a) * static_cast<bits_t<T>>(b));
+  } else {
+#ifdef __CUDA_ARCH__
+    if constexpr (same<T, float>) return __fmul_rn(a, b);
+    else return __dmul_rn(a, b);
+#else
+    return a * b;
+#endif
+  }
+}
+
+/// Which extreme a minimum or maximum looks for.
+enum class extreme : uint8_t { least, greatest };
+
+/// Orders numbers by integers, so that comparing them needs no branch: the better candidate for `Wanted` has the
+/// higher rank. NaN beats everything, and -0 is less than +0.
+template <extreme Wanted, class T>
+struct ranking {
+  using rank = choose_t<sizeof(T) == 8, int64_t, int32_t>;
+
+  WARPFOLD_HOST_DEVICE static rank rank_of(T value) {
+    if constexpr (floating<T>) {
+      const auto bits = bit_cast<rank>(value);
+      return (bits & highest<rank>()) > bit_cast<rank>(highest<T>()) ? highest<rank>() : directed(mirrored(bits));
+    } else {
+      return directed(static_cast<rank>(value) ^ unsigned_offset);
+    }
+  }
+
+  WARPFOLD_HOST_DEVICE static T value_at(rank place) {
+    if constexpr (floating<T>) return bit_cast<T>(place == highest<rank>() ? place : mirrored(directed(place)));
+    else return static_cast<T>(directed(place) ^ unsigned_offset);
+  }
+
+ private:
+  static constexpr rank unsigned_offset = sizeof(T) == sizeof(rank) && !signed_integer<T> ? lowest<rank>() : 0;
+
+  // Each is its own inverse.
+  WARPFOLD_HOST_DEVICE static rank directed(rank x) { return Wanted == extreme::greatest ? x : ~x; }
+  WARPFOLD_HOST_DEVICE static rank mirrored(rank x) { return x ^ ((x >> (8 * sizeof(rank) - 1)) & highest<rank>()); }
+};
+
+/// Whether `pick` is one instruction for T, which then beats going through ranks.
+template <class T>
+inline constexpr bool picks_natively =
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    same<T, float> ||
+#endif
+    integer<T>;
+
+/// The lesser or greater of two integers or floats, in the order of `ranking`.
+template <extreme Wanted, class T>
+WARPFOLD_HOST_DEVICE T pick(T a, T b) {
+  if constexpr (integer<T>) {
+    return Wanted == extreme::least ? lesser(a, b) : greater(a, b);
+  } else if constexpr (picks_natively<T>) {
+#ifdef __CUDA_ARCH__
+    if constexpr (Wanted == extreme::least) asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    else asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+#endif
+    return a;
+  } else {
+    return ranking<Wanted, T>::rank_of(b) > ranking<Wanted, T>::rank_of(a) ? b : a;
+  }
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,244 @@
+// The known operators, and how others say that they are one of them.
+#pragma once
+
+#include <warpfold/fold/numbers.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+
+enum class operator_kind : uint8_t {
+  unknown,
+  plus,
+  multiplies,
+  minimum,
+  maximum,
+  bit_and,
+  bit_or,
+  bit_xor,
+  logical_and,
+  logical_or,
+};
+
+/// Specialise this for your own operator or reducer, with any of these `static constexpr` members:
+///
+/// - `operator_kind kind`: on numbers it computes what that known operator does, which then runs in its place.
+/// - `bool integers_only`: `kind` holds for integers alone; other numbers only take its empty result.
+/// - `bool any_grouping`: every grouping of the items gives the same bits.
+/// - `bool commutes`: swapping the operands changes no bit. It is used only together with `any_grouping`.
+template <class Op>
+struct operator_traits {};
+
+namespace detail {
+
+template <class T>
+struct real_part : type_is<promoted_t<T>> {};
+template <complex_number T>
+struct real_part<T> : type_is<typename complex_traits<T>::real> {};
+
+template <class A, class B>
+struct arithmetic : type_is<decltype(typename real_part<A>::type{} + typename real_part<B>::type{})> {};
+template <class A, class B>
+  requires complex_number<A> || complex_number<B>
+struct arithmetic<A, B> {
+  using real = typename arithmetic<typename real_part<A>::type, typename real_part<B>::type>::type;
+  using type = typename complex_traits<choose_t<complex_number<A>, A, B>>::template rebind<real>;
+};
+/// The usual arithmetic conversions, extended to halves and complex numbers.
+template <class A, class B>
+using arithmetic_t = typename arithmetic<A, B>::type;
+
+template <class A, class B>
+using common_t = plain_t<decltype(true ? declval<A>() : declval<B>())>;
+
+template <class A, class B>
+concept numbers = number<plain_t<A>> && number<plain_t<B>>;
+
+template <extreme Wanted>
+struct extreme_operator {
+  template <real_number A, real_number B>
+  WARPFOLD_HOST_DEVICE auto operator()(A a, B b) const {
+    using type = common_t<promoted_t<A>, promoted_t<B>>;
+    return pick<Wanted>(convert<type>(a), convert<type>(b));
+  }
+
+  template <class A, class B>
+    requires(!numbers<A, B>) && requires(const common_t<A, B>& x) { x < x; }
+  WARPFOLD_HOST_DEVICE common_t<A, B> operator()(const A& a, const B& b) const {
+    const common_t<A, B>& left = a;
+    const common_t<A, B>& right = b;
+    return (Wanted == extreme::least ? right < left : left < right) ? right : left;
+  }
+};
+
+template <class T>
+WARPFOLD_HOST_DEVICE bool truth(const T& value) {
+  if constexpr (complex_number<T>) return bit_cast<parts_t<T>>(value).real != 0 || bit_cast<parts_t<T>>(value).imaginary != 0;
+  else return detail::convert<bool>(value);
+}
+
+template <class T>
+concept has_truth = number<T> || converts_to<T, bool>;
+
+}  // namespace detail
+
+/// `a + b`. Integers wrap, and halves are promoted to float.
+struct plus {
+  template <detail::number A, detail::number B>
+  WARPFOLD_HOST_DEVICE auto operator()(A a, B b) const {
+    using type = detail::arithmetic_t<A, B>;
+    return detail::add(detail::convert<type>(a), detail::convert<type>(b));
+  }
+
+  template <class A, class B>
+    requires(!detail::numbers<A, B>)
+  WARPFOLD_HOST_DEVICE auto operator()(A&& a, B&& b) const -> decltype(static_cast<A&&>(a) + static_cast<B&&>(b)) {
+    return static_cast<A&&>(a) + static_cast<B&&>(b);
+  }
+};
+
+/// `a * b`. Integers wrap, and halves are promoted to float.
+struct multiplies {
+  template <detail::number A, detail::number B>
+  WARPFOLD_HOST_DEVICE auto operator()(A a, B b) const {
+    using type = detail::arithmetic_t<A, B>;
+    return detail::multiply(detail::convert<type>(a), detail::convert<type>(b));
+  }
+
+  template <class A, class B>
+    requires(!detail::numbers<A, B>)
+  WARPFOLD_HOST_DEVICE auto operator()(A&& a, B&& b) const -> decltype(static_cast<A&&>(a) * static_cast<B&&>(b)) {
+    return static_cast<A&&>(a) * static_cast<B&&>(b);
+  }
+};
+
+/// The lesser operand. NaN propagates, and -0 is less than +0. Other types use `<`, and a tie gives the left one.
+struct minimum : detail::extreme_operator<detail::extreme::least> {};
+
+/// The greater operand, under the rules of `minimum`.
+struct maximum : detail::extreme_operator<detail::extreme::greatest> {};
+
+struct bit_and {
+  template <class A, class B>
+  WARPFOLD_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a & b) {
+    return a & b;
+  }
+};
+
+struct bit_or {
+  template <class A, class B>
+  WARPFOLD_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a | b) {
+    return a | b;
+  }
+};
+
+struct bit_xor {
+  template <class A, class B>
+  WARPFOLD_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a ^ b) {
+    return a ^ b;
+  }
+};
+
+struct logical_and {
+  template <detail::has_truth A, detail::has_truth B>
+  WARPFOLD_HOST_DEVICE bool operator()(const A& a, const B& b) const {
+    return (int{detail::truth(a)} & int{detail::truth(b)}) != 0;
+  }
+};
+
+struct logical_or {
+  template <detail::has_truth A, detail::has_truth B>
+  WARPFOLD_HOST_DEVICE bool operator()(const A& a, const B& b) const {
+    return (int{detail::truth(a)} | int{detail::truth(b)}) != 0;
+  }
+};
+
+namespace detail {
+
+/// The traits of an operator that is no more than the known operator `Kind`, whatever the type.
+template <operator_kind Kind>
+struct twin_traits {
+  static constexpr operator_kind kind = Kind;
+  static constexpr bool is_twin = true;
+};
+
+template <operator_kind Kind>
+struct known_operator : type_is<none> {};
+
+#define WARPFOLD_KNOWN_OPERATOR(name) \
+  template <>                         \
+  struct detail::known_operator<operator_kind::name> : detail::type_is<name> {}; \
+  template <>                         \
+  struct operator_traits<name> : detail::twin_traits<operator_kind::name> {}
+
+}  // namespace detail
+
+WARPFOLD_KNOWN_OPERATOR(plus);
+WARPFOLD_KNOWN_OPERATOR(multiplies);
+WARPFOLD_KNOWN_OPERATOR(minimum);
+WARPFOLD_KNOWN_OPERATOR(maximum);
+WARPFOLD_KNOWN_OPERATOR(bit_and);
+WARPFOLD_KNOWN_OPERATOR(bit_or);
+WARPFOLD_KNOWN_OPERATOR(bit_xor);
+WARPFOLD_KNOWN_OPERATOR(logical_and);
+WARPFOLD_KNOWN_OPERATOR(logical_or);
+#undef WARPFOLD_KNOWN_OPERATOR
+
+namespace detail {
+
+template <class Op>
+WARPFOLD_HOST_DEVICE constexpr operator_kind declared_kind() {
+  if constexpr (requires { operator_traits<Op>::kind; }) return operator_traits<Op>::kind;
+  else return operator_kind::unknown;
+}
+
+/// The known operator that may run in place of `Op` on two `T`s.
+template <class Op, class T>
+WARPFOLD_HOST_DEVICE constexpr operator_kind kind_on() {
+  constexpr bool twin = requires { requires operator_traits<Op>::is_twin; };
+  constexpr bool integers_only = requires { requires operator_traits<Op>::integers_only; };
+  return twin || integer<T> || (number<T> && !integers_only) ? declared_kind<Op>() : operator_kind::unknown;
+}
+
+template <class Op>
+concept declared_any_order = requires { requires operator_traits<Op>::any_grouping && operator_traits<Op>::commutes; };
+
+/// Whether `kind` gives the same bits for `T`s in every grouping and order.
+template <class T>
+WARPFOLD_HOST_DEVICE constexpr bool is_any_order(operator_kind kind) {
+  switch (kind) {
+    case operator_kind::unknown: return false;
+    case operator_kind::minimum:
+    case operator_kind::maximum: return real_number<T>;
+    case operator_kind::logical_and:
+    case operator_kind::logical_or: return same<T, bool>;
+    default: return integer<T>;
+  }
+}
+
+template <class T>
+WARPFOLD_HOST_DEVICE constexpr bool has_empty_result(operator_kind kind) {
+  switch (kind) {
+    case operator_kind::unknown: return false;
+    case operator_kind::plus:
+    case operator_kind::bit_or:
+    case operator_kind::bit_xor: return requires { T(); };
+    case operator_kind::minimum:
+    case operator_kind::maximum: return real_number<T>;
+    default: return number<T>;
+  }
+}
+
+/// What `Kind` gives for no items. For integers it is also the identity, and so may serve as padding.
+template <operator_kind Kind, class T>
+WARPFOLD_HOST_DEVICE T empty_result() {
+  if constexpr (Kind == operator_kind::minimum) return convert<T>(highest<promoted_t<T>>());
+  else if constexpr (Kind == operator_kind::maximum) return convert<T>(lowest<promoted_t<T>>());
+  else if constexpr (Kind == operator_kind::bit_and) return convert<T>(-1);
+  else if constexpr (Kind == operator_kind::multiplies || Kind == operator_kind::logical_and) return convert<T>(1);
+  else if constexpr (number<T>) return convert<T>(0);
+  else return T();
+}
+
+}  // namespace detail
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

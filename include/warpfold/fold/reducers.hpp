@@ -1,0 +1,211 @@
+// The reducer concept and the built-in reducers.
+#pragma once
+
+#include <warpfold/fold/operators.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+
+/// Says what to compute from `Item`s, for every algorithm and back end:
+///
+///     state  lift(item, index)      one item's state
+///     state  combine(left, right)   joins the states of two neighbouring stretches
+///     result finish(state)
+///
+/// It may also have `result empty()` or `template <class State> result empty()`, the result for no items; and
+/// `add(state&, item)`, which promises that order does not matter and lets each worker keep a single state.
+template <class Reducer, class Item>
+concept reducer = requires(Reducer& self, const Item& item, int64_t index) {
+  self.combine(self.lift(item, index), self.lift(item, index));
+  self.finish(self.lift(item, index));
+};
+
+/// The result of `argmin` and `argmax`.
+template <class T>
+struct indexed {
+  T value;
+  int64_t index;
+
+  WARPFOLD_HOST_DEVICE friend bool operator==(const indexed& a, const indexed& b) {
+    return a.value == b.value && a.index == b.index;
+  }
+};
+
+namespace detail {
+
+// Built-in reducers have three more members, which the back ends use where they exist:
+//   kind<State>        the known operator that `combine` is
+//   any_order<State>   whether every grouping and order gives the same bits
+//   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
+
+/// The highest rank among `item_at(0 .. N - 1)` as `T`s.
+template <extreme Wanted, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
+  auto best = lowest<typename ranking<Wanted, T>::rank>();
+  WARPFOLD_UNROLL
+  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(convert<T>(item_at(k))));
+  return best;
+}
+
+// Rules that give an operator_reducer its state type.
+template <class T>
+struct always {
+  template <class Item>
+  using type = T;
+};
+struct promote {
+  template <class Item>
+  using type = promoted_t<Item>;
+};
+struct widen {
+  template <class Item>
+  using type = choose_t<signed_integer<Item> || same<Item, bool>, int64_t,
+                        choose_t<integer<Item>, uint64_t, promoted_t<Item>>>;
+};
+
+/// The reducer that folds items with `Op` in the type that `Rule` picks. Plain operators run as one of these.
+template <class Op, class Rule>
+struct operator_reducer {
+  using operator_type = Op;
+  template <class Item>
+  using state_t = typename Rule::template type<Item>;
+
+  template <class State>
+  static constexpr operator_kind kind = kind_on<Op, State>();
+  template <class State>
+  static constexpr bool any_order = is_any_order<State>(kind<State>) || declared_any_order<Op>;
+
+  mutable Op op{};
+
+  template <class Item>
+  WARPFOLD_HOST_DEVICE state_t<Item> lift(const Item& item, int64_t /*index*/) const {
+    if constexpr (same<state_t<Item>, bool>) return truth(item);
+    else return detail::convert<state_t<Item>>(item);
+  }
+
+  template <class State>
+  WARPFOLD_HOST_DEVICE State combine(State left, State right) const {
+    if constexpr (kind<State> == operator_kind::unknown) {
+      return detail::convert<State>(op(std::move(left), std::move(right)));
+    } else {
+      return detail::convert<State>(typename known_operator<kind<State>>::type{}(std::move(left), std::move(right)));
+    }
+  }
+
+  template <class State>
+  WARPFOLD_HOST_DEVICE State finish(State state) const {
+    return state;
+  }
+
+  template <class State>
+    requires(has_empty_result<State>(declared_kind<Op>()))
+  WARPFOLD_HOST_DEVICE State empty() const {
+    return empty_result<declared_kind<Op>(), State>();
+  }
+
+  /// Narrow integers add up in 32 bits, where a run cannot overflow, and widen once.
+  template <int N, class ItemAt, class IndexAt, class Item = plain_t<decltype(declval<ItemAt>()(0))>>
+    requires(kind<state_t<Item>> == operator_kind::plus && integer<Item> && sizeof(Item) <= 2 &&
+             integer<state_t<Item>> && sizeof(state_t<Item>) == 8 && N <= (1 << 15))
+  WARPFOLD_HOST_DEVICE state_t<Item> lift_run(const ItemAt& item_at, const IndexAt& /*index_at*/) const {
+    int32_t total = 0;
+    WARPFOLD_UNROLL
+    for (int k = 0; k < N; ++k) total += item_at(k);
+    return static_cast<state_t<Item>>(total);
+  }
+
+  /// The extreme of floats is an integer maximum of their ranks, which vectorises.
+  template <int N, class ItemAt, class IndexAt, class State = state_t<plain_t<decltype(declval<ItemAt>()(0))>>>
+    requires((kind<State> == operator_kind::minimum || kind<State> == operator_kind::maximum) && floating<State> &&
+             !picks_natively<State>)
+  WARPFOLD_HOST_DEVICE State lift_run(const ItemAt& item_at, const IndexAt& /*index_at*/) const {
+    constexpr extreme wanted = kind<State> == operator_kind::minimum ? extreme::least : extreme::greatest;
+    return ranking<wanted, State>::value_at(best_rank<wanted, State, N>(item_at));
+  }
+};
+
+template <extreme Wanted>
+struct arg_reducer {
+  template <class State>
+  static constexpr bool any_order = real_number<decltype(State::value)>;
+
+  template <class Item>
+    requires real_number<Item> || requires(const Item& item) { item < item; }
+  WARPFOLD_HOST_DEVICE indexed<promoted_t<Item>> lift(const Item& item, int64_t index) const {
+    return {detail::convert<promoted_t<Item>>(item), index};
+  }
+
+  template <class T>
+  WARPFOLD_HOST_DEVICE indexed<T> combine(const indexed<T>& left, const indexed<T>& right) const {
+    if constexpr (real_number<T>) {
+      const auto held = ranking<Wanted, T>::rank_of(left.value);
+      const auto rival = ranking<Wanted, T>::rank_of(right.value);
+      const bool beaten = rival > held || (rival == held && right.index < left.index);
+      return {beaten ? right.value : left.value, beaten ? right.index : left.index};
+    } else {
+      return (Wanted == extreme::least ? right.value < left.value : left.value < right.value) ? right : left;
+    }
+  }
+
+  template <class T>
+  WARPFOLD_HOST_DEVICE indexed<T> finish(const indexed<T>& state) const {
+    return state;
+  }
+
+  template <class State, class T = decltype(State::value)>
+    requires real_number<T>
+  WARPFOLD_HOST_DEVICE State empty() const {
+    return {Wanted == extreme::least ? highest<T>() : lowest<T>(), -1};
+  }
+
+  /// Finds the best place in the run with 32-bit steps, and makes a 64-bit index only of that.
+  template <int N, class ItemAt, class IndexAt, class T = promoted_t<plain_t<decltype(declval<ItemAt>()(0))>>>
+    requires(real_number<T> && N <= (1 << 14))
+  WARPFOLD_HOST_DEVICE indexed<T> lift_run(const ItemAt& item_at, const IndexAt& index_at) const {
+    using order = ranking<Wanted, T>;
+    if constexpr (sizeof(T) <= 2) {
+      // Rank and place fit one word, so a single maximum finds both.
+      constexpr int place_bits = sizeof(T) == 1 ? 16 : 14;
+      constexpr int last_place = (1 << place_bits) - 1;
+      int32_t best = lowest<int32_t>();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < N; ++k) best = greater(best, (order::rank_of(item_at(k)) * (1 << place_bits)) + (last_place - k));
+      return {order::value_at(best >> place_bits), index_at(last_place - (best & last_place))};
+    } else {
+      const auto best = best_rank<Wanted, T, N>(item_at);
+      int place = N - 1;
+      WARPFOLD_UNROLL
+      for (int k = 0; k < N; ++k) place = lesser(place, order::rank_of(convert<T>(item_at(k))) == best ? k : N);
+      return {order::value_at(best), index_at(place)};
+    }
+  }
+};
+
+}  // namespace detail
+
+/// Integers and bool widen to 64 bits, and halves to float. Empty: +0.
+struct sum : detail::operator_reducer<plus, detail::widen> {};
+
+/// Widens as `sum` does. Empty: 1.
+struct prod : detail::operator_reducer<multiplies, detail::widen> {};
+
+/// NaN propagates, and -0 is less than +0. Empty: +inf, or the type's maximum.
+struct min : detail::operator_reducer<minimum, detail::promote> {};
+
+/// As `min`. Empty: -inf, or the type's minimum.
+struct max : detail::operator_reducer<maximum, detail::promote> {};
+
+/// Whether some item is not zero. Empty: false.
+struct any : detail::operator_reducer<logical_or, detail::always<bool>> {};
+
+/// Whether no item is zero. Empty: true.
+struct all : detail::operator_reducer<logical_and, detail::always<bool>> {};
+
+/// `{value, index}` of the first least item, or of the first NaN. Empty: index -1, beside `min`'s empty value.
+struct argmin : detail::arg_reducer<detail::extreme::least> {};
+
+/// As `argmin`, for the greatest item.
+struct argmax : detail::arg_reducer<detail::extreme::greatest> {};
+
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

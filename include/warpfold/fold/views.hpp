@@ -1,0 +1,177 @@
+// Inputs as the back ends see them. <warpfold/views.hpp> makes these from users' ranges.
+//
+// A view has:
+//   item            the type it yields, which is `maybe<T>` if items can be absent
+//   view[i]         item i
+//   size()          its length, or an upper bound if `counted_late`
+//   count()         its length, to be asked only where the work runs
+//   computes        whether users' code produces its items
+//
+// A computed item is rounded before it is used. On the GPU the view that computes it does so. On the host the reader
+// does, since one barrier after a whole batch lets the batch vectorise.
+#pragma once
+
+#include <warpfold/fold/maybe.hpp>
+#include <warpfold/fold/numbers.hpp>
+#include <warpfold/fold/tuple.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+template <class T>
+concept view = requires { T::counted_late; };
+
+template <class T>
+WARPFOLD_HOST_DEVICE T rounded_on_device(T value) {
+#ifdef __CUDA_ARCH__
+  return detail::rounded(std::move(value));
+#else
+  return value;
+#endif
+}
+
+/// `input`, an item of `View`, ready for arithmetic.
+template <view View, class Item>
+WARPFOLD_HOST_DEVICE decltype(auto) settled(const Item& input) {
+#ifdef __CUDA_ARCH__
+  return (input);
+#else
+  if constexpr (View::computes) return detail::rounded(input);
+  else return (input);
+#endif
+}
+
+/// The part common to views whose length the host knows.
+struct known_length {
+  static constexpr bool counted_late = false;
+  static constexpr bool computes = false;
+  int64_t length;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return length; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return length; }
+};
+
+template <class T>
+struct span_view : known_length {
+  using item = plain_t<T>;
+  T* data;
+
+  WARPFOLD_HOST_DEVICE const T& operator[](int64_t i) const { return data[i]; }
+};
+
+template <class Iterator, class Item, class Difference>
+struct iterator_view : known_length {
+  using item = Item;
+  static constexpr bool computes = true;
+  mutable Iterator first;
+
+  WARPFOLD_HOST_DEVICE Item operator[](int64_t i) const {
+    return rounded_on_device<Item>(first[static_cast<Difference>(i)]);
+  }
+};
+
+template <class T>
+struct iota_view : known_length {
+  using item = T;
+  T first;
+
+  WARPFOLD_HOST_DEVICE T operator[](int64_t i) const {
+    return static_cast<T>(static_cast<uint64_t>(first) + static_cast<uint64_t>(i));
+  }
+};
+
+/// The first `*wanted` items of `base`, clamped to what it has.
+template <view Base, class Count>
+struct prefix_view {
+  using item = typename Base::item;
+  static constexpr bool counted_late = true;
+  static constexpr bool computes = Base::computes;
+  Base base;
+  const Count* wanted;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return base.size(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const {
+    const Count n = *wanted;
+    return n <= 0 ? 0 : static_cast<int64_t>(lesser(static_cast<uint64_t>(n), static_cast<uint64_t>(base.size())));
+  }
+  WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return base[i]; }
+};
+
+/// Whether `Function` is called with a zip's fields as separate arguments, instead of with the tuple.
+template <class Function, class Item>
+inline constexpr bool takes_fields = false;
+template <class Function, class... Fields>
+inline constexpr bool takes_fields<Function, tuple<Fields...>> =
+    requires(Function& function, const Fields&... fields) { function(fields...); };
+
+template <view Base, class Function, class Value>
+struct transform_view {
+  using argument = present_t<typename Base::item>;
+  using item = choose_t<may_be_absent<typename Base::item>, maybe<Value>, Value>;
+  static constexpr bool counted_late = Base::counted_late;
+  static constexpr bool computes = true;
+  Base base;
+  mutable Function function;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return base.size(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return base.count(); }
+  WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(base[i]); }
+
+  WARPFOLD_HOST_DEVICE item from(const typename Base::item& input) const {
+    if constexpr (may_be_absent<item>) return input.present ? item(rounded_on_device(call(settled<Base>(input.value)))) : item();
+    else return rounded_on_device(call(settled<Base>(input)));
+  }
+
+  WARPFOLD_HOST_DEVICE Value call(const argument& value) const {
+    if constexpr (takes_fields<Function, argument>) return detail::spread(function, value);
+    else return function(value);
+  }
+};
+
+/// An item is absent if any of its fields is.
+template <view... Bases>
+struct zip_view {
+  using fields = tuple<present_t<typename Bases::item>...>;
+  using item = choose_t<(may_be_absent<typename Bases::item> || ...), maybe<fields>, fields>;
+  static constexpr bool counted_late = (Bases::counted_late || ...);
+  static constexpr bool computes = (Bases::computes || ...);
+  tuple<Bases...> bases;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return bases.head.size(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const {
+    int64_t shortest = size();
+    detail::spread([&](const Bases&... base) { ((shortest = lesser(shortest, base.count())), ...); }, bases);
+    return shortest;
+  }
+  WARPFOLD_HOST_DEVICE item operator[](int64_t i) const {
+    return detail::spread([i](const Bases&... base) { return from(base[i]...); }, bases);
+  }
+
+  WARPFOLD_HOST_DEVICE static item from(const typename Bases::item&... inputs) {
+    if constexpr (may_be_absent<item>) return (is_present(inputs) && ...) ? item(fields(value_of(inputs)...)) : item();
+    else return item(inputs...);
+  }
+};
+
+/// `values[indices[i]]`, absent where the index is out of range.
+template <view Values, view Indices>
+struct gather_view {
+  using item = maybe<present_t<typename Values::item>>;
+  static constexpr bool counted_late = Indices::counted_late;
+  static constexpr bool computes = Values::computes;
+  Values values;
+  Indices indices;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return indices.size(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return indices.count(); }
+  WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(indices[i]); }
+
+  WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
+    // A negative index becomes a huge one.
+    if (!is_present(index) || static_cast<uint64_t>(value_of(index)) >= static_cast<uint64_t>(values.count())) return {};
+    return item(values[static_cast<int64_t>(value_of(index))]);
+  }
+};
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE
