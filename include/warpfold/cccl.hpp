@@ -1,0 +1,39 @@
+// The library, plus what needs CCCL's headers: its function objects as known operators. Thrust's are aliases of these.
+// Include this before the first call that uses one of them.
+#pragma once
+
+#include <cuda/functional>
+#include <cuda/std/functional>
+
+#include <warpfold/warpfold.hpp>
+
+namespace warpfold {
+
+template <class T>
+struct operator_traits<cuda::std::plus<T>> : operator_traits<plus> {};
+template <class T>
+struct operator_traits<cuda::std::multiplies<T>> : operator_traits<multiplies> {};
+template <class T>
+struct operator_traits<cuda::std::bit_and<T>> : operator_traits<bit_and> {};
+template <class T>
+struct operator_traits<cuda::std::bit_or<T>> : operator_traits<bit_or> {};
+template <class T>
+struct operator_traits<cuda::std::bit_xor<T>> : operator_traits<bit_xor> {};
+template <class T>
+struct operator_traits<cuda::std::logical_and<T>> : operator_traits<logical_and> {};
+template <class T>
+struct operator_traits<cuda::std::logical_or<T>> : operator_traits<logical_or> {};
+
+// On floats these treat NaN and signed zeros differently from ours, so they run as they are.
+template <class T>
+struct operator_traits<cuda::minimum<T>> {
+  static constexpr operator_kind kind = operator_kind::minimum;
+  static constexpr bool integers_only = true;
+};
+template <class T>
+struct operator_traits<cuda::maximum<T>> {
+  static constexpr operator_kind kind = operator_kind::maximum;
+  static constexpr bool integers_only = true;
+};
+
+}  // namespace warpfold

@@ -1,0 +1,41 @@
+// reduce on the CPU: threads fold pieces that are whole subtrees, and the caller folds the pieces' totals.
+#pragma once
+
+#include <vector>
+
+#include <warpfold/cpu/stretch.hpp>
+#include <warpfold/cpu/threads.hpp>
+
+namespace warpfold::detail {
+
+/// The tree over `count` states, which it consumes.
+template <class State, class Fold>
+State fold_totals(maybe<State>* totals, int64_t count, const Fold& fold) {
+  if (count == 1) return std::move(totals->value);
+  const int64_t split = floor_power_of_two(count - 1);
+  State left = fold_totals(totals, split, fold);
+  return fold.combine(std::move(left), fold_totals(totals + split, count - split, fold));
+}
+
+template <view View, class Fold>
+maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, const Fold& fold) {
+  using folder = stretch_folder<View, Fold>;
+  const int64_t count = input.count();
+  if (count == 0) return fold.finish_empty();
+
+  // Waking a thread takes about as long as four leaves.
+  const int threads = thread_count(where, count, 4 * folder::leaf);
+  if (threads == 1) return fold.finish(folder(input, fold)(0, count));
+
+  // With 16 pieces or more each, the threads' shares differ by at most a sixteenth.
+  const int64_t piece = Fold::any_order ? divide_up(count, threads)
+                                        : greater(floor_power_of_two(count / threads / 16), folder::leaf);
+  const int64_t pieces = divide_up(count, piece);
+  std::vector<maybe<typename Fold::state>> totals(pieces);
+  for_each_piece(threads, pieces, [&](int64_t i) {
+    totals[i].set(folder(input, fold)(i * piece, lesser(piece, count - (i * piece))));
+  });
+  return fold.finish(fold_totals(totals.data(), pieces, fold));
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,147 @@
+// One thread's fold of a stretch of the input: the tree by recursion, down to leaves that run as vector loops.
+#pragma once
+
+#include <warpfold/cpu/vectors.hpp>
+#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/tree.hpp>
+#include <warpfold/fold/views.hpp>
+
+namespace warpfold::detail {
+
+template <class T>
+concept small_and_plain = trivially_copyable<T> && sizeof(T) <= 32;
+
+/// Room for `Count` values that are never destroyed.
+template <small_and_plain T, int64_t Count>
+struct batch {
+  alignas(64) unsigned char bytes[Count * sizeof(T)];
+
+  T* data() { return reinterpret_cast<T*>(bytes); }
+};
+
+template <class T>
+void construct(T* place, const T& value) {
+  ::new (static_cast<void*>(place)) T(value);
+}
+
+/// Hardware prefetchers stop at the end of each 4 KiB page; this reaches into the next.
+template <int64_t Count, class T>
+void prefetch_ahead(const T* items) {
+  constexpr std::uintptr_t distance = 4096;
+  for (std::uintptr_t line = 0; line < Count * sizeof(T); line += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the array, where pointers may not go.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(items) + distance + line));
+  }
+}
+
+template <view View, class Fold>
+class stretch_folder {
+  using input = typename View::item;
+  using state = typename Fold::state;
+  static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
+  static constexpr bool contiguous = instance_of<View, span_view>;
+  static constexpr int smallest_leaf = 64;
+
+ public:
+  /// A leaf's buffers fit the first-level cache.
+  static constexpr int64_t leaf = batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
+
+  /// Works on copies, so that threads share no function object.
+  stretch_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
+
+  /// The state of `count` items from `first`; there must be at least one.
+  state operator()(int64_t first, int64_t count) const {
+    if constexpr (Fold::any_order) return in_any_order(first, first + count);
+    else return in_tree_order(first, count);
+  }
+
+ private:
+  state in_tree_order(int64_t first, int64_t count) const {
+    if (count <= 8) {
+      const auto lifted = [&](int k) { return fold_.lift(settled<View>(items_[first + k]), first + k); };
+      return tree_below<8>(static_cast<int>(count), lifted, fold_);
+    }
+    const int64_t split = int64_t{1} << (63 - __builtin_clzll(count - 1));
+    if constexpr (batched) {
+      if (count == 2 * split && count >= smallest_leaf && count <= leaf) {
+        return with_widest_vectors([&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });
+      }
+    }
+    state left = in_tree_order(first, split);
+    return fold_.combine(std::move(left), in_tree_order(first + split, count - split));
+  }
+
+  /// Each pass leaves an eighth as many states.
+  template <int Bytes>
+  state perfect_tree(vector_width<Bytes> width, int64_t first, int count) const {
+    batch<state, leaf / 8> storage;
+    state* const totals = storage.data();
+    for (int at = 0; at < count; at += smallest_leaf) {
+      with_items<smallest_leaf>(first + at, [&](const input* items) {
+        eighths(width, items, totals + (at / 8), [&](const input& item, int k) { return fold_.lift(item, first + at + k); });
+      });
+    }
+    for (count /= 8; count >= smallest_leaf; count /= 8) {
+      for (int at = 0; at < count; at += smallest_leaf) {
+        eighths(width, totals + at, totals + (at / 8), [](const state& total, int /*k*/) { return total; });
+      }
+    }
+    for (; count > 1; count /= 2) {
+      for (int k = 0; k < count; k += 2) construct(totals + (k / 2), fold_.combine(totals[k], totals[k + 1]));
+    }
+    return totals[0];
+  }
+
+  /// Folds the states of 64 values into eight.
+  template <int Bytes, class T, class Lift>
+  void eighths([[maybe_unused]] vector_width<Bytes> width, const T* values, state* totals, [[maybe_unused]] const Lift& lift) const {
+    if constexpr (!has_vector_trees<Fold>) {
+      for (int k = 0; k < smallest_leaf; k += 8) {
+        construct(totals + (k / 8), tree<8>([&](int j) { return lift(values[k + j], k + j); }, fold_));
+      }
+    } else if constexpr (same<T, state>) {
+      using trees = vector_trees<Fold::kind, state, Bytes>;
+      for (int k = 0; k < smallest_leaf; k += 8 * trees::lanes) trees::run(values + k, totals + (k / 8));
+    } else {
+      state states[smallest_leaf];
+      for (int k = 0; k < smallest_leaf; ++k) states[k] = lift(values[k], k);
+      eighths(width, states, totals, none{});
+    }
+  }
+
+  state in_any_order(int64_t at, int64_t end) const {
+    maybe<state> total;
+    if constexpr (batched) {
+      constexpr int run = sizeof(input) == 1 ? 1024 : 256;
+      with_widest_vectors([&](auto /*width*/) {
+        for (; end - at >= run; at += run) {
+          this->template with_items<run>(at, [&](const input* items) {
+            fold_.template add_run<run>(total, [items](int k) { return items[k]; }, [at](int k) { return at + k; });
+          });
+        }
+      });
+    }
+    for (; at < end; ++at) fold_.add(total, settled<View>(items_[at]), at);
+    return std::move(total.value);
+  }
+
+  /// Calls `use` with `Count` items from `first` in an array: the input's own, or else one that is filled for it.
+  template <int Count, class Use>
+  void with_items(int64_t first, const Use& use) const {
+    if constexpr (contiguous) {
+      prefetch_ahead<Count>(items_.data + first);
+      use(items_.data + first);
+    } else {
+      batch<input, Count> items;
+      for (int k = 0; k < Count; ++k) construct(items.data() + k, items_[first + k]);
+      // Rounds the whole batch: no product can be fused through memory that the compiler cannot see into.
+      asm("" : "+m"(items.bytes));
+      use(items.data());
+    }
+  }
+
+  View items_;
+  Fold fold_;
+};
+
+}  // namespace warpfold::detail

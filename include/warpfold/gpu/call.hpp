@@ -1,0 +1,124 @@
+// One call's dealings with the CUDA runtime: its device, its errors, its memory checks and its launches.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <warpfold/host/errors.hpp>
+
+namespace warpfold::detail {
+inline bool wf_pdl = true;
+
+[[noreturn]] inline void throw_cuda_error(const char* call, cudaError_t status, const char* doing) {
+  cudaGetLastError();  // It is reported here, and should not surface again in the caller's next check.
+  const std::string cause = std::string(cudaGetErrorName(status)) + " (" + cudaGetErrorString(status) + ")";
+  switch (status) {
+    case cudaErrorNoDevice:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary:
+      throw no_device(call, "there is no usable GPU: " + cause + "; warpfold::cpu gives the same result", status);
+    case cudaErrorMemoryAllocation:
+      throw out_of_memory(call, std::string("out of memory while ") + doing + "; free some, or pass a warpfold::scratch");
+    default: throw cuda_error(call, cause + " while " + doing, status);
+  }
+}
+
+/// While another thread captures a graph in the default mode, allocating or waiting on this one would ruin its
+/// capture. This lifts that for its own lifetime.
+class ignore_other_captures {
+ public:
+  ignore_other_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~ignore_other_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ignore_other_captures(const ignore_other_captures&) = delete;
+  ignore_other_captures& operator=(const ignore_other_captures&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// Makes the stream's device current for its lifetime.
+class gpu_call {
+ public:
+  gpu_call(const char* name, cudaStream_t stream) : name_(name), stream_(stream) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream, &capture), "querying the stream");
+    capturing_ = capture != cudaStreamCaptureStatusNone;
+    check(cudaGetDevice(&callers_device_), "querying the device");
+    device_ = callers_device_;
+    // Asking a capturing stream anything more would invalidate its capture.
+    if (!capturing_) check(cudaStreamGetDevice(stream, &device_), "querying the stream");
+    if (device_ != callers_device_) check(cudaSetDevice(device_), "switching to the stream's device");
+  }
+  ~gpu_call() {
+    if (device_ != callers_device_) cudaSetDevice(callers_device_);
+  }
+  gpu_call(const gpu_call&) = delete;
+  gpu_call& operator=(const gpu_call&) = delete;
+
+  [[nodiscard]] const char* name() const { return name_; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] bool capturing() const { return capturing_; }
+
+  void check(cudaError_t status, const char* doing) const {
+    if (status != cudaSuccess) throw_cuda_error(name_, status, doing);
+  }
+
+  /// The check that `check_buffers` and its kin apply to each address.
+  void operator()(const void* address, const char* role) const {
+    cudaPointerAttributes memory{};
+    check(cudaPointerGetAttributes(&memory, address), "checking a pointer");
+    if (memory.devicePointer == address) return;
+    if (memory.type == cudaMemoryTypeDevice) {
+      throw invalid_argument(name_, std::string(role) + " is on device " + std::to_string(memory.device) + ", which device " +
+                                        std::to_string(device_) + " cannot reach; pass a stream of its own device, or enable peer access");
+    }
+    int reads_pageable = 0;
+    check(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, device_), "querying the device");
+    if (reads_pageable != 0) return;
+    throw invalid_argument(name_, std::string(role) + " is host memory that this GPU cannot reach; "
+                                      "pass device, managed or pinned memory, or warpfold::cpu");
+  }
+
+  /// `Kernel` must begin with `simt::await_previous_kernel()`.
+  template <auto Kernel, class... Arguments>
+  void launch(int blocks, int threads, const Arguments&... arguments) const {
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(blocks);
+    config.blockDim = dim3(threads);
+    config.stream = stream_;
+    config.attrs = &overlap;
+    config.numAttrs = wf_pdl && !capturing_ && awaits_previous<Kernel>() ? 1 : 0;
+    check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
+  }
+
+  void wait() const {
+    const ignore_other_captures relaxed;
+    check(cudaStreamSynchronize(stream_), "waiting for the stream");
+  }
+
+ private:
+  /// Code compiled for less than sm_90 lacks the instruction, even when a newer GPU runs it.
+  template <auto Kernel>
+  [[nodiscard]] bool awaits_previous() const {
+    thread_local int asked_on = -1;
+    thread_local bool answer = false;
+    if (asked_on != device_) {
+      cudaFuncAttributes attributes{};
+      check(cudaFuncGetAttributes(&attributes, Kernel), "loading a kernel");
+      answer = attributes.ptxVersion >= 90;
+      asked_on = device_;
+    }
+    return answer;
+  }
+
+  const char* name_;
+  cudaStream_t stream_;
+  int callers_device_ = 0;
+  int device_ = 0;
+  bool capturing_ = false;
+};
+
+}  // namespace warpfold::detail

@@ -1,0 +1,112 @@
+// Makes host-only code in a kernel a compile error.
+//
+// nvcc lets a `__host__ __device__` function call a host function, and then silently drops the kernel's work. All of
+// fold/ is such functions. From a `__device__` function the same call is an error, so these name each piece of users'
+// code once more, on a path that never runs.
+#pragma once
+
+#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/views.hpp>
+
+namespace warpfold::detail {
+
+/// Not a constant to the front end, which would drop the calls before it checked them.
+WARPFOLD_DEVICE bool never() { return false; }
+
+template <class T>
+inline constexpr bool is_pointer = false;
+template <class T>
+inline constexpr bool is_pointer<T*> = true;
+
+template <class To, class From>
+WARPFOLD_DEVICE void name_conversion(const From& from) {
+  if constexpr (!number<From> || (!number<To> && !half<From>)) {
+    [[maybe_unused]] const To to = static_cast<To>(from);
+  }
+}
+
+template <class Function, class... Fields, class... Earlier>
+WARPFOLD_DEVICE void name_spread(Function& function, const tuple<Fields...>& fields, const Earlier&... earlier) {
+  if constexpr (sizeof...(Fields) == 0) static_cast<void>(function(earlier...));
+  else name_spread(function, fields.tail, earlier..., fields.head);
+}
+
+template <view View>
+WARPFOLD_DEVICE void name_view_code(const View& input) {
+  if constexpr (instance_of<View, iterator_view>) {
+    [[maybe_unused]] const typename View::item item = input.first[0];
+  } else if constexpr (instance_of<View, prefix_view>) {
+    name_view_code(input.base);
+  } else if constexpr (instance_of<View, transform_view>) {
+    using function = decltype(input.function);
+    static_assert(!is_pointer<function>, "warpfold: the GPU cannot call a function pointer; pass a function object");
+    name_view_code(input.base);
+    if constexpr (takes_fields<function, typename View::argument>) name_spread(input.function, value_of(input.base[0]));
+    else static_cast<void>(input.function(value_of(input.base[0])));
+  } else if constexpr (instance_of<View, zip_view>) {
+    detail::spread([](const auto&... bases) { (name_view_code(bases), ...); }, input.bases);
+  } else if constexpr (instance_of<View, gather_view>) {
+    name_view_code(input.values);
+    name_view_code(input.indices);
+  }
+}
+
+template <class Op, class T>
+WARPFOLD_DEVICE void name_operator_code(Op& op, const T& x) {
+  static_assert(!is_pointer<Op>, "warpfold: the GPU cannot call a function pointer; pass a function object");
+  constexpr operator_kind kind = kind_on<Op, T>();
+  if constexpr (kind == operator_kind::unknown) static_cast<void>(op(T(x), T(x)));
+  else if constexpr (number<T>) return;
+  else if constexpr (kind == operator_kind::plus) static_cast<void>(T(x) + T(x));
+  else if constexpr (kind == operator_kind::multiplies) static_cast<void>(T(x) * T(x));
+  else if constexpr (kind == operator_kind::bit_and) static_cast<void>(x & x);
+  else if constexpr (kind == operator_kind::bit_or) static_cast<void>(x | x);
+  else if constexpr (kind == operator_kind::bit_xor) static_cast<void>(x ^ x);
+  else if constexpr (kind == operator_kind::minimum || kind == operator_kind::maximum) static_cast<void>(x < x);
+}
+
+template <class Fold, class Input>
+WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
+  using state = typename Fold::present_state;
+  auto& reducer = fold.reducer;
+  name_conversion<typename Fold::item>(value_of(input));
+  const auto item = detail::convert<typename Fold::item>(value_of(input));
+  state total = reducer.lift(item, 0);
+  [[maybe_unused]] const state copy = total;
+  [[maybe_unused]] const auto result = reducer.finish(reducer.combine(state(total), state(total)));
+  if constexpr (Fold::adds_in_place) reducer.add(total, item);
+
+  if constexpr (instance_of<plain_t<decltype(reducer)>, operator_reducer>) {
+    name_conversion<state>(item);
+    name_operator_code(reducer.op, total);
+    if constexpr (!number<state> && requires { reducer.template empty<state>(); }) static_cast<void>(state());
+    if constexpr (instance_of<decltype(fold.init), device_value>) name_conversion<state>(*fold.init.pointer);
+  } else if constexpr (instance_of<state, indexed> && !number<typename Fold::item> && requires { item < item; }) {
+    static_cast<void>(item < item);
+  }
+  if constexpr (requires { reducer.empty(); }) static_cast<void>(reducer.empty());
+  else if constexpr (requires { reducer.template empty<state>(); }) static_cast<void>(reducer.template empty<state>());
+}
+
+template <class Out, class Result>
+WARPFOLD_DEVICE void name_output_code(Out out, const Result& result) {
+  using target = plain_t<decltype(*out)>;
+  if constexpr (stores_converted<Out, Result>) {
+    name_conversion<target>(result);
+    *out = detail::convert<target>(result);
+  } else {
+    *out = Result(result);
+  }
+}
+
+/// Does nothing, but compiles only if the GPU can run all that the arguments hold.
+template <view View, class Fold, class Out>
+WARPFOLD_DEVICE void require_device_code(const View& input, const Fold& fold, const Out& out) {
+  if (never()) {
+    name_view_code(input);
+    name_fold_code(fold, input[0]);
+    name_output_code(out, fold.finish_empty().value);
+  }
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,148 @@
+// The library's own memory: scratch that lets a warm call be a single launch, and mailboxes for results.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include <warpfold/gpu/call.hpp>
+#include <warpfold/gpu/workspace.hpp>
+#include <warpfold/host/driver.hpp>
+
+namespace warpfold::detail {
+
+/// One per CUDA context, so that a device reset leaves no stale pointer in use. Pools are never freed, because CUDA may
+/// be gone by the time static objects are destroyed.
+///
+/// A cell is scratch whose counter the last kernel left at zero. It can serve the same stream again at once, in stream
+/// order; and any other stream once that kernel has written its ticket to host memory. So no call records an event,
+/// waits, or touches a stream that may have been destroyed.
+class pool {
+ public:
+  static constexpr size_t cell_bytes = size_t{256} << 10;
+  static constexpr int most_cells = 32;
+  static constexpr size_t mailbox_bytes = largest_device_value + 16;
+
+  struct cell {
+    char* memory = nullptr;
+    volatile uint64_t* finished = nullptr;
+    uint64_t issued = 1;  // Ticket 1 stands for the zeroing, so that a new cell is not idle before its first kernel.
+    unsigned long long stream_id = 0;
+    bool taken = false;
+  };
+
+  /// The pool of the call's context. The call must not be under capture.
+  static pool& of(const gpu_call& call) {
+    static auto* const get_context_id = driver_function<int(void*, unsigned long long*)>("cuCtxGetId");
+    unsigned long long context = 0;
+    call.check(static_cast<cudaError_t>(get_context_id(nullptr, &context)), "querying the context");
+
+    thread_local pool* recent = nullptr;
+    if (recent != nullptr && recent->context_ == context) return *recent;
+    static std::mutex list_mutex;
+    static pool* newest = nullptr;
+    const std::lock_guard lock(list_mutex);
+    for (recent = newest; recent != nullptr; recent = recent->older_) {
+      if (recent->context_ == context) return *recent;
+    }
+    recent = newest = new pool(call, context, newest);
+    return *recent;
+  }
+
+  /// A cell that the call's stream may use next, or null if all are busy with other streams.
+  cell* take_cell(const gpu_call& call) {
+    unsigned long long stream_id = 0;  // Unlike a handle, never reused.
+    call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
+
+    const std::lock_guard lock(mutex_);
+    cell* found = find_cell([&](const cell& c) { return c.stream_id == stream_id; });
+    if (found == nullptr) found = find_cell([](const cell& c) { return *c.finished == c.issued; });
+    if (found == nullptr && cell_count_ < most_cells) found = add_cell(call);
+    if (found == nullptr) return nullptr;
+    found->stream_id = stream_id;
+    found->taken = true;
+    return found;
+  }
+
+  void return_cell(cell& used, bool launched) {
+    const std::lock_guard lock(mutex_);
+    if (launched) ++used.issued;
+    used.taken = false;
+  }
+
+  /// Stream-ordered memory, for what cells cannot serve. Free it with cudaFreeAsync.
+  void* allocate(const gpu_call& call, size_t bytes) {
+    const ignore_other_captures relaxed;
+    void* memory = nullptr;
+    call.check(cudaMallocFromPoolAsync(&memory, bytes, memory_, call.stream()), "allocating scratch");
+    return memory;
+  }
+
+  /// Pinned host memory. There are as many as threads have ever waited at once.
+  void* take_mailbox(const gpu_call& call) {
+    const std::lock_guard lock(mutex_);
+    if (mailboxes_.empty()) {
+      mailboxes_.reserve(++mailbox_count_);  // So that returning one cannot fail.
+      return allocate_pinned(call, mailbox_bytes);
+    }
+    void* const mailbox = mailboxes_.back();
+    mailboxes_.pop_back();
+    return mailbox;
+  }
+
+  void return_mailbox(void* mailbox) {
+    const std::lock_guard lock(mutex_);
+    mailboxes_.push_back(mailbox);
+  }
+
+ private:
+  pool(const gpu_call& call, unsigned long long context, pool* older) : context_(context), older_(older) {
+    const ignore_other_captures relaxed;
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = call.device();
+    call.check(cudaMemPoolCreate(&memory_, &properties), "creating a memory pool");
+    // By default a pool gives its memory back at every wait, and may make one stream wait for another to reuse a block.
+    uint64_t kept_bytes = uint64_t{64} << 20;
+    int no = 0;
+    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "creating a memory pool");
+    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolReuseAllowInternalDependencies, &no), "creating a memory pool");
+  }
+
+  static void* allocate_pinned(const gpu_call& call, size_t bytes) {
+    const ignore_other_captures relaxed;
+    void* memory = nullptr;
+    call.check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating pinned memory");
+    return memset(memory, 0, bytes);
+  }
+
+  template <class Fits>
+  cell* find_cell(const Fits& fits) {
+    for (int i = 0; i < cell_count_; ++i) {
+      if (!cells_[i].taken && fits(cells_[i])) return &cells_[i];
+    }
+    return nullptr;
+  }
+
+  cell* add_cell(const gpu_call& call) {
+    if (tickets_ == nullptr) tickets_ = static_cast<uint64_t*>(allocate_pinned(call, most_cells * sizeof(uint64_t)));
+    cell& added = cells_[cell_count_];
+    added.memory = static_cast<char*>(allocate(call, cell_bytes));
+    added.finished = tickets_ + cell_count_;
+    call.check(cudaMemsetAsync(added.memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+    ++cell_count_;
+    return &added;
+  }
+
+  unsigned long long context_;
+  pool* older_;
+  cudaMemPool_t memory_ = nullptr;
+  std::mutex mutex_;
+  cell cells_[most_cells];
+  int cell_count_ = 0;
+  uint64_t* tickets_ = nullptr;
+  std::vector<void*> mailboxes_;
+  size_t mailbox_count_ = 0;
+};
+
+}  // namespace warpfold::detail

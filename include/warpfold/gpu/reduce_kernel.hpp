@@ -1,0 +1,91 @@
+// reduce on the GPU: its plan and its one kernel.
+#pragma once
+
+#include <warpfold/gpu/device_code.hpp>
+#include <warpfold/gpu/stretch.hpp>
+#include <warpfold/gpu/tuning.hpp>
+#include <warpfold/gpu/workspace.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// A warp's subtree_stack counts rows in 32 bits, which this leaves room for in every shape.
+inline constexpr int64_t most_device_items = int64_t{1} << 46;
+
+/// Each block takes a piece of the input, and each of its warps a share of that. Both are powers of two, so each is a
+/// whole subtree.
+struct reduce_plan {
+  int log_share;
+  int blocks;  // That have items, or 1 if there are none.
+};
+
+template <class Shape>
+WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(int64_t count, int max_blocks = Shape::max_blocks) {
+  // A lone block spreads even a small input over its warps, and saves the second stage.
+  const bool alone = count <= Shape::warps * Shape::tile_items;
+  const int64_t warps = int64_t{Shape::warps} * (alone ? 1 : max_blocks);
+  int log_share = 0;
+  while ((int64_t{1} << log_share) < (alone ? Shape::row_items : Shape::tile_items)) ++log_share;
+  while ((warps << log_share) < count) ++log_share;
+  return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / Shape::warps) + 1};
+}
+
+/// Enough for `count` items or fewer.
+template <class Shape, class State>
+WARPFOLD_HOST_DEVICE constexpr size_t reduce_scratch_bytes(int64_t count) {
+  if (plan_reduce<Shape>(count).blocks == 1) return 0;
+  const int64_t blocks = lesser<int64_t>(divide_up(count, Shape::warps * Shape::tile_items), Shape::max_blocks);
+  return workspace::header_bytes + (blocks * sizeof(slot<State>));
+}
+
+/// Folds states instead of items.
+template <class Fold>
+struct over_states {
+  using state = typename Fold::state;
+  static constexpr operator_kind kind = Fold::kind;
+  static constexpr bool any_order = false;
+  const Fold& fold;
+
+  [[nodiscard]] WARPFOLD_DEVICE state lift(const slot<state>& held, int64_t /*index*/) const { return held.get(); }
+  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const { return fold.combine(std::move(left), std::move(right)); }
+};
+
+/// Each block folds one piece; the last to finish folds the pieces' totals.
+template <class Shape, class View, class Out, class Fold>
+WARPFOLD_KERNEL(Shape::threads, Shape::resident_threads)
+reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratch) {
+  using held = slot<typename Fold::state>;
+  require_device_code(input, fold, out);
+  simt::await_previous_kernel();
+
+  const int64_t count = input.count();
+  if constexpr (View::counted_late) plan = plan_reduce<Shape>(count, simt::block_count());
+  const int64_t piece = int64_t{Shape::warps} << plan.log_share;
+  const int64_t first = simt::block_index() * piece;
+  const bool leader = simt::thread_index() == 0;
+
+  held total{};  // Only the leader's counts.
+  if (first < count) total = block_fold<Shape>(input, first, lesser(first + piece, count), plan.log_share, fold);
+
+  if (simt::block_count() > 1) {
+    held* const totals = scratch.array<held>();
+    if (leader) totals[simt::block_index()] = total;
+    // Blocks without items arrive too: the output may be the very count that they have yet to read.
+    if (!simt::block_any(leader && simt::arrive(scratch.counter(), simt::block_count()))) return;
+
+    if (count > 0) {
+      using tuned = reduce_shape_t<aligned_view<held>, held>;
+      using shape = reduce_shape<Shape::threads, Shape::resident_threads, lesser(tuned::rows, 4), tuned::run, 1>;
+      const aligned_view<held> pieces{{{plan.blocks}, totals}};
+      total = block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share, over_states<Fold>{fold});
+    }
+  }
+
+  if (leader) {
+    detail::store(out, count > 0 ? fold.finish(total.get()) : fold.finish_empty());
+    scratch.release();
+  }
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

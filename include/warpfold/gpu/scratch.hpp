@@ -1,0 +1,99 @@
+// Lends a launch its scratch, from whichever source the caller chose, and gives it back in stream order.
+#pragma once
+
+#include <warpfold/gpu/pool.hpp>
+#include <warpfold/gpu/where.hpp>
+
+namespace warpfold::detail {
+inline bool wf_flag = true;
+
+/// Runs `action` when the scope ends, however it does.
+template <class Action>
+class on_exit {
+ public:
+  explicit on_exit(Action action) : action_(std::move(action)) {}
+  ~on_exit() { action_(); }
+  on_exit(const on_exit&) = delete;
+  on_exit& operator=(const on_exit&) = delete;
+
+ private:
+  Action action_;
+};
+
+/// The size of a `warpfold::scratch` that holds `bytes` wherever it starts.
+inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes + workspace::alignment - 1; }
+
+template <class Launch>
+void launch_on_dirty(const gpu_call& call, void* memory, const Launch& launch) {
+  call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+  launch(workspace{.memory = static_cast<char*>(memory)});
+}
+
+template <class Launch>
+void lend(const gpu_call& call, const library_pool& /*source*/, size_t bytes, const Launch& launch) {
+  void* memory = nullptr;
+  if (call.capturing()) {
+    // The graph owns this allocation, so its replays share nothing with the pool.
+    call.check(cudaMallocAsync(&memory, bytes, call.stream()), "allocating scratch");
+  } else {
+    pool& source = pool::of(call);
+    if (pool::cell* const cell = bytes <= pool::cell_bytes ? source.take_cell(call) : nullptr) {
+      bool launched = false;
+      const on_exit give_back([&] { source.return_cell(*cell, launched); });
+      launch(workspace{.memory = cell->memory, .finished = wf_flag ? cell->finished : nullptr, .ticket = cell->issued + 1});
+      launched = true;
+      return;
+    }
+    memory = source.allocate(call, bytes);
+  }
+  const on_exit give_back([&] {
+    const ignore_other_captures relaxed;
+    cudaFreeAsync(memory, call.stream());
+  });
+  launch_on_dirty(call, memory, launch);
+}
+
+template <class Launch>
+void lend(const gpu_call& call, const scratch& source, size_t bytes, const Launch& launch) {
+  const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
+  if (source.pointer == nullptr || source.bytes < skipped + bytes) {
+    throw invalid_argument(call.name(), "the scratch holds " + std::to_string(source.pointer == nullptr ? 0 : source.bytes) +
+                                            " bytes; pass " + std::to_string(with_alignment_slack(bytes)) +
+                                            ", as warpfold::measure gives");
+  }
+  call(source.pointer, "the scratch");
+  launch_on_dirty(call, static_cast<char*>(source.pointer) + skipped, launch);
+}
+
+template <class Resource, class Launch>
+  requires allocates_stream_first<Resource> || allocates_async<Resource>
+void lend(const gpu_call& call, Resource& source, size_t bytes, const Launch& launch) {
+  const auto refusal = [&](const char* reason) {
+    return out_of_memory(call.name(), "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
+  };
+  void* memory = nullptr;
+  try {
+    if constexpr (allocates_stream_first<Resource>) memory = source.allocate(call.stream(), bytes, workspace::alignment);
+    else memory = source.allocate_async(bytes, workspace::alignment, call.stream());
+  } catch (const std::exception& failure) {
+    throw refusal(failure.what());
+  }
+  if (memory == nullptr) throw refusal("it returned null");
+
+  const on_exit give_back([&] {
+    if constexpr (allocates_stream_first<Resource>) source.deallocate(call.stream(), memory, bytes, workspace::alignment);
+    else source.deallocate_async(memory, bytes, workspace::alignment, call.stream());
+  });
+  call(memory, "the resource's memory");
+  launch_on_dirty(call, memory, launch);
+}
+
+/// Calls `launch(workspace)` with `bytes` of scratch from `source`. If any were asked for, the last kernel launched
+/// must call the workspace's `release`.
+template <class Source, class Launch>
+void with_scratch(const gpu_call& call, Source& source, size_t bytes, const Launch& launch) {
+  if (bytes == 0) launch(workspace{});
+  else lend(call, source, bytes, launch);
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,104 @@
+// Everything that kernels ask of the hardware. No other header names a CUDA built-in that involves another thread.
+#pragma once
+
+#include <warpfold/fold/operators.hpp>
+
+#ifndef WF_LD
+#define WF_LD "ld.global.v4.u32"
+#endif
+#ifndef WF_TRIGGER
+#define WF_TRIGGER asm volatile("griddepcontrol.launch_dependents;");
+#endif
+/// Declares a kernel of `threads` per block whose registers must leave room for `resident` threads on a multiprocessor.
+#define WARPFOLD_KERNEL(threads, resident) \
+  __global__ void __launch_bounds__(threads, ::warpfold::detail::simt::resident_blocks<threads, resident>)
+
+namespace warpfold::detail::simt {
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ < 800
+inline constexpr bool has_redux = false;
+inline constexpr int most_resident_threads = 1024;
+#else
+inline constexpr bool has_redux = true;
+inline constexpr int most_resident_threads =
+    __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030 ? 2048 : 1536;
+#endif
+
+template <int Threads, int Resident>
+inline constexpr int resident_blocks = lesser(Resident, most_resident_threads) / Threads;
+
+/// In the library's own kernels, whose blocks and grids have one dimension.
+WARPFOLD_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+WARPFOLD_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
+WARPFOLD_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
+
+/// In a block of any shape.
+WARPFOLD_DEVICE int linear_thread_index() {
+  return static_cast<int>(threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z))));
+}
+
+WARPFOLD_DEVICE void block_barrier() { __syncthreads(); }
+
+/// A barrier that tells every thread whether any of them passed true.
+WARPFOLD_DEVICE bool block_any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }
+
+/// The block's one uninitialised T.
+template <class T>
+WARPFOLD_DEVICE T& shared() {
+  __shared__ T memory;
+  return memory;
+}
+
+WARPFOLD_DEVICE uint32_t shuffle(uint32_t word, int lane, uint32_t members) { return __shfl_sync(members, word, lane); }
+
+WARPFOLD_DEVICE uint32_t shuffle_xor(uint32_t word, int distance, uint32_t members) {
+  return __shfl_xor_sync(members, word, distance);
+}
+
+/// `Kind` over the members' words, in one instruction. `Word` is int32_t or uint32_t. Only where `has_redux`.
+template <operator_kind Kind, class Word>
+WARPFOLD_DEVICE Word redux(Word word, [[maybe_unused]] uint32_t members) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (Kind == operator_kind::plus) word = __reduce_add_sync(members, word);
+  else if constexpr (Kind == operator_kind::minimum) word = __reduce_min_sync(members, word);
+  else if constexpr (Kind == operator_kind::maximum) word = __reduce_max_sync(members, word);
+  else if constexpr (Kind == operator_kind::bit_and) word = __reduce_and_sync(members, word);
+  else if constexpr (Kind == operator_kind::bit_or) word = __reduce_or_sync(members, word);
+  else word = __reduce_xor_sync(members, word);
+#endif
+  return word;
+}
+
+/// The position of the lowest set bit.
+WARPFOLD_DEVICE int lowest_bit(uint32_t word) { return __ffs(static_cast<int>(word)) - 1; }
+
+/// The word that starts `bits` into `low` and goes on into `high`.
+WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) { return __funnelshift_r(low, high, bits); }
+
+/// Loads four words from a 16-byte aligned address in global memory.
+WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
+  asm volatile(WF_LD " {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(address)
+               : "memory");
+}
+
+/// Counts one of `expected` arrivals, and says whether it was the last, which leaves the counter at zero again.
+/// Releases this thread's writes and acquires those of all earlier arrivals.
+WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {  // NOLINT(readability-non-const-parameter)
+  const auto last = static_cast<uint32_t>(expected - 1);
+  uint32_t earlier = 0;
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(earlier) : "l"(counter), "r"(last) : "memory");
+  return earlier == last;
+}
+
+/// Must come before a kernel's first access to global memory, because its blocks may start while the stream's previous
+/// kernel is still running. It lets the next kernel start in the same way.
+WARPFOLD_DEVICE void await_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  WF_TRIGGER
+#endif
+}
+
+}  // namespace warpfold::detail::simt

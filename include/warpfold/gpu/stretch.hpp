@@ -1,0 +1,92 @@
+// A warp's and a block's fold of a stretch of the input. `steps` is a fold, or anything else with its state's members.
+#pragma once
+
+#include <warpfold/fold/tree.hpp>
+#include <warpfold/gpu/load.hpp>
+#include <warpfold/gpu/warp.hpp>
+
+namespace warpfold::detail {
+
+/// Whole tiles go by wide loads, and what is left row by row. Every lane gets the result.
+template <class Shape, view View, class Steps>
+WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int64_t end, const Steps& steps) {
+  using held = slot<typename Steps::state>;
+  constexpr int run = Shape::run;
+  const int lane = lane_index();
+  subtree_stack<typename Steps::state> done;
+
+  for (; end - at >= Shape::tile_items; at += Shape::tile_items) {
+    const auto tile = fetch<Shape::rows, run>(input, at);
+    held rows[Shape::rows];
+    WARPFOLD_UNROLL
+    for (int row = 0; row < Shape::rows; ++row) {
+      const int64_t mine = at + (row * Shape::row_items) + (lane * run);
+      rows[row] = held::of(tree<run>([&](int k) { return steps.lift(tile(row, k), mine + k); }, steps));
+    }
+    done.template push<Shape::rows>(fold_rows(rows, steps), steps);
+  }
+
+  for (; at < end; at += Shape::row_items) {
+    const int count = lesser(static_cast<int>(end - at), Shape::row_items);
+    const int64_t mine = at + (lane * run);
+    held total{};
+    if (mine < end) {
+      const auto lifted = [&](int k) { return steps.lift(input[mine + k], mine + k); };
+      total = held::of(tree_below<run>(count - (lane * run), lifted, steps));
+    }
+    done.template push<1>(shuffle(fold_lanes<warp_lanes>(total, lane, (count + run - 1) / run, steps), 0), steps);
+  }
+  return done.total(steps);
+}
+
+/// Each lane keeps one running state, and lanes meet only at the end. Lane 0 gets the result.
+template <class Shape, view View, class Steps>
+WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64_t end, const Steps& steps) {
+  using held = slot<typename Steps::state>;
+  constexpr int run = Shape::run;
+  const int lane = lane_index();
+  const auto busy_lanes = static_cast<int>(lesser<int64_t>(end - at, warp_lanes));
+  maybe<typename Steps::state> total;
+
+  for (; end - at >= Shape::tile_items; at += Shape::tile_items) {
+    const auto tile = fetch<Shape::rows, run>(input, at);
+    const auto item_at = [&](int k) { return tile(k / run, k % run); };
+    const auto index_at = [&](uint32_t k) { return at + ((k / run * Shape::row_items) + (lane * run) + (k % run)); };
+    steps.template add_run<Shape::rows * run>(total, item_at, index_at);
+  }
+
+  const auto rest = static_cast<int>(end - at);
+  for (int i = lane; i < rest; i += warp_lanes) steps.add(total, input[at + i], at + i);
+  return fold_lanes<warp_lanes>(total.present ? held::of(total.value) : held{}, lane, busy_lanes, steps);
+}
+
+template <class Shape, class State>
+struct warp_totals {
+  slot<State> of_warp[Shape::warps];
+};
+
+/// Folds the items from `first` to `end`, of which each warp takes `1 << log_share`. There must be at least one, and no
+/// more than the warps can take. Thread 0 gets the result. A barrier must separate two calls.
+template <class Shape, view View, class Steps>
+WARPFOLD_DEVICE auto block_fold(const View& input, int64_t first, int64_t end, int log_share, const Steps& steps) {
+  auto& totals = simt::shared<warp_totals<Shape, typename Steps::state>>().of_warp;
+  slot<typename Steps::state> total{};
+
+  const int64_t mine = first + (int64_t{warp_index()} << log_share);
+  if (mine < end) {
+    const int64_t my_end = lesser(mine + (int64_t{1} << log_share), end);
+    if constexpr (Steps::any_order) total = warp_fold_in_any_order<Shape>(input, mine, my_end, steps);
+    else total = warp_fold_in_tree_order<Shape>(input, mine, my_end, steps);
+    if (lane_index() == 0) totals[warp_index()] = total;
+  }
+  simt::block_barrier();
+
+  if (warp_index() == 0) {
+    const int busy_warps = static_cast<int>((end - first - 1) >> log_share) + 1;
+    if (lane_index() < busy_warps) total = totals[lane_index()];
+    total = fold_lanes<Shape::warps>(total, lane_index(), busy_warps, steps);
+  }
+  return total;
+}
+
+}  // namespace warpfold::detail

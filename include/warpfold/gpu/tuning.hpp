@@ -1,0 +1,56 @@
+// The one table of tuned numbers, and the tile shape that follows from it. No result depends on any of them.
+#pragma once
+
+#include <warpfold/gpu/load.hpp>
+
+namespace warpfold::detail {
+
+struct reduce_tuning {
+  int max_state_bytes;
+  int threads;           // Per block.
+  int resident_threads;  // Per multiprocessor, which caps the registers.
+  int lane_bytes;        // That a lane loads before it uses any.
+  int max_blocks;
+};
+
+inline constexpr int any_size = 1 << 30;
+
+/// The first matching row wins.
+WARPFOLD_HOST_DEVICE constexpr reduce_tuning reduce_tuning_for(int state_bytes) {
+  constexpr reduce_tuning rows[] = {
+      {.max_state_bytes = 16, .threads = 256, .resident_threads = 1024, .lane_bytes = 128, .max_blocks = 4096},
+      {.max_state_bytes = 64, .threads = 256, .resident_threads = 512, .lane_bytes = 64, .max_blocks = 2048},
+      {.max_state_bytes = any_size, .threads = 128, .resident_threads = 128, .lane_bytes = 16, .max_blocks = 248},
+  };
+  int row = 0;
+  while (state_bytes > rows[row].max_state_bytes) ++row;
+  return rows[row];
+}
+
+/// A warp works through its share of the input in tiles of `Rows` rows, each 32 runs of `Run` items.
+template <int Threads, int Resident, int Rows, int Run, int MaxBlocks>
+struct reduce_shape {
+  static constexpr int threads = Threads;
+  static constexpr int resident_threads = Resident;
+  static constexpr int warps = Threads / warp_lanes;
+  static constexpr int rows = Rows;
+  static constexpr int run = Run;
+  static constexpr int row_items = warp_lanes * Run;
+  static constexpr int tile_items = Rows * row_items;
+  static constexpr int max_blocks = MaxBlocks;
+};
+
+template <view View, class State>
+struct tuned {
+  static constexpr reduce_tuning row = reduce_tuning_for(sizeof(State));
+  // Views that read no array in order are treated as arrays of words.
+  static constexpr traffic reads = traffic_of<View>.bytes > 0 ? traffic_of<View> : traffic{4, 4};
+  static constexpr int run = lesser<int>(reads.run, floor_power_of_two(lesser<int>(128 / reads.bytes, 256 / sizeof(State))));
+  static constexpr int rows = floor_power_of_two(lesser<int>(row.lane_bytes / (run * reads.bytes), 128 / sizeof(State)));
+  using type = reduce_shape<row.threads, row.resident_threads, lesser(rows, 8), run, row.max_blocks>;
+};
+
+template <view View, class State>
+using reduce_shape_t = typename tuned<View, State>::type;
+
+}  // namespace warpfold::detail

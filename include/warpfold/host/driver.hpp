@@ -1,0 +1,54 @@
+// The CUDA driver's functions, if the process has already loaded it. Needs no CUDA header, and never starts CUDA.
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace warpfold::detail {
+
+/// Null while the driver is not loaded.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return driver == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(driver, name));
+}
+
+/// How many shared libraries the process has ever loaded.
+inline unsigned long long libraries_loaded() {
+  unsigned long long count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* result) {
+        *static_cast<unsigned long long*>(result) = library->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+/// Whether `address` is GPU memory that the host cannot touch.
+inline bool is_device_only(const void* address) {
+  using query = int(unsigned, const int*, void**, std::uintptr_t);
+  thread_local query* get_attributes = nullptr;
+  thread_local unsigned long long libraries_seen = 0;
+  // A dlopen that finds nothing searches the disk, so it is repeated only when the answer can have changed.
+  if (get_attributes == nullptr) {
+    if (const auto libraries = libraries_loaded(); libraries != libraries_seen) {
+      libraries_seen = libraries;
+      get_attributes = driver_function<query>("cuPointerGetAttributes");
+    }
+    if (get_attributes == nullptr) return false;
+  }
+
+  constexpr int wanted[] = {2, 8};  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE and _IS_MANAGED.
+  constexpr unsigned device_memory = 2;
+  unsigned memory_type = 0;
+  unsigned managed = 0;
+  void* answers[] = {&memory_type, &managed};
+  return get_attributes(2, wanted, answers, reinterpret_cast<std::uintptr_t>(address)) == 0 &&
+         memory_type == device_memory && managed == 0;
+}
+
+}  // namespace warpfold::detail

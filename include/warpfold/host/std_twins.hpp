@@ -1,0 +1,25 @@
+// The standard function objects that mean a known operator. Ours run in their place, since these have no device code.
+#pragma once
+
+#include <functional>
+
+#include <warpfold/fold/operators.hpp>
+
+namespace warpfold {
+
+template <class T>
+struct operator_traits<std::plus<T>> : operator_traits<plus> {};
+template <class T>
+struct operator_traits<std::multiplies<T>> : operator_traits<multiplies> {};
+template <class T>
+struct operator_traits<std::bit_and<T>> : operator_traits<bit_and> {};
+template <class T>
+struct operator_traits<std::bit_or<T>> : operator_traits<bit_or> {};
+template <class T>
+struct operator_traits<std::bit_xor<T>> : operator_traits<bit_xor> {};
+template <class T>
+struct operator_traits<std::logical_and<T>> : operator_traits<logical_and> {};
+template <class T>
+struct operator_traits<std::logical_or<T>> : operator_traits<logical_or> {};
+
+}  // namespace warpfold

@@ -1,0 +1,101 @@
+// Lazy inputs. A view borrows the ranges that it is made from, and computes an item when an algorithm asks for it.
+#pragma once
+
+#include <warpfold/fold/bind.hpp>
+#include <warpfold/host/ranges.hpp>
+
+namespace warpfold {
+namespace detail {
+
+template <integer Count>
+int64_t checked_count(const char* call, Count count) {
+  // A count too large for int64_t becomes negative here, and was most likely a negative one to begin with.
+  const auto length = static_cast<int64_t>(count);
+  if (length < 0) throw invalid_argument(call, "the count is " + std::to_string(length) + "; it must not be negative");
+  return length;
+}
+
+template <class Function, class Item>
+struct transformed : type_is<void> {};
+template <class Function, class Item>
+  requires(!takes_fields<Function, Item>) && requires(Function& function, const Item& item) { function(item); }
+struct transformed<Function, Item> : plain<decltype(declval<Function&>()(declval<const Item&>()))> {};
+template <class Function, class... Fields>
+  requires takes_fields<Function, tuple<Fields...>>
+struct transformed<Function, tuple<Fields...>> : plain<decltype(declval<Function&>()(declval<const Fields&>()...))> {};
+
+}  // namespace detail
+
+/// The `count` items from `first`.
+/// @throws invalid_argument if `count` is negative.
+template <detail::indexable Iterator, detail::integer Count>
+[[nodiscard]] auto range(Iterator first, Count count) {
+  return detail::view_from(first, detail::checked_count("range", count));
+}
+
+/// The items from `first` up to `last`, an iterator or a sized sentinel.
+/// @throws invalid_argument if `last` comes before `first`.
+template <detail::indexable Iterator, class Sentinel>
+  requires(!detail::integer<Sentinel>) && requires(Iterator first, Sentinel last) { last - first; }
+[[nodiscard]] auto range(Iterator first, Sentinel last) {
+  return warpfold::range(first, static_cast<int64_t>(last - first));
+}
+
+/// The first `*count.pointer` of `most` items, counted when the work runs. The GPU clamps the count to [0, most];
+/// the CPU throws if it lies outside.
+template <detail::indexable Iterator, detail::integer Count, detail::integer Most>
+[[nodiscard]] auto range(Iterator first, device_value<Count> count, Most most) {
+  const auto whole = warpfold::range(first, most);
+  return detail::prefix_view<detail::view_t<decltype(whole)>, Count>{detail::as_view(whole), count.pointer};
+}
+
+/// The integers from `first` up to, but not including, `last`.
+/// @throws invalid_argument if `last` is less than `first`.
+template <detail::integer First, detail::integer Last>
+[[nodiscard]] auto iota(First first, Last last) {
+  const auto count = static_cast<int64_t>(static_cast<uint64_t>(last) - static_cast<uint64_t>(first));
+  using item = std::common_type_t<First, Last>;
+  return detail::iota_view<item>{{detail::checked_count("iota", count)}, static_cast<item>(first)};
+}
+
+/// The integers from 0 up to, but not including, `count`.
+template <detail::integer Count>
+[[nodiscard]] auto iota(Count count) {
+  return warpfold::iota(Count{0}, count);
+}
+
+/// `function(item)` for each item, rounded before it is folded. Over a zip, `function` may take the fields as separate
+/// arguments. It is called in no particular order, and possibly more than once for an item.
+template <input_range Input, class Function>
+[[nodiscard]] auto transform(Input&& input, Function function) {
+  using value = typename detail::transformed<Function, item_t<Input>>::type;
+  static_assert(!detail::hides_return_type<Function>,
+                "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
+  static_assert(!std::is_void_v<value>, "warpfold: transform's function must take an item and return a value");
+  using result = detail::choose_t<std::is_void_v<value>, item_t<Input>, value>;
+  return detail::transform_view<detail::view_t<Input>, Function, result>{detail::as_view(input), std::move(function)};
+}
+
+/// A `warpfold::tuple` of the inputs' items at each place.
+/// @throws invalid_argument if their lengths differ.
+template <input_range First, input_range... Rest>
+[[nodiscard]] auto zip(First&& first, Rest&&... rest) {
+  const int64_t length = detail::length_of(first);
+  for (const int64_t other : {length, detail::length_of(rest)...}) {
+    if (other == length) continue;
+    throw invalid_argument("zip", "one input holds " + std::to_string(length) + " items and another " +
+                                      std::to_string(other) + "; pass inputs of one length");
+  }
+  return detail::zip_view<detail::view_t<First>, detail::view_t<Rest>...>{{detail::as_view(first), detail::as_view(rest)...}};
+}
+
+/// `values[index]` for each of `indices`. An index outside `values` is never followed: the CPU throws, and on the GPU
+/// its item is absent.
+template <input_range Values, input_range Indices>
+[[nodiscard]] auto gather(Values&& values, Indices&& indices) {
+  static_assert(detail::integer<item_t<Indices>>, "warpfold: gather's indices must be integers");
+  return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{detail::as_view(values),
+                                                                              detail::as_view(indices)};
+}
+
+}  // namespace warpfold
