@@ -1,0 +1,49 @@
+// Compiled once for each version of CUB, with THRUST_CUB_WRAPPED_NAMESPACE set to keep the two apart and PEER to name it.
+#include "cub_peer.cuh"
+
+#include <cub/device/device_reduce.cuh>
+
+namespace bench {
+namespace {
+
+using reduce = THRUST_CUB_WRAPPED_NAMESPACE::cub::DeviceReduce;
+
+template <class Call>
+void with_scratch(const Call& cub_call) {
+  constexpr std::size_t size = 1 << 24;
+  static void* const scratch = [] {
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, size));
+    return memory;
+  }();
+  std::size_t bytes = size;
+  check(cub_call(scratch, bytes));
+}
+
+template <class T, class Total>
+void sum(const T* items, int count, Total* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) { return reduce::Sum(scratch, bytes, items, out, count); });
+}
+
+template <class T>
+void argmax(const T* items, int count, T* value, std::int64_t* index) {
+  with_scratch([&](void* scratch, std::size_t& bytes) { return reduce::ArgMax(scratch, bytes, items, value, index, count); });
+}
+
+void sum_half(const __half* items, int count, float* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    return reduce::Reduce(scratch, bytes, items, out, count, ::cuda::std::plus<float>{}, 0.0F);
+  });
+}
+
+void compose_maps(const affine* items, int count, affine* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    return reduce::Reduce(scratch, bytes, items, out, count, compose{}, affine{1, 0});
+  });
+}
+
+}  // namespace
+
+cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax}; }
+
+}  // namespace bench

@@ -1,0 +1,21 @@
+// CUB's calls behind plain functions, so that one program can hold two versions of it.
+#pragma once
+
+#include "device.cuh"
+
+namespace bench {
+
+/// Each runs on the default stream with scratch that is already allocated, and with CUB's fastest type of count.
+struct cub_peer {
+  void (*sum_float)(const float* items, int count, float* out);
+  void (*sum_half)(const __half* items, int count, float* out);
+  void (*sum_int8)(const std::int8_t* items, int count, std::int64_t* out);
+  void (*compose_maps)(const affine* items, int count, affine* out);
+  void (*argmax_float)(const float* items, int count, float* value, std::int64_t* index);
+  void (*argmax_int8)(const std::int8_t* items, int count, std::int8_t* value, std::int64_t* index);
+};
+
+cub_peer toolkit_cub();
+cub_peer newest_cub();
+
+}  // namespace bench

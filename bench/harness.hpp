@@ -1,0 +1,67 @@
+// Times warpfold beside its peers, and reports a case as one line of JSON.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using call = std::function<void()>;
+
+/// Microseconds for each of `repeats` back-to-back calls.
+using stopwatch = std::function<double(const call&, int repeats)>;
+
+inline double wall_time(const call& work, int repeats) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < repeats; ++i) work();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / repeats;
+}
+
+/// Each contender's median over `rounds` batches. They take turns, so that drift in the machine affects all alike.
+inline std::vector<double> medians(const std::vector<call>& contenders, const stopwatch& time, int repeats, int rounds = 15) {
+  std::vector<std::vector<double>> samples(contenders.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < contenders.size(); ++i) {
+      contenders[i]();  // Each batch starts with caches as its own calls leave them.
+      samples[i].push_back(time(contenders[i], repeats));
+    }
+  }
+  std::vector<double> middle;
+  for (auto& times : samples) {
+    std::ranges::sort(times);
+    middle.push_back(times[times.size() / 2]);
+  }
+  return middle;
+}
+
+/// `times` holds warpfold's, then the peers', of which the fastest counts.
+inline void report(const std::string& name, const std::vector<double>& times, const std::string& device) {
+  const double against = *std::min_element(times.begin() + 1, times.end());
+  std::printf(R"({"case": "%s", "ratio": %.3f, "warpfold_us": %.2f, "against_us": %.2f, "device": "%s"})"
+              "\n",
+              name.c_str(), against / times[0], times[0], against, device.c_str());
+  std::fflush(stdout);
+}
+
+inline void require(bool holds, const std::string& name) {
+  if (!holds) throw std::runtime_error(name + ": wrong result");
+}
+
+/// Runs a benchmark program's body, and turns a failure into its exit status.
+inline int run(const call& body) {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "%s\n", failure.what());
+    return 1;
+  }
+}
+
+}  // namespace bench
