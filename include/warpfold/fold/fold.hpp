@@ -24,6 +24,11 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind kind_of_combine() {
   else return operator_kind::unknown;
 }
 
+template <class Reducer, int N, class ItemAt, class IndexAt>
+concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const IndexAt& index_at) {
+  reducer.template lift_run<N>(item_at, index_at);
+};
+
 /// `Input` is what the view yields: an item, or `maybe` one. `Item` is what the reducer is given, the same type unless
 /// `accumulate_as` named another. `Init` and `Fallback` may be `none`.
 template <class Reducer, class Input, class Item, class Init, class Fallback>
@@ -76,7 +81,7 @@ struct fold {
   /// Adds `item_at(0 .. N - 1)`, whose indices `index_at` gives in rising order. For any-order folds only.
   template <int N, class ItemAt, class IndexAt>
   WARPFOLD_HOST_DEVICE void add_run(maybe<state>& total, const ItemAt& item_at, const IndexAt& index_at) const {
-    if constexpr (same<Input, Item> && lifts_runs<N, ItemAt, IndexAt>) {
+    if constexpr (same<Input, Item> && lifts_runs<Reducer, N, ItemAt, IndexAt>) {
       merge(total, reducer.template lift_run<N>(item_at, index_at));
     } else if constexpr (integer<state> && kind != operator_kind::unknown) {
       state run = empty_result<kind, state>();
@@ -105,11 +110,6 @@ struct fold {
   }
 
  private:
-  template <int N, class ItemAt, class IndexAt>
-  static constexpr bool lifts_runs = requires(Reducer& r, const ItemAt& item_at, const IndexAt& index_at) {
-    r.template lift_run<N>(item_at, index_at);
-  };
-
   WARPFOLD_HOST_DEVICE static decltype(auto) as_item(const present_t<Input>& value) {
     if constexpr (same<present_t<Input>, Item>) return (value);
     else return detail::convert<Item>(value);

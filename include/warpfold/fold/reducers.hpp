@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/fold/operators.hpp>
+#include <warpfold/fold/runs.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -37,15 +38,6 @@ namespace detail {
 //   kind<State>        the known operator that `combine` is
 //   any_order<State>   whether every grouping and order gives the same bits
 //   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
-
-/// The highest rank among `item_at(0 .. N - 1)` as `T`s.
-template <extreme Wanted, class T, int N, class ItemAt>
-WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
-  auto best = lowest<typename ranking<Wanted, T>::rank>();
-  WARPFOLD_UNROLL
-  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(convert<T>(item_at(k))));
-  return best;
-}
 
 // Rules that give an operator_reducer its state type.
 template <class T>
@@ -108,10 +100,7 @@ struct operator_reducer {
     requires(kind<state_t<Item>> == operator_kind::plus && integer<Item> && sizeof(Item) <= 2 &&
              integer<state_t<Item>> && sizeof(state_t<Item>) == 8 && N <= (1 << 15))
   WARPFOLD_HOST_DEVICE state_t<Item> lift_run(const ItemAt& item_at, const IndexAt& /*index_at*/) const {
-    int32_t total = 0;
-    WARPFOLD_UNROLL
-    for (int k = 0; k < N; ++k) total += item_at(k);
-    return static_cast<state_t<Item>>(total);
+    return static_cast<state_t<Item>>(narrow_sum<Item, N>(item_at));
   }
 
   /// The extreme of floats is an integer maximum of their ranks, which vectorises.
@@ -162,22 +151,8 @@ struct arg_reducer {
   template <int N, class ItemAt, class IndexAt, class T = promoted_t<plain_t<decltype(declval<ItemAt>()(0))>>>
     requires(real_number<T> && N <= (1 << 14))
   WARPFOLD_HOST_DEVICE indexed<T> lift_run(const ItemAt& item_at, const IndexAt& index_at) const {
-    using order = ranking<Wanted, T>;
-    if constexpr (sizeof(T) <= 2) {
-      // Rank and place fit one word, so a single maximum finds both.
-      constexpr int place_bits = sizeof(T) == 1 ? 16 : 14;
-      constexpr int last_place = (1 << place_bits) - 1;
-      int32_t best = lowest<int32_t>();
-      WARPFOLD_UNROLL
-      for (int k = 0; k < N; ++k) best = greater(best, (order::rank_of(item_at(k)) * (1 << place_bits)) + (last_place - k));
-      return {order::value_at(best >> place_bits), index_at(last_place - (best & last_place))};
-    } else {
-      const auto best = best_rank<Wanted, T, N>(item_at);
-      int place = N - 1;
-      WARPFOLD_UNROLL
-      for (int k = 0; k < N; ++k) place = lesser(place, order::rank_of(convert<T>(item_at(k))) == best ? k : N);
-      return {order::value_at(best), index_at(place)};
-    }
+    const placed<T> best = first_best<Wanted, T, N>(item_at);
+    return {best.value, index_at(best.place)};
   }
 };
 

@@ -6,7 +6,6 @@
 #include <warpfold/host/errors.hpp>
 
 namespace warpfold::detail {
-inline bool wf_pdl = true;
 
 [[noreturn]] inline void throw_cuda_error(const char* call, cudaError_t status, const char* doing) {
   cudaGetLastError();  // It is reported here, and should not surface again in the caller's next check.
@@ -90,7 +89,7 @@ class gpu_call {
     config.blockDim = dim3(threads);
     config.stream = stream_;
     config.attrs = &overlap;
-    config.numAttrs = wf_pdl && !capturing_ && awaits_previous<Kernel>() ? 1 : 0;
+    config.numAttrs = !capturing_ && awaits_previous<Kernel>() ? 1 : 0;
     check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
   }
 

@@ -23,10 +23,12 @@ template <class Shape>
 WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(int64_t count, int max_blocks = Shape::max_blocks) {
   // A lone block spreads even a small input over its warps, and saves the second stage.
   const bool alone = count <= Shape::warps * Shape::tile_items;
-  const int64_t warps = int64_t{Shape::warps} * (alone ? 1 : max_blocks);
+  const auto covers = [count](int blocks, int log_share) { return (int64_t{blocks} * Shape::warps << log_share) >= count; };
   int log_share = 0;
-  while ((int64_t{1} << log_share) < (alone ? Shape::row_items : Shape::tile_items)) ++log_share;
-  while ((warps << log_share) < count) ++log_share;
+  while ((1 << log_share) < (alone ? Shape::row_items : Shape::tile_items)) ++log_share;
+  // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
+  while ((1 << log_share) < Shape::ample_tiles * Shape::tile_items && !covers(Shape::max_blocks / 4, log_share)) ++log_share;
+  while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;
   return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / Shape::warps) + 1};
 }
 

@@ -5,7 +5,6 @@
 #include <warpfold/gpu/where.hpp>
 
 namespace warpfold::detail {
-inline bool wf_flag = true;
 
 /// Runs `action` when the scope ends, however it does.
 template <class Action>
@@ -40,7 +39,7 @@ void lend(const gpu_call& call, const library_pool& /*source*/, size_t bytes, co
     if (pool::cell* const cell = bytes <= pool::cell_bytes ? source.take_cell(call) : nullptr) {
       bool launched = false;
       const on_exit give_back([&] { source.return_cell(*cell, launched); });
-      launch(workspace{.memory = cell->memory, .finished = wf_flag ? cell->finished : nullptr, .ticket = cell->issued + 1});
+      launch(workspace{.memory = cell->memory, .finished = cell->finished, .ticket = cell->issued + 1});
       launched = true;
       return;
     }

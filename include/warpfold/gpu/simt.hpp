@@ -3,12 +3,6 @@
 
 #include <warpfold/fold/operators.hpp>
 
-#ifndef WF_LD
-#define WF_LD "ld.global.v4.u32"
-#endif
-#ifndef WF_TRIGGER
-#define WF_TRIGGER asm volatile("griddepcontrol.launch_dependents;");
-#endif
 /// Declares a kernel of `threads` per block whose registers must leave room for `resident` threads on a multiprocessor.
 #define WARPFOLD_KERNEL(threads, resident) \
   __global__ void __launch_bounds__(threads, ::warpfold::detail::simt::resident_blocks<threads, resident>)
@@ -75,9 +69,9 @@ WARPFOLD_DEVICE int lowest_bit(uint32_t word) { return __ffs(static_cast<int>(wo
 /// The word that starts `bits` into `low` and goes on into `high`.
 WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) { return __funnelshift_r(low, high, bits); }
 
-/// Loads four words from a 16-byte aligned address in global memory.
+/// Loads four words from a 16-byte aligned address in global memory, for use once.
 WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
-  asm volatile(WF_LD " {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "l"(address)
                : "memory");
@@ -97,7 +91,7 @@ WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {  // NOLINT(readab
 WARPFOLD_DEVICE void await_previous_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  WF_TRIGGER
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -15,7 +15,12 @@ inline constexpr uint32_t all_lanes = 0xffffffffU;
 inline constexpr size_t largest_device_value = 1024;
 
 WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) % warp_lanes); }
-WARPFOLD_DEVICE int warp_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) / warp_lanes); }
+
+/// The whole warp must call. The shuffle shows ptxas that all lanes agree, without which it compiles a second,
+/// divergent copy of every shuffle that depends on the result.
+WARPFOLD_DEVICE int warp_index() {
+  return static_cast<int>(simt::shuffle(static_cast<uint32_t>(simt::thread_index()) / warp_lanes, 0, all_lanes));
+}
 
 /// A copy of the T whose bytes are at `bytes`.
 template <class T>

@@ -72,16 +72,17 @@ WARPFOLD_DEVICE auto block_fold(const View& input, int64_t first, int64_t end, i
   auto& totals = simt::shared<warp_totals<Shape, typename Steps::state>>().of_warp;
   slot<typename Steps::state> total{};
 
-  const int64_t mine = first + (int64_t{warp_index()} << log_share);
+  const int warp = warp_index();
+  const int64_t mine = first + (int64_t{warp} << log_share);
   if (mine < end) {
     const int64_t my_end = lesser(mine + (int64_t{1} << log_share), end);
     if constexpr (Steps::any_order) total = warp_fold_in_any_order<Shape>(input, mine, my_end, steps);
     else total = warp_fold_in_tree_order<Shape>(input, mine, my_end, steps);
-    if (lane_index() == 0) totals[warp_index()] = total;
+    if (lane_index() == 0) totals[warp] = total;
   }
   simt::block_barrier();
 
-  if (warp_index() == 0) {
+  if (warp == 0) {
     const int busy_warps = static_cast<int>((end - first - 1) >> log_share) + 1;
     if (lane_index() < busy_warps) total = totals[lane_index()];
     total = fold_lanes<Shape::warps>(total, lane_index(), busy_warps, steps);

@@ -37,6 +37,7 @@ struct reduce_shape {
   static constexpr int run = Run;
   static constexpr int row_items = warp_lanes * Run;
   static constexpr int tile_items = Rows * row_items;
+  static constexpr int ample_tiles = 8;  // For each warp.
   static constexpr int max_blocks = MaxBlocks;
 };
 

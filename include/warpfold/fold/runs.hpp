@@ -1,0 +1,113 @@
+// The inner loops of any-order reducers, over `item_at(0 .. N - 1)`. On the host they are shaped to vectorise. On the
+// GPU they are shaped to take few instructions: memory delivers a byte in the time of about four.
+#pragma once
+
+#include <warpfold/fold/numbers.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// Four byte-sized items from `k` as one word. If they were loaded as one, this costs nothing.
+template <class ItemAt>
+WARPFOLD_HOST_DEVICE uint32_t four_bytes(const ItemAt& item_at, int k) {
+  uint32_t word = 0;
+  WARPFOLD_UNROLL
+  for (int j = 0; j < 4; ++j) word |= uint32_t{static_cast<uint8_t>(item_at(k + j))} << (8 * j);
+  return word;
+}
+
+/// The sum of up to 2^15 integers of one or two bytes, which cannot overflow.
+template <class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE int32_t narrow_sum(const ItemAt& item_at) {
+  int32_t total = 0;
+  int k = 0;
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 1) {
+    using word = choose_t<signed_integer<T>, int32_t, uint32_t>;
+    WARPFOLD_UNROLL
+    for (; k + 4 <= N; k += 4) total = __dp4a(static_cast<word>(four_bytes(item_at, k)), word{0x01010101}, static_cast<word>(total));
+  }
+#endif
+  WARPFOLD_UNROLL
+  for (; k < N; ++k) total += item_at(k);
+  return total;
+}
+
+/// The highest rank among the items as `T`s.
+template <extreme Wanted, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
+  auto best = lowest<typename ranking<Wanted, T>::rank>();
+  WARPFOLD_UNROLL
+  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(convert<T>(item_at(k))));
+  return best;
+}
+
+template <class T>
+struct placed {
+  T value;
+  int place;
+};
+
+/// Rank and place fit one word, so a single maximum finds both.
+template <extreme Wanted, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
+  using order = ranking<Wanted, T>;
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 1 && N % 4 == 0 && N <= 256) {
+    // They even fit half a word, and one byte permutation makes two such keys.
+    constexpr uint32_t to_unsigned_rank = (signed_integer<T> ? 0x80808080U : 0U) ^ (Wanted == extreme::least ? ~0U : 0U);
+    uint32_t best = 0;
+    WARPFOLD_UNROLL
+    for (int k = 0; k < N; k += 4) {
+      const uint32_t ranks = four_bytes(item_at, k) ^ to_unsigned_rank;
+      const uint32_t places = ~(0x03020100U + (0x01010101U * k));
+      best = __vimax3_u16x2(best, __byte_perm(ranks, places, 0x1504), __byte_perm(ranks, places, 0x3726));
+    }
+    best = greater(best >> 16, best & 0xffffU);
+    return {static_cast<T>(static_cast<uint8_t>((best >> 8) ^ to_unsigned_rank)), static_cast<int>(~best & 0xffU)};
+  } else
+#endif
+  {
+    constexpr int place_bits = 14;
+    constexpr int last_place = (1 << place_bits) - 1;
+    int32_t best = lowest<int32_t>();
+    WARPFOLD_UNROLL
+    for (int k = 0; k < N; ++k) best = greater(best, (order::rank_of(item_at(k)) * (1 << place_bits)) + (last_place - k));
+    return {order::value_at(best >> place_bits), last_place - (best & last_place)};
+  }
+}
+
+/// Picks the value first, and then looks for its bits; or for any NaN, since picking keeps no NaN's bits.
+template <extreme Wanted, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE placed<T> first_best_picked(const ItemAt& item_at) {
+  T best = convert<T>(item_at(0));
+  WARPFOLD_UNROLL
+  for (int k = 1; k < N; ++k) best = pick<Wanted>(best, convert<T>(item_at(k)));
+  int place = N - 1;
+  WARPFOLD_UNROLL
+  for (int k = N - 2; k >= 0; --k) {
+    const T value = convert<T>(item_at(k));
+    place = bit_cast<bits_t<T>>(value) == bit_cast<bits_t<T>>(best) || value != value ? k : place;  // NOLINT(misc-redundant-expression)
+  }
+  return {best, place};
+}
+
+/// The first of up to 2^14 items with the highest rank as a `T`.
+template <extreme Wanted, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE placed<T> first_best(const ItemAt& item_at) {
+  if constexpr (sizeof(T) <= 2) {
+    return first_best_narrow<Wanted, T, N>(item_at);
+  } else if constexpr (floating<T> && picks_natively<T>) {
+    return first_best_picked<Wanted, T, N>(item_at);
+  } else {
+    using order = ranking<Wanted, T>;
+    const auto best = best_rank<Wanted, T, N>(item_at);
+    int place = N - 1;
+    WARPFOLD_UNROLL
+    for (int k = 0; k < N; ++k) place = lesser(place, order::rank_of(convert<T>(item_at(k))) == best ? k : N);
+    return {order::value_at(best), place};
+  }
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE
