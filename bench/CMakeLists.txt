@@ -1,0 +1,28 @@
+add_custom_target(benchmarks)
+
+function(warpfold_benchmark name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PRIVATE warpfold::warpfold)
+  target_compile_options(${name} PRIVATE -O3)
+  add_dependencies(benchmarks ${name})
+endfunction()
+
+find_package(TBB CONFIG QUIET)
+if(TBB_FOUND)
+  warpfold_benchmark(reduce_cpu reduce_cpu.cpp)
+  target_link_libraries(reduce_cpu PRIVATE TBB::tbb)
+endif()
+
+if(CMAKE_CUDA_COMPILER)
+  set(WARPFOLD_NEWEST_CCCL "" CACHE PATH "The headers of a second CUB to measure against, beside the toolkit's")
+  foreach(peer toolkit newest)
+    add_library(${peer}_cub STATIC EXCLUDE_FROM_ALL cub_peer.cu)
+    target_compile_options(${peer}_cub PRIVATE -O3)
+    target_link_libraries(${peer}_cub PRIVATE warpfold::warpfold) # For the same flags.
+    target_compile_definitions(${peer}_cub PRIVATE PEER=${peer}_cub THRUST_CUB_WRAPPED_NAMESPACE=${peer})
+  endforeach()
+  target_include_directories(newest_cub PRIVATE ${WARPFOLD_NEWEST_CCCL})
+
+  warpfold_benchmark(reduce_gpu reduce_gpu.cu)
+  target_link_libraries(reduce_gpu PRIVATE toolkit_cub newest_cub)
+endif()

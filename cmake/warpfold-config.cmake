@@ -1,0 +1,5 @@
+if(NOT TARGET warpfold::warpfold)
+  include(${CMAKE_CURRENT_LIST_DIR}/warpfold-targets.cmake)
+  include(${CMAKE_CURRENT_LIST_DIR}/warpfold-toolchain.cmake)
+  warpfold_fit_toolchain(warpfold::warpfold)
+endif()

@@ -1,0 +1,46 @@
+find_package(GTest CONFIG)
+if(NOT GTest_FOUND)
+  message(STATUS "warpfold: no GoogleTest, so no tests")
+  return()
+endif()
+
+set(tests ${CMAKE_CURRENT_SOURCE_DIR})
+# One body for every back end.
+set(order_tests ${tests}/reduce/order_test.cpp)
+set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduce/types_test.cpp
+                 ${tests}/reduce/views_test.cpp)
+set(huge_tests ${tests}/reduce/huge_test.cpp)
+# For the emulator and the GPU.
+set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp)
+
+# `label` is host or gpu, and picks the aggregate target: host_tests or gpu_tests.
+add_custom_target(host_tests)
+add_custom_target(gpu_tests)
+function(warpfold_test name label)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;OPTIONS;LIBRARIES")
+  add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${tests})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} warpfold::warpfold GTest::gmock_main)
+  target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  add_dependencies(${label}_tests ${name})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
+endfunction()
+
+add_library(sanitizers INTERFACE)
+target_compile_options(sanitizers INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+target_link_options(sanitizers INTERFACE -fsanitize=address,undefined)
+
+add_subdirectory(emulator)
+
+warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
+              SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp)
+warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
+warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests})
+warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator sanitizers
+              SOURCES ${shared_tests} ${device_tests} emulator/machine_test.cpp)
+warpfold_test(emulator_huge_test host OPTIONS -O2 LIBRARIES emulator SOURCES ${huge_tests})
+
+if(CMAKE_CUDA_COMPILER)
+  add_subdirectory(gpu)
+endif()

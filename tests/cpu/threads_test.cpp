@@ -1,0 +1,66 @@
+#include <omp.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "support/backend.hpp"
+#include "support/items.hpp"
+#include "support/oracle.hpp"
+
+namespace {
+
+class Threads : public testing::Test {
+ protected:
+  std::vector<float> items = noisy<float>(700'001);
+  uint32_t expected = bits(serial_fold<float>(items.data(), std::ssize(items), std::plus<>{}));
+
+  [[nodiscard]] uint32_t sum_on(int threads) const { return bits(wf::reduce(wf::cpu{threads}, items, wf::sum{})); }
+};
+
+TEST_F(Threads, ChangeNoBit) {
+  for (const int threads : {0, 1, 2, 3, 5, 8, 41}) EXPECT_EQ(sum_on(threads), expected) << threads;
+}
+
+TEST_F(Threads, ChangeNoTie) {
+  items[100'000] = items[400'000] = items[700'000] = 1e9F;
+  for (const int threads : {1, 2, 5}) EXPECT_EQ(wf::reduce(wf::cpu{threads}, items, wf::argmax{}).index, 100'000);
+}
+
+TEST_F(Threads, AreAllUsed) {
+  const auto own_bit = wf::transform(items, [](float /*item*/) { return 1 << omp_get_thread_num(); });
+  EXPECT_EQ(wf::reduce(wf::cpu{4}, own_bit, wf::bit_or{}), 0b1111);
+}
+
+TEST_F(Threads, WorkInsideACallersParallelRegion) {
+  uint32_t results[3] = {};
+#pragma omp parallel for num_threads(3)
+  for (uint32_t& result : results) result = sum_on(4);
+  EXPECT_THAT(results, testing::Each(expected));
+}
+
+TEST_F(Threads, WorkInAForkedChild) {
+  ASSERT_EQ(sum_on(4), expected);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(sum_on(4) == expected ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(Threads, PassOnAnOperatorsException) {
+  items[500'000] = not_a_number;
+  const auto picky = [](float a, float b) { return std::isnan(a + b) ? throw std::domain_error("NaN") : a + b; };
+  float out = 7;
+  EXPECT_THROW(wf::reduce_into(wf::cpu{4}, items, &out, picky), std::domain_error);
+  EXPECT_EQ(out, 7);
+}
+
+TEST_F(Threads, CannotBeNegative) {
+  expect_refusal([&] { return sum_on(-2); }, "-2 threads");
+}
+
+}  // namespace

@@ -1,0 +1,62 @@
+// Takes the place of the library's header of this name, which describes each function. All other kernel source is real.
+#pragma once
+
+#include <bit>
+
+#include <emulator/threads.hpp>
+#include <warpfold/fold/operators.hpp>
+
+#define WARPFOLD_KERNEL(threads, resident) void
+
+namespace warpfold::detail::simt {
+
+inline constexpr bool has_redux = true;
+
+inline int thread_index() { return emulator::here().thread; }
+inline int block_index() { return emulator::here().block; }
+inline int block_count() { return emulator::here().blocks; }
+inline int linear_thread_index() { return thread_index(); }
+
+inline void block_barrier() { emulator::barrier(false); }
+inline bool block_any(bool vote) { return emulator::barrier(vote); }
+
+template <class T>
+T& shared() {
+  static_assert(sizeof(T) <= 48 << 10, "a block has 48 KiB of static shared memory");
+  static char name = 0;
+  return *static_cast<T*>(emulator::shared_memory(&name, sizeof(T)));
+}
+
+inline uint32_t shuffle(uint32_t word, int lane, uint32_t members) { return emulator::exchange(word, lane, members); }
+
+inline uint32_t shuffle_xor(uint32_t word, int distance, uint32_t members) {
+  return emulator::exchange(word, thread_index() ^ distance, members);
+}
+
+template <operator_kind Kind, class Word>
+Word redux(Word word, uint32_t members) {
+  const auto op = [](uint32_t a, uint32_t b) -> uint32_t {
+    return typename known_operator<Kind>::type{}(static_cast<Word>(a), static_cast<Word>(b));
+  };
+  return static_cast<Word>(emulator::combine(word, op, members));
+}
+
+inline int lowest_bit(uint32_t word) { return word == 0 ? -1 : std::countr_zero(word); }
+
+inline uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
+  return static_cast<uint32_t>(((uint64_t{high} << 32) | low) >> (bits & 31));
+}
+
+inline void load_vector(uint32_t* words, const void* address) {
+  if (reinterpret_cast<uint64_t>(address) % 16 != 0) emulator::fault("a vector load is misaligned");
+  memcpy(words, address, 16);
+}
+
+inline bool arrive(uint32_t* counter, int expected) {
+  const auto last = static_cast<uint32_t>(expected - 1);
+  return std::exchange(*counter, *counter >= last ? 0 : *counter + 1) == last;
+}
+
+inline void await_previous_kernel() {}
+
+}  // namespace warpfold::detail::simt
