@@ -19,7 +19,7 @@ if(CMAKE_CUDA_COMPILER)
     add_library(${peer}_cub STATIC EXCLUDE_FROM_ALL cub_peer.cu)
     target_compile_options(${peer}_cub PRIVATE -O3)
     target_link_libraries(${peer}_cub PRIVATE warpfold::warpfold) # For the same flags.
-    target_compile_definitions(${peer}_cub PRIVATE PEER=${peer}_cub THRUST_CUB_WRAPPED_NAMESPACE=${peer})
+    target_compile_definitions(${peer}_cub PRIVATE PEER=${peer}_cub)
   endforeach()
   target_include_directories(newest_cub PRIVATE ${WARPFOLD_NEWEST_CCCL})
 

@@ -1,4 +1,8 @@
-// Compiled once for each version of CUB, with THRUST_CUB_WRAPPED_NAMESPACE set to keep the two apart and PEER to name it.
+// Compiled once for each version of CUB. CUB's namespaces carry its version, which keeps the two apart.
+#ifndef PEER
+#define PEER toolkit_cub
+#endif
+
 #include "cub_peer.cuh"
 
 #include <cub/device/device_reduce.cuh>
@@ -6,7 +10,7 @@
 namespace bench {
 namespace {
 
-using reduce = THRUST_CUB_WRAPPED_NAMESPACE::cub::DeviceReduce;
+using reduce = cub::DeviceReduce;
 
 template <class Call>
 void with_scratch(const Call& cub_call) {
@@ -27,7 +31,8 @@ void sum(const T* items, int count, Total* out) {
 
 template <class T>
 void argmax(const T* items, int count, T* value, std::int64_t* index) {
-  with_scratch([&](void* scratch, std::size_t& bytes) { return reduce::ArgMax(scratch, bytes, items, value, index, count); });
+  with_scratch(
+      [&](void* scratch, std::size_t& bytes) { return reduce::ArgMax(scratch, bytes, items, value, index, count); });
 }
 
 void sum_half(const __half* items, int count, float* out) {

@@ -24,7 +24,8 @@ inline double wall_time(const call& work, int repeats) {
 }
 
 /// Each contender's median over `rounds` batches. They take turns, so that drift in the machine affects all alike.
-inline std::vector<double> medians(const std::vector<call>& contenders, const stopwatch& time, int repeats, int rounds = 15) {
+inline std::vector<double> medians(const std::vector<call>& contenders, const stopwatch& time, int repeats,
+                                   int rounds = 15) {
   std::vector<std::vector<double>> samples(contenders.size());
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {

@@ -16,7 +16,8 @@ constexpr int gib = 1 << 30;
 
 /// Checks warpfold's result, then times it beside `peer_call(peer)` for each CUB.
 template <class T, class Result, class Op, class PeerCall>
-void compare(const std::string& name, const T* items, int count, Op op, const Result& expected, const PeerCall& peer_call) {
+void compare(const std::string& name, const T* items, int count, Op op, const Result& expected,
+             const PeerCall& peer_call) {
   const auto out = device_array<Result>(1);
   const call ours = [&] { wf::reduce_into(wf::gpu{}, wf::range(items, count), out.get(), op); };
   ours();
@@ -24,7 +25,8 @@ void compare(const std::string& name, const T* items, int count, Op op, const Re
 
   const cub_peer toolkit = toolkit_cub();
   const cub_peer newest = newest_cub();
-  const std::vector<call> contenders = {ours, [&] { peer_call(toolkit, out.get()); }, [&] { peer_call(newest, out.get()); }};
+  const std::vector<call> contenders = {ours, [&] { peer_call(toolkit, out.get()); },
+                                        [&] { peer_call(newest, out.get()); }};
   report(name, medians(contenders, device_time, count < (1 << 22) ? 500 : 20), device_name());
 }
 
@@ -55,7 +57,8 @@ void float_sums() {
 }
 
 template <class T, class Result, class Op, class SerialOp>
-void fold_case(const std::string& name, int count, Op op, SerialOp serial_op, void (*cub_peer::*entry)(const T*, int, Result*)) {
+void fold_case(const std::string& name, int count, Op op, SerialOp serial_op,
+               void (*cub_peer::*entry)(const T*, int, Result*)) {
   const auto items = random_array<T>(count);
   compare(name, items.get(), count, op, serial_fold<Result>(to_host(items.get(), count).data(), count, serial_op),
           [&](const cub_peer& cub, Result* out) { (cub.*entry)(items.get(), count, out); });
@@ -67,8 +70,9 @@ void argmax_case(const std::string& name, void (*cub_peer::*entry)(const T*, int
   const auto items = random_array<T>(count);
   const auto host = to_host(items.get(), count);
   const auto best = std::ranges::max_element(host);
-  compare(name, items.get(), count, wf::argmax{}, wf::indexed<T>{*best, best - host.begin()},
-          [&](const cub_peer& cub, wf::indexed<T>* out) { (cub.*entry)(items.get(), count, &out->value, &out->index); });
+  compare(
+      name, items.get(), count, wf::argmax{}, wf::indexed<T>{*best, best - host.begin()},
+      [&](const cub_peer& cub, wf::indexed<T>* out) { (cub.*entry)(items.get(), count, &out->value, &out->index); });
 }
 
 }  // namespace

@@ -43,7 +43,9 @@ template <class Items, class Op>
 #if WARPFOLD_HAS_GPU
 namespace detail {
 
-WARPFOLD_DEVICE constexpr uint32_t lowest_lanes(int count) { return count >= warp_lanes ? all_lanes : (1U << count) - 1; }
+WARPFOLD_DEVICE constexpr uint32_t lowest_lanes(int count) {
+  return count >= warp_lanes ? all_lanes : (1U << count) - 1;
+}
 
 template <class T, class Fold>
 WARPFOLD_DEVICE auto lift_if_below(int count, int index, const T& value, const Fold& fold) {
@@ -59,18 +61,20 @@ WARPFOLD_DEVICE auto finish_collective(int count, const slot<typename Fold::stat
 
 }  // namespace detail
 
-/// Folds the values of the first `count` lanes in each group of `Lanes` neighbouring lanes. Every lane of a group calls,
-/// with the same `count`, and gets the result. Groups are independent of each other. Indices count within the group.
-/// `count` may be 0 only if `op` has an empty result.
+/// Folds the values of the first `count` lanes in each group of `Lanes` neighbouring lanes. Every lane of a group
+/// calls, with the same `count`, and gets the result. Groups are independent of each other. Indices count within the
+/// group. `count` may be 0 only if `op` has an empty result.
 template <int Lanes = detail::warp_lanes, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto warp_reduce(const T& value, Op op, int count = Lanes) {
-  static_assert(Lanes >= 1 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0, "warpfold: Lanes must be 1, 2, 4, 8, 16 or 32");
+  static_assert(Lanes >= 1 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0,
+                "warpfold: Lanes must be 1, 2, 4, 8, 16 or 32");
   const auto fold = detail::bind<T>(detail::none{}, op);
   if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
     const int in_warp = detail::simt::linear_thread_index() % detail::warp_lanes;
     const int lane = in_warp % Lanes;
     const uint32_t members = detail::lowest_lanes(Lanes) << (in_warp - lane);
-    const auto total = detail::fold_lanes<Lanes>(detail::lift_if_below(count, lane, value, fold), lane, count, fold, members);
+    const auto total =
+        detail::fold_lanes<Lanes>(detail::lift_if_below(count, lane, value, fold), lane, count, fold, members);
     return detail::finish_collective(count, detail::shuffle(total, in_warp - lane, members), fold);
   } else {
     return fold;

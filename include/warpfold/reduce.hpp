@@ -23,7 +23,8 @@ concept backend = detail::same<Where, cpu>
 namespace detail {
 
 [[noreturn]] inline void throw_no_result(const char* call) {
-  throw invalid_argument(call, "no item is present, and the operator has no result for that; pass an init, or use warpfold::or_else");
+  throw invalid_argument(
+      call, "no item is present, and the operator has no result for that; pass an init, or use warpfold::or_else");
 }
 
 /// Whether the call may go on. A failed static_assert has been raised if not.
@@ -79,7 +80,8 @@ void reduce_into(const Where& where, const View& input, Out& destination, const 
   const auto out = as_output(call, destination, 1);
   if constexpr (can_reduce<Where, View, fold>()) {
     constexpr bool writable = receives<plain_t<decltype(out)>, typename fold::result>;
-    static_assert(writable, "warpfold: the result cannot be written to this output; pass an iterator or a range that accepts it");
+    static_assert(writable,
+                  "warpfold: the result cannot be written to this output; pass an iterator or a range that accepts it");
     if (!fold::has_empty && input.size() == 0) throw_no_result(call);
     if constexpr (!writable) {
       return;

@@ -86,7 +86,8 @@ template <input_range First, input_range... Rest>
     throw invalid_argument("zip", "one input holds " + std::to_string(length) + " items and another " +
                                       std::to_string(other) + "; pass inputs of one length");
   }
-  return detail::zip_view<detail::view_t<First>, detail::view_t<Rest>...>{{detail::as_view(first), detail::as_view(rest)...}};
+  return detail::zip_view<detail::view_t<First>, detail::view_t<Rest>...>{
+      {detail::as_view(first), detail::as_view(rest)...}};
 }
 
 /// `values[index]` for each of `indices`. An index outside `values` is never followed: the CPU throws, and on the GPU

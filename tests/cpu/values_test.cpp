@@ -11,7 +11,8 @@ namespace {
 
 TEST(HostValues, MayOwnMemory) {
   const auto words = generated(5000, [](int64_t i) { return std::to_string(i); });
-  EXPECT_EQ(wf::reduce(where(), words, std::string(">"), wf::plus{}), std::accumulate(words.begin(), words.end(), std::string(">")));
+  EXPECT_EQ(wf::reduce(where(), words, std::string(">"), wf::plus{}),
+            std::accumulate(words.begin(), words.end(), std::string(">")));
   EXPECT_EQ(wf::reduce(where(), words, wf::argmax{}).index, 999);
 }
 

@@ -38,7 +38,8 @@ __global__ void each_group(const T* items, const int* counts, Op op, T* out) {
 template <int Lanes, class T, class Op>
 void expect_groups(const std::vector<T>& items, Op op) {
   const auto input = copy_of(items);
-  const auto counts = generated(1024 / Lanes, [](int64_t g) { return g % 37 == 33 ? -1 : static_cast<int>(g % Lanes) + 1; });
+  const auto counts =
+      generated(1024 / Lanes, [](int64_t g) { return g % 37 == 33 ? -1 : static_cast<int>(g % Lanes) + 1; });
   const auto out = copy_of(items);
   launch(each_group<Lanes, T, Op>, 1024, nullptr, input.data(), copy_of(counts).data(), op, out.data());
   const auto expected = generated(1024, [&](int64_t i) {
@@ -62,7 +63,8 @@ template <int Threads, class T, class Op>
 __global__ void each_count(const T* items, Op op, const int* counts, int rounds, wf::result_t<Op, T>* out) {
   auto& storage = shared<wf::block_storage<Threads, wf::accumulator_t<Op, T>>>();
   for (int round = 0; round < rounds; ++round) {
-    out[(round * Threads) + thread_index()] = wf::block_reduce<Threads>(storage, items[thread_index()], op, counts[round]);
+    out[(round * Threads) + thread_index()] =
+        wf::block_reduce<Threads>(storage, items[thread_index()], op, counts[round]);
   }
 }
 
@@ -71,8 +73,10 @@ void expect_block(const std::vector<T>& items, Op op, std::vector<int> counts, c
   counts.push_back(Threads);
   const auto rounds = static_cast<int>(counts.size());
   const auto out = copy_of(std::vector<wf::result_t<Op, T>>(counts.size() * Threads));
-  launch(each_count<Threads, T, Op>, Threads, nullptr, copy_of(items).data(), op, copy_of(counts).data(), rounds, out.data());
-  EXPECT_TRUE(out.read() == generated(std::ssize(out), [&](int64_t i) { return expected(counts[i / Threads]); })) << Threads;
+  launch(each_count<Threads, T, Op>, Threads, nullptr, copy_of(items).data(), op, copy_of(counts).data(), rounds,
+         out.data());
+  EXPECT_TRUE(out.read() == generated(std::ssize(out), [&](int64_t i) { return expected(counts[i / Threads]); }))
+      << Threads;
 }
 
 TEST(BlockReduce, FollowsTheOrderInBlocksOfAnySize) {

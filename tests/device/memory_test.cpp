@@ -68,7 +68,8 @@ TEST_F(Memory, OfTheCallersServesAGraph) {
 
 TEST_F(Memory, ThatIsTooSmallIsRefused) {
   const auto memory = allocate(16);
-  expect_refusal([&] { sum_on(wf::gpu{on.get(), wf::scratch{memory.get(), 16}}); }, "pass " + std::to_string(measured(items.size())));
+  expect_refusal([&] { sum_on(wf::gpu{on.get(), wf::scratch{memory.get(), 16}}); },
+                 "pass " + std::to_string(measured(items.size())));
   expect_untouched_and_alive();
 }
 
@@ -126,7 +127,8 @@ TEST_F(Memory, OnTheHostIsRefusedByTheGpu) {
   float host = 0;
   expect_refusal([&] { wf::reduce_into(where(), items, out, wf::sum{}); }, "the input is host memory");
   expect_refusal([&] { wf::reduce_into(where(), input, &host, wf::sum{}); }, "the output is host memory");
-  expect_refusal([&] { wf::reduce_into(where(), input, out, wf::device_value(&host), wf::sum{}); }, "the init is host memory");
+  expect_refusal([&] { wf::reduce_into(where(), input, out, wf::device_value(&host), wf::sum{}); },
+                 "the init is host memory");
   expect_refusal([&] { sum_on(wf::gpu{on.get(), wf::scratch{items.data(), 400'000}}); }, "the scratch is host memory");
   expect_untouched_and_alive();
 }
@@ -148,7 +150,8 @@ TEST_F(Memory, ThatIsPinnedServesBoth) {
 }
 
 TEST_F(Memory, PastTheLimitIsRefused) {
-  expect_refusal([&] { wf::reduce_into(where(), wf::range(input.data(), int64_t{1} << 47), out, wf::sum{}); }, "up to 2^46");
+  expect_refusal([&] { wf::reduce_into(where(), wf::range(input.data(), int64_t{1} << 47), out, wf::sum{}); },
+                 "up to 2^46");
   expect_untouched_and_alive();
 }
 

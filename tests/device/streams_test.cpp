@@ -17,8 +17,12 @@ class Streams : public testing::Test {
   buffer<float> out = copy_of(std::vector(jobs, 0.0F));
 
   [[nodiscard]] auto part(int job) const { return wf::range(input.data() + job, 17'000 + job); }
-  [[nodiscard]] float expected(int job) const { return serial_fold<float>(items.data() + job, 17'000 + job, std::plus<>{}); }
-  void enqueue(const stream& on, int job) const { wf::reduce_into(wf::gpu{on.get()}, part(job), out.data() + job, wf::sum{}); }
+  [[nodiscard]] float expected(int job) const {
+    return serial_fold<float>(items.data() + job, 17'000 + job, std::plus<>{});
+  }
+  void enqueue(const stream& on, int job) const {
+    wf::reduce_into(wf::gpu{on.get()}, part(job), out.data() + job, wf::sum{});
+  }
   void expect_done(int count = jobs) const {
     for (int job = 0; job < count; ++job) EXPECT_EQ(bits(out.read(job)), bits(expected(job))) << "job " << job;
   }
@@ -120,7 +124,8 @@ TEST_F(Streams, ReplayAGraphWithANewCount) {
   const buffer<int> count = {0};
   const graph sum(on, [&] {
     // The result overwrites the count.
-    wf::reduce_into(wf::gpu{on.get()}, wf::range(numbers.data(), wf::device_value(count.data()), 50'000), count, wf::sum{});
+    wf::reduce_into(wf::gpu{on.get()}, wf::range(numbers.data(), wf::device_value(count.data()), 50'000), count,
+                    wf::sum{});
   });
   for (const int64_t wanted : {3, 5, 0, 50'000, 9000}) {
     count.write(0, static_cast<int>(wanted));
@@ -135,7 +140,8 @@ TEST_F(Streams, ReadMemoryThatAGraphOwns) {
     void* memory = nullptr;
     check(cudaMallocAsync(&memory, 80'000, on.get()));
     check(cudaMemsetAsync(memory, 0, 80'000, on.get()));
-    EXPECT_NO_THROW(wf::reduce_into(wf::gpu{on.get()}, wf::range(static_cast<float*>(memory), 20'000), out.data(), wf::sum{}));
+    EXPECT_NO_THROW(
+        wf::reduce_into(wf::gpu{on.get()}, wf::range(static_cast<float*>(memory), 20'000), out.data(), wf::sum{}));
     check(cudaFreeAsync(memory, on.get()));
   });
   out.write(0, 7);

@@ -5,7 +5,9 @@
 
 namespace {
 
-float sum_of_ones(const buffer<float>& ones, cudaStream_t on = nullptr) { return wf::reduce(wf::gpu{on}, ones, wf::sum{}); }
+float sum_of_ones(const buffer<float>& ones, cudaStream_t on = nullptr) {
+  return wf::reduce(wf::gpu{on}, ones, wf::sum{});
+}
 buffer<float> many_ones() { return copy_of(std::vector(20'000, 1.0F)); }
 
 TEST(Machine, SeesOneLaunchForAWarmCall) {

@@ -57,7 +57,8 @@ void machine::drain(const stream* target) {
 
 cudaError_t machine::check_unsafe_call() {
   const auto captured = std::ranges::find_if(streams, [](const stream& s) { return s.capture != nullptr; });
-  return captured == streams.end() || capture_mode == cudaStreamCaptureModeRelaxed ? cudaSuccess : captured->invalidate_capture();
+  return captured == streams.end() || capture_mode == cudaStreamCaptureModeRelaxed ? cudaSuccess
+                                                                                   : captured->invalidate_capture();
 }
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& body) {

@@ -24,7 +24,8 @@ void expect_lambdas_work() {
   EXPECT_EQ(wf::reduce(where(), input, on_both), expected);
   EXPECT_EQ(wf::reduce(wf::cpu{}, items, on_both), expected);
   EXPECT_EQ(wf::reduce(where(), input, [] __device__(float a, float b) -> float { return a + b; }), expected);
-  EXPECT_EQ(wf::reduce(where(), input, wf::accumulate_as<float>([] __device__(auto a, auto b) { return a + b; })), expected);
+  EXPECT_EQ(wf::reduce(where(), input, wf::accumulate_as<float>([] __device__(auto a, auto b) { return a + b; })),
+            expected);
   const float scale = 4;
   const auto scaled = wf::transform(input, [scale] __device__(float x) -> float { return scale * x; });
   EXPECT_EQ(wf::reduce(where(), scaled, wf::sum{}), scale * expected);
@@ -89,7 +90,8 @@ __global__ void in_three_dimensions(uint32_t* out) {
 TEST(BlockReduce, NumbersThreadsLinearly) {
   const auto out = copy_of(std::vector<uint32_t>(105));
   in_three_dimensions<<<1, dim3(3, 5, 7)>>>(out.data());
-  EXPECT_THAT(out.read(), testing::Each(serial_fold(0, 105, [](int64_t i) { return static_cast<uint32_t>(i); }, mix{})));
+  EXPECT_THAT(out.read(),
+              testing::Each(serial_fold(0, 105, [](int64_t i) { return static_cast<uint32_t>(i); }, mix{})));
 }
 
 }  // namespace

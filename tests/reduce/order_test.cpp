@@ -35,8 +35,7 @@ void expect_serial_bits(const Op& op, const SerialOp& serial_op, int64_t most = 
     const auto copy = copy_of(items);
     const Accumulator total = wf::reduce(where(), wf::range(copy.data() + skipped, count), op);
     const auto expected = serial_fold<Accumulator>(items.data() + skipped, count, serial_op);
-    if constexpr (std::is_integral_v<Accumulator>) EXPECT_EQ(total, expected) << count << " items from " << skipped;
-    else EXPECT_EQ(bits(total), bits(expected)) << count << " items from " << skipped;
+    EXPECT_EQ(bits(total), bits(expected)) << count << " items from " << skipped;
   };
   for (const int64_t count : seams(most)) expect(0, count);
   for (int64_t skipped = 1; skipped < static_cast<int64_t>(16 / sizeof(T)); ++skipped) {
@@ -44,7 +43,9 @@ void expect_serial_bits(const Op& op, const SerialOp& serial_op, int64_t most = 
   }
 }
 
-TEST(Order, HoldsForFloatsAtEverySeamAndAlignment) { expect_serial_bits<float, float>(wf::sum{}, std::plus<>{}, 1 << 19); }
+TEST(Order, HoldsForFloatsAtEverySeamAndAlignment) {
+  expect_serial_bits<float, float>(wf::sum{}, std::plus<>{}, 1 << 19);
+}
 TEST(Order, HoldsForDoubles) { expect_serial_bits<double, double>(wf::sum{}, std::plus<>{}); }
 TEST(Order, HoldsForFloat16InFloat) { expect_serial_bits<float, wf::float16>(wf::sum{}, std::plus<>{}); }
 TEST(Order, HoldsForBfloat16InFloat) { expect_serial_bits<float, wf::bfloat16>(wf::sum{}, std::plus<>{}, 1 << 12); }
@@ -74,7 +75,8 @@ TEST(Order, NeverSwapsOperands) {
 TEST(Order, GivesTheOperatorOnlyRealNeighbours) {
   const buffer<int> strays = {0};
   for (const int64_t count : seams(1 << 15)) {
-    const auto items = generated(count, [](int64_t i) { return interval{static_cast<int>(i), static_cast<int>(i + 1)}; });
+    const auto items =
+        generated(count, [](int64_t i) { return interval{static_cast<int>(i), static_cast<int>(i + 1)}; });
     EXPECT_EQ(reduced(items, join_touching{strays.data()}), (interval{0, static_cast<int>(count)}));
   }
   EXPECT_EQ(reduced<interval>({{9, 2}}, join_touching{strays.data()}), (interval{9, 2}));
@@ -99,7 +101,8 @@ TEST(Order, HoldsForProducts) {
   for (const int64_t count : seams(1 << 13)) {
     auto items = noisy<float>(count);
     for (float& item : items) item = 1 + (item / 1024);
-    EXPECT_EQ(bits(reduced(items, wf::prod{})), bits(serial_fold<float>(items.data(), count, std::multiplies<>{}))) << count;
+    EXPECT_EQ(bits(reduced(items, wf::prod{})), bits(serial_fold<float>(items.data(), count, std::multiplies<>{})))
+        << count;
   }
 }
 

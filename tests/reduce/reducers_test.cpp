@@ -14,7 +14,8 @@ void expect_wide_sums() {
   static_assert(std::is_same_v<wf::result_t<wf::sum, T>, Wide>);
   for (const int64_t count : sizes) {
     const auto items = noisy<T>(count);
-    EXPECT_EQ(reduced(items, wf::sum{}), static_cast<Wide>(std::accumulate(items.begin(), items.end(), uint64_t{0}))) << count;
+    EXPECT_EQ(reduced(items, wf::sum{}), static_cast<Wide>(std::accumulate(items.begin(), items.end(), uint64_t{0})))
+        << count;
   }
 }
 
@@ -36,7 +37,8 @@ TEST(Prod, WidensIntegersAndWraps) {
   for (const int64_t count : sizes) {
     auto items = noisy<std::int32_t>(count);
     for (auto& item : items) item |= 1;
-    EXPECT_EQ(reduced(items, wf::prod{}), static_cast<int64_t>(std::accumulate(items.begin(), items.end(), uint64_t{1}, std::multiplies<>{})));
+    EXPECT_EQ(reduced(items, wf::prod{}),
+              static_cast<int64_t>(std::accumulate(items.begin(), items.end(), uint64_t{1}, std::multiplies<>{})));
   }
 }
 
@@ -45,7 +47,8 @@ void expect_extremes() {
   constexpr bool least = std::is_same_v<Reducer, wf::min> || std::is_same_v<Reducer, wf::argmin>;
   for (const int64_t count : sizes) {
     const auto items = noisy<T>(count);
-    const auto best = least ? std::min_element(items.begin(), items.end()) : std::max_element(items.begin(), items.end());
+    const auto best =
+        least ? std::min_element(items.begin(), items.end()) : std::max_element(items.begin(), items.end());
     const auto result = reduced(items, Reducer{});
     if constexpr (requires { result.index; }) {
       EXPECT_EQ(result.value, *best) << count;
@@ -144,7 +147,8 @@ TEST(AnyAll, NoticeASingleItem) {
 TEST(Bitwise, MatchTheirSerialFolds) {
   for (const int64_t count : sizes) {
     const auto items = noisy<uint64_t>(count);
-    EXPECT_EQ(reduced(items, std::bit_xor<>{}), std::accumulate(items.begin(), items.end(), uint64_t{0}, std::bit_xor<>{}));
+    EXPECT_EQ(reduced(items, std::bit_xor<>{}),
+              std::accumulate(items.begin(), items.end(), uint64_t{0}, std::bit_xor<>{}));
     std::vector masks(count, -1);
     masks[count / 2] = ~4;
     masks.back() &= ~1;
@@ -186,7 +190,9 @@ struct longest_rise {
 
 TEST(UsersReducer, KeepsOrder) {
   EXPECT_EQ(reduced<int>({}, longest_rise{}), 0);
-  EXPECT_EQ(reduced(generated(50'000, [](int64_t i) { return static_cast<int>(i < 9000 ? i % 7 : i % 20'011); }), longest_rise{}), 20'011);
+  EXPECT_EQ(reduced(generated(50'000, [](int64_t i) { return static_cast<int>(i < 9000 ? i % 7 : i % 20'011); }),
+                    longest_rise{}),
+            20'011);
 }
 
 /// A large state that is updated in place.

@@ -30,7 +30,8 @@ TEST(Accumulator, IsNotNarrowedByTheInit) {
 
 TEST(Accumulator, CanBeNamed) {
   EXPECT_EQ(reduced<float>({0x1p24F, 1, 1, 1}, wf::accumulate_as<double>(wf::sum{})), 16'777'219.0);
-  EXPECT_EQ(reduced(std::vector<int>(9001, 100), wf::accumulate_as<std::int8_t>(wf::plus{})), static_cast<std::int8_t>(900'100));
+  EXPECT_EQ(reduced(std::vector<int>(9001, 100), wf::accumulate_as<std::int8_t>(wf::plus{})),
+            static_cast<std::int8_t>(900'100));
 }
 
 TEST(Output, ConvertsTheResultOnce) {

@@ -12,7 +12,7 @@ struct thirds {
   using difference_type = std::ptrdiff_t;
   const uint32_t* at;
 
-  WARPFOLD_HOST_DEVICE uint32_t operator*() const { return *at; }
+  [[maybe_unused]] WARPFOLD_HOST_DEVICE uint32_t operator*() const { return *at; }
   WARPFOLD_HOST_DEVICE uint32_t operator[](difference_type i) const { return at[3 * i]; }
   WARPFOLD_HOST_DEVICE difference_type operator-(thirds other) const { return (at - other.at) / 3; }
 };
@@ -51,7 +51,9 @@ TEST(Range, NeverFollowsABadLateCount) {
   const buffer<int> items = {1, 2, 3};
   for (const int64_t count : {-1, 4}) {
     const buffer<int64_t> wanted = {count};
-    const auto sum = [&] { return wf::reduce(where(), wf::range(items.data(), wf::device_value(wanted.data()), 3), wf::sum{}); };
+    const auto sum = [&] {
+      return wf::reduce(where(), wf::range(items.data(), wf::device_value(wanted.data()), 3), wf::sum{});
+    };
     if (WARPFOLD_HAS_GPU) EXPECT_EQ(sum(), count < 0 ? 0 : 6);
     else expect_refusal(sum, "between 0 and 3");
   }
@@ -76,7 +78,8 @@ TEST(Zip, PairsInputsOfAnyWidthAndAlignment) {
     const auto wide = noisy<uint64_t>(count + 1);
     const auto narrow_copy = copy_of(narrow);
     const auto wide_copy = copy_of(wide);
-    const auto rows = wf::zip(wf::range(narrow_copy.data() + 5, count), wf::range(wide_copy.data() + 1, count), wf::iota(count));
+    const auto rows =
+        wf::zip(wf::range(narrow_copy.data() + 5, count), wf::range(wide_copy.data() + 1, count), wf::iota(count));
     const auto leaf = [&](int64_t i) { return blend{}({narrow[i + 5], wide[i + 1], static_cast<int>(i)}); };
     EXPECT_EQ(wf::reduce(where(), wf::transform(rows, blend{}), mix{}), serial_fold(0, count, leaf, mix{}));
   }

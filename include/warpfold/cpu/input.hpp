@@ -12,13 +12,16 @@ namespace warpfold::detail {
 inline auto host_readable(const char* call) {
   return [call](const void* address, const char* role) {
     if (!is_device_only(address)) return;
-    throw invalid_argument(call, std::string(role) + " is device memory, which the CPU cannot use; pass warpfold::gpu, or copy it to the host");
+    throw invalid_argument(
+        call,
+        std::string(role) + " is device memory, which the CPU cannot use; pass warpfold::gpu, or copy it to the host");
   };
 }
 
 inline void check_threads(const char* call, const cpu& where) {
   if (where.threads >= 0) return;
-  throw invalid_argument(call, "asked for " + std::to_string(where.threads) + " threads; pass 1 or more, or 0 for the default");
+  throw invalid_argument(
+      call, "asked for " + std::to_string(where.threads) + " threads; pass 1 or more, or 0 for the default");
 }
 
 /// Follows an index that is known to be good.
@@ -49,8 +52,8 @@ void check_gather(const char* call, const cpu& where, const Indices& indices, in
   const transform_view<numbered, place_if_bad, int64_t> places{{{indices, {{indices.size()}, 0}}}, {limit}};
   const int64_t place = cpu_reduce(where, places, detail::bind<int64_t>(none{}, min{})).value;
   if (place == place_if_bad::none_bad) return;
-  throw invalid_argument(call, "gather index " + std::to_string(indices[place]) + " at position " + std::to_string(place) +
-                                   " is outside the " + std::to_string(limit) + " values");
+  throw invalid_argument(call, "gather index " + std::to_string(indices[place]) + " at position " +
+                                   std::to_string(place) + " is outside the " + std::to_string(limit) + " values");
 }
 
 /// `input` with its counts and indices checked, and so with no gathered item that could be absent.
@@ -58,12 +61,14 @@ template <view View>
 auto verified(const char* call, const cpu& where, const View& input) {
   if constexpr (instance_of<View, prefix_view>) {
     if (static_cast<uint64_t>(*input.wanted) > static_cast<uint64_t>(input.size())) {
-      throw invalid_argument(call, "the count is " + std::to_string(*input.wanted) + "; it must lie between 0 and " + std::to_string(input.size()));
+      throw invalid_argument(call, "the count is " + std::to_string(*input.wanted) + "; it must lie between 0 and " +
+                                       std::to_string(input.size()));
     }
     return input;
   } else if constexpr (instance_of<View, transform_view>) {
     using function = decltype(input.function);
-    static_assert(!is_device_lambda<function>, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
+    static_assert(!is_device_lambda<function>,
+                  "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
     auto base = verified(call, where, input.base);
     return transform_view<decltype(base), function, present_t<typename View::item>>{std::move(base), input.function};
   } else if constexpr (instance_of<View, zip_view>) {
@@ -77,7 +82,8 @@ auto verified(const char* call, const cpu& where, const View& input) {
     auto indices = verified(call, where, input.indices);
     check_gather(call, where, indices, values.count());
     using function = look_up<decltype(values)>;
-    return transform_view<decltype(indices), function, present_t<typename View::item>>{std::move(indices), {std::move(values)}};
+    return transform_view<decltype(indices), function, present_t<typename View::item>>{std::move(indices),
+                                                                                       {std::move(values)}};
   } else {
     return input;
   }

@@ -28,13 +28,12 @@ maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, con
   if (threads == 1) return fold.finish(folder(input, fold)(0, count));
 
   // With 16 pieces or more each, the threads' shares differ by at most a sixteenth.
-  const int64_t piece = Fold::any_order ? divide_up(count, threads)
-                                        : greater(floor_power_of_two(count / threads / 16), folder::leaf);
+  const int64_t piece =
+      Fold::any_order ? divide_up(count, threads) : greater(floor_power_of_two(count / threads / 16), folder::leaf);
   const int64_t pieces = divide_up(count, piece);
   std::vector<maybe<typename Fold::state>> totals(pieces);
-  for_each_piece(threads, pieces, [&](int64_t i) {
-    totals[i].set(folder(input, fold)(i * piece, lesser(piece, count - (i * piece))));
-  });
+  for_each_piece(threads, pieces,
+                 [&](int64_t i) { totals[i].set(folder(input, fold)(i * piece, lesser(piece, count - (i * piece)))); });
   return fold.finish(fold_totals(totals.data(), pieces, fold));
 }
 

@@ -44,7 +44,8 @@ class stretch_folder {
 
  public:
   /// A leaf's buffers fit the first-level cache.
-  static constexpr int64_t leaf = batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
+  static constexpr int64_t leaf =
+      batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
 
   /// Works on copies, so that threads share no function object.
   stretch_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
@@ -64,7 +65,8 @@ class stretch_folder {
     const int64_t split = int64_t{1} << (63 - __builtin_clzll(count - 1));
     if constexpr (batched) {
       if (count == 2 * split && count >= smallest_leaf && count <= leaf) {
-        return with_widest_vectors([&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });
+        return with_widest_vectors(
+            [&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });
       }
     }
     state left = in_tree_order(first, split);
@@ -78,7 +80,8 @@ class stretch_folder {
     state* const totals = storage.data();
     for (int at = 0; at < count; at += smallest_leaf) {
       with_items<smallest_leaf>(first + at, [&](const input* items) {
-        eighths(width, items, totals + (at / 8), [&](const input& item, int k) { return fold_.lift(item, first + at + k); });
+        eighths(width, items, totals + (at / 8),
+                [&](const input& item, int k) { return fold_.lift(item, first + at + k); });
       });
     }
     for (count /= 8; count >= smallest_leaf; count /= 8) {
@@ -94,7 +97,8 @@ class stretch_folder {
 
   /// Folds the states of 64 values into eight.
   template <int Bytes, class T, class Lift>
-  void eighths([[maybe_unused]] vector_width<Bytes> width, const T* values, state* totals, [[maybe_unused]] const Lift& lift) const {
+  void eighths([[maybe_unused]] vector_width<Bytes> width, const T* values, state* totals,
+               [[maybe_unused]] const Lift& lift) const {
     if constexpr (!has_vector_trees<Fold>) {
       for (int k = 0; k < smallest_leaf; k += 8) {
         construct(totals + (k / 8), tree<8>([&](int j) { return lift(values[k + j], k + j); }, fold_));

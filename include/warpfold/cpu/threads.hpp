@@ -27,7 +27,8 @@ inline bool in_forked_child = false;
 inline const int fork_handler = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
 
 /// How many threads to use for `count` items, of which each thread should get at least `grain`.
-inline int thread_count([[maybe_unused]] const cpu& where, [[maybe_unused]] int64_t count, [[maybe_unused]] int64_t grain) {
+inline int thread_count([[maybe_unused]] const cpu& where, [[maybe_unused]] int64_t count,
+                        [[maybe_unused]] int64_t grain) {
 #ifdef _OPENMP
   constexpr int most = 1024;  // OpenMP ends the process if it cannot start a thread.
   if (in_forked_child || omp_get_active_level() >= omp_get_max_active_levels()) return 1;

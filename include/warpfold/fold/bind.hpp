@@ -23,7 +23,8 @@ struct with_fallback {
 template <class F>
 inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
 template <class F>
-inline constexpr bool hides_return_type = is_device_lambda<F> && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+inline constexpr bool hides_return_type =
+    is_device_lambda<F> && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
 #else
 template <class F>
 inline constexpr bool is_device_lambda = false;
@@ -69,9 +70,9 @@ struct with_reducer_names : Op, reducer_names {};
 /// Whether `Op` has a `lift` or a `combine` of any signature, found by making the name ambiguous, and is no operator.
 template <class Op, class Item>
 concept meant_as_reducer = __is_class(Op) && !__is_final(Op) && !(requires {
-  &with_reducer_names<Op>::lift;
-  &with_reducer_names<Op>::combine;
-}) && !(requires(Op& op, const Item& item) { op(item, item); });
+                             &with_reducer_names<Op>::lift;
+                             &with_reducer_names<Op>::combine;
+                           }) && !(requires(Op& op, const Item& item) { op(item, item); });
 
 /// What a misused call binds to, so that its static_assert is the only error.
 struct misuse : anything {};
@@ -86,8 +87,8 @@ struct init_value<device_value<T>> : type_is<T> {};
 
 /// P2322R6: the decayed type of `op(init, item)`, or without an init of `op(item, item)`.
 template <class Op, class Init, class Item>
-using deduced_t = plain_t<decltype(declval<Op&>()(declval<choose_t<same<Init, none>, const Item&, typename init_value<Init>::type>>(),
-                                                  declval<const Item&>()))>;
+using deduced_t = plain_t<decltype(declval<Op&>()(
+    declval<choose_t<same<Init, none>, const Item&, typename init_value<Init>::type>>(), declval<const Item&>()))>;
 
 /// Completes a fold by converting `init` and `fallback` to the types they will be used as.
 template <class Input, class Item, class Reducer, class Init, class Fallback>
@@ -182,7 +183,8 @@ WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op, const Fallback& f
   } else if constexpr (requires { requires !same<deduced_t<Op, Init, item>, void>; }) {
     return bind_operator<Input, deduced_t<Op, Init, item>>(op, init, fallback);
   } else {
-    static_assert(same<Op, misuse>, "warpfold: the operator cannot be called as op(init, item), or op(item, item), to give a value");
+    static_assert(same<Op, misuse>,
+                  "warpfold: the operator cannot be called as op(init, item), or op(item, item), to give a value");
     return misuse{};
   }
 }

@@ -40,8 +40,8 @@ struct fold {
   using result = plain_t<decltype(declval<Reducer&>().finish(declval<present_state>()))>;
 
   static constexpr bool adds_in_place = requires(Reducer& r, present_state& total, const Item& x) { r.add(total, x); };
-  static constexpr bool any_order = adds_in_place || declared_any_order<Reducer> ||
-                                    requires { requires Reducer::template any_order<present_state>; };
+  static constexpr bool any_order =
+      adds_in_place || declared_any_order<Reducer> || requires { requires Reducer::template any_order<present_state>; };
   /// The known operator that `combine` is, if any.
   static constexpr operator_kind kind =
       may_be_absent<Input> ? operator_kind::unknown : kind_of_combine<Reducer, present_state>();
@@ -53,7 +53,8 @@ struct fold {
   Fallback fallback;
 
   WARPFOLD_HOST_DEVICE state lift(const Input& input, int64_t index) const {
-    if constexpr (may_be_absent<Input>) return input.present ? state(reducer.lift(as_item(input.value), index)) : state();
+    if constexpr (may_be_absent<Input>)
+      return input.present ? state(reducer.lift(as_item(input.value), index)) : state();
     else return reducer.lift(as_item(input), index);
   }
 

@@ -52,7 +52,8 @@ struct basic_half {
     const int exponent = static_cast<int>((wide >> 52) & 0x7ffU) - 1023 + bias;
     const int dropped = detail::lesser(52 - FractionBits + detail::greater(1 - exponent, 0), 63);
     const uint64_t significand = (wide & (leading_one - 1)) | leading_one;
-    const uint64_t kept = (significand + (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
+    const uint64_t kept =
+        (significand + (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
     // The leading one, and any carry from rounding, add into the exponent.
     const uint64_t magnitude = (static_cast<uint64_t>(detail::greater(exponent - 1, 0)) << FractionBits) + kept;
     return static_cast<uint16_t>(sign | detail::lesser<uint64_t>(magnitude, infinity));

@@ -45,7 +45,7 @@ using promoted_t = choose_t<half<T>, float, T>;
 template <class T>
   requires integer<T> || floating<T>
 WARPFOLD_HOST_DEVICE constexpr T highest() {
-  if constexpr (floating<T>) return bit_cast<float>(0x7f800000U);
+  if constexpr (floating<T>) return detail::bit_cast<float>(0x7f800000U);
   else return static_cast<T>(static_cast<bits_t<T>>(-1) >> (signed_integer<T> ? 1 : 0));
 }
 
@@ -58,9 +58,9 @@ WARPFOLD_HOST_DEVICE constexpr T lowest() {
 }
 
 template <class From, class To>
-concept converts_to = (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
-                      (half<From> && requires { static_cast<To>(0.0F); }) ||
-                      requires(const From& from) { static_cast<To>(from); };
+concept converts_to =
+    (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
+    (half<From> && requires { static_cast<To>(0.0F); }) || requires(const From& from) { static_cast<To>(from); };
 
 /// `static_cast`, with one rounding for halves and one answer for floats that fit no integer: they saturate, NaN is 0.
 template <class To, class Given>
@@ -69,16 +69,16 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   if constexpr (same<From, To>) {
     return static_cast<Given&&>(from);
   } else if constexpr (half<From>) {
-    return detail::convert<To>(static_cast<float>(bit_cast<half_format_t<From>>(from)));
+    return detail::convert<To>(static_cast<float>(detail::bit_cast<half_format_t<From>>(from)));
   } else if constexpr (half<To> && real_number<From>) {
-    return bit_cast<To>(half_format_t<To>(static_cast<double>(from)));
+    return detail::bit_cast<To>(half_format_t<To>(static_cast<double>(from)));
   } else if constexpr (complex_number<To> && number<From>) {
     using real = typename complex_traits<To>::real;
     if constexpr (complex_number<From>) {
-      const auto parts = bit_cast<parts_t<From>>(from);
-      return bit_cast<To>(parts_t<To>{static_cast<real>(parts.real), static_cast<real>(parts.imaginary)});
+      const auto parts = detail::bit_cast<parts_t<From>>(from);
+      return detail::bit_cast<To>(parts_t<To>{static_cast<real>(parts.real), static_cast<real>(parts.imaginary)});
     } else {
-      return bit_cast<To>(parts_t<To>{static_cast<real>(from), 0});
+      return detail::bit_cast<To>(parts_t<To>{static_cast<real>(from), 0});
     }
   } else if constexpr (floating<From> && integer<To> && !same<To, bool>) {
     if (from >= static_cast<From>(highest<To>())) return highest<To>();
@@ -99,13 +99,13 @@ WARPFOLD_HOST_DEVICE T rounded(T value) {
   } else if constexpr (same<T, double>) {
     return __dadd_rn(value, -0.0);
   } else if constexpr (complex_number<T>) {
-    const auto parts = bit_cast<parts_t<T>>(value);
-    return bit_cast<T>(parts_t<T>{rounded(parts.real), rounded(parts.imaginary)});
+    const auto parts = detail::bit_cast<parts_t<T>>(value);
+    return detail::bit_cast<T>(parts_t<T>{rounded(parts.real), rounded(parts.imaginary)});
   } else {
     return value;
   }
 #else
-  if constexpr (trivially_copyable<T> && !integer<T>) asm("" : "+m"(*reinterpret_cast<char(*)[sizeof(T)]>(&value)));
+  if constexpr (trivially_copyable<T> && !integer<T>) asm("" : "+m"(*reinterpret_cast<char (*)[sizeof(T)]>(&value)));
   return value;
 #endif
 }
@@ -114,9 +114,9 @@ WARPFOLD_HOST_DEVICE T rounded(T value) {
 template <class T>
 WARPFOLD_HOST_DEVICE T add(T a, T b) {
   if constexpr (complex_number<T>) {
-    const auto x = bit_cast<parts_t<T>>(a);
-    const auto y = bit_cast<parts_t<T>>(b);
-    return bit_cast<T>(parts_t<T>{detail::add(x.real, y.real), detail::add(x.imaginary, y.imaginary)});
+    const auto x = detail::bit_cast<parts_t<T>>(a);
+    const auto y = detail::bit_cast<parts_t<T>>(b);
+    return detail::bit_cast<T>(parts_t<T>{detail::add(x.real, y.real), detail::add(x.imaginary, y.imaginary)});
   } else if constexpr (integer<T>) {
     return static_cast<T>(static_cast<bits_t<T>>(a) + static_cast<bits_t<T>>(b));
   } else {
@@ -133,15 +133,15 @@ WARPFOLD_HOST_DEVICE T add(T a, T b) {
 template <class T>
 WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
   if constexpr (complex_number<T>) {
-    const auto x = bit_cast<parts_t<T>>(a);
-    const auto y = bit_cast<parts_t<T>>(b);
+    const auto x = detail::bit_cast<parts_t<T>>(a);
+    const auto y = detail::bit_cast<parts_t<T>>(b);
 #ifdef __CUDA_ARCH__
     const auto product = [](auto p, auto q) { return detail::multiply(p, q); };
 #else
     const auto product = [](auto p, auto q) { return rounded(p * q); };
 #endif
-    return bit_cast<T>(parts_t<T>{detail::add(product(x.real, y.real), -product(x.imaginary, y.imaginary)),
-                                  detail::add(product(x.real, y.imaginary), product(x.imaginary, y.real))});
+    return detail::bit_cast<T>(parts_t<T>{detail::add(product(x.real, y.real), -product(x.imaginary, y.imaginary)),
+                                          detail::add(product(x.real, y.imaginary), product(x.imaginary, y.real))});
   } else if constexpr (integer<T>) {
     return static_cast<T>(static_cast<bits_t<T>>(a) * static_cast<bits_t<T>>(b));
   } else {
@@ -165,15 +165,16 @@ struct ranking {
 
   WARPFOLD_HOST_DEVICE static rank rank_of(T value) {
     if constexpr (floating<T>) {
-      const auto bits = bit_cast<rank>(value);
-      return (bits & highest<rank>()) > bit_cast<rank>(highest<T>()) ? highest<rank>() : directed(mirrored(bits));
+      const auto bits = detail::bit_cast<rank>(value);
+      return (bits & highest<rank>()) > detail::bit_cast<rank>(highest<T>()) ? highest<rank>()
+                                                                             : directed(mirrored(bits));
     } else {
       return directed(static_cast<rank>(value) ^ unsigned_offset);
     }
   }
 
   WARPFOLD_HOST_DEVICE static T value_at(rank place) {
-    if constexpr (floating<T>) return bit_cast<T>(place == highest<rank>() ? place : mirrored(directed(place)));
+    if constexpr (floating<T>) return detail::bit_cast<T>(place == highest<rank>() ? place : mirrored(directed(place)));
     else return static_cast<T>(directed(place) ^ unsigned_offset);
   }
 

@@ -58,7 +58,7 @@ struct extreme_operator {
   template <real_number A, real_number B>
   WARPFOLD_HOST_DEVICE auto operator()(A a, B b) const {
     using type = common_t<promoted_t<A>, promoted_t<B>>;
-    return pick<Wanted>(convert<type>(a), convert<type>(b));
+    return pick<Wanted>(detail::convert<type>(a), detail::convert<type>(b));
   }
 
   template <class A, class B>
@@ -72,7 +72,8 @@ struct extreme_operator {
 
 template <class T>
 WARPFOLD_HOST_DEVICE bool truth(const T& value) {
-  if constexpr (complex_number<T>) return bit_cast<parts_t<T>>(value).real != 0 || bit_cast<parts_t<T>>(value).imaginary != 0;
+  if constexpr (complex_number<T>)
+    return detail::bit_cast<parts_t<T>>(value).real != 0 || detail::bit_cast<parts_t<T>>(value).imaginary != 0;
   else return detail::convert<bool>(value);
 }
 
@@ -164,10 +165,10 @@ struct twin_traits {
 template <operator_kind Kind>
 struct known_operator : type_is<none> {};
 
-#define WARPFOLD_KNOWN_OPERATOR(name) \
-  template <>                         \
+#define WARPFOLD_KNOWN_OPERATOR(name)                                            \
+  template <>                                                                    \
   struct detail::known_operator<operator_kind::name> : detail::type_is<name> {}; \
-  template <>                         \
+  template <>                                                                    \
   struct operator_traits<name> : detail::twin_traits<operator_kind::name> {}
 
 }  // namespace detail
@@ -231,11 +232,12 @@ WARPFOLD_HOST_DEVICE constexpr bool has_empty_result(operator_kind kind) {
 /// What `Kind` gives for no items. For integers it is also the identity, and so may serve as padding.
 template <operator_kind Kind, class T>
 WARPFOLD_HOST_DEVICE T empty_result() {
-  if constexpr (Kind == operator_kind::minimum) return convert<T>(highest<promoted_t<T>>());
-  else if constexpr (Kind == operator_kind::maximum) return convert<T>(lowest<promoted_t<T>>());
-  else if constexpr (Kind == operator_kind::bit_and) return convert<T>(-1);
-  else if constexpr (Kind == operator_kind::multiplies || Kind == operator_kind::logical_and) return convert<T>(1);
-  else if constexpr (number<T>) return convert<T>(0);
+  if constexpr (Kind == operator_kind::minimum) return detail::convert<T>(highest<promoted_t<T>>());
+  else if constexpr (Kind == operator_kind::maximum) return detail::convert<T>(lowest<promoted_t<T>>());
+  else if constexpr (Kind == operator_kind::bit_and) return detail::convert<T>(-1);
+  else if constexpr (Kind == operator_kind::multiplies || Kind == operator_kind::logical_and)
+    return detail::convert<T>(1);
+  else if constexpr (number<T>) return detail::convert<T>(0);
   else return T();
 }
 

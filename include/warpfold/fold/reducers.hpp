@@ -51,8 +51,8 @@ struct promote {
 };
 struct widen {
   template <class Item>
-  using type = choose_t<signed_integer<Item> || same<Item, bool>, int64_t,
-                        choose_t<integer<Item>, uint64_t, promoted_t<Item>>>;
+  using type =
+      choose_t<signed_integer<Item> || same<Item, bool>, int64_t, choose_t<integer<Item>, uint64_t, promoted_t<Item>>>;
 };
 
 /// The reducer that folds items with `Op` in the type that `Rule` picks. Plain operators run as one of these.

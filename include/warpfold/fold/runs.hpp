@@ -25,7 +25,8 @@ WARPFOLD_HOST_DEVICE int32_t narrow_sum(const ItemAt& item_at) {
   if constexpr (sizeof(T) == 1) {
     using word = choose_t<signed_integer<T>, int32_t, uint32_t>;
     WARPFOLD_UNROLL
-    for (; k + 4 <= N; k += 4) total = __dp4a(static_cast<word>(four_bytes(item_at, k)), word{0x01010101}, static_cast<word>(total));
+    for (; k + 4 <= N; k += 4)
+      total = __dp4a(static_cast<word>(four_bytes(item_at, k)), word{0x01010101}, static_cast<word>(total));
   }
 #endif
   WARPFOLD_UNROLL
@@ -38,7 +39,7 @@ template <extreme Wanted, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
   auto best = lowest<typename ranking<Wanted, T>::rank>();
   WARPFOLD_UNROLL
-  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(convert<T>(item_at(k))));
+  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(detail::convert<T>(item_at(k))));
   return best;
 }
 
@@ -55,7 +56,8 @@ WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(T) == 1 && N % 4 == 0 && N <= 256) {
     // They even fit half a word, and one byte permutation makes two such keys.
-    constexpr uint32_t to_unsigned_rank = (signed_integer<T> ? 0x80808080U : 0U) ^ (Wanted == extreme::least ? ~0U : 0U);
+    constexpr uint32_t to_unsigned_rank =
+        (signed_integer<T> ? 0x80808080U : 0U) ^ (Wanted == extreme::least ? ~0U : 0U);
     uint32_t best = 0;
     WARPFOLD_UNROLL
     for (int k = 0; k < N; k += 4) {
@@ -72,7 +74,8 @@ WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
     constexpr int last_place = (1 << place_bits) - 1;
     int32_t best = lowest<int32_t>();
     WARPFOLD_UNROLL
-    for (int k = 0; k < N; ++k) best = greater(best, (order::rank_of(item_at(k)) * (1 << place_bits)) + (last_place - k));
+    for (int k = 0; k < N; ++k)
+      best = greater(best, (order::rank_of(item_at(k)) * (1 << place_bits)) + (last_place - k));
     return {order::value_at(best >> place_bits), last_place - (best & last_place)};
   }
 }
@@ -80,14 +83,16 @@ WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
 /// Picks the value first, and then looks for its bits; or for any NaN, since picking keeps no NaN's bits.
 template <extreme Wanted, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE placed<T> first_best_picked(const ItemAt& item_at) {
-  T best = convert<T>(item_at(0));
+  T best = detail::convert<T>(item_at(0));
   WARPFOLD_UNROLL
-  for (int k = 1; k < N; ++k) best = pick<Wanted>(best, convert<T>(item_at(k)));
+  for (int k = 1; k < N; ++k) best = pick<Wanted>(best, detail::convert<T>(item_at(k)));
   int place = N - 1;
   WARPFOLD_UNROLL
   for (int k = N - 2; k >= 0; --k) {
-    const T value = convert<T>(item_at(k));
-    place = bit_cast<bits_t<T>>(value) == bit_cast<bits_t<T>>(best) || value != value ? k : place;  // NOLINT(misc-redundant-expression)
+    const T value = detail::convert<T>(item_at(k));
+    place = detail::bit_cast<bits_t<T>>(value) == detail::bit_cast<bits_t<T>>(best) || value != value
+                ? k
+                : place;  // NOLINT(misc-redundant-expression)
   }
   return {best, place};
 }
@@ -104,7 +109,7 @@ WARPFOLD_HOST_DEVICE placed<T> first_best(const ItemAt& item_at) {
     const auto best = best_rank<Wanted, T, N>(item_at);
     int place = N - 1;
     WARPFOLD_UNROLL
-    for (int k = 0; k < N; ++k) place = lesser(place, order::rank_of(convert<T>(item_at(k))) == best ? k : N);
+    for (int k = 0; k < N; ++k) place = lesser(place, order::rank_of(detail::convert<T>(item_at(k))) == best ? k : N);
     return {order::value_at(best), place};
   }
 }

@@ -20,9 +20,12 @@ struct tuple<Head, Tail...> {
   [[no_unique_address]] tuple<Tail...> tail;
 
   tuple() = default;
-  WARPFOLD_HOST_DEVICE tuple(Head first, Tail... rest) : head(std::move(first)), tail(std::move(rest)...) {}  // NOLINT(*-explicit-*)
+  WARPFOLD_HOST_DEVICE tuple(Head first, Tail... rest)
+      : head(std::move(first)), tail(std::move(rest)...) {}  // NOLINT(*-explicit-*)
 
-  WARPFOLD_HOST_DEVICE friend bool operator==(const tuple& a, const tuple& b) { return a.head == b.head && a.tail == b.tail; }
+  WARPFOLD_HOST_DEVICE friend bool operator==(const tuple& a, const tuple& b) {
+    return a.head == b.head && a.tail == b.tail;
+  }
 };
 
 template <class... Fields>
@@ -39,7 +42,8 @@ namespace detail {
 
 /// `function(fields...)`.
 template <class Function, class... Fields, class... Earlier>
-WARPFOLD_HOST_DEVICE decltype(auto) spread(Function&& function, const tuple<Fields...>& fields, const Earlier&... earlier) {
+WARPFOLD_HOST_DEVICE decltype(auto) spread(Function&& function, const tuple<Fields...>& fields,
+                                           const Earlier&... earlier) {
   if constexpr (sizeof...(Fields) == 0) return function(earlier...);
   else return detail::spread(function, fields.tail, earlier..., fields.head);
 }

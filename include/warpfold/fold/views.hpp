@@ -118,7 +118,8 @@ struct transform_view {
   WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(base[i]); }
 
   WARPFOLD_HOST_DEVICE item from(const typename Base::item& input) const {
-    if constexpr (may_be_absent<item>) return input.present ? item(rounded_on_device(call(settled<Base>(input.value)))) : item();
+    if constexpr (may_be_absent<item>)
+      return input.present ? item(rounded_on_device(call(settled<Base>(input.value)))) : item();
     else return rounded_on_device(call(settled<Base>(input)));
   }
 
@@ -168,7 +169,8 @@ struct gather_view {
 
   WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
     // A negative index becomes a huge one.
-    if (!is_present(index) || static_cast<uint64_t>(value_of(index)) >= static_cast<uint64_t>(values.count())) return {};
+    if (!is_present(index) || static_cast<uint64_t>(value_of(index)) >= static_cast<uint64_t>(values.count()))
+      return {};
     return item(values[static_cast<int64_t>(value_of(index))]);
   }
 };

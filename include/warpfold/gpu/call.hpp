@@ -16,7 +16,8 @@ namespace warpfold::detail {
     case cudaErrorStubLibrary:
       throw no_device(call, "there is no usable GPU: " + cause + "; warpfold::cpu gives the same result", status);
     case cudaErrorMemoryAllocation:
-      throw out_of_memory(call, std::string("out of memory while ") + doing + "; free some, or pass a warpfold::scratch");
+      throw out_of_memory(call,
+                          std::string("out of memory while ") + doing + "; free some, or pass a warpfold::scratch");
     default: throw cuda_error(call, cause + " while " + doing, status);
   }
 }
@@ -68,13 +69,15 @@ class gpu_call {
     check(cudaPointerGetAttributes(&memory, address), "checking a pointer");
     if (memory.devicePointer == address) return;
     if (memory.type == cudaMemoryTypeDevice) {
-      throw invalid_argument(name_, std::string(role) + " is on device " + std::to_string(memory.device) + ", which device " +
-                                        std::to_string(device_) + " cannot reach; pass a stream of its own device, or enable peer access");
+      throw invalid_argument(name_, std::string(role) + " is on device " + std::to_string(memory.device) +
+                                        ", which device " + std::to_string(device_) +
+                                        " cannot reach; pass a stream of its own device, or enable peer access");
     }
     int reads_pageable = 0;
     check(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, device_), "querying the device");
     if (reads_pageable != 0) return;
-    throw invalid_argument(name_, std::string(role) + " is host memory that this GPU cannot reach; "
+    throw invalid_argument(name_, std::string(role) +
+                                      " is host memory that this GPU cannot reach; "
                                       "pass device, managed or pinned memory, or warpfold::cpu");
   }
 

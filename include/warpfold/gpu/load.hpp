@@ -1,5 +1,6 @@
-// Wide loads through views. A warp fetches a tile of `Rows` rows; in each row, each lane has a run of `Run` neighbouring
-// items. `fetch` issues the tile's loads and returns `item(row, k)`, which computes an item from them when asked.
+// Wide loads through views. A warp fetches a tile of `Rows` rows; in each row, each lane has a run of `Run`
+// neighbouring items. `fetch` issues the tile's loads and returns `item(row, k)`, which computes an item from them when
+// asked.
 #pragma once
 
 #include <warpfold/fold/views.hpp>
@@ -18,13 +19,16 @@ struct traffic {
   int bytes = 0;
   int run = 1;
 
-  WARPFOLD_HOST_DEVICE friend constexpr traffic operator+(traffic a, traffic b) { return {a.bytes + b.bytes, greater(a.run, b.run)}; }
+  WARPFOLD_HOST_DEVICE friend constexpr traffic operator+(traffic a, traffic b) {
+    return {a.bytes + b.bytes, greater(a.run, b.run)};
+  }
 };
 
 template <class View>
 inline constexpr traffic traffic_of{};
 template <class T>
-inline constexpr traffic traffic_of<span_view<T>>{sizeof(T), vector_bytes / lesser<int>(sizeof(T) & (0 - sizeof(T)), vector_bytes)};
+inline constexpr traffic traffic_of<span_view<T>>{
+    sizeof(T), vector_bytes / lesser<int>(sizeof(T) & (0 - sizeof(T)), vector_bytes)};
 template <class T>
 inline constexpr traffic traffic_of<aligned_view<T>> = traffic_of<span_view<T>>;
 template <class Base, class Count>

@@ -105,8 +105,10 @@ class pool {
     // By default a pool gives its memory back at every wait, and may make one stream wait for another to reuse a block.
     uint64_t kept_bytes = uint64_t{64} << 20;
     int no = 0;
-    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "creating a memory pool");
-    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolReuseAllowInternalDependencies, &no), "creating a memory pool");
+    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
+               "creating a memory pool");
+    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolReuseAllowInternalDependencies, &no),
+               "creating a memory pool");
   }
 
   static void* allocate_pinned(const gpu_call& call, size_t bytes) {

@@ -23,11 +23,14 @@ template <class Shape>
 WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(int64_t count, int max_blocks = Shape::max_blocks) {
   // A lone block spreads even a small input over its warps, and saves the second stage.
   const bool alone = count <= Shape::warps * Shape::tile_items;
-  const auto covers = [count](int blocks, int log_share) { return (int64_t{blocks} * Shape::warps << log_share) >= count; };
+  const auto covers = [count](int blocks, int log_share) {
+    return (int64_t{blocks} * Shape::warps << log_share) >= count;
+  };
   int log_share = 0;
   while ((1 << log_share) < (alone ? Shape::row_items : Shape::tile_items)) ++log_share;
   // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
-  while ((1 << log_share) < Shape::ample_tiles * Shape::tile_items && !covers(Shape::max_blocks / 4, log_share)) ++log_share;
+  while ((1 << log_share) < Shape::ample_tiles * Shape::tile_items && !covers(Shape::max_blocks / 4, log_share))
+    ++log_share;
   while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;
   return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / Shape::warps) + 1};
 }
@@ -49,7 +52,9 @@ struct over_states {
   const Fold& fold;
 
   [[nodiscard]] WARPFOLD_DEVICE state lift(const slot<state>& held, int64_t /*index*/) const { return held.get(); }
-  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const { return fold.combine(std::move(left), std::move(right)); }
+  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const {
+    return fold.combine(std::move(left), std::move(right));
+  }
 };
 
 /// Each block folds one piece; the last to finish folds the pieces' totals.
@@ -79,7 +84,8 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
       using tuned = reduce_shape_t<aligned_view<held>, held>;
       using shape = reduce_shape<Shape::threads, Shape::resident_threads, lesser(tuned::rows, 4), tuned::run, 1>;
       const aligned_view<held> pieces{{{plan.blocks}, totals}};
-      total = block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share, over_states<Fold>{fold});
+      total =
+          block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share, over_states<Fold>{fold});
     }
   }
 

@@ -56,7 +56,8 @@ template <class Launch>
 void lend(const gpu_call& call, const scratch& source, size_t bytes, const Launch& launch) {
   const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
   if (source.pointer == nullptr || source.bytes < skipped + bytes) {
-    throw invalid_argument(call.name(), "the scratch holds " + std::to_string(source.pointer == nullptr ? 0 : source.bytes) +
+    throw invalid_argument(call.name(), "the scratch holds " +
+                                            std::to_string(source.pointer == nullptr ? 0 : source.bytes) +
                                             " bytes; pass " + std::to_string(with_alignment_slack(bytes)) +
                                             ", as warpfold::measure gives");
   }
@@ -68,11 +69,13 @@ template <class Resource, class Launch>
   requires allocates_stream_first<Resource> || allocates_async<Resource>
 void lend(const gpu_call& call, Resource& source, size_t bytes, const Launch& launch) {
   const auto refusal = [&](const char* reason) {
-    return out_of_memory(call.name(), "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
+    return out_of_memory(call.name(),
+                         "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
   };
   void* memory = nullptr;
   try {
-    if constexpr (allocates_stream_first<Resource>) memory = source.allocate(call.stream(), bytes, workspace::alignment);
+    if constexpr (allocates_stream_first<Resource>)
+      memory = source.allocate(call.stream(), bytes, workspace::alignment);
     else memory = source.allocate_async(bytes, workspace::alignment, call.stream());
   } catch (const std::exception& failure) {
     throw refusal(failure.what());
@@ -80,7 +83,8 @@ void lend(const gpu_call& call, Resource& source, size_t bytes, const Launch& la
   if (memory == nullptr) throw refusal("it returned null");
 
   const on_exit give_back([&] {
-    if constexpr (allocates_stream_first<Resource>) source.deallocate(call.stream(), memory, bytes, workspace::alignment);
+    if constexpr (allocates_stream_first<Resource>)
+      source.deallocate(call.stream(), memory, bytes, workspace::alignment);
     else source.deallocate_async(memory, bytes, workspace::alignment, call.stream());
   });
   call(memory, "the resource's memory");

@@ -67,7 +67,9 @@ WARPFOLD_DEVICE Word redux(Word word, [[maybe_unused]] uint32_t members) {
 WARPFOLD_DEVICE int lowest_bit(uint32_t word) { return __ffs(static_cast<int>(word)) - 1; }
 
 /// The word that starts `bits` into `low` and goes on into `high`.
-WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) { return __funnelshift_r(low, high, bits); }
+WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
+  return __funnelshift_r(low, high, bits);
+}
 
 /// Loads four words from a 16-byte aligned address in global memory, for use once.
 WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {

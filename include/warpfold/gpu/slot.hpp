@@ -35,7 +35,9 @@ WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
 }
 
 template <class T>
-struct alignas(sizeof(T) % 16 == 0 ? 16 : sizeof(T) % 8 == 0 ? 8 : 4) slot {
+struct alignas(sizeof(T) % 16 == 0  ? 16
+               : sizeof(T) % 8 == 0 ? 8
+                                    : 4) slot {
   static constexpr int size = (sizeof(T) + 3) / 4;
   uint32_t words[size];
 

@@ -46,8 +46,10 @@ struct tuned {
   static constexpr reduce_tuning row = reduce_tuning_for(sizeof(State));
   // Views that read no array in order are treated as arrays of words.
   static constexpr traffic reads = traffic_of<View>.bytes > 0 ? traffic_of<View> : traffic{4, 4};
-  static constexpr int run = lesser<int>(reads.run, floor_power_of_two(lesser<int>(128 / reads.bytes, 256 / sizeof(State))));
-  static constexpr int rows = floor_power_of_two(lesser<int>(row.lane_bytes / (run * reads.bytes), 128 / sizeof(State)));
+  static constexpr int run =
+      lesser<int>(reads.run, floor_power_of_two(lesser<int>(128 / reads.bytes, 256 / sizeof(State))));
+  static constexpr int rows =
+      floor_power_of_two(lesser<int>(row.lane_bytes / (run * reads.bytes), 128 / sizeof(State)));
   using type = reduce_shape<row.threads, row.resident_threads, lesser(rows, 8), run, row.max_blocks>;
 };
 

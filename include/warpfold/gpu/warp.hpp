@@ -40,7 +40,8 @@ WARPFOLD_DEVICE T redux(T value, uint32_t members) {
 /// The tree over the first `count` of a group of `Lanes` lanes, in which this one is number `lane`. The result is in
 /// the group's first lane. The slots of lanes from `count` on are not looked at.
 template <int Lanes, class T, class Steps>
-WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Steps& steps, uint32_t members = all_lanes) {
+WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Steps& steps,
+                                   uint32_t members = all_lanes) {
   if constexpr (reaches_redux<Steps::kind, T>) {
     return slot<T>::of(redux<Steps::kind>(lane < count ? held.get() : empty_result<Steps::kind, T>(), members));
   } else {

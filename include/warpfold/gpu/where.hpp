@@ -45,9 +45,11 @@ struct default_stream {
 };
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#define WARPFOLD_DEFAULT_STREAM ::warpfold::detail::default_stream{cudaStreamPerThread}
+#define WARPFOLD_DEFAULT_STREAM \
+  ::warpfold::detail::default_stream { cudaStreamPerThread }
 #else
-#define WARPFOLD_DEFAULT_STREAM ::warpfold::detail::default_stream{cudaStreamLegacy}
+#define WARPFOLD_DEFAULT_STREAM \
+  ::warpfold::detail::default_stream { cudaStreamLegacy }
 #endif
 
 }  // namespace detail

@@ -75,10 +75,12 @@ using view_t = decltype(as_view(std::declval<Input&>()));
 template <class Out>
 auto as_output(const char* call, Out& out, int64_t count) {
   using type = std::remove_cv_t<Out>;
-  if constexpr (has_ends<Out> || std::is_array_v<Out> || instance_of<type, span_view> || instance_of<type, iterator_view>) {
+  if constexpr (has_ends<Out> || std::is_array_v<Out> || instance_of<type, span_view> ||
+                instance_of<type, iterator_view>) {
     if (length_of(out) != count) {
-      throw invalid_argument(call, "the output holds " + std::to_string(length_of(out)) + " items, but the call gives " +
-                                       std::to_string(count) + "; pass a range of that length, or an iterator");
+      throw invalid_argument(call, "the output holds " + std::to_string(length_of(out)) +
+                                       " items, but the call gives " + std::to_string(count) +
+                                       "; pass a range of that length, or an iterator");
     }
     if constexpr (instance_of<type, iterator_view>) return out.first;
     else if constexpr (instance_of<type, span_view>) return out.data;

@@ -126,7 +126,8 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
 }
 
 template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), const Arguments&... arguments) {
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
   return emulator::launch(*config, [=] { kernel(arguments...); });
 }
 

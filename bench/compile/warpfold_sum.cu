@@ -1,0 +1,5 @@
+#include <warpfold/warpfold.hpp>
+
+void sum(const float* items, int count, float* out) {  // NOLINT(misc-use-internal-linkage)
+  warpfold::reduce_into(warpfold::gpu{}, warpfold::range(items, count), out, warpfold::sum{});
+}

@@ -1,0 +1,76 @@
+"""Misuse gets a short error that says what to do, and never a kernel that silently does nothing."""
+
+import re
+
+import pytest
+from toolchain import attempt, compile_command, needs_nvcc
+
+TYPES = """
+struct point { int x; };
+struct big { int lanes[6144]; };
+struct first { template <class T> WARPFOLD_HOST_DEVICE T operator()(T a, T) const { return a; } };
+struct unfinished { int lift(float, long) const; int combine(int, int) const; };
+"""
+
+
+def errors_of(folder, compiler, body, *flags, declarations=""):
+    source = f"{TYPES}{declarations}\nvoid f(float* p, int* n) {{ auto x = wf::range(p, 3); {body}; }}"
+    done = attempt(*compile_command(folder, compiler, source, *flags))
+    assert done.returncode != 0, "it compiled"
+    return re.findall(r"error[: ].*", done.stdout), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("wf::reduce(wf::cpu{}, x, 0.0, [](double t, float v) { return t + v * v; })", "warpfold::transform"),
+        ("wf::reduce(wf::cpu{}, x, [](point a, point) { return a; })", "cannot be called"),
+        ("wf::reduce(wf::cpu{}, x, [](float, float) {})", "to give a value"),
+        ("wf::reduce(wf::cpu{}, x, wf::bit_or{})", "cannot be called"),
+        ("wf::reduce(wf::cpu{}, x, unfinished{})", "finish(state)"),
+        ("wf::reduce(wf::cpu{}, x, 0.0F, wf::argmax{})", "take an init"),
+        ("wf::reduce(wf::cpu{}, x, wf::or_else(wf::argmax{}, 0))", "or_else does not convert"),
+        ("wf::reduce(wf::cpu{}, wf::range((point*)p, 3), wf::sum{})", "two accumulators"),
+        ("wf::reduce(wf::cpu{}, wf::range(p, wf::device_value(n), 3), first{})", "may be 0"),
+        ("wf::reduce_into(wf::cpu{}, x, (const float*)p, wf::sum{})", "cannot be written"),
+        ("wf::gather(x, x)", "must be integers"),
+    ],
+)
+def test_misuse_gives_one_short_error(tmp_path, call, advice):
+    errors, output = errors_of(tmp_path, "g++", f"(void){call}", "-fsyntax-only")
+    assert len(errors) == 1, output
+    assert advice in errors[0]
+    assert len(output.splitlines()) < 25, output
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("wf::reduce(wf::gpu{}, x, [] __device__(float a, float b) { return a + b; })", "trailing return type"),
+        ("wf::transform(x, [] __device__(float a) { return a; })", "trailing return type"),
+        ("wf::reduce(wf::cpu{}, x, [] __device__(float a, float b) -> float { return a; })", "cannot run on the CPU"),
+        ("wf::reduce(wf::gpu{}, wf::range((big*)p, 3), first{})", "1 KiB"),
+        ("wf::reduce(wf::gpu{}, x, static_cast<float (*)(float, float)>(nullptr))", "function pointer"),
+    ],
+)
+def test_gpu_misuse_says_what_would_work(tmp_path, call, advice):
+    errors, output = errors_of(tmp_path, "nvcc", f"(void){call}", "-c", "--extended-lambda")
+    assert advice in errors[0], output
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    ("declarations", "call"),
+    [
+        ("struct op { float operator()(float a, float) const { return a; } };", "wf::reduce(wf::gpu{}, x, op{})"),
+        ("point operator+(point a, point);", "wf::reduce(wf::gpu{}, wf::range((point*)p, 3), std::plus<>{})"),
+        (
+            "struct op { float operator()(float a) const { return a; } };",
+            "wf::reduce(wf::gpu{}, wf::transform(x, op{}), wf::sum{})",
+        ),
+    ],
+)
+def test_host_only_code_cannot_reach_a_kernel(tmp_path, declarations, call):
+    errors, output = errors_of(tmp_path, "nvcc", f"(void){call}", "-c", declarations=declarations)
+    assert "__host__ function" in errors[0], output

@@ -1,0 +1,81 @@
+"""What nvcc and NVRTC make of the kernels. None of it needs a GPU."""
+
+import ctypes
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from toolchain import ROOT, compile_command, needs_nvcc, run
+
+pytestmark = needs_nvcc
+
+OWN_PLUS = "struct own { __host__ __device__ int operator()(int a, int b) const { return a + b; } };\n"
+
+
+def reduction(item, op, name="f"):
+    return f"auto {name}({item}* p, long n) {{ return wf::reduce(wf::gpu{{}}, wf::range(p, n), {op}{{}}); }}\n"
+
+
+def ptx_of(folder, source, architecture):
+    assert run(*compile_command(folder, "nvcc", source, "-ptx", f"-arch=sm_{architecture}")) == ""
+    return (folder / "out").read_text()
+
+
+@pytest.mark.parametrize(
+    ("op", "architecture", "expected"),
+    [("wf::plus", 80, True), ("std::plus<>", 90, True), ("own", 90, False), ("wf::plus", 75, False)],
+)
+def test_only_known_integer_operators_reach_redux(tmp_path, op, architecture, expected):
+    ptx = ptx_of(tmp_path, OWN_PLUS + reduction("int", op), architecture)
+    assert ("redux.sync" in ptx) == expected
+    assert ".v4.u32" in ptx
+
+
+def test_reducers_reach_their_packed_instructions(tmp_path):
+    ptx = ptx_of(tmp_path, reduction("signed char", "wf::sum") + reduction("float", "wf::argmax"), 90)
+    assert "dp4a" in ptx
+    assert "max.NaN.f32" in ptx
+
+
+@pytest.mark.parametrize("architecture", [75, 80, 86, 89, 90, 100, 120])
+def test_compiles_without_warnings(tmp_path, architecture):
+    source = reduction("float", "wf::sum") + reduction("signed char", "wf::argmax")
+    assert run(*compile_command(tmp_path, "nvcc", source, "-cubin", f"-arch=sm_{architecture}")) == ""
+
+
+def test_a_machine_without_a_gpu_gets_a_typed_error(tmp_path):
+    source = """
+    #include <cstdio>
+    int main() {
+      try { return wf::reduce(wf::gpu{}, wf::iota(9), wf::sum{}); }
+      catch (const wf::no_device& error) { std::puts(error.what()); }
+      return wf::reduce(wf::cpu{}, wf::iota(9), wf::sum{}) == 36 ? 0 : 1;
+    }"""
+    run(*compile_command(tmp_path, "nvcc", source))
+    assert "no usable GPU" in run(tmp_path / "out", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
+
+
+def nvrtc_ptx(source):
+    toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+    nvrtc = ctypes.CDLL(next(toolkit.glob("lib*/libnvrtc.so*")))
+    program = ctypes.c_void_p()
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels.cu", 0, None, None) == 0
+
+    def fetch(part):
+        size = ctypes.c_size_t()
+        getattr(nvrtc, f"nvrtcGet{part}Size")(program, ctypes.byref(size))
+        text = ctypes.create_string_buffer(size.value)
+        getattr(nvrtc, f"nvrtcGet{part}")(program, text)
+        return text.value.decode()
+
+    options = [b"-std=c++20", b"-arch=compute_90", f"-I{ROOT / 'include'}".encode()]
+    status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
+    assert (status, fetch("ProgramLog")) == (0, "")
+    return fetch("PTX")
+
+
+def test_kernel_headers_compile_under_nvrtc():
+    ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
+    assert ptx.count(".entry") == 4
+    assert "redux.sync" in ptx

@@ -1,0 +1,33 @@
+"""Host builds other than the one that CMake makes."""
+
+import os
+import re
+
+from toolchain import ROOT, compile_command, run
+
+
+def test_clang_keeps_the_bits_under_its_boldest_flags(tmp_path):
+    flags = ["-std=c++20", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp", "-Wall", "-Wextra", "-Werror"]
+    source = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'tests'}", ROOT / "tests/reduce/order_test.cpp"]
+    run("clang++", *flags, *source, "-lgmock_main", "-lgmock", "-lgtest", "-o", tmp_path / "out")
+    assert re.search(r"PASSED.* [1-9]\d* tests", run(tmp_path / "out", env={**os.environ, "KMP_BLOCKTIME": "0"}))
+
+
+def test_works_with_no_flags_and_narrow_vectors(tmp_path):
+    source = """
+    #include <vector>
+    int main() {
+      std::vector<float> x(1000003);
+      std::vector<double> y(x.size());
+      for (int i = 0; i < 1000003; ++i) x[i] = (i % 2 ? -1.0F : 1.0F) / (i + 1), y[i] = (i % 2 ? -1.0 : 1.0) / (i + 1);
+      return wf::reduce(wf::cpu{4}, x, wf::sum{}) != __builtin_bit_cast(float, 0x3f317221U) ||
+             wf::reduce(wf::cpu{4}, y, wf::sum{}) != __builtin_bit_cast(double, 0x3fe62e440b697668U);
+    }"""
+    run(*compile_command(tmp_path, "g++", source, "-D__builtin_cpu_supports(feature)=0"))
+    run(tmp_path / "out")
+
+
+def test_the_readme_example_prints_what_it_says(tmp_path):
+    source = re.search(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    run(*compile_command(tmp_path, "g++", source))
+    assert run(tmp_path / "out").splitlines() == re.findall(r"// Prints (.*)", source)
