@@ -9,9 +9,7 @@
 namespace {
 
 struct is_known {
-  WARPFOLD_HOST_DEVICE bool operator()(float value) const {
-    return value == value;
-  }  // NOLINT(misc-redundant-expression)
+  WARPFOLD_HOST_DEVICE bool operator()(float value) const { return value == value; }
 };
 
 struct zero_if_missing {

@@ -130,6 +130,9 @@ TEST_F(Memory, OnTheHostIsRefusedByTheGpu) {
   expect_refusal([&] { wf::reduce_into(where(), input, out, wf::device_value(&host), wf::sum{}); },
                  "the init is host memory");
   expect_refusal([&] { sum_on(wf::gpu{on.get(), wf::scratch{items.data(), 400'000}}); }, "the scratch is host memory");
+  const graph nothing(on, [&] {
+    expect_refusal([&] { wf::reduce_into(wf::gpu{on.get()}, items, out, wf::sum{}); }, "the input is host memory");
+  });
   expect_untouched_and_alive();
 }
 

@@ -47,7 +47,7 @@ struct allocation {
   int device;
 };
 
-struct machine {  // NOLINT(*-random-generator-seed): runs repeat.
+struct machine {
   std::recursive_mutex mutex;
   int device_count = 2;
   unsigned long long next_id = 2;

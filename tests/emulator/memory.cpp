@@ -1,6 +1,7 @@
 // Emulated memory is poisoned heap memory, with a record of what CUDA would say it is.
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include <emulator/threads.hpp>
 
@@ -11,7 +12,7 @@ namespace {
 
 cudaError_t allocate(void** memory, std::size_t bytes, cudaMemoryType type) {
   const locked gpu;
-  if (gpu->successes_left >= 0 && gpu->successes_left-- == 0) return cudaErrorMemoryAllocation;
+  if (std::exchange(gpu->successes_left, std::max(gpu->successes_left - 1, -1)) == 0) return cudaErrorMemoryAllocation;
   *memory = allocate_poisoned(bytes);
   gpu->memory[static_cast<const char*>(*memory)] = {.bytes = bytes, .type = type, .device = current_device};
   ++gpu->counts.allocations;

@@ -50,7 +50,7 @@ context scheduler;
 position current;
 const std::function<void()>* kernel = nullptr;
 std::map<const void*, std::unique_ptr<void, void (*)(void*)>> shared;  // NOLINT(*-throwing-static-initialization)
-std::minstd_rand chance;  // NOLINT(*-random-generator-seed,*-throwing-static-initialization)
+std::minstd_rand chance;                                               // NOLINT(*-throwing-static-initialization)
 
 std::uint32_t pause_as(status state) {
   fiber& self = fibers[current.thread];

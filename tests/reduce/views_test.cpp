@@ -12,7 +12,7 @@ struct thirds {
   using difference_type = std::ptrdiff_t;
   const uint32_t* at;
 
-  [[maybe_unused]] WARPFOLD_HOST_DEVICE uint32_t operator*() const { return *at; }
+  WARPFOLD_HOST_DEVICE uint32_t operator*() const { return *at; }
   WARPFOLD_HOST_DEVICE uint32_t operator[](difference_type i) const { return at[3 * i]; }
   WARPFOLD_HOST_DEVICE difference_type operator-(thirds other) const { return (at - other.at) / 3; }
 };
@@ -20,6 +20,7 @@ struct thirds {
 TEST(Range, TakesAnyRandomAccessIterator) {
   for (const int64_t count : {1, 1025, 20'001}) {
     const auto items = noisy<uint32_t>(3 * count);
+    EXPECT_EQ(wf::reduce(wf::cpu{}, wf::range(thirds{items.data()}, 1), mix{}), *thirds{items.data()});
     const auto copy = copy_of(items);
     EXPECT_EQ(wf::reduce(where(), wf::range(thirds{copy.begin()}, thirds{copy.end()}), mix{}),
               serial_fold(0, count, [&](int64_t i) { return items[3 * i]; }, mix{}));

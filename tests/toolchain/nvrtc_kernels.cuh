@@ -8,11 +8,9 @@ template <class View, class Op, class Fold = fold_t<typename View::item, none, O
 constexpr auto kernel_for =
     reduce_kernel<reduce_shape_t<View, typename Fold::state>, View, typename Fold::result*, Fold>;
 
-__device__ const void* kernels[] = {
-    reinterpret_cast<const void*>(kernel_for<span_view<const float16>, sum>),
-    reinterpret_cast<const void*>(kernel_for<span_view<const signed char>, argmax>),
-    reinterpret_cast<const void*>(kernel_for<gather_view<span_view<const double>, span_view<const int>>, min>),
-};
+__device__ auto half_sum = kernel_for<span_view<const float16>, sum>;
+__device__ auto byte_argmax = kernel_for<span_view<const signed char>, argmax>;
+__device__ auto gathered_min = kernel_for<gather_view<span_view<const double>, span_view<const int>>, min>;
 
 }  // namespace warpfold::detail
 

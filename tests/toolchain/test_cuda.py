@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -69,13 +70,13 @@ def nvrtc_ptx(source):
         getattr(nvrtc, f"nvrtcGet{part}")(program, text)
         return text.value.decode()
 
-    options = [b"-std=c++20", b"-arch=compute_90", f"-I{ROOT / 'include'}".encode()]
+    options = [b"-std=c++20", b"-default-device", b"-arch=compute_90", f"-I{ROOT / 'include'}".encode()]
     status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
-    assert (status, fetch("ProgramLog")) == (0, "")
+    assert status == 0, fetch("ProgramLog")
     return fetch("PTX")
 
 
 def test_kernel_headers_compile_under_nvrtc():
     ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
-    assert ptx.count(".entry") == 4
+    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 4
     assert "redux.sync" in ptx

@@ -24,16 +24,18 @@
 #define WARPFOLD_DEVICE inline
 #endif
 
-#if defined(__CUDA_ARCH__)
+#ifdef __CUDA_ARCH__
 #define WARPFOLD_HOST_DEVICE __host__ __device__ __forceinline__
-#define WARPFOLD_UNROLL _Pragma("unroll")
+#define WARPFOLD_DEVICE_PRAGMA(text) _Pragma(#text)
 #elif defined(__CUDACC__)
 #define WARPFOLD_HOST_DEVICE __host__ __device__ inline
-#define WARPFOLD_UNROLL
+#define WARPFOLD_DEVICE_PRAGMA(text)
 #else
 #define WARPFOLD_HOST_DEVICE inline
-#define WARPFOLD_UNROLL
+#define WARPFOLD_DEVICE_PRAGMA(text)
 #endif
+#define WARPFOLD_UNROLL WARPFOLD_DEVICE_PRAGMA(unroll)
+#define WARPFOLD_UNROLL_BY(factor) WARPFOLD_DEVICE_PRAGMA(unroll(factor))
 
 // Code shared by both back ends may be given host-only types for the CPU, about which nvcc warns even if no kernel
 // uses them. These silence it; gpu/device_code.hpp makes the same mistake an error where a kernel does.

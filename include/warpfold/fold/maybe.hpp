@@ -80,7 +80,7 @@ WARPFOLD_HOST_DEVICE bool is_present(const Item& item) {
 template <class Item>
 WARPFOLD_HOST_DEVICE const present_t<Item>& value_of(const Item& item) {
   if constexpr (may_be_absent<Item>) return item.value;
-  else return item;
+  else return item;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 }  // namespace warpfold::detail

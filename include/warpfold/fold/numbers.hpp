@@ -57,10 +57,14 @@ WARPFOLD_HOST_DEVICE constexpr T lowest() {
   else return T{0};
 }
 
+/// A cast to an aggregate would fill its first field and zero the rest, so that does not count.
 template <class From, class To>
-concept converts_to =
-    (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
-    (half<From> && requires { static_cast<To>(0.0F); }) || requires(const From& from) { static_cast<To>(from); };
+concept casts_to = requires(const From& from, void (*take)(To)) { take(from); } ||
+                   (!__is_aggregate(To) && requires(const From& from) { static_cast<To>(from); });
+
+template <class From, class To>
+concept converts_to = (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
+                      (half<From> && casts_to<float, To>) || casts_to<From, To>;
 
 /// `static_cast`, with one rounding for halves and one answer for floats that fit no integer: they saturate, NaN is 0.
 template <class To, class Given>
@@ -83,7 +87,7 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   } else if constexpr (floating<From> && integer<To> && !same<To, bool>) {
     if (from >= static_cast<From>(highest<To>())) return highest<To>();
     if (from <= static_cast<From>(lowest<To>())) return lowest<To>();
-    return from == from ? static_cast<To>(from) : To{0};  // NOLINT(misc-redundant-expression)
+    return from == from ? static_cast<To>(from) : To{0};
   } else {
     return static_cast<To>(static_cast<Given&&>(from));
   }
@@ -183,7 +187,7 @@ struct ranking {
 
   // Each is its own inverse.
   WARPFOLD_HOST_DEVICE static rank directed(rank x) { return Wanted == extreme::greatest ? x : ~x; }
-  WARPFOLD_HOST_DEVICE static rank mirrored(rank x) { return x ^ ((x >> (8 * sizeof(rank) - 1)) & highest<rank>()); }
+  WARPFOLD_HOST_DEVICE static rank mirrored(rank x) { return x ^ ((x >> ((8 * sizeof(rank)) - 1)) & highest<rank>()); }
 };
 
 /// Whether `pick` is one instruction for T, which then beats going through ranks.

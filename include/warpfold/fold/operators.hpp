@@ -229,7 +229,7 @@ WARPFOLD_HOST_DEVICE constexpr bool has_empty_result(operator_kind kind) {
   }
 }
 
-/// What `Kind` gives for no items. For integers it is also the identity, and so may serve as padding.
+/// What `Kind` gives for no items.
 template <operator_kind Kind, class T>
 WARPFOLD_HOST_DEVICE T empty_result() {
   if constexpr (Kind == operator_kind::minimum) return detail::convert<T>(highest<promoted_t<T>>());
@@ -239,6 +239,20 @@ WARPFOLD_HOST_DEVICE T empty_result() {
     return detail::convert<T>(1);
   else if constexpr (number<T>) return detail::convert<T>(0);
   else return T();
+}
+
+/// Whether `kind` has a value that changes no bit of a `T` that it is joined with.
+template <operator_kind Kind, class T>
+inline constexpr bool has_padding =
+    Kind != operator_kind::unknown &&
+    (integer<T>
+         ? is_any_order<T>(Kind)
+         : floating<T> && (Kind == operator_kind::plus || Kind == operator_kind::multiplies || is_any_order<T>(Kind)));
+
+template <operator_kind Kind, class T>
+WARPFOLD_HOST_DEVICE T padding() {
+  if constexpr (Kind == operator_kind::plus && floating<T>) return -T{0};
+  else return empty_result<Kind, T>();
 }
 
 }  // namespace detail

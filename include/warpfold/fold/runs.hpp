@@ -90,9 +90,7 @@ WARPFOLD_HOST_DEVICE placed<T> first_best_picked(const ItemAt& item_at) {
   WARPFOLD_UNROLL
   for (int k = N - 2; k >= 0; --k) {
     const T value = detail::convert<T>(item_at(k));
-    place = detail::bit_cast<bits_t<T>>(value) == detail::bit_cast<bits_t<T>>(best) || value != value
-                ? k
-                : place;  // NOLINT(misc-redundant-expression)
+    place = detail::bit_cast<bits_t<T>>(value) == detail::bit_cast<bits_t<T>>(best) || value != value ? k : place;
   }
   return {best, place};
 }

@@ -20,8 +20,8 @@ struct tuple<Head, Tail...> {
   [[no_unique_address]] tuple<Tail...> tail;
 
   tuple() = default;
-  WARPFOLD_HOST_DEVICE tuple(Head first, Tail... rest)
-      : head(std::move(first)), tail(std::move(rest)...) {}  // NOLINT(*-explicit-*)
+  // NOLINTNEXTLINE(*-explicit-*)
+  WARPFOLD_HOST_DEVICE tuple(Head first, Tail... rest) : head(std::move(first)), tail(std::move(rest)...) {}
 
   WARPFOLD_HOST_DEVICE friend bool operator==(const tuple& a, const tuple& b) {
     return a.head == b.head && a.tail == b.tail;

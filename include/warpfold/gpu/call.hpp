@@ -3,6 +3,9 @@
 
 #include <cuda_runtime.h>
 
+#include <ctime>
+
+#include <warpfold/host/driver.hpp>
 #include <warpfold/host/errors.hpp>
 
 namespace warpfold::detail {
@@ -20,6 +23,13 @@ namespace warpfold::detail {
                           std::string("out of memory while ") + doing + "; free some, or pass a warpfold::scratch");
     default: throw cuda_error(call, cause + " while " + doing, status);
   }
+}
+
+/// Not by <chrono>, which would add a fifth to every compile.
+inline long microseconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (now.tv_sec * 1'000'000) + (now.tv_nsec / 1000);
 }
 
 /// While another thread captures a graph in the default mode, allocating or waiting on this one would ruin its
@@ -73,6 +83,8 @@ class gpu_call {
                                         ", which device " + std::to_string(device_) +
                                         " cannot reach; pass a stream of its own device, or enable peer access");
     }
+    // Memory that the graph being captured will allocate is unknown to CUDA too, but the host cannot read it.
+    if (capturing_ && !host_can_read(address)) return;
     int reads_pageable = 0;
     check(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, device_), "querying the device");
     if (reads_pageable != 0) return;
@@ -96,7 +108,12 @@ class gpu_call {
     check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
   }
 
-  void wait() const {
+  /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA
+  /// learns of the end, which matters only to short calls; longer ones wait as the process has told CUDA to.
+  void wait_for(const uint32_t& flag) const {
+    for (const long start = microseconds_now(); microseconds_now() - start < 50;) {
+      if (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0) return;
+    }
     const ignore_other_captures relaxed;
     check(cudaStreamSynchronize(stream_), "waiting for the stream");
   }

@@ -72,7 +72,7 @@ WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
   name_conversion<typename Fold::item>(value_of(input));
   const auto item = detail::convert<typename Fold::item>(value_of(input));
   state total = reducer.lift(item, 0);
-  [[maybe_unused]] const state copy = total;
+
   [[maybe_unused]] const auto result = reducer.finish(reducer.combine(state(total), state(total)));
   if constexpr (Fold::adds_in_place) reducer.add(total, item);
 

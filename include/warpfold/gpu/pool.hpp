@@ -40,7 +40,7 @@ class pool {
     if (recent != nullptr && recent->context_ == context) return *recent;
     static std::mutex list_mutex;
     static pool* newest = nullptr;
-    const std::lock_guard lock(list_mutex);
+    const std::scoped_lock lock(list_mutex);
     for (recent = newest; recent != nullptr; recent = recent->older_) {
       if (recent->context_ == context) return *recent;
     }
@@ -53,7 +53,7 @@ class pool {
     unsigned long long stream_id = 0;  // Unlike a handle, never reused.
     call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
 
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     cell* found = find_cell([&](const cell& c) { return c.stream_id == stream_id; });
     if (found == nullptr) found = find_cell([](const cell& c) { return *c.finished == c.issued; });
     if (found == nullptr && cell_count_ < most_cells) found = add_cell(call);
@@ -64,7 +64,7 @@ class pool {
   }
 
   void return_cell(cell& used, bool launched) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (launched) ++used.issued;
     used.taken = false;
   }
@@ -79,7 +79,7 @@ class pool {
 
   /// Pinned host memory. There are as many as threads have ever waited at once.
   void* take_mailbox(const gpu_call& call) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (mailboxes_.empty()) {
       mailboxes_.reserve(++mailbox_count_);  // So that returning one cannot fail.
       return allocate_pinned(call, mailbox_bytes);
@@ -90,7 +90,7 @@ class pool {
   }
 
   void return_mailbox(void* mailbox) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     mailboxes_.push_back(mailbox);
   }
 

@@ -65,11 +65,11 @@ maybe<typename Fold::result> gpu_reduce(const char* name, const gpu<Resource>& w
     pool& source = pool::of(call);
     auto* const box = static_cast<typename mailbox_output<result>::contents*>(source.take_mailbox(call));
     const on_exit give_back([&] { source.return_mailbox(box); });
-    box->delivered = false;
+    box->delivered = 0;
     launch_reduce<reduce_shape_t<View, typename Fold::state>>(call, where.resource(), input,
                                                               mailbox_output<result>{box}, fold);
-    call.wait();
-    if (box->delivered) return maybe<result>(box->result.get());
+    call.wait_for(box->delivered);
+    if (box->delivered != 0) return maybe<result>(box->result.get());
   }
   return {};
 }

@@ -81,11 +81,16 @@ WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
 
 /// Counts one of `expected` arrivals, and says whether it was the last, which leaves the counter at zero again.
 /// Releases this thread's writes and acquires those of all earlier arrivals.
-WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {  // NOLINT(readability-non-const-parameter)
+WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
   const auto last = static_cast<uint32_t>(expected - 1);
   uint32_t earlier = 0;
   asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(earlier) : "l"(counter), "r"(last) : "memory");
   return earlier == last;
+}
+
+/// Sets a flag in host memory to 1, after this thread's earlier writes.
+WARPFOLD_DEVICE void signal_host(uint32_t* flag) {
+  asm volatile("st.release.sys.u32 [%0], 1;" : : "l"(flag) : "memory");
 }
 
 /// Must come before a kernel's first access to global memory, because its blocks may start while the stream's previous

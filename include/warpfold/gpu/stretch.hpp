@@ -7,34 +7,51 @@
 
 namespace warpfold::detail {
 
-/// Whole tiles go by wide loads, and what is left row by row. Every lane gets the result.
+/// The tree over a tile, given the state of each lane's item `k` in each row. Every lane gets the result.
+template <class Shape, class Lifted, class Steps>
+WARPFOLD_DEVICE auto fold_tile(const Lifted& lifted, const Steps& steps) {
+  using held = slot<typename Steps::state>;
+  held rows[Shape::rows];
+  WARPFOLD_UNROLL
+  for (int row = 0; row < Shape::rows; ++row)
+    rows[row] = held::of(tree<Shape::run>([&](int k) { return lifted(row, k); }, steps));
+  return fold_rows(rows, steps);
+}
+
+/// Whole tiles go by wide loads. What is left goes as one padded tile, whose loads overlap, or else row by row. Every
+/// lane gets the result.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int64_t end, const Steps& steps) {
-  using held = slot<typename Steps::state>;
+  using state = typename Steps::state;
   constexpr int run = Shape::run;
   const int lane = lane_index();
-  subtree_stack<typename Steps::state> done;
+  const auto place = [lane](int row, int k) { return (row * Shape::row_items) + (lane * run) + k; };
+  subtree_stack<state> done;
 
   for (; end - at >= Shape::tile_items; at += Shape::tile_items) {
     const auto tile = fetch<Shape::rows, run>(input, at);
-    held rows[Shape::rows];
-    WARPFOLD_UNROLL
-    for (int row = 0; row < Shape::rows; ++row) {
-      const int64_t mine = at + (row * Shape::row_items) + (lane * run);
-      rows[row] = held::of(tree<run>([&](int k) { return steps.lift(tile(row, k), mine + k); }, steps));
-    }
-    done.template push<Shape::rows>(fold_rows(rows, steps), steps);
+    const auto lifted = [&](int row, int k) { return steps.lift(tile(row, k), at + place(row, k)); };
+    done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
   }
 
-  for (; at < end; at += Shape::row_items) {
-    const int count = lesser(static_cast<int>(end - at), Shape::row_items);
-    const int64_t mine = at + (lane * run);
-    held total{};
-    if (mine < end) {
-      const auto lifted = [&](int k) { return steps.lift(input[mine + k], mine + k); };
-      total = held::of(tree_below<run>(count - (lane * run), lifted, steps));
+  if constexpr (has_padding<Steps::kind, state>) {
+    const auto rest = static_cast<int>(end - at);
+    const auto lifted = [&](int row, int k) {
+      const int64_t i = at + place(row, k);
+      return place(row, k) < rest ? steps.lift(input[i], i) : padding<Steps::kind, state>();
+    };
+    if (rest > 0) done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
+  } else {
+    for (; at < end; at += Shape::row_items) {
+      const int count = lesser(static_cast<int>(end - at), Shape::row_items);
+      const int64_t mine = at + (lane * run);
+      slot<state> total{};
+      if (mine < end) {
+        const auto lifted = [&](int k) { return steps.lift(input[mine + k], mine + k); };
+        total = slot<state>::of(tree_below<run>(count - (lane * run), lifted, steps));
+      }
+      done.template push<1>(shuffle(fold_lanes<warp_lanes>(total, lane, (count + run - 1) / run, steps), 0), steps);
     }
-    done.template push<1>(shuffle(fold_lanes<warp_lanes>(total, lane, (count + run - 1) / run, steps), 0), steps);
   }
   return done.total(steps);
 }
@@ -56,6 +73,7 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
   }
 
   const auto rest = static_cast<int>(end - at);
+  WARPFOLD_UNROLL_BY(Shape::rows)
   for (int i = lane; i < rest; i += warp_lanes) steps.add(total, input[at + i], at + i);
   return fold_lanes<warp_lanes>(total.present ? held::of(total.value) : held{}, lane, busy_lanes, steps);
 }

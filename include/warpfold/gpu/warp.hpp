@@ -7,7 +7,7 @@ namespace warpfold::detail {
 
 template <operator_kind Kind, class T>
 inline constexpr bool reaches_redux =
-    simt::has_redux && integer<T> && is_any_order<T>(Kind) && Kind != operator_kind::multiplies;
+    simt::has_redux && integer<T> && has_padding<Kind, T> && Kind != operator_kind::multiplies;
 
 /// `Kind` over the members' integers, in every member. The instruction takes 32 bits, so 64 go in parts.
 template <operator_kind Kind, integer T>

@@ -29,15 +29,15 @@ template <class Result>
 struct mailbox_output {
   struct contents {
     slot<Result> result;
-    bool delivered;
+    uint32_t delivered;
   };
   contents* box;
 
   WARPFOLD_HOST_DEVICE mailbox_output operator*() const { return *this; }
   // NOLINTNEXTLINE(*-unconventional-assign-operator,*-assignment-signature): it is a proxy.
-  WARPFOLD_HOST_DEVICE void operator=(const Result& result) const {
+  WARPFOLD_DEVICE void operator=(const Result& result) const {
     box->result = slot<Result>::of(result);
-    box->delivered = true;
+    simt::signal_host(&box->delivered);
   }
 };
 

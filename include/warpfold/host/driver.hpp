@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +28,13 @@ inline unsigned long long libraries_loaded() {
       },
       &count);
   return count;
+}
+
+inline bool host_can_read(const void* address) {
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
 /// Whether `address` is GPU memory that the host cannot touch.

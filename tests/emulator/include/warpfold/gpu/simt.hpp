@@ -57,6 +57,8 @@ inline bool arrive(uint32_t* counter, int expected) {
   return std::exchange(*counter, *counter >= last ? 0 : *counter + 1) == last;
 }
 
+inline void signal_host(uint32_t* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
+
 inline void await_previous_kernel() {}
 
 }  // namespace warpfold::detail::simt
