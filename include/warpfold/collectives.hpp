@@ -3,10 +3,8 @@
 
 #include <warpfold/fold/bind.hpp>
 #include <warpfold/fold/tree.hpp>
-#if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/device_code.hpp>
 #include <warpfold/gpu/warp.hpp>
-#endif
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -22,26 +20,11 @@ struct fixed_length<T[N]> {
 template <template <class, size_t> class Array, class T, size_t N>
 struct fixed_length<Array<T, N>> : fixed_length<T[N]> {};
 
-}  // namespace detail
-
-/// Folds a thread's own `items` with `op`, an operator or a reducer. They are a built-in array, or a `std::array` or
-/// `cuda::std::array`. Works on the host too.
-template <class Items, class Op>
-[[nodiscard]] WARPFOLD_HOST_DEVICE auto thread_reduce(const Items& items, Op op) {
-  using item = detail::plain_t<typename detail::fixed_length<Items>::item>;
-  const auto fold = detail::bind<item>(detail::none{}, op);
-  if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
-    // Not by operator[], which std::array lacks on the GPU.
-    const auto* const first = reinterpret_cast<const item*>(&items);
-    const auto lifted = [&](int k) { return fold.lift(detail::rounded(first[k]), k); };
-    return fold.finish(detail::tree<detail::fixed_length<Items>::value>(lifted, fold)).value;
-  } else {
-    return fold;
-  }
+/// Not `__device__` alone: nvcc then refuses the lambda if the caller is a kernel that is no template.
+template <int Count, class T, class Fold>
+WARPFOLD_HOST_DEVICE auto fold_array(const T* items, const Fold& fold) {
+  return fold.finish(tree<Count>([&](int k) { return fold.lift(detail::rounded(items[k]), k); }, fold)).value;
 }
-
-#if WARPFOLD_HAS_GPU
-namespace detail {
 
 WARPFOLD_DEVICE constexpr uint32_t lowest_lanes(int count) {
   return count >= warp_lanes ? all_lanes : (1U << count) - 1;
@@ -60,6 +43,24 @@ WARPFOLD_DEVICE auto finish_collective(int count, const slot<typename Fold::stat
 }
 
 }  // namespace detail
+
+/// Folds a thread's own `items` with `op`, an operator or a reducer. They are a built-in array, a `std::array`, or a
+/// `cuda::std::array` or `span` of fixed length.
+template <class Items, class Op>
+[[nodiscard]] WARPFOLD_DEVICE auto thread_reduce(const Items& items, Op op) {
+  using item = detail::plain_t<typename detail::fixed_length<Items>::item>;
+  const auto fold = detail::bind<item>(detail::none{}, op);
+  if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
+    const item* first = nullptr;
+    if constexpr (__is_aggregate(Items))
+      first = reinterpret_cast<const item*>(&items);  // std::array has no device code.
+    else first = items.data();
+    if (detail::never()) detail::name_fold_code(fold, *first);
+    return detail::fold_array<detail::fixed_length<Items>::value>(first, fold);
+  } else {
+    return fold;
+  }
+}
 
 /// Folds the values of the first `count` lanes in each group of `Lanes` neighbouring lanes. Every lane of a group
 /// calls, with the same `count`, and gets the result. Groups are independent of each other. Indices count within the
@@ -126,7 +127,6 @@ template <int Threads, class Accumulator, class T, class Op>
     return fold;
   }
 }
-#endif
 
 }  // namespace warpfold
 WARPFOLD_END_SHARED_CODE

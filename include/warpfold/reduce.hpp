@@ -69,7 +69,7 @@ auto reduce(const Where& where, const View& input, const Init& init, const Op& o
       else return gpu_reduce(call, where, input, detail::bind<typename View::item>(init, op));
     }();
     if (!result.present) throw_no_result(call);
-    return typename fold::result(std::move(result.value));
+    return detail::rounded<typename fold::result>(std::move(result.value));
   }
 }
 
@@ -87,7 +87,7 @@ void reduce_into(const Where& where, const View& input, Out& destination, const 
       return;
     } else if constexpr (same<Where, cpu>) {
       check_output(call, out, host_readable(call));
-      store(out, checked_cpu_reduce(call, where, input, init, op));
+      detail::store(out, checked_cpu_reduce(call, where, input, init, op));
 #if WARPFOLD_HAS_GPU
     } else if constexpr (same<Where, measure>) {
       measure_reduce<fold>(call, where, input);

@@ -3,6 +3,7 @@
 
 #include <warpfold/fold/bind.hpp>
 #include <warpfold/host/ranges.hpp>
+#include <warpfold/host/std_twins.hpp>
 
 namespace warpfold {
 namespace detail {
@@ -13,6 +14,24 @@ int64_t checked_count(const char* call, Count count) {
   const auto length = static_cast<int64_t>(count);
   if (length < 0) throw invalid_argument(call, "the count is " + std::to_string(length) + "; it must not be negative");
   return length;
+}
+
+template <class... Inputs>
+void require_lasting() {
+  static_assert(
+      ((view<std::remove_cvref_t<Inputs>> || std::is_trivially_destructible_v<Inputs>) && ...),
+      "warpfold: a view borrows its ranges, and this temporary could be gone before it is used; name it first");
+}
+
+/// Ours in place of `std::multiplies<>` and its kin.
+template <class Function>
+auto with_device_code(Function function) {
+  if constexpr (requires {
+                  typename Function::is_transparent;
+                  requires operator_traits<Function>::is_twin;
+                })
+    return known_t<Function>{};
+  else return function;
 }
 
 template <class Function, class Item>
@@ -54,7 +73,8 @@ template <detail::indexable Iterator, detail::integer Count, detail::integer Mos
 template <detail::integer First, detail::integer Last>
 [[nodiscard]] auto iota(First first, Last last) {
   const auto count = static_cast<int64_t>(static_cast<uint64_t>(last) - static_cast<uint64_t>(first));
-  using item = std::common_type_t<First, Last>;
+  using item = detail::choose_t<detail::signed_integer<First> == detail::signed_integer<Last>,
+                                std::common_type_t<First, Last>, int64_t>;
   return detail::iota_view<item>{{detail::checked_count("iota", count)}, static_cast<item>(first)};
 }
 
@@ -67,19 +87,23 @@ template <detail::integer Count>
 /// `function(item)` for each item, rounded before it is folded. Over a zip, `function` may take the fields as separate
 /// arguments. It is called in no particular order, and possibly more than once for an item.
 template <input_range Input, class Function>
-[[nodiscard]] auto transform(Input&& input, Function function) {
-  using value = typename detail::transformed<Function, item_t<Input>>::type;
+[[nodiscard]] auto transform(Input&& input, Function given) {
+  detail::require_lasting<Input>();
+  auto function = detail::with_device_code(std::move(given));
+  using value = typename detail::transformed<decltype(function), item_t<Input>>::type;
   static_assert(!detail::hides_return_type<Function>,
                 "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
   static_assert(!std::is_void_v<value>, "warpfold: transform's function must take an item and return a value");
   using result = detail::choose_t<std::is_void_v<value>, item_t<Input>, value>;
-  return detail::transform_view<detail::view_t<Input>, Function, result>{detail::as_view(input), std::move(function)};
+  return detail::transform_view<detail::view_t<Input>, decltype(function), result>{detail::as_view(input),
+                                                                                   std::move(function)};
 }
 
 /// A `warpfold::tuple` of the inputs' items at each place.
 /// @throws invalid_argument if their lengths differ.
 template <input_range First, input_range... Rest>
 [[nodiscard]] auto zip(First&& first, Rest&&... rest) {
+  detail::require_lasting<First, Rest...>();
   const int64_t length = detail::length_of(first);
   for (const int64_t other : {length, detail::length_of(rest)...}) {
     if (other == length) continue;
@@ -94,7 +118,9 @@ template <input_range First, input_range... Rest>
 /// its item is absent.
 template <input_range Values, input_range Indices>
 [[nodiscard]] auto gather(Values&& values, Indices&& indices) {
-  static_assert(detail::integer<item_t<Indices>>, "warpfold: gather's indices must be integers");
+  static_assert(detail::integer<item_t<Indices>> && !detail::same<item_t<Indices>, bool>,
+                "warpfold: gather's indices must be integers");
+  detail::require_lasting<Values, Indices>();
   return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{detail::as_view(values),
                                                                               detail::as_view(indices)};
 }

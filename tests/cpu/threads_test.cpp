@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <set>
+#include <thread>
 
 #include "support/backend.hpp"
 #include "support/items.hpp"
@@ -41,14 +41,19 @@ TEST_F(Threads, WorkInsideACallersParallelRegion) {
 
 TEST_F(Threads, WorkInAForkedChild) {
   ASSERT_EQ(sum_on(4), expected);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(sum_on(4) == expected ? 0 : 1);
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_EQ(wf::reduce(wf::cpu{1}, wf::range(items.data(), 1), wf::sum{}), items[0]);
+  });
+  for (int round = 0; round < 20; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(sum_on(4) == expected ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
   }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 TEST_F(Threads, PassOnAnOperatorsException) {

@@ -27,6 +27,28 @@ TEST(HostValues, MayBeHuge) {
   EXPECT_THAT(wf::reduce(where(), items, add), testing::Each(6));
 }
 
+struct reading {
+  int value;
+};
+[[maybe_unused]] bool is_present(const reading& /*item*/) { return false; }
+
+struct has_a_helper {
+  static double add(double a, double b) { return a + b; }
+  static double lift(double item, int64_t /*index*/) { return item; }
+  static double combine(double a, double b) { return add(a, b); }
+  static double finish(double total) { return total; }
+};
+
+TEST(HostValues, MayShareNamesWithTheLibrary) {
+  EXPECT_EQ(wf::reduce(where(), std::vector<reading>{{1}, {2}}, [](auto& /*a*/, auto& b) { return b; }).value, 2);
+  EXPECT_EQ(wf::reduce(where(), std::vector(1000, 1.0), has_a_helper{}), 1000);
+}
+
+TEST(HostValues, OfEveryIntegerTypeWiden) {
+  EXPECT_EQ(wf::reduce(where(), std::u8string(1000, 1), wf::sum{}), 1000);
+  EXPECT_EQ(wf::reduce(where(), wf::iota(-2, size_t{3}), wf::max{}), 2);
+}
+
 int larger(int a, int b) { return std::max(a, b); }
 
 TEST(HostRanges, NeedNotBeContiguous) {
@@ -78,6 +100,9 @@ void expect_exact_format(int fraction_bits, int bias) {
 TEST(Halves, ConvertExactlyAndRoundToEven) {
   expect_exact_format<wf::float16>(10, 15);
   expect_exact_format<wf::bfloat16>(7, 127);
+  wf::bfloat16 out{};
+  wf::reduce_into(where(), std::array{(1L << 60) + (1L << 52) + 1}, &out, wf::sum{});
+  EXPECT_EQ(out, 0x1.02p60F);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+
 #include <numeric>
 
 #include "support/items.hpp"
@@ -25,7 +25,6 @@ TEST(ThreadReduce, FollowsTheOrder) {
   launch(seven_each, 2, nullptr, input.data(), out.data());
   EXPECT_THAT(out.read(), testing::ElementsAre(serial_fold<uint32_t>(items.data(), 7, mix{}),
                                                serial_fold<uint32_t>(items.data() + 7, 7, mix{})));
-  EXPECT_EQ(wf::thread_reduce(std::array{4, 9, 9}, wf::argmax{}).index, 1);
 }
 
 /// Group g takes `counts[g]` items. A group whose count is negative does not call at all.

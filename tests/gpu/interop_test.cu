@@ -6,7 +6,9 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
+#include <array>
 #include <cuda/std/complex>
+#include <cuda/std/span>
 #include <warpfold/cccl.hpp>
 
 #include "support/backend.hpp"
@@ -79,6 +81,18 @@ TEST(ManagedMemory, ServesBothBackEnds) {
   std::fill_n(items, 3, 2.0F);
   EXPECT_EQ(wf::reduce(wf::gpu{}, wf::range(items, 3), wf::sum{}), 6);
   EXPECT_EQ(wf::reduce(wf::cpu{}, wf::range(items, 3), wf::sum{}), 6);
+}
+
+__global__ void over_fixed_lengths(float* items) {
+  const std::array<float, 2> pair = {items[0], items[1]};
+  items[0] = wf::thread_reduce(cuda::std::span<float, 4>(items, 4), wf::sum{});
+  items[1] = wf::thread_reduce(pair, wf::max{});
+}
+
+TEST(ThreadReduce, TakesArraysAndSpans) {
+  const buffer<float> items = {1, 2, 3, 4};
+  over_fixed_lengths<<<1, 1>>>(items.data());
+  EXPECT_THAT(items.read(), testing::ElementsAre(10, 2, 3, 4));
 }
 
 __global__ void in_three_dimensions(uint32_t* out) {

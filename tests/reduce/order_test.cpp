@@ -120,9 +120,33 @@ TEST(Order, RoundsEveryStepOfComplexArithmetic) {
   }
 }
 
-struct product {
-  WARPFOLD_HOST_DEVICE float operator()(float a, float b) const { return a * b; }
+struct moments {
+  float first, second;
+  bool operator==(const moments&) const = default;
+  WARPFOLD_HOST_DEVICE friend moments operator+(moments a, moments b) {
+    return {a.first + b.first, a.second + b.second};
+  }
 };
+
+struct moments_of {
+  WARPFOLD_HOST_DEVICE moments operator()(float x) const { return {x, x * x}; }
+};
+
+TEST(Order, RoundsAViewsStructBeforeFoldingIt) {
+  for (const int64_t count : seams(1 << 11)) {
+    const auto x = noisy<float>(count);
+    const auto copy = copy_of(x);
+    const auto leaf = [&](int64_t i) { return moments{x[i], unfused(x[i] * x[i])}; };
+    EXPECT_EQ(wf::reduce(where(), wf::transform(copy, moments_of{}), wf::sum{}),
+              serial_fold(0, count, leaf, std::plus<>{}))
+        << count;
+  }
+}
+
+TEST(Order, RoundsTheInit) {
+  const float a = unfused(1 + 0x1p-12F);
+  EXPECT_EQ(reduced<float>({-1}, a * a, wf::sum{}), 0x1p-11F);
+}
 
 struct plain_plus {
   WARPFOLD_HOST_DEVICE float operator()(float a, float b) const { return a + b; }
@@ -134,7 +158,7 @@ TEST(Order, RoundsAViewsValueBeforeFoldingIt) {
     const auto y = noisy<float>(count, 2);
     const auto x_copy = copy_of(x);
     const auto y_copy = copy_of(y);
-    const auto products = wf::transform(wf::zip(x_copy, y_copy), product{});
+    const auto products = wf::transform(wf::zip(x_copy, y_copy), std::multiplies<>{});
     const float expected = serial_fold(0, count, [&](int64_t i) { return unfused(x[i] * y[i]); }, std::plus<>{});
     EXPECT_EQ(bits(wf::reduce(where(), products, wf::sum{})), bits(expected)) << count;
     EXPECT_EQ(bits(wf::reduce(where(), products, plain_plus{})), bits(expected)) << count;

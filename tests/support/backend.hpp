@@ -32,7 +32,7 @@ inline void copy_bytes(void* to, const void* from, size_t bytes) {
   check(cudaDeviceSynchronize());
 }
 #else
-inline wf::cpu where() { return {.threads = 3}; }
+inline wf::cpu where() { return wf::cpu{3}; }
 
 inline std::shared_ptr<void> allocate(size_t bytes) { return {std::malloc(bytes), std::free}; }
 

@@ -34,6 +34,7 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::reduce(wf::cpu{}, wf::range(p, wf::device_value(n), 3), first{})", "may be 0"),
         ("wf::reduce_into(wf::cpu{}, x, (const float*)p, wf::sum{})", "cannot be written"),
         ("wf::gather(x, x)", "must be integers"),
+        ("wf::zip(x, std::vector<int>(3))", "name it first"),
     ],
 )
 def test_misuse_gives_one_short_error(tmp_path, call, advice):
@@ -65,6 +66,14 @@ def test_gpu_misuse_says_what_would_work(tmp_path, call, advice):
     [
         ("struct op { float operator()(float a, float) const { return a; } };", "wf::reduce(wf::gpu{}, x, op{})"),
         ("point operator+(point a, point);", "wf::reduce(wf::gpu{}, wf::range((point*)p, 3), std::plus<>{})"),
+        (
+            "int operator*(point, point); auto y = wf::range((point*)0, 3);",
+            "wf::reduce(wf::gpu{}, wf::transform(wf::zip(y, y), std::multiplies<>{}), wf::sum{})",
+        ),
+        (
+            "point operator+(point, point); __global__ void k(point (&a)[2]) { a[0] = wf::thread_reduce(a, wf::sum{}); }",
+            "x",
+        ),
         (
             "struct op { float operator()(float a) const { return a; } };",
             "wf::reduce(wf::gpu{}, wf::transform(x, op{}), wf::sum{})",

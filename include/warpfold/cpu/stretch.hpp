@@ -90,7 +90,7 @@ class stretch_folder {
       }
     }
     for (; count > 1; count /= 2) {
-      for (int k = 0; k < count; k += 2) construct(totals + (k / 2), fold_.combine(totals[k], totals[k + 1]));
+      for (int k = 0; k < count; k += 2) detail::construct(totals + (k / 2), fold_.combine(totals[k], totals[k + 1]));
     }
     return totals[0];
   }
@@ -101,7 +101,7 @@ class stretch_folder {
                [[maybe_unused]] const Lift& lift) const {
     if constexpr (!has_vector_trees<Fold>) {
       for (int k = 0; k < smallest_leaf; k += 8) {
-        construct(totals + (k / 8), tree<8>([&](int j) { return lift(values[k + j], k + j); }, fold_));
+        detail::construct(totals + (k / 8), tree<8>([&](int j) { return lift(values[k + j], k + j); }, fold_));
       }
     } else if constexpr (same<T, state>) {
       using trees = vector_trees<Fold::kind, state, Bytes>;
@@ -137,7 +137,7 @@ class stretch_folder {
       use(items_.data + first);
     } else {
       batch<input, Count> items;
-      for (int k = 0; k < Count; ++k) construct(items.data() + k, items_[first + k]);
+      for (int k = 0; k < Count; ++k) detail::construct(items.data() + k, items_[first + k]);
       // Rounds the whole batch: no product can be fused through memory that the compiler cannot see into.
       asm("" : "+m"(items.bytes));
       use(items.data());

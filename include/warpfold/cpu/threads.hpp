@@ -16,7 +16,11 @@ namespace warpfold {
 /// Runs a call on the CPU, and returns when it is done. No result depends on the number of threads.
 struct cpu {
   /// The most threads to use. 0 means OpenMP's default. Without OpenMP, and in a forked child, there is one.
-  int threads = 0;
+  int64_t threads = 0;
+
+  cpu() = default;
+  template <detail::integer Count>
+  explicit cpu(Count count) : threads(static_cast<int64_t>(count)) {}
 };
 
 namespace detail {
@@ -32,7 +36,7 @@ inline int thread_count([[maybe_unused]] const cpu& where, [[maybe_unused]] int6
 #ifdef _OPENMP
   constexpr int most = 1024;  // OpenMP ends the process if it cannot start a thread.
   if (in_forked_child || omp_get_active_level() >= omp_get_max_active_levels()) return 1;
-  const int wanted = lesser(where.threads == 0 ? omp_get_max_threads() : where.threads, most);
+  const int64_t wanted = lesser<int64_t>(where.threads == 0 ? omp_get_max_threads() : where.threads, most);
   return static_cast<int>(greater<int64_t>(1, lesser<int64_t>(wanted, count / grain)));
 #else
   return 1;

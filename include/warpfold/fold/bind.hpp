@@ -104,7 +104,7 @@ WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, co
   } else if constexpr (init_as_given) {
     return fold<Reducer, Input, Item, Init, fallback_type>{reducer, init, detail::convert<fallback_type>(fallback)};
   } else {
-    return fold<Reducer, Input, Item, init_type, fallback_type>{reducer, reducer.lift(init, 0),
+    return fold<Reducer, Input, Item, init_type, fallback_type>{reducer, detail::rounded(reducer.lift(init, 0)),
                                                                 detail::convert<fallback_type>(fallback)};
   }
 }
@@ -112,9 +112,10 @@ WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, co
 template <class From, class Accumulator>
 concept lifts_to = converts_to<From, Accumulator> || (same<Accumulator, bool> && has_truth<From>);
 
-template <class Op, class Accumulator>
+template <class Op, class Accumulator,
+          class Operand = choose_t<takes_rvalues<Op, Accumulator>, Accumulator, Accumulator&>>
 concept joins = requires(Op& op) {
-  requires converts_to<plain_t<decltype(op(declval<Accumulator>(), declval<Accumulator>()))>, Accumulator>;
+  requires converts_to<plain_t<decltype(op(declval<Operand>(), declval<Operand>()))>, Accumulator>;
 };
 
 /// Binds an operator whose accumulator is settled.
@@ -166,7 +167,7 @@ WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op, const Fallback& f
     else if constexpr (!same<Init, none> && requires { typename deduced_t<decltype(op.op), Init, own>; })
       return bind_operator<Input, deduced_t<decltype(op.op), Init, own>>(op.op, init, fallback);
     else return bind_operator<Input, own>(op.op, init, fallback);
-  } else if constexpr (reducer<Op, item> || meant_as_reducer<Op, item>) {
+  } else if constexpr (reducer<Op, item> || one_of<Op, argmin, argmax> || meant_as_reducer<Op, item>) {
     return bind_reducer<Input, Named>(op, init, fallback);
   } else if constexpr (lopsided<Op>) {
     static_assert(!lopsided<Op>,

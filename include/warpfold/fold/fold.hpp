@@ -29,6 +29,12 @@ concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const Ind
   reducer.template lift_run<N>(item_at, index_at);
 };
 
+/// A helper that merely happens to be called `add` returns something, or takes its state by value.
+template <class Reducer, class State, class Item>
+concept updates_in_place = requires(Reducer& reducer, State& total, const Item& item) {
+  requires same<decltype(reducer.add(total, item)), void>;
+} && !requires(Reducer& reducer, const Item& item) { reducer.add(declval<State>(), item); };
+
 /// `Input` is what the view yields: an item, or `maybe` one. `Item` is what the reducer is given, the same type unless
 /// `accumulate_as` named another. `Init` and `Fallback` may be `none`.
 template <class Reducer, class Input, class Item, class Init, class Fallback>
@@ -39,7 +45,7 @@ struct fold {
   using state = choose_t<may_be_absent<Input>, maybe<present_state>, present_state>;
   using result = plain_t<decltype(declval<Reducer&>().finish(declval<present_state>()))>;
 
-  static constexpr bool adds_in_place = requires(Reducer& r, present_state& total, const Item& x) { r.add(total, x); };
+  static constexpr bool adds_in_place = updates_in_place<Reducer, present_state, Item>;
   static constexpr bool any_order =
       adds_in_place || declared_any_order<Reducer> || requires { requires Reducer::template any_order<present_state>; };
   /// The known operator that `combine` is, if any.
@@ -71,8 +77,8 @@ struct fold {
   /// Adds one item to a worker's running `total`. For any-order folds only.
   WARPFOLD_HOST_DEVICE void add(maybe<state>& total, const Input& input, int64_t index) const {
     if constexpr (adds_in_place) {
-      if (total.present && is_present(total.value)) {
-        if (is_present(input)) reducer.add(present_part(total.value), as_item(value_of(input)));
+      if (total.present && detail::is_present(total.value)) {
+        if (detail::is_present(input)) reducer.add(present_part(total.value), as_item(detail::value_of(input)));
         return;
       }
     }
@@ -97,7 +103,7 @@ struct fold {
 
   /// The result for items whose state is `total`. It is absent only if they all are, and there is no empty result.
   WARPFOLD_HOST_DEVICE maybe<result> finish(state total) const {
-    if (!is_present(total)) return finish_empty();
+    if (!detail::is_present(total)) return finish_empty();
     if constexpr (same<Init, none>) return maybe<result>(reducer.finish(std::move(present_part(total))));
     else return maybe<result>(reducer.finish(reducer.combine(initial(), std::move(present_part(total)))));
   }

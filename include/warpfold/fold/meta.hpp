@@ -51,7 +51,7 @@ inline constexpr bool instance_of<Template<Arguments...>, Template> = true;
 /// The integer types of up to 64 bits, bool included.
 template <class T>
 concept integer = one_of<T, bool, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
-                         unsigned long, long long, unsigned long long>;
+                         unsigned long, long long, unsigned long long, char8_t, char16_t, char32_t, wchar_t>;
 
 template <class T>
 concept signed_integer = integer<T> && (T(-1) < T(0));

@@ -66,6 +66,16 @@ template <class From, class To>
 concept converts_to = (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
                       (half<From> && casts_to<float, To>) || casts_to<From, To>;
 
+/// An integer too long for a double keeps a trace of its lowest bits, so that only the next rounding counts.
+template <class T>
+WARPFOLD_HOST_DEVICE double to_double_for_half(T value) {
+  if constexpr (integer<T> && sizeof(T) == 8) {
+    if (const auto high = static_cast<int64_t>(value >> 52); high != 0 && high != -1 && (value & 0xfff) != 0)
+      value = (value & ~T{0xfff}) | 0x800;
+  }
+  return static_cast<double>(value);
+}
+
 /// `static_cast`, with one rounding for halves and one answer for floats that fit no integer: they saturate, NaN is 0.
 template <class To, class Given>
 WARPFOLD_HOST_DEVICE To convert(Given&& from) {
@@ -75,7 +85,7 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   } else if constexpr (half<From>) {
     return detail::convert<To>(static_cast<float>(detail::bit_cast<half_format_t<From>>(from)));
   } else if constexpr (half<To> && real_number<From>) {
-    return detail::bit_cast<To>(half_format_t<To>(static_cast<double>(from)));
+    return detail::bit_cast<To>(half_format_t<To>(detail::to_double_for_half(from)));
   } else if constexpr (complex_number<To> && number<From>) {
     using real = typename complex_traits<To>::real;
     if constexpr (complex_number<From>) {
@@ -104,7 +114,16 @@ WARPFOLD_HOST_DEVICE T rounded(T value) {
     return __dadd_rn(value, -0.0);
   } else if constexpr (complex_number<T>) {
     const auto parts = detail::bit_cast<parts_t<T>>(value);
-    return detail::bit_cast<T>(parts_t<T>{rounded(parts.real), rounded(parts.imaginary)});
+    return detail::bit_cast<T>(parts_t<T>{detail::rounded(parts.real), detail::rounded(parts.imaginary)});
+  } else if constexpr (trivially_copyable<T> && !integer<T> && alignof(T) >= 4) {
+    // Any word of a struct may be a float. Flip none of its bits, in a way that no compiler can know of.
+    uint32_t words[sizeof(T) / 4];
+    uint32_t shared_bytes = 0;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
+    memcpy(words, &value, sizeof(T));
+    for (uint32_t& word : words) word ^= shared_bytes >> 31;
+    memcpy(static_cast<void*>(&value), words, sizeof(T));
+    return value;
   } else {
     return value;
   }
@@ -142,7 +161,7 @@ WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
 #ifdef __CUDA_ARCH__
     const auto product = [](auto p, auto q) { return detail::multiply(p, q); };
 #else
-    const auto product = [](auto p, auto q) { return rounded(p * q); };
+    const auto product = [](auto p, auto q) { return detail::rounded(p * q); };
 #endif
     return detail::bit_cast<T>(parts_t<T>{detail::add(product(x.real, y.real), -product(x.imaginary, y.imaginary)),
                                           detail::add(product(x.real, y.imaginary), product(x.imaginary, y.real))});

@@ -192,6 +192,14 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind declared_kind() {
   else return operator_kind::unknown;
 }
 
+/// Our operator of the kind that `Op` declares, or `none`.
+template <class Op>
+using known_t = typename known_operator<declared_kind<Op>()>::type;
+
+/// If not, as with `[](auto& a, auto& b)`, the operator is given lvalues.
+template <class Op, class T>
+concept takes_rvalues = requires(Op& op) { op(declval<T>(), declval<T>()); };
+
 /// The known operator that may run in place of `Op` on two `T`s.
 template <class Op, class T>
 WARPFOLD_HOST_DEVICE constexpr operator_kind kind_on() {

@@ -14,7 +14,7 @@ namespace warpfold {
 ///     result finish(state)
 ///
 /// It may also have `result empty()` or `template <class State> result empty()`, the result for no items; and
-/// `add(state&, item)`, which promises that order does not matter and lets each worker keep a single state.
+/// `void add(state&, item)`, which promises that order does not matter and lets each worker keep a single state.
 template <class Reducer, class Item>
 concept reducer = requires(Reducer& self, const Item& item, int64_t index) {
   self.combine(self.lift(item, index), self.lift(item, index));
@@ -71,13 +71,15 @@ struct operator_reducer {
 
   template <class Item>
   WARPFOLD_HOST_DEVICE state_t<Item> lift(const Item& item, int64_t /*index*/) const {
-    if constexpr (same<state_t<Item>, bool>) return truth(item);
+    if constexpr (same<state_t<Item>, bool>) return detail::truth(item);
     else return detail::convert<state_t<Item>>(item);
   }
 
   template <class State>
   WARPFOLD_HOST_DEVICE State combine(State left, State right) const {
-    if constexpr (kind<State> == operator_kind::unknown) {
+    if constexpr (kind<State> == operator_kind::unknown && !takes_rvalues<Op, State>) {
+      return detail::convert<State>(op(left, right));
+    } else if constexpr (kind<State> == operator_kind::unknown) {
       return detail::convert<State>(op(std::move(left), std::move(right)));
     } else {
       return detail::convert<State>(typename known_operator<kind<State>>::type{}(std::move(left), std::move(right)));
@@ -158,29 +160,31 @@ struct arg_reducer {
 
 }  // namespace detail
 
+// These are final because their fast paths would pass over a derived class's members.
+
 /// Integers and bool widen to 64 bits, and halves to float. Empty: +0.
-struct sum : detail::operator_reducer<plus, detail::widen> {};
+struct sum final : detail::operator_reducer<plus, detail::widen> {};
 
 /// Widens as `sum` does. Empty: 1.
-struct prod : detail::operator_reducer<multiplies, detail::widen> {};
+struct prod final : detail::operator_reducer<multiplies, detail::widen> {};
 
 /// NaN propagates, and -0 is less than +0. Empty: +inf, or the type's maximum.
-struct min : detail::operator_reducer<minimum, detail::promote> {};
+struct min final : detail::operator_reducer<minimum, detail::promote> {};
 
 /// As `min`. Empty: -inf, or the type's minimum.
-struct max : detail::operator_reducer<maximum, detail::promote> {};
+struct max final : detail::operator_reducer<maximum, detail::promote> {};
 
 /// Whether some item is not zero. Empty: false.
-struct any : detail::operator_reducer<logical_or, detail::always<bool>> {};
+struct any final : detail::operator_reducer<logical_or, detail::always<bool>> {};
 
 /// Whether no item is zero. Empty: true.
-struct all : detail::operator_reducer<logical_and, detail::always<bool>> {};
+struct all final : detail::operator_reducer<logical_and, detail::always<bool>> {};
 
 /// `{value, index}` of the first least item, or of the first NaN. Empty: index -1, beside `min`'s empty value.
-struct argmin : detail::arg_reducer<detail::extreme::least> {};
+struct argmin final : detail::arg_reducer<detail::extreme::least> {};
 
 /// As `argmin`, for the greatest item.
-struct argmax : detail::arg_reducer<detail::extreme::greatest> {};
+struct argmax final : detail::arg_reducer<detail::extreme::greatest> {};
 
 }  // namespace warpfold
 WARPFOLD_END_SHARED_CODE

@@ -119,8 +119,8 @@ struct transform_view {
 
   WARPFOLD_HOST_DEVICE item from(const typename Base::item& input) const {
     if constexpr (may_be_absent<item>)
-      return input.present ? item(rounded_on_device(call(settled<Base>(input.value)))) : item();
-    else return rounded_on_device(call(settled<Base>(input)));
+      return input.present ? item(detail::rounded_on_device(call(settled<Base>(input.value)))) : item();
+    else return detail::rounded_on_device(call(settled<Base>(input)));
   }
 
   WARPFOLD_HOST_DEVICE Value call(const argument& value) const {
@@ -149,7 +149,8 @@ struct zip_view {
   }
 
   WARPFOLD_HOST_DEVICE static item from(const typename Bases::item&... inputs) {
-    if constexpr (may_be_absent<item>) return (is_present(inputs) && ...) ? item(fields(value_of(inputs)...)) : item();
+    if constexpr (may_be_absent<item>)
+      return (detail::is_present(inputs) && ...) ? item(fields(detail::value_of(inputs)...)) : item();
     else return item(inputs...);
   }
 };
@@ -169,9 +170,10 @@ struct gather_view {
 
   WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
     // A negative index becomes a huge one.
-    if (!is_present(index) || static_cast<uint64_t>(value_of(index)) >= static_cast<uint64_t>(values.count()))
+    if (!detail::is_present(index) ||
+        static_cast<uint64_t>(detail::value_of(index)) >= static_cast<uint64_t>(values.count()))
       return {};
-    return item(values[static_cast<int64_t>(value_of(index))]);
+    return item(values[static_cast<int64_t>(detail::value_of(index))]);
   }
 };
 

@@ -111,7 +111,9 @@ class gpu_call {
   /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA
   /// learns of the end, which matters only to short calls; longer ones wait as the process has told CUDA to.
   void wait_for(const uint32_t& flag) const {
-    for (const long start = microseconds_now(); microseconds_now() - start < 50;) {
+    int may_overlap = 0;  // If not, as under WSL, the caller could not touch managed memory until the kernel ends.
+    check(cudaDeviceGetAttribute(&may_overlap, cudaDevAttrConcurrentManagedAccess, device_), "querying the device");
+    for (const long start = microseconds_now(); may_overlap != 0 && microseconds_now() - start < 50;) {
       if (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0) return;
     }
     const ignore_other_captures relaxed;

@@ -25,10 +25,31 @@ WARPFOLD_DEVICE void name_conversion(const From& from) {
   }
 }
 
+/// What the known operator `Kind` calls.
+template <operator_kind Kind, class A, class B>
+WARPFOLD_DEVICE void name_known_code(const A& a, const B& b) {
+  if constexpr (numbers<A, B>) return;
+  else if constexpr (Kind == operator_kind::plus) static_cast<void>(A(a) + B(b));
+  else if constexpr (Kind == operator_kind::multiplies) static_cast<void>(A(a) * B(b));
+  else if constexpr (Kind == operator_kind::bit_and) static_cast<void>(a & b);
+  else if constexpr (Kind == operator_kind::bit_or) static_cast<void>(a | b);
+  else if constexpr (Kind == operator_kind::bit_xor) static_cast<void>(a ^ b);
+  else if constexpr (Kind == operator_kind::minimum || Kind == operator_kind::maximum) static_cast<void>(a < b);
+}
+
+template <class Op, class T>
+WARPFOLD_DEVICE void name_operator_code(Op& op, const T& x) {
+  static_assert(!is_pointer<Op>, "warpfold: the GPU cannot call a function pointer; pass a function object");
+  if constexpr (kind_on<Op, T>() != operator_kind::unknown) name_known_code<kind_on<Op, T>()>(x, x);
+  else if constexpr (takes_rvalues<Op, T>) static_cast<void>(op(T(x), T(x)));
+  else static_cast<void>(op(const_cast<T&>(x), const_cast<T&>(x)));
+}
+
 template <class Function, class... Fields, class... Earlier>
 WARPFOLD_DEVICE void name_spread(Function& function, const tuple<Fields...>& fields, const Earlier&... earlier) {
-  if constexpr (sizeof...(Fields) == 0) static_cast<void>(function(earlier...));
-  else name_spread(function, fields.tail, earlier..., fields.head);
+  if constexpr (sizeof...(Fields) > 0) name_spread(function, fields.tail, earlier..., fields.head);
+  else if constexpr (same<Function, known_t<Function>>) name_known_code<declared_kind<Function>()>(earlier...);
+  else static_cast<void>(function(earlier...));
 }
 
 template <view View>
@@ -41,8 +62,9 @@ WARPFOLD_DEVICE void name_view_code(const View& input) {
     using function = decltype(input.function);
     static_assert(!is_pointer<function>, "warpfold: the GPU cannot call a function pointer; pass a function object");
     name_view_code(input.base);
-    if constexpr (takes_fields<function, typename View::argument>) name_spread(input.function, value_of(input.base[0]));
-    else static_cast<void>(input.function(value_of(input.base[0])));
+    if constexpr (takes_fields<function, typename View::argument>)
+      name_spread(input.function, detail::value_of(input.base[0]));
+    else static_cast<void>(input.function(detail::value_of(input.base[0])));
   } else if constexpr (instance_of<View, zip_view>) {
     detail::spread([](const auto&... bases) { (name_view_code(bases), ...); }, input.bases);
   } else if constexpr (instance_of<View, gather_view>) {
@@ -51,26 +73,12 @@ WARPFOLD_DEVICE void name_view_code(const View& input) {
   }
 }
 
-template <class Op, class T>
-WARPFOLD_DEVICE void name_operator_code(Op& op, const T& x) {
-  static_assert(!is_pointer<Op>, "warpfold: the GPU cannot call a function pointer; pass a function object");
-  constexpr operator_kind kind = kind_on<Op, T>();
-  if constexpr (kind == operator_kind::unknown) static_cast<void>(op(T(x), T(x)));
-  else if constexpr (number<T>) return;
-  else if constexpr (kind == operator_kind::plus) static_cast<void>(T(x) + T(x));
-  else if constexpr (kind == operator_kind::multiplies) static_cast<void>(T(x) * T(x));
-  else if constexpr (kind == operator_kind::bit_and) static_cast<void>(x & x);
-  else if constexpr (kind == operator_kind::bit_or) static_cast<void>(x | x);
-  else if constexpr (kind == operator_kind::bit_xor) static_cast<void>(x ^ x);
-  else if constexpr (kind == operator_kind::minimum || kind == operator_kind::maximum) static_cast<void>(x < x);
-}
-
 template <class Fold, class Input>
 WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
   using state = typename Fold::present_state;
   auto& reducer = fold.reducer;
-  name_conversion<typename Fold::item>(value_of(input));
-  const auto item = detail::convert<typename Fold::item>(value_of(input));
+  name_conversion<typename Fold::item>(detail::value_of(input));
+  const auto item = detail::convert<typename Fold::item>(detail::value_of(input));
   state total = reducer.lift(item, 0);
 
   [[maybe_unused]] const auto result = reducer.finish(reducer.combine(state(total), state(total)));

@@ -66,7 +66,10 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
   simt::await_previous_kernel();
 
   const int64_t count = input.count();
-  if constexpr (View::counted_late) plan = plan_reduce<Shape>(count, simt::block_count());
+  if constexpr (View::counted_late) {
+    plan = plan_reduce<Shape>(count, simt::block_count());
+    simt::block_barrier();  // The output may be the count, so all must have read it before any goes on.
+  }
   const int64_t piece = int64_t{Shape::warps} << plan.log_share;
   const int64_t first = simt::block_index() * piece;
   const bool leader = simt::thread_index() == 0;
@@ -77,7 +80,7 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
   if (simt::block_count() > 1) {
     held* const totals = scratch.array<held>();
     if (leader) totals[simt::block_index()] = total;
-    // Blocks without items arrive too: the output may be the very count that they have yet to read.
+
     if (!simt::block_any(leader && simt::arrive(scratch.counter(), simt::block_count()))) return;
 
     if (count > 0) {

@@ -47,7 +47,7 @@ WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Step
   } else {
     for (int distance = 1; distance < Lanes; distance *= 2) {
       const slot<T> right = shuffle_xor(held, distance, members);
-      if ((lane & ((2 * distance) - 1)) == 0 && lane + distance < count) held = join(held, right, steps);
+      if ((lane & ((2 * distance) - 1)) == 0 && lane + distance < count) held = detail::join(held, right, steps);
     }
     return held;
   }
@@ -58,10 +58,10 @@ template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const Steps& steps) {
   const slot<T> theirs = shuffle_xor(mine, distance);
   if constexpr (Steps::kind != operator_kind::unknown && number<T>) {
-    return join(mine, theirs, steps);  // Known operators on numbers commute, to the bit.
+    return detail::join(mine, theirs, steps);  // Known operators on numbers commute, to the bit.
   } else {
     const bool on_right = (lane_index() & distance) != 0;
-    return join(select(on_right, theirs, mine), select(on_right, mine, theirs), steps);
+    return detail::join(detail::select(on_right, theirs, mine), detail::select(on_right, mine, theirs), steps);
   }
 }
 
@@ -76,8 +76,9 @@ WARPFOLD_DEVICE slot<T> fold_rows(slot<T> (&rows)[Rows], const Steps& steps) {
     for (int upper = 0; upper < Rows; upper += 2 * distance) {
       // The left partner goes on with the upper row, the right one with the lower.
       const slot<T>& lower = rows[upper + distance];
-      const slot<T> traded = shuffle_xor(select(on_right, rows[upper], lower), distance);
-      rows[upper] = join(select(on_right, traded, rows[upper]), select(on_right, lower, traded), steps);
+      const slot<T> traded = shuffle_xor(detail::select(on_right, rows[upper], lower), distance);
+      rows[upper] =
+          detail::join(detail::select(on_right, traded, rows[upper]), detail::select(on_right, lower, traded), steps);
     }
   }
   // Lane l now holds a part of row l % Rows. Finish each row, then join the rows.
@@ -97,8 +98,8 @@ class subtree_stack {
   WARPFOLD_DEVICE void push(slot<T> subtree, const Steps& steps) {
     int level = 0;
     while ((Leaves >> level) > 1) ++level;
-    for (; ((count_ >> level) & 1U) != 0; ++level) subtree = join(shuffle(mine_, level), subtree, steps);
-    mine_ = select(lane_index() == level, subtree, mine_);
+    for (; ((count_ >> level) & 1U) != 0; ++level) subtree = detail::join(shuffle(mine_, level), subtree, steps);
+    mine_ = detail::select(lane_index() == level, subtree, mine_);
     count_ += Leaves;
   }
 
@@ -107,7 +108,7 @@ class subtree_stack {
   [[nodiscard]] WARPFOLD_DEVICE slot<T> total(const Steps& steps) const {
     slot<T> right = shuffle(mine_, simt::lowest_bit(count_));
     for (uint32_t rest = count_ & (count_ - 1); rest != 0; rest &= rest - 1) {
-      right = join(shuffle(mine_, simt::lowest_bit(rest)), right, steps);
+      right = detail::join(shuffle(mine_, simt::lowest_bit(rest)), right, steps);
     }
     return right;
   }

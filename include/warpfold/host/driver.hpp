@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -18,15 +19,23 @@ Function* driver_function(const char* name) {
   return driver == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(driver, name));
 }
 
+// A child that is forked while another thread walks the list of libraries could never walk it, so forks wait for us.
+inline pthread_mutex_t walking_libraries = PTHREAD_MUTEX_INITIALIZER;
+inline void begin_library_walk() { pthread_mutex_lock(&walking_libraries); }
+inline void end_library_walk() { pthread_mutex_unlock(&walking_libraries); }
+inline const int library_fork_handlers = pthread_atfork(begin_library_walk, end_library_walk, end_library_walk);
+
 /// How many shared libraries the process has ever loaded.
 inline unsigned long long libraries_loaded() {
   unsigned long long count = 0;
+  begin_library_walk();
   dl_iterate_phdr(
       [](dl_phdr_info* library, std::size_t /*size*/, void* result) {
         *static_cast<unsigned long long*>(result) = library->dlpi_adds;
         return 1;
       },
       &count);
+  end_library_walk();
   return count;
 }
 

@@ -33,8 +33,8 @@ auto unwrapped(Iterator first) {
 
 template <class Iterator>
 auto view_from(Iterator first, int64_t count) {
-  using raw = decltype(unwrapped(first));
-  if constexpr (std::is_pointer_v<raw>) return span_view<std::remove_pointer_t<raw>>{{count}, unwrapped(first)};
+  using raw = decltype(detail::unwrapped(first));
+  if constexpr (std::is_pointer_v<raw>) return span_view<std::remove_pointer_t<raw>>{{count}, detail::unwrapped(first)};
   else return iterator_view<Iterator, std::iter_value_t<Iterator>, std::iter_difference_t<Iterator>>{{count}, first};
 }
 
@@ -59,7 +59,7 @@ namespace detail {
 template <input_range Input>
 auto as_view(Input& input) {
   if constexpr (!view<std::remove_cv_t<Input>>) {
-    const auto whole = view_from(std::begin(input), length_of(input));
+    const auto whole = view_from(std::begin(input), detail::length_of(input));
     return as_view(whole);
   } else if constexpr (instance_of<std::remove_cv_t<Input>, span_view>) {
     return span_view<const typename Input::item>{{input.size()}, input.data};
@@ -77,16 +77,16 @@ auto as_output(const char* call, Out& out, int64_t count) {
   using type = std::remove_cv_t<Out>;
   if constexpr (has_ends<Out> || std::is_array_v<Out> || instance_of<type, span_view> ||
                 instance_of<type, iterator_view>) {
-    if (length_of(out) != count) {
-      throw invalid_argument(call, "the output holds " + std::to_string(length_of(out)) +
+    if (detail::length_of(out) != count) {
+      throw invalid_argument(call, "the output holds " + std::to_string(detail::length_of(out)) +
                                        " items, but the call gives " + std::to_string(count) +
                                        "; pass a range of that length, or an iterator");
     }
     if constexpr (instance_of<type, iterator_view>) return out.first;
     else if constexpr (instance_of<type, span_view>) return out.data;
-    else return unwrapped(std::begin(out));
+    else return detail::unwrapped(std::begin(out));
   } else {
-    return unwrapped(out);
+    return detail::unwrapped(out);
   }
 }
 

@@ -41,6 +41,7 @@ enum {
   cudaHostAllocMapped,
   cudaMemcpyDefault,
   cudaDevAttrPageableMemoryAccess,
+  cudaDevAttrConcurrentManagedAccess,
   cudaLaunchAttributeProgrammaticStreamSerialization,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
