@@ -6,6 +6,7 @@
 #include "cub_peer.cuh"
 
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 
 namespace bench {
 namespace {
@@ -47,8 +48,20 @@ void compose_maps(const affine* items, int count, affine* out) {
   });
 }
 
+void segment_sums(const float* items, int segments, const int* offsets, float* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceSegmentedReduce::Sum(scratch, bytes, items, out, segments, offsets, offsets + 1);
+  });
+}
+
+void sums_by_key(const int* keys, const float* items, int count, int* out_keys, float* out, int* runs) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    return reduce::ReduceByKey(scratch, bytes, keys, out_keys, items, out, runs, ::cuda::std::plus<>{}, count);
+  });
+}
+
 }  // namespace
 
-cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax}; }
+cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax, segment_sums, sums_by_key}; }
 
 }  // namespace bench

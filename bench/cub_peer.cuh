@@ -13,6 +13,8 @@ struct cub_peer {
   void (*compose_maps)(const affine* items, int count, affine* out);
   void (*argmax_float)(const float* items, int count, float* value, std::int64_t* index);
   void (*argmax_int8)(const std::int8_t* items, int count, std::int8_t* value, std::int64_t* index);
+  void (*segment_sums)(const float* items, int segments, const int* offsets, float* out);
+  void (*sums_by_key)(const int* keys, const float* items, int count, int* out_keys, float* out, int* runs);
 };
 
 cub_peer toolkit_cub();

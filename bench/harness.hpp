@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -49,6 +50,34 @@ inline void report(const std::string& name, const std::vector<double>& times, co
               name.c_str(), against / times[0], times[0], against, device.c_str());
   std::fflush(stdout);
 }
+
+/// Related cases, each reported by itself, and then together.
+class series {
+ public:
+  explicit series(std::string device) : device_(std::move(device)) {}
+
+  /// `times` is as for `report`.
+  void add(const std::string& name, const std::vector<double>& times) {
+    report(name, times, device_);
+    cases_.push_back({times[0], *std::min_element(times.begin() + 1, times.end())});
+  }
+
+  void report_worst(const std::string& name) const {
+    report(name, std::ranges::min(cases_, {}, [](const auto& times) { return times[1] / times[0]; }), device_);
+  }
+
+  void report_geometric_mean(const std::string& name) const {
+    std::vector<double> means = {1, 1};
+    for (const auto& times : cases_) {
+      for (const int side : {0, 1}) means[side] *= std::pow(times[side], 1.0 / static_cast<double>(cases_.size()));
+    }
+    report(name, means, device_);
+  }
+
+ private:
+  std::string device_;
+  std::vector<std::vector<double>> cases_;
+};
 
 inline void require(bool holds, const std::string& name) {
   if (!holds) throw std::runtime_error(name + ": wrong result");

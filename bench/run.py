@@ -35,13 +35,13 @@ def compile_row(architecture: str, cccl: Path | None) -> str:
 
 
 def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
-    for kind, lack in (("gpu", "a GPU and nvcc"), ("cpu", "oneTBB")):
-        found = sorted(programs.glob(f"*_{kind}"))
-        if not found or (kind == "gpu" and not gpu):
-            print(f"Left out: the {kind} cases, which need {lack}.", file=sys.stderr)
-            continue
-        for program in found:
+    for source in sorted(BENCH.glob("*_[cg]pu.c*")):
+        program = programs / source.stem
+        if program.exists() and (gpu or source.suffix != ".cu"):
             yield from subprocess.run([program], check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+        else:
+            lack = "a GPU and nvcc" if source.suffix == ".cu" else "oneTBB"
+            print(f"Left out: {source.stem}, which needs {lack}.", file=sys.stderr)
     if shutil.which("nvcc"):
         yield compile_row(gpu or "90", cccl)
 

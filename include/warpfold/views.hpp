@@ -4,6 +4,7 @@
 #include <warpfold/fold/bind.hpp>
 #include <warpfold/host/ranges.hpp>
 #include <warpfold/host/std_twins.hpp>
+#include <warpfold/host/strided.hpp>
 
 namespace warpfold {
 namespace detail {
@@ -21,6 +22,15 @@ void require_lasting() {
   static_assert(
       ((view<std::remove_cvref_t<Inputs>> || std::is_trivially_destructible_v<Inputs>) && ...),
       "warpfold: a view borrows its ranges, and this temporary could be gone before it is used; name it first");
+}
+
+template <view One, view Other>
+void check_same_shape(const One& one, const Other& other) {
+  const dimensions a = leading_layout(one).shape;
+  const dimensions b = leading_layout(other).shape;
+  if (a != b)
+    throw invalid_argument(
+        "zip", "one input has the shape " + to_text(a) + " and another " + to_text(b) + "; pass inputs of one shape");
 }
 
 /// Ours in place of `std::multiplies<>` and its kin.
@@ -100,27 +110,34 @@ template <input_range Input, class Function>
 }
 
 /// A `warpfold::tuple` of the inputs' items at each place.
-/// @throws invalid_argument if their lengths differ.
+/// @throws invalid_argument if their lengths, or shapes, differ.
 template <input_range First, input_range... Rest>
 [[nodiscard]] auto zip(First&& first, Rest&&... rest) {
   detail::require_lasting<First, Rest...>();
-  const int64_t length = detail::length_of(first);
-  for (const int64_t other : {length, detail::length_of(rest)...}) {
-    if (other == length) continue;
-    throw invalid_argument("zip", "one input holds " + std::to_string(length) + " items and another " +
-                                      std::to_string(other) + "; pass inputs of one length");
-  }
-  return detail::zip_view<detail::view_t<First>, detail::view_t<Rest>...>{
-      {detail::as_view(first), detail::as_view(rest)...}};
+  constexpr bool shaped = detail::has_shape<detail::view_t<First>>;
+  static_assert(
+      ((detail::has_shape<detail::view_t<Rest>> == shaped) && ...),
+      "warpfold: zip either strided inputs or flat ones; to repeat an input along an axis, give it a stride of 0");
+  if constexpr ((shaped && ... && detail::has_shape<detail::view_t<Rest>>))
+    (detail::check_same_shape(first, rest), ...);
+  (detail::check_same_length("zip", detail::length_of(first), detail::length_of(rest)), ...);
+  return detail::zipped(detail::as_view(first), detail::as_view(rest)...);
 }
 
-/// `values[index]` for each of `indices`. An index outside `values` is never followed: the CPU throws, and on the GPU
-/// its item is absent.
+/// `values[index]`, an item or a row, for each of `indices`. An index outside `values` is never followed: the CPU
+/// throws, and on the GPU its item is absent.
 template <input_range Values, input_range Indices>
 [[nodiscard]] auto gather(Values&& values, Indices&& indices) {
   static_assert(detail::integer<item_t<Indices>> && !detail::same<item_t<Indices>, bool>,
                 "warpfold: gather's indices must be integers");
+  static_assert(!detail::has_shape<detail::view_t<Indices>>,
+                "warpfold: gather's indices must be flat; give the gathered items a shape with warpfold::strided");
   detail::require_lasting<Values, Indices>();
+  if constexpr (detail::has_shape<detail::view_t<Values>>) {
+    static_assert(!detail::view_t<Indices>::counted_late,
+                  "warpfold: the number of gathered rows must be known to the host");
+    detail::checked_product("gather", detail::length_of(indices), detail::by_rows{"gather"}.line_count(values));
+  }
   return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{detail::as_view(values),
                                                                               detail::as_view(indices)};
 }

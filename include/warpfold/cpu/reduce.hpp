@@ -33,7 +33,9 @@ maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, con
   const int64_t pieces = divide_up(count, piece);
   std::vector<maybe<typename Fold::state>> totals(pieces);
   for_each_piece(threads, pieces,
-                 [&](int64_t i) { totals[i].set(folder(input, fold)(i * piece, lesser(piece, count - (i * piece)))); });
+                 [&](int64_t i) {  // Copies, so that threads share no function object.
+                   totals[i].set(folder(View(input), Fold(fold))(i * piece, lesser(piece, count - (i * piece))));
+                 });
   return fold.finish(fold_totals(totals.data(), pieces, fold));
 }
 

@@ -47,7 +47,6 @@ class stretch_folder {
   static constexpr int64_t leaf =
       batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
 
-  /// Works on copies, so that threads share no function object.
   stretch_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
 
   /// The state of `count` items from `first`; there must be at least one.
@@ -58,6 +57,14 @@ class stretch_folder {
 
  private:
   state in_tree_order(int64_t first, int64_t count) const {
+    if constexpr (has_vector_trees<Fold> && contiguous && same<input, state>) {
+      // Branches on a short length cost more than folding padding does. The array must go on for long enough to read.
+      if (count > 4 && count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
+        return with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
+          return vector_trees<Fold::kind, state, Bytes>::padded(items_.data + first, static_cast<int>(count));
+        });
+      }
+    }
     if (count <= 8) {
       const auto lifted = [&](int k) { return fold_.lift(settled<View>(items_[first + k]), first + k); };
       return tree_below<8>(static_cast<int>(count), lifted, fold_);
@@ -144,8 +151,8 @@ class stretch_folder {
     }
   }
 
-  View items_;
-  Fold fold_;
+  const View& items_;
+  const Fold& fold_;
 };
 
 }  // namespace warpfold::detail

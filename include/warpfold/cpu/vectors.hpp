@@ -1,7 +1,8 @@
 // Three levels of the tree at a time as vector code, and the choice of vector width.
 #pragma once
 
-#include <warpfold/fold/operators.hpp>
+#include <warpfold/fold/reducers.hpp>
+#include <warpfold/fold/tree.hpp>
 
 namespace warpfold::detail {
 
@@ -57,6 +58,28 @@ struct vector_trees {
       result = __builtin_shufflevector(result, result, 0, 2, 1, 3);
     }
     std::memcpy(totals, &result, Bytes);
+  }
+
+  /// The tree over the first `count` of 64 items, with padding in place of the others.
+  static T padded(const T* items, int count) {
+    T kept[64];
+    vector places;
+    for (int lane = 0; lane < lanes; ++lane) places[lane] = static_cast<T>(lane - count);
+    const vector pad = padding<Kind, T>() - vector{};
+    const auto keep = [&](int k) {
+      vector part;
+      std::memcpy(&part, items + k, Bytes);
+      part = places < static_cast<T>(-k) ? part : pad;
+      std::memcpy(kept + k, &part, Bytes);
+    };
+    // Unrolled, so that it all stays in registers.
+    [&]<int... Part>(std::integer_sequence<int, Part...> /*parts*/) {
+      (keep(Part * lanes), ...);
+    }(std::make_integer_sequence<int, 64 / lanes>{});
+    T totals[8];
+    for (int k = 0; k < 8; k += lanes) run(kept + (8 * k), totals + k);
+    return tree<8>([&](int k) { return totals[k]; },
+                   operator_reducer<typename known_operator<Kind>::type, always<T>>{});
   }
 
  private:

@@ -155,10 +155,25 @@ struct zip_view {
   }
 };
 
+template <view... Bases>
+WARPFOLD_HOST_DEVICE zip_view<Bases...> zipped(const Bases&... bases) {
+  return {{bases...}};
+}
+
+template <class Index>
+WARPFOLD_HOST_DEVICE bool is_good_index(const Index& index, int64_t count) {
+  // A negative index becomes a huge one.
+  return detail::is_present(index) && static_cast<uint64_t>(detail::value_of(index)) < static_cast<uint64_t>(count);
+}
+
+/// Marks a gather whose indices are all known to be good.
+struct checked_before {};
+
 /// `values[indices[i]]`, absent where the index is out of range.
-template <view Values, view Indices>
+template <view Values, view Indices, class Checking = none>
 struct gather_view {
-  using item = maybe<present_t<typename Values::item>>;
+  using checking = Checking;
+  using item = choose_t<same<Checking, checked_before>, typename Values::item, maybe<present_t<typename Values::item>>>;
   static constexpr bool counted_late = Indices::counted_late;
   static constexpr bool computes = Values::computes;
   Values values;
@@ -169,13 +184,38 @@ struct gather_view {
   WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(indices[i]); }
 
   WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
-    // A negative index becomes a huge one.
-    if (!detail::is_present(index) ||
-        static_cast<uint64_t>(detail::value_of(index)) >= static_cast<uint64_t>(values.count()))
-      return {};
+    if constexpr (!same<Checking, checked_before>) {
+      if (!detail::is_good_index(index, values.count())) return {};
+    }
     return item(values[static_cast<int64_t>(detail::value_of(index))]);
   }
 };
+
+/// The items of `base` from `first` on. `Base` may be a reference.
+template <class Base>
+struct slice_view {
+  using item = typename plain_t<Base>::item;
+  static constexpr bool counted_late = plain_t<Base>::counted_late;
+  static constexpr bool computes = plain_t<Base>::computes;
+  Base base;
+  int64_t first;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return base.size() - first; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return greater<int64_t>(base.count() - first, 0); }
+  WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return base[first + i]; }
+};
+
+/// A slice that holds `base` as a `Held`, by default a copy. That of an array is an array.
+template <class Held = none, view View>
+WARPFOLD_HOST_DEVICE auto sliced(const View& base, int64_t first) {
+  if constexpr (instance_of<View, span_view>) return View{{base.length - first}, base.data + first};
+  else return slice_view<choose_t<same<Held, none>, View, Held>>{base, first};
+}
+
+template <view View>
+WARPFOLD_HOST_DEVICE auto borrowed_slice(const View& base, int64_t first) {
+  return detail::sliced<const View&>(base, first);
+}
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -110,7 +110,7 @@ class gpu_call {
 
   /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA
   /// learns of the end, which matters only to short calls; longer ones wait as the process has told CUDA to.
-  void wait_for(const uint32_t& flag) const {
+  void wait_for(const uint64_t& flag) const {
     int may_overlap = 0;  // If not, as under WSL, the caller could not touch managed memory until the kernel ends.
     check(cudaDeviceGetAttribute(&may_overlap, cudaDevAttrConcurrentManagedAccess, device_), "querying the device");
     for (const long start = microseconds_now(); may_overlap != 0 && microseconds_now() - start < 50;) {

@@ -56,8 +56,7 @@ template <view View>
 WARPFOLD_DEVICE void name_view_code(const View& input) {
   if constexpr (instance_of<View, iterator_view>) {
     [[maybe_unused]] const typename View::item item = input.first[0];
-  } else if constexpr (instance_of<View, prefix_view>) {
-    name_view_code(input.base);
+
   } else if constexpr (instance_of<View, transform_view>) {
     using function = decltype(input.function);
     static_assert(!is_pointer<function>, "warpfold: the GPU cannot call a function pointer; pass a function object");
@@ -70,6 +69,8 @@ WARPFOLD_DEVICE void name_view_code(const View& input) {
   } else if constexpr (instance_of<View, gather_view>) {
     name_view_code(input.values);
     name_view_code(input.indices);
+  } else if constexpr (requires { input.base; }) {
+    name_view_code(input.base);
   }
 }
 

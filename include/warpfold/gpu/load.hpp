@@ -37,6 +37,8 @@ template <class Base, class Function, class Value>
 inline constexpr traffic traffic_of<transform_view<Base, Function, Value>> = traffic_of<Base>;
 template <class... Bases>
 inline constexpr traffic traffic_of<zip_view<Bases...>> = (traffic_of<Bases> + ...);
+template <class Base>
+inline constexpr traffic traffic_of<slice_view<Base>> = traffic_of<plain_t<Base>>;
 template <class Values, class Indices>
 inline constexpr traffic traffic_of<gather_view<Values, Indices>> = traffic_of<Indices>;
 
@@ -138,6 +140,8 @@ WARPFOLD_DEVICE auto fetch(const View& input, int64_t first) {
     return array_tile<Rows, Run, item>(input.data + first, alignof(item) < vector_bytes ? skew : 0);
   } else if constexpr (instance_of<View, prefix_view>) {
     return fetch<Rows, Run>(input.base, first);
+  } else if constexpr (instance_of<View, slice_view>) {
+    return fetch<Rows, Run>(input.base, input.first + first);
   } else if constexpr (instance_of<View, transform_view>) {
     return [&input, base = fetch<Rows, Run>(input.base, first)](int row, int k) { return input.from(base(row, k)); };
   } else if constexpr (instance_of<View, gather_view>) {

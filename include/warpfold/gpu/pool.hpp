@@ -13,7 +13,7 @@ namespace warpfold::detail {
 /// One per CUDA context, so that a device reset leaves no stale pointer in use. Pools are never freed, because CUDA may
 /// be gone by the time static objects are destroyed.
 ///
-/// A cell is scratch whose counter the last kernel left at zero. It can serve the same stream again at once, in stream
+/// A cell is scratch whose counters the last kernel left at zero. It can serve the same stream again at once, in stream
 /// order; and any other stream once that kernel has written its ticket to host memory. So no call records an event,
 /// waits, or touches a stream that may have been destroyed.
 class pool {
@@ -63,9 +63,12 @@ class pool {
     return found;
   }
 
-  void return_cell(cell& used, bool launched) {
+  void return_cell(const gpu_call& call, cell& used, bool launched) {
+    // A call that failed between two launches may have left work behind, and counters that are not zero. Its ticket
+    // never comes, so the cell stays with this stream until a later call succeeds.
+    if (!launched) cudaMemsetAsync(used.memory, 0, workspace::header_bytes, call.stream());
     const std::scoped_lock lock(mutex_);
-    if (launched) ++used.issued;
+    ++used.issued;
     used.taken = false;
   }
 

@@ -9,9 +9,6 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// A warp's subtree_stack counts rows in 32 bits, which this leaves room for in every shape.
-inline constexpr int64_t most_device_items = int64_t{1} << 46;
-
 /// Each block takes a piece of the input, and each of its warps a share of that. Both are powers of two, so each is a
 /// whole subtree.
 struct reduce_plan {
@@ -43,20 +40,6 @@ WARPFOLD_HOST_DEVICE constexpr size_t reduce_scratch_bytes(int64_t count) {
   return workspace::header_bytes + (blocks * sizeof(slot<State>));
 }
 
-/// Folds states instead of items.
-template <class Fold>
-struct over_states {
-  using state = typename Fold::state;
-  static constexpr operator_kind kind = Fold::kind;
-  static constexpr bool any_order = false;
-  const Fold& fold;
-
-  [[nodiscard]] WARPFOLD_DEVICE state lift(const slot<state>& held, int64_t /*index*/) const { return held.get(); }
-  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const {
-    return fold.combine(std::move(left), std::move(right));
-  }
-};
-
 /// Each block folds one piece; the last to finish folds the pieces' totals.
 template <class Shape, class View, class Out, class Fold>
 WARPFOLD_KERNEL(Shape::threads, Shape::resident_threads)
@@ -81,14 +64,14 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
     held* const totals = scratch.array<held>();
     if (leader) totals[simt::block_index()] = total;
 
-    if (!simt::block_any(leader && simt::arrive(scratch.counter(), simt::block_count()))) return;
+    if (!simt::block_any(leader && simt::arrive(&scratch.header()->arrived, simt::block_count()))) return;
 
     if (count > 0) {
       using tuned = reduce_shape_t<aligned_view<held>, held>;
       using shape = reduce_shape<Shape::threads, Shape::resident_threads, lesser(tuned::rows, 4), tuned::run, 1>;
       const aligned_view<held> pieces{{{plan.blocks}, totals}};
-      total =
-          block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share, over_states<Fold>{fold});
+      total = block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share,
+                                over_states<const Fold&>{fold});
     }
   }
 

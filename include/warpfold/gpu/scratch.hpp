@@ -19,17 +19,23 @@ class on_exit {
   Action action_;
 };
 
+struct scratch_request {
+  size_t bytes;
+  size_t zeroed;  // After the header, which always is.
+};
+
 /// The size of a `warpfold::scratch` that holds `bytes` wherever it starts.
 inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes + workspace::alignment - 1; }
 
 template <class Launch>
-void launch_on_dirty(const gpu_call& call, void* memory, const Launch& launch) {
-  call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+void launch_on_dirty(const gpu_call& call, void* memory, scratch_request request, const Launch& launch) {
+  call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes + request.zeroed, call.stream()), "clearing scratch");
   launch(workspace{.memory = static_cast<char*>(memory)});
 }
 
 template <class Launch>
-void lend(const gpu_call& call, const library_pool& /*source*/, size_t bytes, const Launch& launch) {
+void lend(const gpu_call& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
+  const size_t bytes = request.bytes;
   void* memory = nullptr;
   if (call.capturing()) {
     // The graph owns this allocation, so its replays share nothing with the pool.
@@ -38,7 +44,10 @@ void lend(const gpu_call& call, const library_pool& /*source*/, size_t bytes, co
     pool& source = pool::of(call);
     if (pool::cell* const cell = bytes <= pool::cell_bytes ? source.take_cell(call) : nullptr) {
       bool launched = false;
-      const on_exit give_back([&] { source.return_cell(*cell, launched); });
+      const on_exit give_back([&] { source.return_cell(call, *cell, launched); });
+      if (request.zeroed > 0)
+        call.check(cudaMemsetAsync(cell->memory + workspace::header_bytes, 0, request.zeroed, call.stream()),
+                   "clearing scratch");
       launch(workspace{.memory = cell->memory, .finished = cell->finished, .ticket = cell->issued + 1});
       launched = true;
       return;
@@ -49,11 +58,12 @@ void lend(const gpu_call& call, const library_pool& /*source*/, size_t bytes, co
     const ignore_other_captures relaxed;
     cudaFreeAsync(memory, call.stream());
   });
-  launch_on_dirty(call, memory, launch);
+  launch_on_dirty(call, memory, request, launch);
 }
 
 template <class Launch>
-void lend(const gpu_call& call, const scratch& source, size_t bytes, const Launch& launch) {
+void lend(const gpu_call& call, const scratch& source, scratch_request request, const Launch& launch) {
+  const size_t bytes = request.bytes;
   const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
   if (source.pointer == nullptr || source.bytes < skipped + bytes) {
     throw invalid_argument(call.name(), "the scratch holds " +
@@ -62,12 +72,13 @@ void lend(const gpu_call& call, const scratch& source, size_t bytes, const Launc
                                             ", as warpfold::measure gives");
   }
   call(source.pointer, "the scratch");
-  launch_on_dirty(call, static_cast<char*>(source.pointer) + skipped, launch);
+  launch_on_dirty(call, static_cast<char*>(source.pointer) + skipped, request, launch);
 }
 
 template <class Resource, class Launch>
   requires allocates_stream_first<Resource> || allocates_async<Resource>
-void lend(const gpu_call& call, Resource& source, size_t bytes, const Launch& launch) {
+void lend(const gpu_call& call, Resource& source, scratch_request request, const Launch& launch) {
+  const size_t bytes = request.bytes;
   const auto refusal = [&](const char* reason) {
     return out_of_memory(call.name(),
                          "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
@@ -88,15 +99,7 @@ void lend(const gpu_call& call, Resource& source, size_t bytes, const Launch& la
     else source.deallocate_async(memory, bytes, workspace::alignment, call.stream());
   });
   call(memory, "the resource's memory");
-  launch_on_dirty(call, memory, launch);
-}
-
-/// Calls `launch(workspace)` with `bytes` of scratch from `source`. If any were asked for, the last kernel launched
-/// must call the workspace's `release`.
-template <class Source, class Launch>
-void with_scratch(const gpu_call& call, Source& source, size_t bytes, const Launch& launch) {
-  if (bytes == 0) launch(workspace{});
-  else lend(call, source, bytes, launch);
+  launch_on_dirty(call, memory, request, launch);
 }
 
 }  // namespace warpfold::detail

@@ -33,6 +33,11 @@ WARPFOLD_DEVICE int linear_thread_index() {
 
 WARPFOLD_DEVICE void block_barrier() { __syncthreads(); }
 
+WARPFOLD_DEVICE void warp_barrier() { __syncwarp(); }
+
+/// A bit for each lane of the whole warp that passed true.
+WARPFOLD_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(0xffffffffU, vote ? 1 : 0); }
+
 /// A barrier that tells every thread whether any of them passed true.
 WARPFOLD_DEVICE bool block_any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }
 
@@ -66,6 +71,9 @@ WARPFOLD_DEVICE Word redux(Word word, [[maybe_unused]] uint32_t members) {
 /// The position of the lowest set bit.
 WARPFOLD_DEVICE int lowest_bit(uint32_t word) { return __ffs(static_cast<int>(word)) - 1; }
 
+WARPFOLD_DEVICE int highest_bit(uint32_t word) { return 31 - __clz(static_cast<int>(word)); }
+WARPFOLD_DEVICE int count_bits(uint32_t word) { return __popc(word); }
+
 /// The word that starts `bits` into `low` and goes on into `high`.
 WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
   return __funnelshift_r(low, high, bits);
@@ -88,9 +96,24 @@ WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
   return earlier == last;
 }
 
-/// Sets a flag in host memory to 1, after this thread's earlier writes.
-WARPFOLD_DEVICE void signal_host(uint32_t* flag) {
-  asm volatile("st.release.sys.u32 [%0], 1;" : : "l"(flag) : "memory");
+/// Gives what `counter` held before. It orders no other access.
+WARPFOLD_DEVICE int64_t fetch_add(int64_t* counter, int64_t amount) {
+  return static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount));
+}
+
+/// Accesses that other blocks see whole, and soon.
+WARPFOLD_DEVICE void store_relaxed(uint64_t* place, uint64_t word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(place), "l"(word) : "memory");
+}
+WARPFOLD_DEVICE uint64_t load_relaxed(const uint64_t* place) {
+  uint64_t word = 0;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(place) : "memory");
+  return word;
+}
+
+/// Writes a word of host memory, after this thread's earlier writes.
+WARPFOLD_DEVICE void signal_host(uint64_t* place, uint64_t word) {
+  asm volatile("st.release.sys.u64 [%0], %1;" : : "l"(place), "l"(word) : "memory");
 }
 
 /// Must come before a kernel's first access to global memory, because its blocks may start while the stream's previous

@@ -16,6 +16,8 @@ inline constexpr size_t largest_device_value = 1024;
 
 WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) % warp_lanes); }
 
+WARPFOLD_DEVICE uint32_t lanes_below() { return (1U << lane_index()) - 1; }
+
 /// The whole warp must call. The shuffle shows ptxas that all lanes agree, without which it compiles a second,
 /// divergent copy of every shuffle that depends on the result.
 WARPFOLD_DEVICE int warp_index() {
@@ -41,7 +43,8 @@ struct alignas(sizeof(T) % 16 == 0  ? 16
   static constexpr int size = (sizeof(T) + 3) / 4;
   uint32_t words[size];
 
-  WARPFOLD_HOST_DEVICE static slot of(const T& value) {
+  /// By value: bytes copied straight from global memory would be loaded one by one.
+  WARPFOLD_HOST_DEVICE static slot of(T value) {
     slot held{};
     memcpy(held.words, static_cast<const void*>(&value), sizeof(T));
     return held;

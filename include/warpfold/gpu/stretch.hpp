@@ -25,22 +25,25 @@ WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int6
   using state = typename Steps::state;
   constexpr int run = Shape::run;
   const int lane = lane_index();
-  const auto place = [lane](int row, int k) { return (row * Shape::row_items) + (lane * run) + k; };
+  // From the lane's first item in a tile. Being constants, these become offsets in instructions instead of registers.
+  const auto place = [](int row, int k) { return (row * Shape::row_items) + k; };
   subtree_stack<state> done;
 
   for (; end - at >= Shape::tile_items; at += Shape::tile_items) {
     const auto tile = fetch<Shape::rows, run>(input, at);
-    const auto lifted = [&](int row, int k) { return steps.lift(tile(row, k), at + place(row, k)); };
+    const auto lifted = [&](int row, int k) { return steps.lift(tile(row, k), at + (lane * run) + place(row, k)); };
     done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
   }
 
   if constexpr (has_padding<Steps::kind, state>) {
-    const auto rest = static_cast<int>(end - at);
+    const int64_t mine = at + (lane * run);
+    const auto rest = static_cast<int>(end - mine);
+    const auto ahead = detail::borrowed_slice(input, mine);
     const auto lifted = [&](int row, int k) {
-      const int64_t i = at + place(row, k);
-      return place(row, k) < rest ? steps.lift(input[i], i) : padding<Steps::kind, state>();
+      return place(row, k) < rest ? steps.lift(ahead[place(row, k)], mine + place(row, k))
+                                  : padding<Steps::kind, state>();
     };
-    if (rest > 0) done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
+    if (at < end) done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
   } else {
     for (; at < end; at += Shape::row_items) {
       const int count = lesser(static_cast<int>(end - at), Shape::row_items);
@@ -78,6 +81,30 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
   return fold_lanes<warp_lanes>(total.present ? held::of(total.value) : held{}, lane, busy_lanes, steps);
 }
 
+/// The tree over items `at` to `end`, of which there must be one. Lane 0 gets the result.
+template <class Shape, view View, class Steps>
+WARPFOLD_DEVICE auto warp_fold(const View& input, int64_t at, int64_t end, const Steps& steps) {
+  if constexpr (Steps::any_order) return warp_fold_in_any_order<Shape>(input, at, end, steps);
+  else return warp_fold_in_tree_order<Shape>(input, at, end, steps);
+}
+
+/// Folds the states that an earlier pass of a fold left in slots. `Held` is that fold, or a reference to it.
+template <class Held>
+struct over_states {
+  using state = typename plain_t<Held>::state;
+  using result = typename plain_t<Held>::result;
+  static constexpr operator_kind kind = plain_t<Held>::kind;
+  static constexpr bool any_order = false;
+  Held fold;
+
+  [[nodiscard]] WARPFOLD_DEVICE state lift(const slot<state>& held, int64_t /*index*/) const { return held.get(); }
+  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const {
+    return fold.combine(std::move(left), std::move(right));
+  }
+  [[nodiscard]] WARPFOLD_DEVICE maybe<result> finish(state total) const { return fold.finish(std::move(total)); }
+  [[nodiscard]] WARPFOLD_DEVICE maybe<result> finish_empty() const { return fold.finish_empty(); }
+};
+
 template <class Shape, class State>
 struct warp_totals {
   slot<State> of_warp[Shape::warps];
@@ -94,8 +121,7 @@ WARPFOLD_DEVICE auto block_fold(const View& input, int64_t first, int64_t end, i
   const int64_t mine = first + (int64_t{warp} << log_share);
   if (mine < end) {
     const int64_t my_end = lesser(mine + (int64_t{1} << log_share), end);
-    if constexpr (Steps::any_order) total = warp_fold_in_any_order<Shape>(input, mine, my_end, steps);
-    else total = warp_fold_in_tree_order<Shape>(input, mine, my_end, steps);
+    total = warp_fold<Shape>(input, mine, my_end, steps);
     if (lane_index() == 0) totals[warp] = total;
   }
   simt::block_barrier();

@@ -56,4 +56,55 @@ struct tuned {
 template <view View, class State>
 using reduce_shape_t = typename tuned<View, State>::type;
 
+#ifndef WF_T
+#define WF_T 64
+#endif
+#ifndef WF_RES
+#define WF_RES 1024
+#endif
+#ifndef WF_QRES
+#define WF_QRES 1024
+#endif
+#ifndef WF_KRES
+#define WF_KRES 1024
+#endif
+#ifndef WF_KT
+#define WF_KT 256
+#endif
+#ifndef WF_PT
+#define WF_PT 8
+#endif
+#ifndef WF_BT
+#define WF_BT 4
+#endif
+#ifndef WF_LB
+#define WF_LB 128
+#endif
+struct segment_tuning {
+  static constexpr int threads = WF_T;  // A block lasts as long as its slowest warp, so blocks are small.
+  static constexpr int key_threads = WF_KT;
+  static constexpr int queue_threads = 128;
+  static constexpr int transposed_threads = 128;
+  static constexpr int ample_warps = 4096;  // To fill the GPU.
+  static constexpr int queue_blocks = 1056;
+  static constexpr int batch_tiles = WF_BT;
+  static constexpr int piece_tiles = WF_PT;
+  static constexpr int most_tasks = 16384;  // For one segment.
+  static constexpr int transposed_window = 512;
+};
+
+/// In each step a seat loads `rounds` runs of `run` items.
+template <class Item, class State>
+struct seat_shape {
+  static constexpr int bytes = greater(sizeof(slot<Item>), sizeof(slot<State>) / 2);
+  static constexpr int run = lesser<int>(floor_power_of_two(WF_LB / bytes), 8);
+  static constexpr int rounds = floor_power_of_two(WF_LB / bytes / run);
+  static constexpr int resident_threads = bytes <= 8 ? WF_RES : 256;
+  static constexpr int queue_resident_threads = bytes <= 8 ? WF_QRES : 256;
+  static constexpr int key_resident_threads = bytes <= 8 ? WF_KRES : WF_KT;
+};
+
+template <class Job>
+using seat_shape_t = seat_shape<typename Job::view_type::item, typename Job::state>;
+
 }  // namespace warpfold::detail

@@ -53,6 +53,21 @@ WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Step
   }
 }
 
+/// Steps for a bare known operator.
+template <class Op, class T>
+struct known_steps {
+  static constexpr operator_kind kind = declared_kind<Op>();
+  [[nodiscard]] WARPFOLD_DEVICE T combine(T left, T right) const { return Op{}(left, right); }
+};
+
+/// Counts the warp as one of `expected` arrivals. The last then sees what every lane of the others wrote before.
+WARPFOLD_DEVICE bool warp_arrives_last(uint32_t* counter, int expected) {
+  simt::warp_barrier();
+  const bool last = simt::ballot(lane_index() == 0 && simt::arrive(counter, expected)) != 0;
+  simt::warp_barrier();
+  return last;
+}
+
 /// One level of the tree between lanes `distance` apart. Both get the result.
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const Steps& steps) {

@@ -5,22 +5,40 @@
 
 namespace warpfold::detail {
 
-/// Scratch as kernels get it. Its counter is zero before a launch, and again after it.
+/// Scratch as kernels get it. Its counters are zero before a call; in a cell of the pool they must be so after it too.
 struct workspace {
+  struct counters {
+    uint32_t arrived;
+    int64_t started;  // Tiles.
+    int64_t queued;   // Pieces.
+    int64_t drawn;    // Tasks from the queue.
+  };
+
   static constexpr size_t alignment = 256;
   static constexpr size_t header_bytes = 128;
   char* memory = nullptr;
-  /// If not null, where the kernel writes `ticket` once it has no more use for `memory`.
+  /// In a cell, where the last kernel writes `ticket` once it has no more use for `memory`.
   volatile uint64_t* finished = nullptr;
   uint64_t ticket = 0;
 
-  [[nodiscard]] WARPFOLD_DEVICE uint32_t* counter() const { return reinterpret_cast<uint32_t*>(memory); }
+  [[nodiscard]] WARPFOLD_DEVICE counters* header() const { return reinterpret_cast<counters*>(memory); }
   template <class T>
-  [[nodiscard]] WARPFOLD_DEVICE T* array() const {
-    return reinterpret_cast<T*>(memory + header_bytes);
+  [[nodiscard]] WARPFOLD_HOST_DEVICE T* array(size_t offset = 0) const {
+    return reinterpret_cast<T*>(memory + header_bytes + offset);
   }
+
+  /// For the one thread that knows all others to be done, and the counters to be zero.
   WARPFOLD_DEVICE void release() const {
     if (finished != nullptr) *finished = ticket;
+  }
+
+  /// Otherwise every thread of the last kernel ends with this.
+  WARPFOLD_DEVICE void clean_up() const {
+    if (finished == nullptr) return;
+    simt::block_barrier();
+    if (simt::thread_index() != 0 || !simt::arrive(&header()->arrived, simt::block_count())) return;
+    *header() = {};
+    simt::signal_host(const_cast<uint64_t*>(finished), ticket);
   }
 };
 
@@ -29,7 +47,7 @@ template <class Result>
 struct mailbox_output {
   struct contents {
     slot<Result> result;
-    uint32_t delivered;
+    uint64_t delivered;
   };
   contents* box;
 
@@ -37,7 +55,7 @@ struct mailbox_output {
   // NOLINTNEXTLINE(*-unconventional-assign-operator,*-assignment-signature): it is a proxy.
   WARPFOLD_DEVICE void operator=(const Result& result) const {
     box->result = slot<Result>::of(result);
-    simt::signal_host(&box->delivered);
+    simt::signal_host(&box->delivered, 1);
   }
 };
 

@@ -7,43 +7,69 @@
 
 namespace warpfold::detail {
 
-/// Checks what holds on every back end, then calls `check(address, role)`.
-template <class T, class Check>
-void check_buffer(const char* call, const T* address, const char* role, const Check& check) {
-  if (address == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
-  if (const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignof(T); excess != 0) {
-    throw invalid_argument(call, std::string(role) + " starts " + std::to_string(excess) +
-                                     " bytes past an address aligned for its type; copy it to a multiple of " +
-                                     std::to_string(alignof(T)));
-  }
-  check(address, role);
-}
-
-template <view View, class Check>
-void check_buffers(const char* call, const View& input, const Check& check) {
-  if constexpr (instance_of<View, span_view>) {
-    if (input.size() > 0) check_buffer(call, input.data, "the input", check);
-  } else if constexpr (instance_of<View, prefix_view>) {
-    check_buffer(call, input.wanted, "the count", check);
-    check_buffers(call, input.base, check);
-  } else if constexpr (instance_of<View, transform_view>) {
-    check_buffers(call, input.base, check);
-  } else if constexpr (instance_of<View, zip_view>) {
-    detail::spread([&](const auto&... bases) { (check_buffers(call, bases, check), ...); }, input.bases);
-  } else if constexpr (instance_of<View, gather_view>) {
-    check_buffers(call, input.values, check);
-    check_buffers(call, input.indices, check);
+/// Calls `visit(address, count, role)` for each array that `input` reads: a view, or an init, or an output of `count`.
+template <class Argument, class Visit>
+void for_each_buffer(const Argument& input, const char* role, const Visit& visit) {
+  if constexpr (instance_of<Argument, span_view>) {
+    if (input.size() > 0) visit(input.data, input.size(), role);
+  } else if constexpr (instance_of<Argument, device_value>) {
+    visit(input.pointer, 1, role);
+  } else if constexpr (instance_of<Argument, zip_view>) {
+    detail::spread([&](const auto&... bases) { (detail::for_each_buffer(bases, role, visit), ...); }, input.bases);
+  } else if constexpr (instance_of<Argument, gather_view>) {
+    detail::for_each_buffer(input.values, role, visit);
+    detail::for_each_buffer(input.indices, role, visit);
+  } else if constexpr (view<Argument> && requires { input.base; }) {
+    if constexpr (instance_of<Argument, prefix_view>) visit(input.wanted, 1, "the count");
+    detail::for_each_buffer(input.base, role, visit);
   }
 }
 
-template <class Init, class Check>
-void check_init(const char* call, const Init& init, const Check& check) {
-  if constexpr (instance_of<Init, device_value>) check_buffer(call, init.pointer, "the init", check);
+/// An argument, and what messages call it.
+template <class T>
+struct named {
+  const T& argument;
+  const char* role;
+};
+
+template <class T>
+named(const T&, const char*) -> named<T>;
+
+/// The memory of `count` results, if the host can know it.
+template <class Out>
+auto written(const Out& out, int64_t count) {
+  if constexpr (std::is_pointer_v<Out>) return span_view<std::remove_pointer_t<Out>>{{count}, out};
+  else return none{};
 }
 
-template <class Out, class Check>
-void check_output(const char* call, const Out& out, const Check& check) {
-  if constexpr (std::is_pointer_v<Out>) check_buffer(call, out, "the output", check);
+/// Checks what holds on every back end, then calls `reachable(address, role)`.
+template <class Reachable, class... Arguments>
+void check_buffers(const char* call, const Reachable& reachable, const named<Arguments>&... arguments) {
+  const auto check = [&]<class T>(const T* address, int64_t /*count*/, const char* role) {
+    if (address == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
+    if (const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignof(T); excess != 0) {
+      throw invalid_argument(call, std::string(role) + " starts " + std::to_string(excess) +
+                                       " bytes past an address aligned for its type; copy it to a multiple of " +
+                                       std::to_string(alignof(T)));
+    }
+    reachable(address, role);
+  };
+  (detail::for_each_buffer(arguments.argument, arguments.role, check), ...);
+}
+
+/// Refuses an output that shares memory with any of `others`.
+template <class Out, class... Others>
+void check_apart(const char* call, const named<Out>& output, const named<Others>&... others) {
+  const auto number = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address); };
+  detail::for_each_buffer(output.argument, output.role, [&](const auto* out, int64_t results, const char* /*role*/) {
+    const auto check = [&](const auto* address, int64_t count, const char* role) {
+      if (number(out) >= number(address) + (count * sizeof(*address)) ||
+          number(address) >= number(out) + (results * sizeof(*out)))
+        return;
+      throw invalid_argument(call, std::string(output.role) + " overlaps " + role + "; give it memory of its own");
+    };
+    (detail::for_each_buffer(others.argument, others.role, check), ...);
+  });
 }
 
 }  // namespace warpfold::detail

@@ -71,12 +71,21 @@ auto as_view(Input& input) {
 template <class Input>
 using view_t = decltype(as_view(std::declval<Input&>()));
 
+inline void check_same_length(const char* call, int64_t one, int64_t other) {
+  if (one == other) return;
+  throw invalid_argument(call, "one input holds " + std::to_string(one) + " items and another " +
+                                   std::to_string(other) + "; pass inputs of one length");
+}
+
+template <class Out>
+concept is_output_range = has_ends<Out> || std::is_array_v<Out> || instance_of<std::remove_cv_t<Out>, span_view> ||
+                          instance_of<std::remove_cv_t<Out>, iterator_view>;
+
 /// The iterator for `count` results. A range must hold exactly that many.
 template <class Out>
 auto as_output(const char* call, Out& out, int64_t count) {
   using type = std::remove_cv_t<Out>;
-  if constexpr (has_ends<Out> || std::is_array_v<Out> || instance_of<type, span_view> ||
-                instance_of<type, iterator_view>) {
+  if constexpr (is_output_range<Out>) {
     if (detail::length_of(out) != count) {
       throw invalid_argument(call, "the output holds " + std::to_string(detail::length_of(out)) +
                                        " items, but the call gives " + std::to_string(count) +

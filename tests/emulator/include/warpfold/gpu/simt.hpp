@@ -41,7 +41,13 @@ Word redux(Word word, uint32_t members) {
   return static_cast<Word>(emulator::combine(word, op, members));
 }
 
+inline uint32_t ballot(bool vote) { return redux<operator_kind::bit_or>(vote ? 1U << (thread_index() % 32) : 0U, ~0U); }
+inline void warp_barrier() { shuffle(0, 0, ~0U); }
+
 inline int lowest_bit(uint32_t word) { return word == 0 ? -1 : std::countr_zero(word); }
+
+inline int highest_bit(uint32_t word) { return 31 - std::countl_zero(word); }
+inline int count_bits(uint32_t word) { return std::popcount(word); }
 
 inline uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
   return static_cast<uint32_t>(((uint64_t{high} << 32) | low) >> (bits & 31));
@@ -57,7 +63,10 @@ inline bool arrive(uint32_t* counter, int expected) {
   return std::exchange(*counter, *counter >= last ? 0 : *counter + 1) == last;
 }
 
-inline void signal_host(uint32_t* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
+inline int64_t fetch_add(int64_t* counter, int64_t amount) { return std::exchange(*counter, *counter + amount); }
+inline void store_relaxed(uint64_t* place, uint64_t word) { *place = word; }
+inline uint64_t load_relaxed(const uint64_t* place) { return *place; }
+inline void signal_host(uint64_t* place, uint64_t word) { __atomic_store_n(place, word, __ATOMIC_RELEASE); }
 
 inline void await_previous_kernel() {}
 

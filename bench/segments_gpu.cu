@@ -1,0 +1,208 @@
+// Segments, axes and keys on the GPU, beside the faster of two versions of CUB, or the time to read their bytes.
+#include <warpfold/warpfold.hpp>
+
+#include "cub_peer.cuh"
+#include "segments.hpp"
+
+namespace bench {
+namespace {
+
+namespace wf = warpfold;
+
+constexpr int count = 1 << 27;
+
+template <int Loads>
+__global__ void read_all(const uint4* words, unsigned* never_written) {
+  unsigned seen = 0;
+  for (int i = 0; i < Loads; ++i) {
+    const uint4 word = words[(((blockIdx.x * Loads) + i) * blockDim.x) + threadIdx.x];
+    seen ^= word.x ^ word.y ^ word.z ^ word.w;
+  }
+  if (seen == 1) *never_written = seen;
+}
+
+/// The best rate of a plain kernel that reads 1 GiB.
+double bytes_per_microsecond() {
+  const auto memory = random_array<unsigned>(1 << 28);
+  const auto* const words = reinterpret_cast<const uint4*>(memory.get());
+  const auto times = medians({[&] { read_all<2><<<(1 << 26) / 512 / 2, 512>>>(words, memory.get()); },
+                              [&] { read_all<4><<<(1 << 26) / 256 / 4, 256>>>(words, memory.get()); },
+                              [&] { read_all<16><<<(1 << 26) / 256 / 16, 256>>>(words, memory.get()); }},
+                             device_time, 10, 7);
+  return (1 << 30) / std::ranges::min(times);
+}
+
+std::shared_ptr<int> to_device(const std::vector<int>& numbers) {
+  auto copy = device_array<int>(std::ssize(numbers));
+  check(cudaMemcpy(copy.get(), numbers.data(), numbers.size() * sizeof(int), cudaMemcpyHostToDevice));
+  return copy;
+}
+
+class cases {
+ public:
+  void segments() {
+    std::vector<std::pair<std::string, lengths>> shapes = {
+        {"power_law", power_law}, {"one_giant", one_giant(count)}, {"one_segment", constant(count)}};
+    for (const int mean : {4, 16, 64, 256, 1024, 4096, 1 << 16, 1 << 20, 1 << 24})
+      shapes.emplace_back("mean_" + std::to_string(mean), uniform(mean));
+
+    series by_limit(device_);
+    series by_peer(device_);
+    series begin_end(device_);
+    for (const auto& [name, length_of] : shapes) {
+      const auto offsets = offsets_for(count, length_of);
+      const auto segments = static_cast<int>(offsets.size()) - 1;
+      const auto begins = to_device(offsets);
+      const auto ends = to_device({offsets.begin() + 1, offsets.end()});
+      const auto input = wf::range(items_.get(), count);
+      const call ours = [&] {
+        wf::segmented_reduce(wf::gpu{}, input, wf::range(begins.get(), segments + 1), out_.get(), wf::sum{});
+      };
+      const call apart = [&] {
+        wf::segmented_reduce(wf::gpu{}, input,
+                             wf::segments(wf::range(begins.get(), segments), wf::range(ends.get(), segments)),
+                             out_.get(), wf::sum{});
+      };
+      const double time = checked_time(name, ours, offsets, 1, 1, 0);
+      by_limit.add("segments." + name, {time, limit(count + (2.0 * segments))});
+      const auto peer = [&](const cub_peer& cub) -> call {
+        return [&, cub] { cub.segment_sums(items_.get(), segments, begins.get(), out_.get()); };
+      };
+      auto times = medians({peer(toolkit_cub()), peer(newest_cub())}, device_time,
+                           segments > 1 << 20 || segments < 100 ? 1 : repeats, 5);
+      times.insert(times.begin(), time);
+      by_peer.add("segments.peer." + name, times);
+      begin_end.add("segments.begin_end." + name,
+                    {checked_time(name, apart, offsets, 1, 1, 0), limit(count + (3.0 * segments))});
+    }
+    by_limit.report_worst("segments.worst");
+    by_peer.report_worst("segments.worst_peer");
+    by_peer.report_geometric_mean("segments.geomean");
+    begin_end.report_worst("segments.begin_end");
+  }
+
+  void rows() {
+    series all(device_);
+    for (const int features : {3, 64, 256}) {
+      const int rows = count / features;
+      const auto offsets = offsets_for(rows, power_law);
+      const auto copy = to_device(offsets);
+      const call ours = [&] {
+        wf::segmented_reduce(wf::gpu{}, wf::strided(items_.get(), {rows, features}),
+                             wf::range(copy.get(), offsets.size()), out_.get(), wf::sum{});
+      };
+      const std::string name = "segments.rows." + std::to_string(features);
+      all.add(name, {checked_time(name, ours, offsets, features, features, 1),
+                     limit((rows * features) + (static_cast<double>(offsets.size()) * (features + 1)))});
+    }
+    all.report_worst("segments.rows");
+  }
+
+  void axes() {
+    series all(device_);
+    for (const int columns : {3, 32, 100, 1024, 1 << 16, (1 << 20) - 1, 1 << 24}) {
+      const int rows = count / columns;
+      for (const int axis : {0, 1}) {
+        const call ours = [&] {
+          wf::reduce_axes(wf::gpu{}, wf::strided(items_.get(), {rows, columns}), {axis}, out_.get(), wf::sum{});
+        };
+        const std::string name = "axes.rows_of_" + std::to_string(columns) + ".axis_" + std::to_string(axis);
+        const double time = axis == 0 ? checked_time(name, ours, {0, rows}, columns, columns, 1)
+                                      : checked_time(name, ours, {0, columns}, rows, 1, columns);
+        all.add(name, {time, limit((rows * columns) + (axis == 0 ? columns : rows))});
+      }
+    }
+    all.report_worst("axes.worst");
+  }
+
+  void transposed() {
+    series all(device_);
+    for (const std::pair<int, int> shape : {std::pair{8192, 16'384}, std::pair{10'007, 13'411}}) {
+      const int rows = shape.first;
+      const int columns = shape.second;
+      const call ours = [&] {
+        wf::reduce_axes(wf::gpu{}, wf::strided(items_.get(), {columns, rows}, {1, columns}), {0, 1}, out_.get(),
+                        wf::sum{});
+      };
+      const std::string name = "axes.transposed." + std::to_string(rows);
+      std::vector<float> in_order(static_cast<std::size_t>(rows) * columns);
+#pragma omp parallel for
+      for (int i = 0; i < rows * columns; ++i) in_order[i] = host_[(i % rows * columns) + (i / rows)];
+      ours();
+      require(to_host(out_.get(), 1)[0] == serial_fold<float>(in_order.data(), std::ssize(in_order), std::plus<>{}),
+              name);
+      all.add(name, {medians({ours}, device_time, repeats, 7)[0], limit(rows * columns)});
+    }
+    all.report_worst("axes.transposed");
+  }
+
+  void keys(const std::string& group, std::initializer_list<int> run_lengths) {
+    series all(device_);
+    const auto firsts = device_array<int>(count);
+    const auto runs = device_array<int>(1);
+    for (const int length : run_lengths) {
+      std::vector<int> numbers(count);
+#pragma omp parallel for
+      for (int i = 0; i < count; ++i) numbers[i] = i / length;
+      const auto keys = to_device(numbers);
+      const auto offsets = offsets_for(count, constant(length));
+      const call ours = [&] {
+        wf::reduce_by_key(wf::gpu{}, wf::range(keys.get(), count), wf::range(items_.get(), count), firsts.get(),
+                          out_.get(), runs.get(), wf::sum{});
+      };
+      const std::string name = "by_key.runs_of_" + std::to_string(length);
+      verify(name, ours, offsets, 1, 1, 0);
+      require(to_host(runs.get(), 1)[0] == numbers.back() + 1 &&
+                  to_host(firsts.get() + numbers.back(), 1)[0] == numbers.back(),
+              name);
+      const auto peer = [&](const cub_peer& cub) -> call {
+        return [&, cub] { cub.sums_by_key(keys.get(), items_.get(), count, firsts.get(), out_.get(), runs.get()); };
+      };
+      all.add(name, medians({ours, peer(toolkit_cub()), peer(newest_cub())}, device_time, repeats, 7));
+    }
+    all.report_worst(group);
+  }
+
+ private:
+  static constexpr int repeats = 10;
+
+  /// For this many 4-byte words.
+  [[nodiscard]] double limit(double words) const { return words * 4 / rate_; }
+
+  void verify(const std::string& name, const call& ours, const std::vector<int>& offsets, std::int64_t features,
+              std::int64_t row_stride, std::int64_t feature_stride) {
+    check(cudaMemset(out_.get(), 0xff, count * sizeof(float)));
+    ours();
+    const auto item = [&](std::int64_t row, std::int64_t feature) {
+      return host_[(row * row_stride) + (feature * feature_stride)];
+    };
+    require(sums_are_right(to_host(out_.get(), (std::ssize(offsets) - 1) * features), offsets, features, item), name);
+  }
+
+  double checked_time(const std::string& name, const call& ours, const std::vector<int>& offsets, std::int64_t features,
+                      std::int64_t row_stride, std::int64_t feature_stride) {
+    verify(name, ours, offsets, features, row_stride, feature_stride);
+    return medians({ours}, device_time, repeats, 7)[0];
+  }
+
+  std::string device_ = device_name();
+  double rate_ = bytes_per_microsecond();
+  std::shared_ptr<float> items_ = random_array<float>(count);
+  std::shared_ptr<float> out_ = device_array<float>(count);
+  std::vector<float> host_ = to_host(items_.get(), count);
+};
+
+}  // namespace
+}  // namespace bench
+
+int main() {
+  return bench::run([] {
+    bench::cases all;
+    all.segments();
+    all.rows();
+    all.axes();
+    all.transposed();
+    all.keys("by_key.short", {1, 4});
+    all.keys("by_key.long", {100, 10'000, 1 << 24});
+  });
+}

@@ -1,0 +1,73 @@
+// What every algorithm asks of its `where`, its fold and its output before it runs.
+#pragma once
+
+#include <warpfold/cpu/input.hpp>
+#include <warpfold/fold/bind.hpp>
+#include <warpfold/host/ranges.hpp>
+#include <warpfold/host/std_twins.hpp>
+#if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/limits.hpp>
+#include <warpfold/gpu/site.hpp>
+#endif
+
+namespace warpfold {
+
+/// `cpu`, and under nvcc `gpu` or `measure`.
+template <class Where>
+concept backend = detail::same<Where, cpu>
+#if WARPFOLD_HAS_GPU
+                  || detail::instance_of<Where, gpu> || detail::same<Where, measure>
+#endif
+    ;
+
+namespace detail {
+
+template <class Where>
+concept is_measure = requires(const Where& where) { where.bytes; };
+
+[[noreturn]] inline void throw_no_result(const char* call) {
+  throw invalid_argument(
+      call, "no item is present, and the operator has no result for that; pass an init, or use warpfold::or_else");
+}
+
+// Each of these says whether the call may go on, and has raised a failed static_assert if not.
+
+/// `MayBeEmpty`: whether there may be no items without the host knowing.
+template <class Where, view View, class Fold, bool MayBeEmpty>
+constexpr bool can_fold() {
+  if constexpr (!bound<Fold>) {
+    return false;
+  } else {
+    constexpr bool covers_empty = Fold::has_empty || !MayBeEmpty;
+    static_assert(
+        covers_empty,
+        "warpfold: a segment's length, or a count that is read later, may be 0, and this operator has no result "
+        "for that; pass an init, or use warpfold::or_else");
+    constexpr bool runs_here = !same<Where, cpu> || !runs_device_lambda<decltype(Fold::reducer)>;
+    static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
+#if WARPFOLD_HAS_GPU
+    if constexpr (!same<Where, cpu>) return covers_empty && fits_gpu<View, Fold>();
+#endif
+    return covers_empty && runs_here;
+  }
+}
+
+template <class Out, class Result>
+constexpr bool can_write() {
+  constexpr bool writable = receives<Out, Result>;
+  static_assert(writable,
+                "warpfold: the result cannot be written to this output; pass an iterator or a range that accepts it");
+  return writable;
+}
+
+template <class Out, class Result>
+constexpr bool can_write_many() {
+  constexpr bool jumps = requires(const Out& out) { out + int64_t{1}; };
+  static_assert(jumps,
+                "warpfold: results are written in parallel, so the output must be a random-access iterator or range");
+  if constexpr (jumps) return can_write<Out, Result>();
+  else return false;
+}
+
+}  // namespace detail
+}  // namespace warpfold

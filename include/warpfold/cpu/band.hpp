@@ -1,0 +1,82 @@
+// One thread's fold of a stretch of one band of lines.
+#pragma once
+
+#include <vector>
+
+#include <warpfold/cpu/stretch.hpp>
+#include <warpfold/fold/segments.hpp>
+
+namespace warpfold::detail {
+
+template <class Job>
+class band_folder {
+ public:
+  /// A state for each line of a band.
+  using totals = std::vector<maybe<typename Job::state>>;
+
+  /// Works on a copy, so that threads share no function object.
+  explicit band_folder(const Job& job) : job_(job) {}
+
+  /// Folds `count` items, from item `at` of the segment that starts at `begin`. There must be at least one.
+  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count) {
+    fold_into(0, band, begin, at, count);
+    return levels_[0];
+  }
+
+  /// Leaves the result in `left`.
+  void join(int64_t band, totals& left, totals& right) const {
+    for (int64_t i = 0; i < width(band); ++i)
+      left[i].set(job_.fold.combine(std::move(left[i].value), std::move(right[i].value)));
+  }
+
+  void write(int64_t output, int64_t band, totals& states) const {
+    for (int64_t i = 0; i < width(band); ++i)
+      job_.write(output, first_line(band) + i, job_.fold.finish(std::move(states[i].value)));
+  }
+
+  void fold_and_write(int64_t output, int64_t band, stretch segment) {
+    if (segment.length == 0) {
+      for (int64_t i = 0; i < width(band); ++i) job_.write(output, first_line(band) + i, job_.fold.finish_empty());
+    } else if constexpr (Job::is_table) {
+      write(output, band, fold(band, segment.begin, 0, segment.length));
+    } else {
+      job_.write(output, 0, job_.fold.finish(fold_line(0, segment.begin, 0, segment.length)));
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t first_line(int64_t band) const { return band << job_.lines.log_width; }
+  [[nodiscard]] int64_t width(int64_t band) const {
+    return lesser(int64_t{1} << job_.lines.log_width, job_.lines.count - first_line(band));
+  }
+
+  [[nodiscard]] typename Job::state fold_line(int64_t number, int64_t begin, int64_t at, int64_t count) const {
+    const auto& line = job_.line(number);
+    if constexpr (has_bends<plain_t<decltype(line)>>) {
+      bool fits = true;
+      const auto straight = detail::rebuilt(line, straighten{begin + at, count, fits});
+      if (fits) return stretch_folder(detail::borrowed_slice(straight, begin), job_.fold)(at, count);
+    }
+    return stretch_folder(detail::borrowed_slice(line, begin), job_.fold)(at, count);
+  }
+
+  /// Goes line by line over so few rows at a time that they stay in the first-level cache, whatever their stride.
+  void fold_into(size_t level, int64_t band, int64_t begin, int64_t at, int64_t count) {
+    if (levels_.size() == level) levels_.emplace_back(size_t{1} << job_.lines.log_width);
+    const int64_t rows_at_once = job_.lines.log_width < 4 ? 1024 : 8;
+    if (job_.lines.log_width == 0 || count <= rows_at_once) {
+      for (int64_t i = 0; i < width(band); ++i)
+        levels_[level][i].set(fold_line(first_line(band) + i, begin, at, count));
+      return;
+    }
+    const int64_t split = floor_power_of_two(count - 1);
+    fold_into(level, band, begin, at, split);
+    fold_into(level + 1, band, begin, at + split, count - split);
+    join(band, levels_[level], levels_[level + 1]);
+  }
+
+  Job job_;
+  std::vector<totals> levels_;
+};
+
+}  // namespace warpfold::detail

@@ -1,0 +1,140 @@
+// The one job that segments, axes and keys all come down to: fold each of many stretches, in each of some lines.
+//
+// A list of segments has:
+//   size(), count()     as a view has
+//   at(s, items)        segment s of an input that holds `items`
+//   output(s)           the number of its result
+//
+// Lines are worked on in bands of `1 << log_width` neighbours. A unit of work is one band of one segment.
+#pragma once
+
+#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/tables.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// The widest bands: a few cache lines, and a warp.
+inline constexpr int log_cpu_band = 7;
+inline constexpr int log_gpu_band = 5;
+
+struct stretch {
+  int64_t begin, length;
+};
+
+WARPFOLD_HOST_DEVICE bool is_good_segment(int64_t begin, int64_t end, int64_t items) {
+  return static_cast<uint64_t>(begin) <= static_cast<uint64_t>(end) &&
+         static_cast<uint64_t>(end) <= static_cast<uint64_t>(items);
+}
+
+/// Segments from a zip of users' ends and begins. The ends come first because a zip takes its size from its first view,
+/// and offsets hold one begin too many. A bad segment is empty.
+template <view Bounds>
+struct listed_segments {
+  Bounds bounds;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return bounds.size(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return bounds.count(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t output(int64_t segment) const { return segment; }
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t items) const {
+    const auto pair = bounds[segment];
+    if (!detail::is_present(pair)) return {0, 0};
+    const auto end = static_cast<int64_t>(detail::value_of(pair).head);
+    const auto begin = static_cast<int64_t>(detail::value_of(pair).tail.head);
+    return is_good_segment(begin, end, items) ? stretch{begin, end - begin} : stretch{0, 0};
+  }
+};
+
+template <view Ends, view Begins>
+listed_segments<zip_view<Ends, Begins>> listed(const Ends& ends, const Begins& begins) {
+  return {detail::zipped(ends, begins)};
+}
+
+/// Segments of one length, such as the rows of an array.
+struct even_segments {
+  int64_t segments, length;
+  int64_t origin = 0;
+  index_map begins{}, outputs{};
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return segments; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return segments; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t output(int64_t segment) const { return outputs(segment); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t /*items*/) const {
+    return {origin + begins(segment), length};
+  }
+};
+
+/// For an ordinary view.
+struct one_line {
+  static constexpr int64_t count = 1;
+  static constexpr int log_width = 0;
+
+  WARPFOLD_HOST_DEVICE static int64_t bands() { return 1; }
+  WARPFOLD_HOST_DEVICE static int64_t segment_of(int64_t unit) { return unit; }
+  WARPFOLD_HOST_DEVICE static int64_t band_of(int64_t /*unit*/) { return 0; }
+};
+
+/// For a table. The results of a segment lie together, each line's at `outputs(line)`.
+struct many_lines {
+  int64_t count;
+  int log_width;
+  divisor band_count;
+  index_map outputs;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t bands() const { return band_count.value(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t segment_of(int64_t unit) const { return unit / band_count; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t band_of(int64_t unit) const { return unit % band_count; }
+};
+
+template <view View, class Lines, class Out, class Fold>
+struct segment_job {
+  static constexpr bool is_table = same<Lines, many_lines>;
+  using view_type = View;
+  using fold_type = Fold;
+  using state = typename Fold::state;
+
+  View input;
+  Lines lines;
+  Out out;
+  Fold fold;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE decltype(auto) line(int64_t number) const {
+    if constexpr (is_table) return detail::rebuilt(input, pick_line{number});
+    else return (input);
+  }
+
+  WARPFOLD_HOST_DEVICE void write(int64_t output, int64_t line, maybe<typename Fold::result> result) const {
+    if constexpr (is_table) output = (output * lines.count) + lines.outputs(line);
+    detail::store(out + output, std::move(result));
+  }
+};
+
+template <view View, class Lines, class Out, class Fold>
+segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
+
+/// Whether two neighbouring keys belong to one run. An absent key matches only another.
+template <class Equal, class Key>
+WARPFOLD_HOST_DEVICE bool same_run(Equal& equal, const Key& left, const Key& right) {
+  if (!detail::is_present(left) || !detail::is_present(right))
+    return detail::is_present(left) == detail::is_present(right);
+  if constexpr (!same<Equal, none>) {
+    return static_cast<bool>(equal(detail::value_of(left), detail::value_of(right)));
+  } else if constexpr (complex_number<present_t<Key>>) {
+    const auto a = detail::bit_cast<parts_t<present_t<Key>>>(detail::value_of(left));
+    const auto b = detail::bit_cast<parts_t<present_t<Key>>>(detail::value_of(right));
+    return a.real == b.real && a.imaginary == b.imaginary;
+  } else {
+    return detail::value_of(left) == detail::value_of(right);
+  }
+}
+
+/// Keys and their comparison, which is `none` for `==`.
+template <view Keys, class Equal>
+struct keyed {
+  Keys keys;
+  mutable Equal equal;
+};
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,155 @@
+// reduce_by_key on the GPU. Each warp lists the runs that end in its share of the keys, learns how many ended before
+// and where, and folds its own as segments. Keys and values are each read once.
+#pragma once
+
+#include <warpfold/gpu/look_back.hpp>
+#include <warpfold/gpu/segments_kernel.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+struct keys_plan {
+  static constexpr int warps = segment_tuning::key_threads / warp_lanes;
+  static constexpr int most_share = 1024;
+  int share;  // Keys for each warp.
+  int64_t tiles;
+  piece_queue queue;  // Its arrays follow the tiles' statuses.
+};
+
+template <class Job>
+WARPFOLD_HOST_DEVICE keys_plan plan_keys(const Job& job, int64_t count) {
+  // Fewer keys for each warp where each has many values.
+  const int64_t by_width = segment_tuning::batch_tiles * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
+  const int64_t share =
+      greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, keys_plan::most_share)), warp_lanes);
+  keys_plan plan{static_cast<int>(share), greater<int64_t>(divide_up(count, share * keys_plan::warps), 1),
+                 plan_queue(job, count, count, count)};
+  plan.queue.offset = plan.tiles * sizeof(tile_status);
+  return plan;
+}
+
+/// The runs that end in a warp's share, as a list of segments.
+struct share_runs {
+  const uint16_t* ends;  // From `first`.
+  int64_t first;
+  run_tally before;
+
+  [[nodiscard]] WARPFOLD_DEVICE int64_t output(int64_t run) const { return before.runs + run; }
+  [[nodiscard]] WARPFOLD_DEVICE stretch at(int64_t run, int64_t /*items*/) const {
+    const int64_t begin = run == 0 ? before.last_end : first + ends[static_cast<int>(run) - 1];
+    return {begin, first + ends[static_cast<int>(run)] - begin};
+  }
+};
+
+/// Lists the ends of runs among `share` keys from `first`, and gives their number.
+template <class Keys, class Equal>
+WARPFOLD_DEVICE int find_ends(const keyed<Keys, Equal>& input, int64_t count, int64_t first, int share,
+                              uint16_t* ends) {
+  using held = slot<typename Keys::item>;
+  constexpr int rows = floor_power_of_two(128 / sizeof(held));
+  const int lane = lane_index();
+  const auto left = static_cast<int>(greater<int64_t>(lesser<int64_t>(count - first, share + 1), 0));
+  const int mine = lesser(left, share);
+  int found = 0;
+  for (int at = 0; at < mine; at += rows * warp_lanes) {
+    held keys[rows + 1] = {};  // Of the last row, only lane 0's counts.
+    WARPFOLD_UNROLL
+    for (int row = 0; row <= rows; ++row) {
+      const int place = at + (row * warp_lanes) + lane;
+      if (place < left && (row < rows || lane == 0)) keys[row] = held::of(input.keys[first + place]);
+    }
+    WARPFOLD_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      const int place = at + (row * warp_lanes) + lane;
+      const held next = shuffle(detail::select(lane == 0, keys[row + 1], keys[row]), (lane + 1) % warp_lanes);
+      const bool is_last =
+          place < mine && (place + 1 == left || !detail::same_run(input.equal, keys[row].get(), next.get()));
+      const uint32_t lasts = simt::ballot(is_last);
+      if (is_last) ends[found + simt::count_bits(lasts & lanes_below())] = static_cast<uint16_t>(place + 1);
+      found += simt::count_bits(lasts);
+    }
+  }
+  simt::warp_barrier();
+  return found;
+}
+
+template <view Keys, class OutKeys>
+WARPFOLD_DEVICE void write_first_keys(const Keys& keys, const share_runs& runs, int count, const OutKeys& out) {
+  using held = slot<typename Keys::item>;
+  constexpr int rows = floor_power_of_two(32 / sizeof(held));
+  for (int first = lane_index(); first < count; first += rows * warp_lanes) {
+    held loaded[rows] = {};
+    WARPFOLD_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      if (const int run = first + (row * warp_lanes); run < count) loaded[row] = held::of(keys[runs.at(run, 0).begin]);
+    }
+    WARPFOLD_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      using key = maybe<present_t<typename Keys::item>>;
+      if (const int run = first + (row * warp_lanes); run < count)
+        detail::store(out + runs.output(run), key(loaded[row].get()));
+    }
+  }
+}
+
+template <class Keys, class Equal, class OutKeys, class OutCount>
+WARPFOLD_DEVICE void name_key_code(const keyed<Keys, Equal>& input, const OutKeys& out_keys,
+                                   const OutCount& out_count) {
+  static_assert(!is_pointer<Equal>, "warpfold: the GPU cannot call a function pointer; pass a function object");
+  name_view_code(input.keys);
+  const auto key = detail::value_of(input.keys[0]);
+  if constexpr (!same<Equal, none>) static_cast<void>(input.equal(key, key));
+  else if constexpr (!number<plain_t<decltype(key)>>) static_cast<void>(key == key);
+  name_output_code(out_keys + 0, key);
+  name_output_code(out_count, int64_t{0});
+}
+
+struct keys_storage {
+  int64_t tile;
+  slot<run_tally> before_tile, of_warp[keys_plan::warps];
+  uint16_t ends[keys_plan::warps][keys_plan::most_share];
+  seat_owners owners[keys_plan::warps];
+};
+
+template <class Job, class Keyed, class OutKeys, class OutCount>
+WARPFOLD_KERNEL(segment_tuning::key_threads, seat_shape_t<Job>::key_resident_threads)
+keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_plan plan) {
+  require_device_code(job.line(0), job.fold, job.out + 0);
+  if (never()) name_key_code(input, out_keys, out_count);
+  simt::await_previous_kernel();
+  auto& shared = simt::shared<keys_storage>();
+  const workspace& scratch = plan.queue.scratch;
+  const int warp = warp_index();
+
+  if (simt::thread_index() == 0) shared.tile = simt::fetch_add(&scratch.header()->started, 1);
+  simt::block_barrier();
+  const int64_t tile = shuffle(slot<int64_t>::of(shared.tile), 0).get();
+  const int64_t first = ((tile * keys_plan::warps) + warp) * plan.share;
+  const int count =
+      find_ends(input, lesser(input.keys.count(), job.input.count()), first, plan.share, shared.ends[warp]);
+  if (lane_index() == 0)
+    shared.of_warp[warp] = slot<run_tally>::of({count, count == 0 ? 0 : first + shared.ends[warp][count - 1]});
+  simt::block_barrier();
+
+  const run_tally lanes_warp = shared.of_warp[lane_index() % keys_plan::warps].get();
+  if (warp == 0) {
+    const run_tally own = tally_lanes(lanes_warp, keys_plan::warps);
+    const run_tally before = look_back(scratch.array<tile_status>(), tile, own);
+    if (lane_index() == 0) shared.before_tile = slot<run_tally>::of(before);
+    if (lane_index() == 0 && tile == plan.tiles - 1) detail::store(out_count, maybe<int64_t>(before.runs + own.runs));
+  }
+  simt::block_barrier();
+
+  const share_runs runs{shared.ends[warp], first, shared.before_tile.get() + tally_lanes(lanes_warp, warp)};
+  write_first_keys(input.keys, runs, count, out_keys);
+  const int64_t bands = job.lines.count == 0 ? 0 : job.lines.bands();
+  for (int run = 0; run < count; run += largest_batch(job)) {
+    for (int64_t band = 0; band < bands; ++band) {
+      batch_folder<Job, share_runs>(job, runs, plan.queue, shared.owners[warp], run, band)
+          .fold(lesser(count - run, largest_batch(job)));
+    }
+  }
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

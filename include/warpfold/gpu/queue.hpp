@@ -1,0 +1,173 @@
+// The queue through which segments that are too long for one warp reach all the others.
+//
+// The kernel that meets such a segment lists its pieces here. A second kernel hands them out, and the last warp to
+// finish each group of pieces folds their totals. Which warp does what varies; the tree does not.
+#pragma once
+
+#include <warpfold/fold/segments.hpp>
+#include <warpfold/gpu/seats.hpp>
+#include <warpfold/gpu/stretch.hpp>
+#include <warpfold/gpu/tuning.hpp>
+#include <warpfold/gpu/workspace.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+struct alignas(16) queued_piece {
+  stretch segment;  // Empty in an entry that is to be skipped.
+  int64_t output;
+  int number, log_rows;
+};
+
+struct piece_queue {
+  int64_t capacity = 0;    // With none, or none left, a warp folds the segment itself.
+  int64_t least_rows = 0;  // No shorter segment is queued, and so those that do not overlap always find room.
+  int log_piece = 0;       // A segment of more rows than this is always queued.
+  int most_pieces = 0;
+  int64_t bands = 1;
+  workspace scratch;
+  size_t offset = 0;  // Of the queue's arrays in the scratch.
+
+  /// For segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` of them in one step.
+  WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t bands,
+                                               int log_width, int64_t tile_rows) {
+    piece_queue queue;
+    queue.bands = bands;
+    // Pieces are shorter where there would be too few to fill the GPU. Wide bands have large totals, so get fewer.
+    const int64_t tiles = floor_power_of_two(rows / tile_rows * bands / (log_width <= 2 ? 4096 : 1024));
+    const int64_t piece = tile_rows * lesser<int64_t>(tiles, segment_tuning::piece_tiles);
+    while ((int64_t{1} << queue.log_piece) < piece) ++queue.log_piece;
+    queue.least_rows = lesser<int64_t>(piece, 1024);
+    queue.most_pieces = static_cast<int>(greater<int64_t>(segment_tuning::most_tasks / bands, 2));
+
+    const int64_t for_overlaps = (4096 >> log_width) / bands;
+    const int64_t enough = greater(greater(rows / queue.least_rows, 2 * rows / piece), for_overlaps);
+    const int64_t each = lesser<int64_t>(divide_up(longest, piece), queue.most_pieces);
+    if (longest > queue.least_rows) queue.capacity = lesser(enough, lesser(segments, enough) * each);
+    return queue;
+  }
+
+  /// The end of its arrays in the scratch.
+  template <class State>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int log_width) const {
+    return totals_offset() + ((capacity * bands << log_width) * sizeof(slot<State>));
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE queued_piece* entries() const { return scratch.array<queued_piece>(offset); }
+  /// A counter, and a total for each of its lines, for each band of each entry.
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t* arrivals() const { return reinterpret_cast<uint32_t*>(entries() + capacity); }
+  template <class State>
+  [[nodiscard]] WARPFOLD_DEVICE slot<State>* totals() const {
+    return scratch.array<slot<State>>(totals_offset());
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE int log_rows_for(int64_t length) const {
+    int log_rows = log_piece;
+    while (((length - 1) >> log_rows) >= most_pieces) ++log_rows;
+    return log_rows;
+  }
+
+  /// Takes entries for a segment, and gives the first. They may lie past the capacity.
+  [[nodiscard]] WARPFOLD_DEVICE int64_t reserve(int64_t length) const {
+    return simt::fetch_add(&scratch.header()->queued, ((length - 1) >> log_rows_for(length)) + 1);
+  }
+
+  /// Fills reserved entries, and says whether all of them exist. The whole warp calls.
+  [[nodiscard]] WARPFOLD_DEVICE bool fill(int64_t first, stretch segment, int64_t output) const {
+    const int log_rows = log_rows_for(segment.length);
+    const int64_t pieces = ((segment.length - 1) >> log_rows) + 1;
+    const bool fits = first + pieces <= capacity;
+    const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, capacity - first), 0));
+    WARPFOLD_UNROLL_BY(1)
+    for (int i = lane_index(); i < count; i += warp_lanes)
+      entries()[first + i] = {fits ? segment : stretch{0, 0}, output, i, log_rows};
+    WARPFOLD_UNROLL_BY(1)
+    for (int64_t i = lane_index(); i < count * bands; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
+    return fits;
+  }
+
+ private:
+  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t totals_offset() const {
+    return offset + (capacity * sizeof(queued_piece)) + (divide_up(capacity * bands, 4) * 16);
+  }
+};
+
+/// The tree over items `at` to `end` of the segment that starts at `begin`. The first seat gets the band's results.
+template <class Job>
+WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t band, int64_t begin, int64_t at,
+                                                    int64_t end) {
+  using view = typename Job::view_type;
+  if constexpr (Job::is_table) {
+    const seating warp{job.lines.log_width};
+    const int64_t line = warp.line_in(band);
+    const bool live = line < job.lines.count;
+    return fold_band<seat_shape_t<Job>>(job.line(live ? line : 0), live, begin, at, end, warp, job.fold);
+  } else {
+    return warp_fold<reduce_shape_t<view, typename Job::state>>(detail::borrowed_slice(job.input, begin), at, end,
+                                                                job.fold);
+  }
+}
+
+/// Writes what the first seat holds.
+template <class Job>
+WARPFOLD_DEVICE void write_band(const Job& job, int64_t output, int64_t band, const slot<typename Job::state>& total) {
+  const seating warp{job.lines.log_width};
+  const int64_t line = warp.line_in(band);
+  if (warp.seat() == 0 && line < job.lines.count) job.write(output, line, job.fold.finish(total.get()));
+}
+
+/// Folds one band of one entry, and then each group of pieces, and of groups, that this completes.
+template <class Job>
+WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t band) {
+  using held = slot<typename Job::state>;
+  const queued_piece piece = shuffle(slot<queued_piece>::of(queue.entries()[entry]), 0).get();
+  if (piece.segment.length == 0) return;
+  const int64_t at = int64_t{piece.number} << piece.log_rows;
+  held total =
+      fold_long(job, band, piece.segment.begin, at, lesser(at + (int64_t{1} << piece.log_rows), piece.segment.length));
+
+  const seating warp{job.lines.log_width};
+  const int pieces = static_cast<int>((piece.segment.length - 1) >> piece.log_rows) + 1;
+  const auto task_of = [&](int number) { return ((entry - piece.number + number) * job.lines.bands()) + band; };
+  const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
+  int mine = piece.number;
+  for (int level = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; ++level, log_gap += log_group) {
+    // A group's total takes the place of its first member's. Groups of different levels count on different entries.
+    const int first = mine >> (log_gap + log_group) << (log_gap + log_group);
+    const int members = lesser(((pieces - 1 - first) >> log_gap) + 1, 1 << log_group);
+    if (members == 1) continue;
+    held* const totals = queue.totals<typename Job::state>() + warp.column();
+    if (warp.seat() == 0) totals[task_of(mine) << warp.log_width] = total;
+    if (!warp_arrives_last(queue.arrivals() + task_of(first + level), members)) return;
+
+    const linear_map gap{job.lines.bands() << (log_gap + warp.log_width)};
+    const line_view<span_view<const held>, linear_map> group{
+        {members}, {{0}, totals}, task_of(first) << warp.log_width, gap};
+    total = fold_band<seat_shape<held, held>>(group, warp.line_in(band) < job.lines.count, 0, 0, members, warp,
+                                              over_states<const typename Job::fold_type&>{job.fold});
+    mine = first;
+  }
+  write_band(job, piece.output, band, total);
+}
+
+template <class Job>
+WARPFOLD_KERNEL(segment_tuning::queue_threads, seat_shape_t<Job>::queue_resident_threads)
+queue_kernel(Job job, piece_queue queue) {
+  simt::await_previous_kernel();
+  workspace::counters* const header = queue.scratch.header();
+  const int64_t tasks = shuffle(slot<int64_t>::of(lesser(header->queued, queue.capacity) * job.lines.bands()), 0).get();
+
+  // Each ticket is drawn one task ahead, which hides the wait for it.
+  const auto draw = [&] {
+    return slot<int64_t>::of(lane_index() == 0 && tasks > 0 ? simt::fetch_add(&header->drawn, 1) : 0);
+  };
+  for (int64_t task = shuffle(draw(), 0).get(); task < tasks;) {
+    const slot<int64_t> next = draw();
+    fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
+    task = shuffle(next, 0).get();
+  }
+  queue.scratch.clean_up();
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,82 @@
+// Segments on the GPU: the plan, and the kernel that meets every segment. queue.hpp has the one that follows it.
+#pragma once
+
+#include <warpfold/gpu/batch.hpp>
+#include <warpfold/gpu/device_code.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// What a warp takes of a long segment in one step, or would if its items were floats.
+template <class Job>
+WARPFOLD_HOST_DEVICE int64_t tile_rows(const Job& job) {
+  if constexpr (Job::is_table) return 1024 >> job.lines.log_width;
+  else return greater(reduce_shape_t<typename Job::view_type, typename Job::state>::tile_items, 1024);
+}
+
+template <class Job>
+WARPFOLD_HOST_DEVICE piece_queue plan_queue(const Job& job, int64_t segments, int64_t rows, int64_t longest) {
+  return piece_queue::plan(segments, rows, longest, job.lines.bands(), job.lines.log_width, tile_rows(job));
+}
+
+struct segments_plan {
+  int batch;  // Units for each warp.
+  int blocks;
+  piece_queue queue;
+};
+
+/// There must be a segment.
+template <class Job, class Segments>
+WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments& segments) {
+  int64_t rows = job.input.size();
+  int64_t longest = rows;
+  if constexpr (same<Segments, even_segments>) {
+    longest = segments.length;
+    rows = segments.size() * longest;
+  }
+  piece_queue queue = plan_queue(job, segments.size(), rows, longest);
+  if (same<Segments, even_segments> && longest <= (int64_t{1} << queue.log_piece)) queue.capacity = 0;
+
+  // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
+  const int64_t units = segments.size() * job.lines.bands();
+  const int64_t by_length = segment_tuning::batch_tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
+  const int64_t most = largest_batch(job);
+  const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
+  const int64_t batches =
+      batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();
+  const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);
+  return {static_cast<int>(batch), static_cast<int>(lesser<int64_t>(blocks, 1 << 24)), queue};
+}
+
+template <int Warps>
+struct block_owners {
+  seat_owners of_warp[Warps];
+};
+
+template <class Job, class Segments>
+WARPFOLD_KERNEL(segment_tuning::threads, seat_shape_t<Job>::resident_threads)
+segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
+  constexpr int warps = segment_tuning::threads / warp_lanes;
+  if constexpr (!instance_of<typename Job::fold_type, over_states>)
+    require_device_code(job.line(0), job.fold, job.out + 0);
+  if constexpr (instance_of<Segments, listed_segments>) {
+    if (never()) name_view_code(segments.bounds);
+  }
+  simt::await_previous_kernel();
+
+  const int warp = warp_index();
+  seat_owners& owners = simt::shared<block_owners<warps>>().of_warp[warp];
+  const int64_t step = int64_t{simt::block_count()} * warps;
+  for (int64_t number = (int64_t{simt::block_index()} * warps) + warp;; number += step) {
+    constexpr bool of_bands = batches_bands<Job, Segments>;
+    const int64_t segment = of_bands ? 0 : job.lines.segment_of(number) * batch;
+    const int64_t band = of_bands ? number * batch : job.lines.band_of(number);
+    const int64_t left = of_bands ? job.lines.bands() - band : segments.count() - segment;
+    if (left <= 0) return;
+    batch_folder<Job, Segments>(job, segments, queue, owners, segment, band)
+        .fold(static_cast<int>(lesser<int64_t>(left, batch)));
+  }
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

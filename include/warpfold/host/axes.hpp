@@ -1,0 +1,122 @@
+// Splits an array's axes into those that are reduced and those that are kept, and finds the way through its memory.
+#pragma once
+
+#include <warpfold/host/strided.hpp>
+
+namespace warpfold::detail {
+
+/// `input` with each gather of rows made into a plain array, so that its first axis can be treated like any other.
+struct hide_gathers {
+  const char* call;
+
+  template <class Base>
+  auto operator()(const strided_view<Base>& array) const {
+    return array;
+  }
+
+  template <class Values, class Indices, class Checking>
+  auto operator()(const gather_view<Values, Indices, Checking>& rows) const {
+    const dimensions shape = leading_layout(rows).shape;
+    return laid_out(flatten{call}(rows), {.shape = shape, .strides = packed_strides(shape)});
+  }
+};
+
+/// Each result is the fold of a line, whose items are numbered over the reduced axes. Lines are numbered in the order
+/// of memory, not of the output.
+class axis_split {
+ public:
+  axis_split(const char* call, const layout& places, const dimensions& axes) : call_(call), places_(places) {
+    const int rank = places.shape.size();
+    bool named[dimensions::capacity] = {};
+    for (const int64_t axis : axes) {
+      if (axis < -rank || axis >= rank) {
+        throw invalid_argument(
+            call, "axis " + std::to_string(axis) + " is out of range for the shape " + to_text(places.shape));
+      }
+      if (std::exchange(named[axis < 0 ? axis + rank : axis], true)) {
+        throw invalid_argument(call, "the axes " + to_text(axes) + " name one twice; list each once");
+      }
+    }
+
+    layout output{.shape = places.shape, .strides = {}};
+    for (int axis = 0; axis < rank; ++axis) {
+      (named[axis] ? reduced_ : kept_).push_back(axis);
+      if (named[axis]) output.shape[axis] = 1;
+    }
+    for (int sorted = 1; sorted < kept_.size(); ++sorted) {
+      for (int i = sorted; i > 0 && places.spacing(kept_[i - 1]) < places.spacing(kept_[i]); --i)
+        std::swap(kept_[i - 1], kept_[i]);
+    }
+    output.strides = packed_strides(output.shape);
+    outputs_ = output.map(call, kept_);
+    items_ = places.merged(reduced_);
+  }
+
+  [[nodiscard]] int64_t line_count() const { return items_over(places_.shape, kept_); }
+  [[nodiscard]] int64_t line_length() const { return items_over(places_.shape, reduced_); }
+  [[nodiscard]] const index_map& outputs() const { return outputs_; }
+
+  /// Whether every line is one stretch of memory, the same in each of the input's arrays.
+  template <view View>
+  [[nodiscard]] bool has_plain_lines(const View& input) const {
+    bool alike = true;
+    detail::rebuilt(input, [&]<class Base>(const strided_view<Base>& array) {
+      alike = alike && array.places == places_;
+      return array.base;
+    });
+    return alike && line_length() > 0 && items_.strides == dimensions{1};
+  }
+
+  /// The job, and its segments, for an input that has plain lines.
+  template <view View, class Out, class Fold>
+  [[nodiscard]] auto plain_job(const View& input, const Out& out, const Fold& fold) const {
+    const auto memory = detail::rebuilt(input, []<class Base>(const strided_view<Base>& array) { return array.base; });
+    return segment_job{memory, one_line{}, out, fold};
+  }
+  [[nodiscard]] even_segments plain_segments() const {
+    return {line_count(), line_length(), places_.origin, places_.map(call_, kept_), outputs_};
+  }
+
+  /// The job, and its one segment, for any input.
+  template <view View, class Out, class Fold>
+  [[nodiscard]] auto table_job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
+    const auto table = detail::rebuilt(input, [this]<class Base>(const strided_view<Base>& array) {
+      const layout& own = array.places;
+      return table_view<Base, index_map>{
+          {line_length()}, array.base, own.origin, own.map(call_, reduced_), own.map(call_, kept_)};
+    });
+    return segment_job{table, banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
+  }
+  [[nodiscard]] even_segments table_segments() const { return {1, line_length()}; }
+
+  /// If items that are neighbours in memory lie a fixed number of places apart in one line, that number; else 0.
+  [[nodiscard]] int64_t neighbour_distance() const {
+    if (lines_are_nearer() || items_.shape.size() == 0) return 0;
+    return items_over(items_.shape, axes_between(nearest_item_axis() + 1, items_.shape.size()));
+  }
+
+ private:
+  /// A short last axis does not fill a memory transaction, so the axis around it decides.
+  [[nodiscard]] int nearest_item_axis() const {
+    const int rank = items_.shape.size();
+    int nearest = 0;
+    for (int axis = 1; axis < rank; ++axis) {
+      const bool too_short = axis == rank - 1 && items_.shape[axis] < 8;
+      if (!too_short && items_.spacing(axis) < items_.spacing(nearest)) nearest = axis;
+    }
+    return nearest;
+  }
+
+  [[nodiscard]] bool lines_are_nearer() const {
+    if (kept_.size() == 0) return false;
+    return items_.shape.size() == 0 || places_.spacing(kept_[kept_.size() - 1]) < items_.spacing(nearest_item_axis());
+  }
+
+  const char* call_;
+  layout places_;
+  layout items_;  // The reduced axes, merged.
+  dimensions reduced_, kept_;
+  index_map outputs_;
+};
+
+}  // namespace warpfold::detail

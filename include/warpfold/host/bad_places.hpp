@@ -1,0 +1,20 @@
+// The errors for bad offsets and indices, which the CPU raises by itself and the GPU when asked to check.
+#pragma once
+
+#include <warpfold/host/errors.hpp>
+
+namespace warpfold::detail {
+
+template <class Index>
+[[noreturn]] void throw_bad_index(const char* call, long place, Index index, long values) {
+  throw invalid_argument(call, "index " + std::to_string(index) + " at position " + std::to_string(place) +
+                                   " is outside the " + std::to_string(values) + " values");
+}
+
+template <class Begin, class End>
+[[noreturn]] void throw_bad_segment(const char* call, long segment, Begin begin, End end, long items) {
+  throw invalid_argument(call, "segment " + std::to_string(segment) + " runs from " + std::to_string(begin) + " to " +
+                                   std::to_string(end) + "; it needs 0 <= begin <= end <= " + std::to_string(items));
+}
+
+}  // namespace warpfold::detail

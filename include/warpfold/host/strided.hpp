@@ -1,0 +1,251 @@
+// Arrays of several axes as users describe them, and how they become tables.
+#pragma once
+
+#include <cstdlib>
+#include <iterator>
+
+#include <warpfold/fold/segments.hpp>
+#include <warpfold/host/errors.hpp>
+
+namespace warpfold {
+
+/// A short list of integers: a shape, strides or axes. Write it in braces, or pass any range.
+class dimensions {
+ public:
+  static constexpr int capacity = 32;
+
+  template <detail::integer... Values>
+  dimensions(Values... values) {  // NOLINT(*-explicit-*)
+    (push_back(static_cast<int64_t>(values)), ...);
+  }
+
+  template <class Range>
+    requires requires(const Range& range) { requires detail::integer<detail::plain_t<decltype(*std::begin(range))>>; }
+  dimensions(const Range& range) {  // NOLINT(*-explicit-*)
+    for (const auto value : range) push_back(static_cast<int64_t>(value));
+  }
+
+  void push_back(int64_t value) {
+    if (size_ == capacity) throw invalid_argument("dimensions", "there are more than 32; merge some");
+    values_[size_++] = value;
+  }
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int size() const { return size_; }
+  WARPFOLD_HOST_DEVICE int64_t operator[](int64_t i) const { return values_[i]; }
+  int64_t& operator[](int64_t i) { return values_[i]; }
+  [[nodiscard]] const int64_t* begin() const { return values_; }
+  [[nodiscard]] const int64_t* end() const { return values_ + size_; }
+  bool operator==(const dimensions&) const = default;
+
+ private:
+  int64_t values_[capacity] = {};
+  int size_ = 0;
+};
+
+namespace detail {
+
+inline std::string to_text(const dimensions& list) {
+  std::string text;
+  for (const int64_t value : list) text += (text.empty() ? "" : ", ") + std::to_string(value);
+  return "{" + text + "}";
+}
+
+/// The axes from `first` up to `last`.
+inline dimensions axes_between(int first, int last) {
+  dimensions axes;
+  for (int axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+inline int64_t items_over(const dimensions& shape, const dimensions& axes) {
+  int64_t items = 1;
+  for (const int64_t axis : axes) items *= shape[axis];
+  return items;
+}
+
+inline void check_shape(const char* call, const dimensions& shape) {
+  int64_t items = 1;
+  for (const int64_t extent : shape) {
+    if (extent >= 0 && !__builtin_mul_overflow(items, greater<int64_t>(extent, 1), &items) && items <= int64_t{1} << 62)
+      continue;
+    throw invalid_argument(
+        call, "the shape is " + to_text(shape) + "; no extent may be negative, nor their product pass 2^62");
+  }
+}
+
+inline int64_t checked_product(const char* call, int64_t rows, int64_t width) {
+  check_shape(call, {rows, width});
+  return rows * width;
+}
+
+/// The strides of a row-major array with no gaps.
+inline dimensions packed_strides(const dimensions& shape) {
+  dimensions strides = shape;
+  for (int axis = 0; axis < shape.size(); ++axis)
+    strides[axis] = items_over(shape, axes_between(axis + 1, shape.size()));
+  return strides;
+}
+
+struct layout {
+  dimensions shape, strides;
+  int64_t origin = 0;  // The offset of the item whose indices are all 0.
+
+  bool operator==(const layout&) const = default;
+
+  /// Just `axes`, in that order, with as few axes as number the items alike.
+  [[nodiscard]] layout merged(const dimensions& axes) const {
+    layout few{.shape = {}, .strides = {}, .origin = origin};
+    if (items_over(shape, axes) == 0) return few;
+    for (const int64_t axis : axes) {
+      const int last = few.shape.size() - 1;
+      if (shape[axis] == 1) continue;
+      if (last >= 0 && few.strides[last] == strides[axis] * shape[axis]) {
+        few.shape[last] *= shape[axis];
+        few.strides[last] = strides[axis];
+      } else {
+        few.shape.push_back(shape[axis]);
+        few.strides.push_back(strides[axis]);
+      }
+    }
+    return few;
+  }
+
+  [[nodiscard]] index_map map(const char* call, const dimensions& axes) const {
+    const layout few = merged(axes);
+    const int rank = few.shape.size();
+    if (rank > index_map::most_axes) {
+      throw invalid_argument(
+          call, std::to_string(rank) +
+                    " axes are left after merging, and the limit is 8; copy the array to a simpler layout");
+    }
+    index_map result;
+    if (rank > 0) result.outer_stride = few.strides[0];
+    for (int axis = rank - 1; axis > 0; --axis)
+      result.inner[result.inner_axes++] = {divisor(few.shape[axis]), few.strides[axis]};
+    return result;
+  }
+
+  /// The distance between neighbours along an axis. One that never moves through memory counts as the farthest.
+  [[nodiscard]] int64_t spacing(int64_t axis) const {
+    return shape[axis] <= 1 || strides[axis] == 0 ? highest<int64_t>() : std::abs(strides[axis]);
+  }
+};
+
+/// Counts as a view of its first axis, so that transforms, zips and gathers nest over it. It never reaches a back end.
+template <view Base>
+struct strided_view : known_length {
+  using item = typename Base::item;
+  static constexpr bool computes = Base::computes;
+  Base base;
+  layout places;
+};
+
+template <view Base>
+strided_view<Base> laid_out(const Base& base, const layout& places) {
+  return {{places.shape.size() == 0 ? 1 : places.shape[0]}, base, places};
+}
+
+template <class View>
+inline constexpr bool has_shape = instance_of<View, strided_view>;
+template <class Base, class Function, class Value>
+inline constexpr bool has_shape<transform_view<Base, Function, Value>> = has_shape<Base>;
+template <class... Bases>
+inline constexpr bool has_shape<zip_view<Bases...>> = (has_shape<Bases> || ...);
+template <class Values, class Indices, class Checking>
+inline constexpr bool has_shape<gather_view<Values, Indices, Checking>> = has_shape<Values>;
+
+/// The shape of `input`, and the strides of its first array, by which the back ends choose their way through all.
+/// Gathered rows may lie anywhere, so their axis has no stride.
+template <view View>
+layout leading_layout(const View& input) {
+  if constexpr (instance_of<View, strided_view>) {
+    return input.places;
+  } else if constexpr (instance_of<View, transform_view>) {
+    return leading_layout(input.base);
+  } else if constexpr (instance_of<View, zip_view>) {
+    return leading_layout(input.bases.head);
+  } else {
+    layout rows = leading_layout(input.values);
+    rows.shape[0] = input.indices.size();
+    rows.strides[0] = 0;
+    return rows;
+  }
+}
+
+/// A shaped input's items in row-major order, as an ordinary view. Any other input is left as it is.
+struct flatten {
+  const char* call;
+
+  template <view View>
+  auto of(const View& input) const {
+    if constexpr (has_shape<View>) return detail::rebuilt(input, *this);
+    else return input;
+  }
+
+  template <class Base>
+  auto operator()(const strided_view<Base>& array) const {
+    const dimensions all = axes_between(0, array.places.shape.size());
+    return line_view<Base, index_map>{
+        {items_over(array.places.shape, all)}, array.base, array.places.origin, array.places.map(call, all)};
+  }
+
+  template <class Values, class Indices, class Checking>
+  auto operator()(const gather_view<Values, Indices, Checking>& rows) const {
+    const dimensions shape = leading_layout(rows).shape;
+    const int64_t width = items_over(shape, axes_between(1, shape.size()));
+    const row_indices<Indices> indices{
+        {shape[0] * width}, rows.indices, divisor(greater<int64_t>(width, 1)), rows.values.size()};
+    return gather_view<decltype(of(rows.values)), row_indices<Indices>, Checking>{of(rows.values), indices};
+  }
+};
+
+/// Bands as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else of one.
+inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most, const index_map& outputs) {
+  int log_width = 0;
+  while (lines_are_nearer && log_width < log_most && (int64_t{1} << log_width) < count) ++log_width;
+  return {count, log_width, divisor(divide_up(greater<int64_t>(count, 1), int64_t{1} << log_width)), outputs};
+}
+
+/// An input whose first axis is to be cut into segments: as it is, or if it has a shape, with a line for each feature.
+struct by_rows {
+  const char* call;
+
+  template <view View>
+  int64_t line_count(const View& input) const {
+    if constexpr (has_shape<View>) {
+      const dimensions shape = leading_layout(input).shape;
+      if (shape.size() == 0) throw invalid_argument(call, "the input has no axis; give it a shape of one or more");
+      return items_over(shape, axes_between(1, shape.size()));
+    } else {
+      return 1;
+    }
+  }
+
+  template <view View, class Out, class Fold>
+  auto job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
+    if constexpr (has_shape<View>) {
+      const layout places = leading_layout(input);
+      bool lines_are_nearer = false;
+      for (int axis = 1; axis < places.shape.size(); ++axis)
+        lines_are_nearer |= places.spacing(axis) <= places.spacing(0);
+      const many_lines lines =
+          banded(line_count(input), lines_are_nearer, log_most_width, {.outer_stride = 1, .inner = {}});
+      return segment_job{detail::rebuilt(input, *this), lines, out, fold};
+    } else {
+      return segment_job{input, one_line{}, out, fold};
+    }
+  }
+
+  template <class Base>
+  auto operator()(const strided_view<Base>& array) const {
+    const layout& places = array.places;
+    return table_view<Base, linear_map>{{array.length},
+                                        array.base,
+                                        places.origin,
+                                        {places.strides[0]},
+                                        places.map(call, axes_between(1, places.shape.size()))};
+  }
+};
+
+}  // namespace detail
+}  // namespace warpfold

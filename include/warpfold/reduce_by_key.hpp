@@ -1,0 +1,158 @@
+// reduce_by_key.
+#pragma once
+
+#include <warpfold/backend.hpp>
+#include <warpfold/cpu/keys.hpp>
+#include <warpfold/views.hpp>
+#if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/keys.hpp>
+#endif
+
+namespace warpfold {
+
+/// `keys`, for which `equal(left, right)` says whether two neighbours belong to one run.
+template <input_range Keys, class Equal>
+[[nodiscard]] auto compare_by(Keys&& keys, Equal equal) {
+  static_assert(
+      requires(const item_t<Keys>& key) { static_cast<bool>(equal(key, key)); },
+      "warpfold: the comparison must take two keys and return a bool");
+  static_assert(!detail::hides_return_type<Equal>,
+                "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
+  detail::require_lasting<Keys>();
+  // The standard's has no device code.
+  if constexpr (detail::one_of<Equal, std::equal_to<>, std::equal_to<item_t<Keys>>>)
+    return detail::keyed<detail::view_t<Keys>, detail::none>{detail::as_view(keys), {}};
+  else return detail::keyed<detail::view_t<Keys>, Equal>{detail::as_view(keys), std::move(equal)};
+}
+
+/// An input, or the result of `compare_by`.
+template <class Keys>
+concept key_list = input_range<Keys> || detail::instance_of<std::remove_cvref_t<Keys>, detail::keyed>;
+
+namespace detail {
+
+template <class Keys>
+auto as_keyed(Keys& keys) {
+  if constexpr (instance_of<plain_t<Keys>, keyed>) return keys;
+  else return keyed<view_t<Keys&>, none>{as_view(keys), {}};
+}
+
+/// The number of runs is not known in advance, so a range must have room for one of each key.
+template <class Out>
+auto as_output_for_runs(const char* call, Out& out, int64_t most) {
+  if constexpr (is_output_range<Out>) {
+    if (const int64_t room = detail::length_of(out); room < most) {
+      throw invalid_argument(
+          call, "an output holds " + std::to_string(room) + " items, but the call may give " + std::to_string(most) +
+                    "; pass a range that long, or an iterator if you know that there are fewer runs");
+    }
+    return as_output(call, out, detail::length_of(out));
+  } else {
+    return as_output(call, out, most);
+  }
+}
+
+/// As much of an output as is surely the call's to write: a range's room, or an iterator's first run.
+template <class Out, class Iterator>
+auto written_by_runs(const Iterator& out, int64_t most, int64_t each) {
+  return written(out, is_output_range<Out> ? most : lesser(most, each));
+}
+
+template <class Where, class Keys, class Equal>
+constexpr bool can_compare() {
+  using key = present_t<typename Keys::item>;
+  constexpr bool flat = !has_shape<Keys>;
+  static_assert(flat, "warpfold: keys cannot be strided; zip the columns, or pass an iterator");
+  constexpr bool comparable = !same<Equal, none> || requires(const key& k) { k == k; };
+  static_assert(comparable, "warpfold: these keys have no ==; pass warpfold::compare_by(keys, equal)");
+  constexpr bool runs_here = !same<Where, cpu> || !is_device_lambda<Equal>;
+  static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
+#if WARPFOLD_HAS_GPU
+  if constexpr (!same<Where, cpu>) return flat && comparable && values_fit_gpu<key>();
+#endif
+  return flat && comparable && runs_here;
+}
+
+template <class Where, class Keys, class Equal, view View, class OutKeys, class Out, class OutCount, class Init,
+          class Op>
+void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const View& input, OutKeys& key_destination,
+                   Out& destination, OutCount& count_destination, const Init& init, const Op& op) {
+  constexpr const char* call = "reduce_by_key";
+  using fold = fold_t<typename View::item, Init, Op>;
+  const by_rows rows{call};
+  const int64_t lines = rows.line_count(input);
+  const int64_t most_runs = keys.keys.size();
+  check_same_length(call, most_runs, input.size());
+  const auto out_keys = as_output_for_runs(call, key_destination, most_runs);
+  const auto out = as_output_for_runs(call, destination, most_runs * lines);
+  const auto out_count = as_output(call, count_destination, 1);
+
+  if constexpr (can_compare<Where, Keys, Equal>() && can_fold<Where, View, fold, false>()) {
+    if constexpr (can_write_many<plain_t<decltype(out)>, typename fold::result>() &&
+                  can_write_many<plain_t<decltype(out_keys)>, present_t<typename Keys::item>>() &&
+                  can_write<plain_t<decltype(out_count)>, int64_t>()) {
+      const named given_keys{keys.keys, "the keys"};
+      const named items{input, "the values"};
+      const named start{init, "the init"};
+      const auto count_memory = written(out_count, 1);
+      const named count{count_memory, "the run count"};
+      // Calls `check` with every argument, once the outputs are known to be apart from the rest.
+      const auto check_all = [&](const auto& key_memory, const auto& memory, const auto& check) {
+        const named firsts{key_memory, "the output for keys"};
+        const named output{memory, "the output"};
+        check(firsts, output, count, given_keys, items, start);
+        if constexpr (!is_measure<Where>) {
+          check_apart(call, firsts, output, count, given_keys, items, start);
+          check_apart(call, output, count, given_keys, items, start);
+          check_apart(call, count, given_keys, items, start);
+        }
+      };
+      const auto key_memory = written_by_runs<OutKeys>(out_keys, most_runs, 1);
+      const auto memory = written_by_runs<Out>(out, most_runs * lines, lines);
+
+      if constexpr (same<Where, cpu>) {
+        check_all(key_memory, memory, [&](const auto&... arguments) { check_for_cpu(call, where, arguments...); });
+        const keyed<decltype(verified(call, where, keys.keys)), Equal> checked_keys{verified(call, where, keys.keys),
+                                                                                    keys.equal};
+        const auto checked = verified(call, where, input);
+        const run_offsets found = find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));
+        check_all(written(out_keys, found.runs), written(out, found.runs * lines), [](const auto&... /*arguments*/) {});
+        cpu_segments(call, where,
+                     rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band),
+                     found.segments());
+        write_first_keys(where, checked_keys.keys, found, out_keys);
+        detail::store(out_count, maybe<int64_t>(found.runs));
+      } else {
+        const auto site = site_of(call, where);
+        check_all(key_memory, memory, [&](const auto&... arguments) { site.check(arguments...); });
+        gpu_keys(site, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_band), keys, out_keys,
+                 out_count);
+      }
+    }
+  }
+}
+
+}  // namespace detail
+
+/// For each run of adjacent equal keys, writes its first key to `out_keys` and what `reduce` gives for its values to
+/// `out`; and writes the number of runs to `out_count`. Keys compare with `==`, unless they come from `compare_by`.
+///
+/// `strided` values are cut along their first axis, and each run gives a row of results. An output that is a range must
+/// have room for a run of each key. On the GPU this only enqueues work, and `out_count` is written on the device.
+/// @throws invalid_argument if the keys and values differ in length, or an output is too short or overlaps an input.
+template <backend Where, key_list Keys, input_range Values, class OutKeys, class Out, class OutCount, class Op>
+void reduce_by_key(const Where& where, Keys&& keys, Values&& values, OutKeys&& out_keys, Out&& out,
+                   OutCount&& out_count, Op op) {
+  detail::reduce_by_key(where, detail::as_keyed(keys), detail::as_view(values), out_keys, out, out_count,
+                        detail::none{}, op);
+}
+
+/// The same with `init` joined on the left of each run.
+template <backend Where, key_list Keys, input_range Values, class OutKeys, class Out, class OutCount, class Init,
+          class Op>
+void reduce_by_key(const Where& where, Keys&& keys, Values&& values, OutKeys&& out_keys, Out&& out,
+                   OutCount&& out_count, Init init, Op op) {
+  detail::reduce_by_key(where, detail::as_keyed(keys), detail::as_view(values), out_keys, out, out_count, init, op);
+}
+
+}  // namespace warpfold

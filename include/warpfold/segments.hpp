@@ -1,0 +1,98 @@
+// How segments are described, and the checks of offsets and indices that the GPU does not make by itself.
+#pragma once
+
+#include <warpfold/fold/segments.hpp>
+#include <warpfold/reduce.hpp>
+#include <warpfold/views.hpp>
+
+namespace warpfold {
+namespace detail {
+
+template <class... Lists>
+void require_places() {
+  static_assert(((integer<item_t<Lists>> && !same<item_t<Lists>, bool> && !has_shape<view_t<Lists>>) && ...),
+                "warpfold: offsets and indices must be plain lists of integers");
+}
+
+template <class Offsets>
+auto as_segments(const char* call, Offsets& offsets) {
+  if constexpr (instance_of<plain_t<Offsets>, listed_segments>) {
+    return offsets;
+  } else {
+    require_places<Offsets&>();
+    const auto begins = as_view(offsets);
+    if (begins.size() == 0) throw invalid_argument(call, "there are no offsets; n segments need n + 1");
+    return listed(detail::sliced(begins, 1), begins);
+  }
+}
+
+/// Finds the first index, or pair of an end and a begin, that does not fit `limit`.
+struct first_misfit {
+  static constexpr int64_t nowhere = highest<int64_t>();
+  template <class State>
+  static constexpr bool any_order = true;
+  int64_t limit;
+
+  template <class Item>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE indexed<Item> lift(const Item& item, int64_t index) const {
+    if constexpr (integer<Item>) return {item, is_good_index(item, limit) ? nowhere : index};
+    else
+      return {item, is_good_segment(static_cast<int64_t>(item.tail.head), static_cast<int64_t>(item.head), limit)
+                        ? nowhere
+                        : index};
+  }
+  template <class State>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE State combine(const State& a, const State& b) const {
+    return b.index < a.index ? b : a;
+  }
+  template <class State>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE State finish(const State& state) const {
+    return state;
+  }
+  template <class State>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE State empty() const {
+    return {{}, nowhere};
+  }
+};
+
+}  // namespace detail
+
+/// Segment i runs from `begins[i]` up to `ends[i]`. They may leave gaps, overlap, and come in any order.
+/// @throws invalid_argument if the two differ in length.
+template <input_range Begins, input_range Ends>
+[[nodiscard]] auto segments(Begins&& begins, Ends&& ends) {
+  detail::require_places<Begins, Ends>();
+  detail::require_lasting<Begins, Ends>();
+  detail::check_same_length("segments", detail::length_of(begins), detail::length_of(ends));
+  return detail::listed(detail::as_view(ends), detail::as_view(begins));
+}
+
+/// n + 1 offsets, or the result of `segments`.
+template <class Offsets>
+concept segment_list =
+    input_range<Offsets> || detail::instance_of<std::remove_cvref_t<Offsets>, detail::listed_segments>;
+
+/// Waits until it knows that every segment lies within an input of `count` items.
+/// @throws invalid_argument naming the first that does not.
+template <backend Where, segment_list Offsets, detail::integer Count>
+void check_offsets(const Where& where, Offsets&& offsets, Count count) {
+  constexpr const char* call = "check_offsets";
+  const detail::first_misfit search{detail::checked_count(call, count)};
+  const auto [bounds, place] =
+      detail::reduce(call, where, detail::as_segments(call, offsets).bounds, detail::none{}, search);
+  if (place != detail::first_misfit::nowhere)
+    detail::throw_bad_segment(call, place, bounds.tail.head, bounds.head, search.limit);
+}
+
+/// Waits until it knows that every index is at least 0 and less than `count`.
+/// @throws invalid_argument naming the first that is not.
+template <backend Where, input_range Indices, detail::integer Count>
+void check_indices(const Where& where, Indices&& indices, Count count) {
+  constexpr const char* call = "check_indices";
+  detail::require_places<Indices>();
+  const detail::first_misfit search{detail::checked_count(call, count)};
+  const auto [index, place] = detail::reduce(call, where, detail::as_view(indices), detail::none{}, search);
+  if (place != detail::first_misfit::nowhere) detail::throw_bad_index(call, place, index, search.limit);
+}
+
+}  // namespace warpfold

@@ -1,0 +1,66 @@
+// Arrays of several axes.
+#pragma once
+
+#include <warpfold/host/ranges.hpp>
+#include <warpfold/host/strided.hpp>
+#include <warpfold/views.hpp>
+
+namespace warpfold {
+namespace detail {
+
+/// The offsets that an array's items lie between, from the item whose indices are all 0. Empty if it has no items.
+inline stretch reach_of(const dimensions& shape, const dimensions& strides) {
+  check_shape("strided", shape);
+  if (strides.size() != shape.size()) {
+    throw invalid_argument("strided", "the shape is " + to_text(shape) + " but the strides are " + to_text(strides) +
+                                          "; pass one for each axis");
+  }
+  __int128_t low = 0;
+  __int128_t high = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    (strides[axis] < 0 ? low : high) += __int128_t{strides[axis]} * greater<int64_t>(shape[axis] - 1, 0);
+    if (high - low >= int64_t{1} << 60)
+      throw invalid_argument("strided", "the strides " + to_text(strides) + " reach past 2^60 items");
+  }
+  if (items_over(shape, axes_between(0, shape.size())) == 0) return {0, 0};
+  return {static_cast<int64_t>(low), static_cast<int64_t>(high - low + 1)};
+}
+
+}  // namespace detail
+
+/// An array in which index (i, j, ...) is `i * strides[0] + j * strides[1] + ...` items on from index (0, 0, ...).
+/// Strides may be negative or zero.
+///
+/// `data` is either an iterator to index (0, 0, ...), or a range or view whose first item is the array's lowest.
+/// `transform` and `zip` keep the shape, and `gather` picks along the first axis.
+/// @throws invalid_argument if an extent is negative, or the array does not fit in a range.
+template <class Data>
+  requires input_range<Data> || detail::indexable<std::decay_t<Data>>
+[[nodiscard]] auto strided(Data&& data, const dimensions& shape, const dimensions& strides) {
+  const detail::stretch reach = detail::reach_of(shape, strides);
+  if constexpr (input_range<Data>) {
+    using view = detail::view_t<Data>;
+    static_assert(!view::counted_late && !detail::has_shape<view>,
+                  "warpfold: strided takes flat data of a known length");
+    detail::require_lasting<Data>();
+    if (const int64_t length = detail::length_of(data); length < reach.length) {
+      throw invalid_argument("strided", "the shape and strides reach over " + std::to_string(reach.length) +
+                                            " items, but the data holds " + std::to_string(length));
+    }
+    return detail::laid_out(detail::as_view(data), {shape, strides, -reach.begin});
+  } else if constexpr (std::is_pointer_v<decltype(detail::unwrapped(data))>) {
+    const auto memory = warpfold::range(detail::unwrapped(data) + reach.begin, reach.length);
+    return detail::laid_out(detail::as_view(memory), {shape, strides, -reach.begin});
+  } else {
+    return detail::laid_out(warpfold::range(data, reach.begin + reach.length), {shape, strides, 0});
+  }
+}
+
+/// A row-major array with no gaps.
+template <class Data>
+[[nodiscard]] auto strided(Data&& data, const dimensions& shape) {
+  detail::check_shape("strided", shape);
+  return warpfold::strided(std::forward<Data>(data), shape, detail::packed_strides(shape));
+}
+
+}  // namespace warpfold
