@@ -55,8 +55,8 @@ TEST(Machine, WithoutAGpuIsReported) {
 }
 
 TEST(Machine, MayFailAnyAllocationOfAColdCall) {
-  // A cold call allocates a mailbox, the tickets and a cell.
-  for (int successes = 0; successes < 3; ++successes) {
+  // A cold call allocates a mailbox and a cell.
+  for (int successes = 0; successes < 2; ++successes) {
     check(cudaDeviceReset());
     const auto ones = many_ones();
     emulator::fail_allocation_after(successes);

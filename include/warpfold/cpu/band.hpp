@@ -31,12 +31,13 @@ class band_folder {
 
   void write(int64_t output, int64_t band, totals& states) const {
     for (int64_t i = 0; i < width(band); ++i)
-      job_.write(output, first_line(band) + i, job_.fold.finish(std::move(states[i].value)));
+      job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish(std::move(states[i].value)));
   }
 
   void fold_and_write(int64_t output, int64_t band, stretch segment) {
     if (segment.length == 0) {
-      for (int64_t i = 0; i < width(band); ++i) job_.write(output, first_line(band) + i, job_.fold.finish_empty());
+      for (int64_t i = 0; i < width(band); ++i)
+        job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish_empty());
     } else if constexpr (Job::is_table) {
       write(output, band, fold(band, segment.begin, 0, segment.length));
     } else {

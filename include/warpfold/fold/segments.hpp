@@ -70,18 +70,20 @@ struct one_line {
   static constexpr int64_t count = 1;
   static constexpr int log_width = 0;
 
+  WARPFOLD_HOST_DEVICE static int64_t place_of(int64_t /*line*/) { return 0; }
   WARPFOLD_HOST_DEVICE static int64_t bands() { return 1; }
   WARPFOLD_HOST_DEVICE static int64_t segment_of(int64_t unit) { return unit; }
   WARPFOLD_HOST_DEVICE static int64_t band_of(int64_t /*unit*/) { return 0; }
 };
 
-/// For a table. The results of a segment lie together, each line's at `outputs(line)`.
+/// For a table. The results of a segment lie together, each line's at its place among them.
 struct many_lines {
   int64_t count;
   int log_width;
   divisor band_count;
   index_map outputs;
 
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t place_of(int64_t line) const { return outputs(line); }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t bands() const { return band_count.value(); }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t segment_of(int64_t unit) const { return unit / band_count; }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t band_of(int64_t unit) const { return unit % band_count; }
@@ -104,9 +106,9 @@ struct segment_job {
     else return (input);
   }
 
-  WARPFOLD_HOST_DEVICE void write(int64_t output, int64_t line, maybe<typename Fold::result> result) const {
-    if constexpr (is_table) output = (output * lines.count) + lines.outputs(line);
-    detail::store(out + output, std::move(result));
+  /// `place` is `lines.place_of` a line.
+  WARPFOLD_HOST_DEVICE void write(int64_t output, int64_t place, maybe<typename Fold::result> result) const {
+    detail::store(out + ((output * lines.count) + place), std::move(result));
   }
 };
 

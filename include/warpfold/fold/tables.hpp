@@ -78,52 +78,6 @@ struct pick_line {
   }
 };
 
-/// Every `step`th item of an array.
-template <class T>
-struct stepping_view : known_length {
-  using item = plain_t<T>;
-  T* data;
-  int64_t step;
-
-  WARPFOLD_HOST_DEVICE stepping_view(int64_t count, T* first, int64_t stride)
-      : known_length{count}, data(first), step(stride * static_cast<int64_t>(sizeof(T))) {
-#ifdef __CUDA_ARCH__
-    // Otherwise the compiler takes these apart again, and multiplies twice for each item.
-    asm("" : "+l"(data), "+l"(step));
-    __builtin_assume(__isGlobal(data));
-#endif
-  }
-
-  WARPFOLD_HOST_DEVICE const T& operator[](int64_t i) const {
-    return *reinterpret_cast<const T*>(reinterpret_cast<const char*>(data) + (i * step));
-  }
-};
-
-template <class View>
-inline constexpr bool steps_through_array = false;
-template <class T>
-inline constexpr bool steps_through_array<line_view<span_view<T>, linear_map>> = true;
-
-/// Slices a view where its arrays are, so that each item's address is one step from a pointer.
-struct advance {
-  int64_t first;
-
-  template <view View>
-    requires(!instance_of<View, transform_view> && !instance_of<View, zip_view>)
-  WARPFOLD_HOST_DEVICE auto operator()(const View& input) const {
-    if constexpr (instance_of<View, gather_view>) {
-      using indices = decltype(detail::rebuilt(input.indices, *this));
-      return gather_view<decltype(input.values), indices, typename View::checking>{
-          input.values, detail::rebuilt(input.indices, *this)};
-    } else if constexpr (steps_through_array<View>) {
-      return stepping_view(input.length - first, input.base.data + (input.origin + input.items(first)),
-                           input.items.stride);
-    } else {
-      return detail::borrowed_slice(input, first);
-    }
-  }
-};
-
 template <class View>
 inline constexpr bool has_bends = false;
 template <class Base>

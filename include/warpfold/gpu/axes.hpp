@@ -41,7 +41,7 @@ void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
     auto second = over_totals;
     held* const totals = scratch.array<held>();
     second.input.data = totals;
-    const auto blocks = static_cast<int>(divide_up(chunking.lanes, segment_tuning::transposed_threads));
+    const int64_t blocks = divide_up(chunking.lanes, segment_tuning::transposed_threads);
     call.template launch<transposed_kernel<Job>>(blocks, segment_tuning::transposed_threads, job, chunking, totals);
     launch_segments(call, second, lines, plan, scratch);
   });
@@ -53,10 +53,8 @@ void gpu_axes(const Site& site, const View& input, const axis_split& split, cons
   if (split.has_plain_lines(input))
     return gpu_segments(site, split.plain_job(input, out, fold), split.plain_segments());
   const auto job = split.table_job(input, out, fold, log_gpu_band);
-  // Over fewer columns than this, the runs of a warp's lanes already lie close together. A grid has under 2^31 blocks.
-  const bool transposed =
-      split.neighbour_distance() >= 32 && split.line_count() * split.line_length() < (int64_t{1} << 42);
-  if (transposed) gpu_transposed(site, job, split);
+  // Over fewer columns than this, the runs of a warp's lanes already lie close together.
+  if (split.neighbour_distance() >= 32) gpu_transposed(site, job, split);
   else gpu_segments(site, job, split.table_segments());
 }
 

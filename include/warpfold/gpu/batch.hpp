@@ -10,9 +10,17 @@
 
 namespace warpfold::detail {
 
-/// A warp's shared memory: for each place in the rounds of grouped seats, the seat whose unit it works on.
-struct seat_owners {
-  uint16_t of_pair[warp_lanes * warp_lanes / 2];  // Groups are of even sizes.
+/// A warp's shared memory.
+struct batch_storage {
+  struct alignas(16) group {
+    int64_t begin;
+    uint16_t length, size;
+    int unit;
+  };
+
+  group of_seat[warp_lanes];
+  uint8_t seat_of_pair[warp_lanes * warp_lanes / 2];  // For each two places in the line of groups.
+  uint8_t longer_units[4 * warp_lanes];
 };
 
 /// A batch is of one band in neighbouring segments; but where the lines of a table are each a single segment, it is of
@@ -28,169 +36,189 @@ WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
 template <class Job, class Segments>
 class batch_folder {
   using shape = seat_shape_t<Job>;
-  using run = item_run<shape::run, typename Job::view_type::item>;
+  template <int Run>
+  using run = item_run<Run, typename Job::view_type::item, typename Job::fold_type>;
+  static_assert(shape::rounds * warp_lanes <= sizeof(batch_storage::longer_units));
 
  public:
   /// Units are numbered from this segment and band.
-  WARPFOLD_DEVICE batch_folder(const Job& job, const Segments& segments, const piece_queue& queue, seat_owners& owners,
-                               int64_t segment, int64_t band)
+  WARPFOLD_DEVICE batch_folder(const Job& job, const Segments& segments, const piece_queue& queue,
+                               batch_storage& storage, int64_t segment, int64_t band)
       : job_(job),
         segments_(segments),
         queue_(queue),
-        owners_(owners),
+        storage_(storage),
         items_(job.input.count()),
         segment_(segment),
-        band_(band) {}
+        band_(band),
+        first_line_(line_in(band)) {}
 
   /// Folds up to `largest_batch` units. The whole warp calls.
   WARPFOLD_DEVICE void fold(int count) const {
-    uint32_t rounds_left = fold_alone(count);
+    const int longer = fold_alone(count);
     WARPFOLD_UNROLL_BY(1)
-    for (int first = 0; simt::ballot(rounds_left != 0) != 0; first += warp().seats(), rounds_left >>= 1) {
-      const bool left = (rounds_left & 1U) != 0;
-      if (simt::ballot(left) == 0) continue;
-      const stretch mine = left ? stretch_of(first + warp().seat()) : stretch{0, 0};
+    for (int first = 0; first < longer; first += warp().seats()) {
+      const bool busy = first + warp().seat() < longer;
+      const int unit = busy ? storage_.longer_units[first + warp().seat()] : 0;
+      const stretch mine = busy ? stretch_of(unit) : stretch{0, 0};
       const bool grouped = mine.length <= warp().seats() * shape::run;
-      fold_in_groups(first, mine.begin, grouped ? static_cast<int>(mine.length) : 0);
-      fold_or_queue(first, grouped ? stretch{0, 0} : mine);
+      fold_in_groups(unit, mine.begin, grouped ? static_cast<int>(mine.length) : 0);
+      fold_or_queue(unit, grouped ? stretch{0, 0} : mine);
     }
   }
 
  private:
+  /// This lane's line in some band. In the last band there may be none.
+  struct own_line {
+    bool live;
+    decltype(declval<const Job&>().line(0)) items;
+    int64_t place;
+  };
+
   [[nodiscard]] WARPFOLD_DEVICE seating warp() const { return {job_.lines.log_width}; }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t segment_of(int unit) const {
-    return batches_bands<Job, Segments> ? 0 : segment_ + unit;
-  }
   [[nodiscard]] WARPFOLD_DEVICE int64_t band_of(int unit) const {
     return batches_bands<Job, Segments> ? band_ + unit : band_;
   }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t line_of(int unit) const { return warp().line_in(band_of(unit)); }
-  [[nodiscard]] WARPFOLD_DEVICE bool is_live(int unit) const { return line_of(unit) < job_.lines.count; }
+  [[nodiscard]] WARPFOLD_DEVICE own_line line_in(int64_t band) const {
+    const int64_t number = warp().line_in(band);
+    const bool live = number < job_.lines.count;
+    return {live, job_.line(live ? number : 0), job_.lines.place_of(number)};
+  }
+  [[nodiscard]] WARPFOLD_DEVICE own_line line_of(int unit) const {
+    if constexpr (batches_bands<Job, Segments>) return line_in(band_of(unit));
+    else return first_line_;
+  }
   [[nodiscard]] WARPFOLD_DEVICE stretch stretch_of(int unit) const {
     if constexpr (batches_bands<Job, Segments>) return {0, segments_.length};
-    else return segments_.at(segment_of(unit), items_);
+    else return segments_.at(segment_ + unit, items_);
   }
   [[nodiscard]] WARPFOLD_DEVICE int64_t output_of(int unit) const {
-    return batches_bands<Job, Segments> ? 0 : segments_.output(segment_of(unit));
+    return batches_bands<Job, Segments> ? 0 : segments_.output(segment_ + unit);
   }
+  [[nodiscard]] WARPFOLD_DEVICE int unit_in(int round) const { return (round * warp().seats()) + warp().seat(); }
 
-  WARPFOLD_DEVICE void load(run& items, int unit, int64_t first, int count) const {
-    items.load(job_.line(is_live(unit) ? line_of(unit) : 0), first, count);
-  }
-
-  /// Gives a bit for each round in which this seat's unit was too long.
-  [[nodiscard]] WARPFOLD_DEVICE uint32_t fold_alone(int count) const {
-    const auto unit_in = [&](int round) { return (round * warp().seats()) + warp().seat(); };
+  /// Lists the units that are too long for this, and gives their number.
+  [[nodiscard]] WARPFOLD_DEVICE int fold_alone(int count) const {
     stretch mine[shape::rounds];
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
       // Seats past the end read the last unit's bounds, since loads behind no branch overlap.
       mine[r] = stretch_of(lesser(unit_in(r), count - 1));
     }
-    uint32_t too_long = 0;
-    int lengths[shape::rounds];  // Negative where there is nothing to write.
-    bool busy = false;
+    simt::warp_barrier();
+    int lengths[shape::rounds];
+    int longer = 0;
+    int longest = -1;
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
-      const bool exists = unit_in(r) < count;
-      too_long |= exists && mine[r].length > shape::run ? 1U << r : 0U;
-      lengths[r] =
-          exists && mine[r].length <= shape::run && is_live(unit_in(r)) ? static_cast<int>(mine[r].length) : -1;
-      busy = busy || lengths[r] >= 0;
+      const bool too_long = mine[r].length > shape::run;
+      const bool lists = too_long && unit_in(r) < count && warp().column() == 0;
+      const uint32_t listing = simt::ballot(lists);
+      if (lists)
+        storage_.longer_units[longer + simt::count_bits(listing & lanes_below())] = static_cast<uint8_t>(unit_in(r));
+      longer += simt::count_bits(listing);
+      lengths[r] = too_long || unit_in(r) >= count ? -1 : static_cast<int>(mine[r].length);
+      longest = greater(longest, lengths[r]);
     }
-    if (simt::ballot(busy) == 0) return too_long;
+    simt::warp_barrier();
 
-    run runs[shape::rounds];
+    constexpr int half = greater(shape::run / 2, 1);
+    if (simt::ballot(longest > half) != 0) fold_runs<shape::run>(mine, lengths);
+    else if (longer < count) fold_runs<half>(mine, lengths);
+    return longer;
+  }
+
+  /// Where a length is negative there is nothing to write.
+  template <int Run>
+  WARPFOLD_DEVICE void fold_runs(const stretch* mine, const int* lengths) const {
+    run<Run> runs[shape::rounds];
     WARPFOLD_UNROLL
-    for (int r = 0; r < shape::rounds; ++r) load(runs[r], unit_in(r), mine[r].begin, lengths[r]);
+    for (int r = 0; r < shape::rounds; ++r) {
+      const own_line line = line_of(unit_in(r));
+      runs[r].load(line.items, mine[r].begin, line.live ? lengths[r] : 0);
+    }
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
       const auto total = runs[r].fold(0, job_.fold);
-      if (lengths[r] < 0) continue;
-      job_.write(output_of(unit_in(r)), line_of(unit_in(r)),
-                 lengths[r] > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
+      const int length = lengths[r];
+      const own_line line = line_of(unit_in(r));
+      if (length < 0 || !line.live) continue;
+      job_.write(output_of(unit_in(r)), line.place,
+                 length > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
     }
-    return too_long;
   }
 
-  /// A group has a power of two of seats, or none if `length` is 0.
-  WARPFOLD_DEVICE static int group_size(int length) {
-    return length == 0 ? 0 : 2 << simt::highest_bit(static_cast<uint32_t>(length - 1) / shape::run);
-  }
-
-  [[nodiscard]] WARPFOLD_DEVICE int number_in_group(int length) const {
-    return warp().seat() & (group_size(length) - 1);
-  }
-
-  /// Lines the groups up from the largest to the smallest, so that each starts at a multiple of its size and none
-  /// straddles two rounds. Gives the number of places.
-  [[nodiscard]] WARPFOLD_DEVICE int line_up(int size) const {
-    const bool speaks = warp().column() == 0;
+  /// Gives each unit a power of two of seats. Lines the groups up from the largest to the smallest, so that each starts
+  /// at a multiple of its size and none straddles two rounds. Gives the number of places.
+  [[nodiscard]] WARPFOLD_DEVICE int line_up(int unit, int64_t begin, int length) const {
+    const bool speaks = warp().column() == 0 && length > 0;
+    const int size = speaks ? 2 << simt::highest_bit(static_cast<uint32_t>(length - 1) / shape::run) : 0;
     int places = 0;
     int start = 0;
     for (int each = warp().seats(); each > 1; each /= 2) {
-      const uint32_t alike = simt::ballot(speaks && size == each);
+      const uint32_t alike = simt::ballot(size == each);
       if (size == each) start = places + (simt::count_bits(alike & lanes_below()) * each);
       places += simt::count_bits(alike) * each;
     }
     simt::warp_barrier();
-    if (speaks) {
-      WARPFOLD_UNROLL_BY(1)
-      for (int pair = 0; pair < size / 2; ++pair)
-        owners_.of_pair[(start / 2) + pair] = static_cast<uint16_t>(warp().seat());
-    }
+    if (speaks)
+      storage_.of_seat[warp().seat()] = {begin, static_cast<uint16_t>(length), static_cast<uint16_t>(size), unit};
+    WARPFOLD_UNROLL_BY(1)
+    for (int place = start; place < start + size; place += 2)
+      storage_.seat_of_pair[place >> 1] = static_cast<uint8_t>(warp().seat());
     simt::warp_barrier();
     return places;
   }
 
-  /// `length` is that of this seat's unit, or 0 if it is not for a group.
-  WARPFOLD_DEVICE void fold_in_groups(int first, int64_t begin, int length) const {
+  /// Takes this seat's unit, with a `length` of 0 if it is not for a group.
+  WARPFOLD_DEVICE void fold_in_groups(int unit, int64_t begin, int length) const {
     if (simt::ballot(length > 0) == 0) return;
-    const int places = line_up(group_size(length));
+    const int places = line_up(unit, begin, length);
 
     for (int start = 0; start < places; start += largest_batch(job_)) {
-      run runs[shape::rounds];
-      int owners[shape::rounds] = {};
-      int lengths[shape::rounds] = {};
+      run<shape::run> runs[shape::rounds];
+      int units[shape::rounds] = {};
+      int numbers[shape::rounds] = {};  // Of this seat in its group.
+      int busy_seats[shape::rounds] = {};
       WARPFOLD_UNROLL
       for (int r = 0; r < shape::rounds; ++r) {
         if (start + (r * warp().seats()) >= places) break;
-        const int place = start + (r * warp().seats()) + warp().seat();
-        owners[r] = place < places ? owners_.of_pair[place / 2] : 0;
-        const int64_t its_begin = shuffle(slot<int64_t>::of(begin), owners[r] << warp().log_width).get();
-        const int its_length = shuffle(slot<int>::of(length), owners[r] << warp().log_width).get();
-        lengths[r] = place < places && is_live(first + owners[r]) ? its_length : 0;
-        const int skipped = number_in_group(lengths[r]) * shape::run;
-        load(runs[r], first + owners[r], its_begin + skipped, lesser(lengths[r] - skipped, shape::run));
+        const int place = start + unit_in(r);
+        const batch_storage::group group = storage_.of_seat[storage_.seat_of_pair[lesser(place, places - 1) >> 1]];
+        const own_line line = line_of(group.unit);
+        const int rows = place < places && line.live ? group.length : 0;
+        units[r] = group.unit;
+        numbers[r] = place & (group.size - 1);
+        busy_seats[r] = static_cast<int>((rows + shape::run - 1U) / shape::run);
+        const int skipped = numbers[r] * shape::run;
+        runs[r].load(line.items, group.begin + skipped, lesser(rows - skipped, shape::run));
       }
       WARPFOLD_UNROLL
       for (int r = 0; r < shape::rounds; ++r) {
         if (start + (r * warp().seats()) >= places) break;
-        const int number = number_in_group(lengths[r]);
-        const int busy_seats = (lengths[r] + shape::run - 1) / shape::run;
-        const auto total =
-            fold_seats(runs[r].fold(number * shape::run, job_.fold), number, busy_seats, warp(), job_.fold);
-        const int unit = first + owners[r];
-        if (number == 0 && lengths[r] > 0) job_.write(output_of(unit), line_of(unit), job_.fold.finish(total.get()));
+        const auto own = runs[r].fold(numbers[r] * shape::run, job_.fold);
+        const auto total = fold_seats(own, numbers[r], busy_seats[r], warp(), job_.fold);
+        if (numbers[r] == 0 && busy_seats[r] > 0)
+          job_.write(output_of(units[r]), line_of(units[r]).place, job_.fold.finish(total.get()));
       }
     }
   }
 
-  /// `mine` is this seat's unit, or empty if that is done.
-  WARPFOLD_DEVICE void fold_or_queue(int first, stretch mine) const {
+  /// Takes this seat's unit, with `mine` empty if that is done.
+  WARPFOLD_DEVICE void fold_or_queue(int own_unit, stretch mine) const {
     const bool speaks = warp().column() == 0 && mine.length > 0;
     if (simt::ballot(speaks) == 0) return;
     // A batch that is far heavier than most, as in a graph sorted by degree, passes on what it can.
     const bool heavy = mine.length > queue_.least_rows;
     const bool crowded = simt::count_bits(simt::ballot(speaks && heavy)) > 4 && job_.lines.bands() == 1;
-    const bool queued = queue_.capacity > 0 && (((mine.length - 1) >> queue_.log_piece) > 0 || (crowded && heavy));
+    const bool queued = queue_.capacity > 0 && (mine.length > queue_.most_unqueued || (crowded && heavy));
     // A segment is queued once, for all its bands.
-    const bool acts = speaks && (!queued || band_of(first + warp().seat()) == 0);
+    const bool acts = speaks && (!queued || band_of(own_unit) == 0);
     const int64_t entry = acts && queued ? queue_.reserve(mine.length) : -1;
 
     for (uint32_t todo = simt::ballot(acts); todo != 0; todo &= todo - 1) {
       const int lane = simt::lowest_bit(todo);
-      const int unit = first + (lane >> warp().log_width);
+      const int unit = shuffle(slot<int>::of(own_unit), lane).get();
       const stretch segment = shuffle(slot<stretch>::of(mine), lane).get();
       const int64_t its_entry = shuffle(slot<int64_t>::of(entry), lane).get();
       if (its_entry >= 0 && queue_.fill(its_entry, segment, output_of(unit))) continue;
@@ -205,8 +233,9 @@ class batch_folder {
   const Job& job_;
   const Segments& segments_;
   const piece_queue& queue_;
-  seat_owners& owners_;
+  batch_storage& storage_;
   int64_t items_, segment_, band_;
+  own_line first_line_;
 };
 
 }  // namespace warpfold::detail

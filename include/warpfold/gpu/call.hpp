@@ -95,12 +95,15 @@ class gpu_call {
 
   /// `Kernel` must begin with `simt::await_previous_kernel()`.
   template <auto Kernel, class... Arguments>
-  void launch(int blocks, int threads, const Arguments&... arguments) const {
+  void launch(int64_t blocks, int threads, const Arguments&... arguments) const {
+    if (blocks > INT32_MAX)
+      throw invalid_argument(
+          name_, "the input needs " + std::to_string(blocks) + " blocks, and a GPU takes under 2^31; split it");
     cudaLaunchAttribute overlap{};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t config{};
-    config.gridDim = dim3(blocks);
+    config.gridDim = dim3(static_cast<int>(blocks));
     config.blockDim = dim3(threads);
     config.stream = stream_;
     config.attrs = &overlap;

@@ -12,17 +12,12 @@ void gpu_keys(const Site& site, const Job& job, const Keyed& input, const OutKey
   const int64_t count = input.keys.size();
   check_job_size(site.name(), job, 1, count);
   keys_plan plan = plan_keys(job, count);
-  if (plan.tiles > highest<int32_t>()) {
-    throw invalid_argument(site.name(),
-                           "there are " + std::to_string(count) + " keys; the GPU takes up to " +
-                               std::to_string(int64_t{highest<int32_t>()} * plan.share * keys_plan::warps));
-  }
   site.run(
       scratch_through(job, plan.queue),
       [&](const auto& call, const workspace& scratch) {
         plan.queue.scratch = scratch;
-        call.template launch<keys_kernel<Job, Keyed, OutKeys, OutCount>>(
-            static_cast<int>(plan.tiles), segment_tuning::key_threads, job, input, out_keys, out_count, plan);
+        call.template launch<keys_kernel<Job, Keyed, OutKeys, OutCount>>(plan.tiles, segment_tuning::key_threads, job,
+                                                                         input, out_keys, out_count, plan);
         launch_queue(call, job, plan.queue);
       },
       plan.queue.offset);

@@ -10,21 +10,23 @@ namespace warpfold::detail {
 
 struct keys_plan {
   static constexpr int warps = segment_tuning::key_threads / warp_lanes;
+  static constexpr int least_share = 64;
   static constexpr int most_share = 1024;
   int share;  // Keys for each warp.
   int64_t tiles;
-  piece_queue queue;  // Its arrays follow the tiles' statuses.
+  piece_queue queue;  // Its arrays follow a count of the tiles begun, and their statuses.
 };
 
 template <class Job>
 WARPFOLD_HOST_DEVICE keys_plan plan_keys(const Job& job, int64_t count) {
   // Fewer keys for each warp where each has many values.
-  const int64_t by_width = segment_tuning::batch_tiles * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
+  const int64_t by_width =
+      2 * segment_tuning::batch_tiles * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
   const int64_t share =
-      greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, keys_plan::most_share)), warp_lanes);
+      greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, keys_plan::most_share)), keys_plan::least_share);
   keys_plan plan{static_cast<int>(share), greater<int64_t>(divide_up(count, share * keys_plan::warps), 1),
                  plan_queue(job, count, count, count)};
-  plan.queue.offset = plan.tiles * sizeof(tile_status);
+  plan.queue.offset = (1 + plan.tiles) * sizeof(tile_status);
   return plan;
 }
 
@@ -41,34 +43,47 @@ struct share_runs {
   }
 };
 
+/// Adds to `ends` those of the runs that end in `Rows` rows of keys, from place `at` of a share that starts at `first`.
+/// Of the keys from there on, `left` exist; if `Whole`, all these and the next do. Gives the new number of ends.
+template <int Rows, bool Whole, class Keys, class Equal>
+WARPFOLD_DEVICE int add_ends(const keyed<Keys, Equal>& input, int64_t first, int at, int left, uint16_t* ends,
+                             int found) {
+  using held = slot<typename Keys::item>;
+  const int lane = lane_index();
+  const auto ahead = detail::rebuilt(input.keys, advance{first + at + lane});
+  held keys[Rows + 1] = {};  // Of the last row, only lane 0's counts.
+  WARPFOLD_UNROLL
+  for (int row = 0; row <= Rows; ++row) {
+    if ((Whole || (row * warp_lanes) + lane < left) && (row < Rows || lane == 0))
+      keys[row] = held::of(ahead[row * warp_lanes]);
+  }
+  WARPFOLD_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    const int end = (row * warp_lanes) + lane + 1;
+    const held next = shuffle(detail::select(lane == 0, keys[row + 1], keys[row]), (lane + 1) % warp_lanes);
+    const bool is_last =
+        Whole || end < left ? !detail::same_run(input.equal, keys[row].get(), next.get()) : end == left;
+    if (const uint32_t lasts = simt::ballot(is_last); lasts != 0) {
+      if (is_last) ends[found + simt::count_bits(lasts & lanes_below())] = static_cast<uint16_t>(at + end);
+      found += simt::count_bits(lasts);
+    }
+  }
+  return found;
+}
+
 /// Lists the ends of runs among `share` keys from `first`, and gives their number.
 template <class Keys, class Equal>
 WARPFOLD_DEVICE int find_ends(const keyed<Keys, Equal>& input, int64_t count, int64_t first, int share,
                               uint16_t* ends) {
-  using held = slot<typename Keys::item>;
-  constexpr int rows = floor_power_of_two(128 / sizeof(held));
-  const int lane = lane_index();
+  constexpr int rows = floor_power_of_two(128 / sizeof(slot<typename Keys::item>));
+  constexpr int few_rows = lesser(rows, keys_plan::least_share / warp_lanes);
   const auto left = static_cast<int>(greater<int64_t>(lesser<int64_t>(count - first, share + 1), 0));
-  const int mine = lesser(left, share);
   int found = 0;
-  for (int at = 0; at < mine; at += rows * warp_lanes) {
-    held keys[rows + 1] = {};  // Of the last row, only lane 0's counts.
-    WARPFOLD_UNROLL
-    for (int row = 0; row <= rows; ++row) {
-      const int place = at + (row * warp_lanes) + lane;
-      if (place < left && (row < rows || lane == 0)) keys[row] = held::of(input.keys[first + place]);
-    }
-    WARPFOLD_UNROLL
-    for (int row = 0; row < rows; ++row) {
-      const int place = at + (row * warp_lanes) + lane;
-      const held next = shuffle(detail::select(lane == 0, keys[row + 1], keys[row]), (lane + 1) % warp_lanes);
-      const bool is_last =
-          place < mine && (place + 1 == left || !detail::same_run(input.equal, keys[row].get(), next.get()));
-      const uint32_t lasts = simt::ballot(is_last);
-      if (is_last) ends[found + simt::count_bits(lasts & lanes_below())] = static_cast<uint16_t>(place + 1);
-      found += simt::count_bits(lasts);
-    }
-  }
+  int at = 0;
+  for (; at + (rows * warp_lanes) < left; at += rows * warp_lanes)
+    found = add_ends<rows, true>(input, first, at, left - at, ends, found);
+  for (; at < lesser(left, share); at += few_rows * warp_lanes)
+    found = add_ends<few_rows, false>(input, first, at, left - at, ends, found);
   simt::warp_barrier();
   return found;
 }
@@ -108,7 +123,7 @@ struct keys_storage {
   int64_t tile;
   slot<run_tally> before_tile, of_warp[keys_plan::warps];
   uint16_t ends[keys_plan::warps][keys_plan::most_share];
-  seat_owners owners[keys_plan::warps];
+  batch_storage batches[keys_plan::warps];
 };
 
 template <class Job, class Keyed, class OutKeys, class OutCount>
@@ -121,12 +136,16 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
   const workspace& scratch = plan.queue.scratch;
   const int warp = warp_index();
 
-  if (simt::thread_index() == 0) shared.tile = simt::fetch_add(&scratch.header()->started, 1);
+  if (simt::thread_index() == 0) shared.tile = simt::fetch_add(scratch.array<int64_t>(), 1);
   simt::block_barrier();
   const int64_t tile = shuffle(slot<int64_t>::of(shared.tile), 0).get();
   const int64_t first = ((tile * keys_plan::warps) + warp) * plan.share;
-  const int count =
-      find_ends(input, lesser(input.keys.count(), job.input.count()), first, plan.share, shared.ends[warp]);
+  const int64_t length = lesser(input.keys.count(), job.input.count());
+  // Blocks spend much of their time waiting for each other, so memory is kept busy by asking ahead.
+  const int64_t later = first + (int64_t{segment_tuning::key_tiles_ahead} * keys_plan::warps * plan.share);
+  if (segment_tuning::key_tiles_ahead > 0 && later + plan.share <= length) prefetch(input.keys, later, plan.share);
+  const int count = find_ends(input, length, first, plan.share, shared.ends[warp]);
+
   if (lane_index() == 0)
     shared.of_warp[warp] = slot<run_tally>::of({count, count == 0 ? 0 : first + shared.ends[warp][count - 1]});
   simt::block_barrier();
@@ -134,18 +153,19 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
   const run_tally lanes_warp = shared.of_warp[lane_index() % keys_plan::warps].get();
   if (warp == 0) {
     const run_tally own = tally_lanes(lanes_warp, keys_plan::warps);
-    const run_tally before = look_back(scratch.array<tile_status>(), tile, own);
+    const run_tally before = look_back(scratch.array<tile_status>() + 1, tile, own);
     if (lane_index() == 0) shared.before_tile = slot<run_tally>::of(before);
     if (lane_index() == 0 && tile == plan.tiles - 1) detail::store(out_count, maybe<int64_t>(before.runs + own.runs));
   }
   simt::block_barrier();
 
+  if (count == 0) return;
   const share_runs runs{shared.ends[warp], first, shared.before_tile.get() + tally_lanes(lanes_warp, warp)};
   write_first_keys(input.keys, runs, count, out_keys);
   const int64_t bands = job.lines.count == 0 ? 0 : job.lines.bands();
   for (int run = 0; run < count; run += largest_batch(job)) {
     for (int64_t band = 0; band < bands; ++band) {
-      batch_folder<Job, share_runs>(job, runs, plan.queue, shared.owners[warp], run, band)
+      batch_folder<Job, share_runs>(job, runs, plan.queue, shared.batches[warp], run, band)
           .fold(lesser(count - run, largest_batch(job)));
     }
   }

@@ -128,6 +128,20 @@ class array_tile {
   uint32_t words_[Rows][run_words];
 };
 
+/// Starts to bring the arrays behind `count` items into the second-level cache. They must lie in the view.
+template <view View>
+WARPFOLD_DEVICE void prefetch(const View& input, int64_t first, int count) {
+  if constexpr (instance_of<View, span_view>) {
+    if (lane_index() == 0) simt::prefetch(input.data + first, count * sizeof(typename View::item));
+  } else if constexpr (instance_of<View, transform_view> || instance_of<View, prefix_view>) {
+    detail::prefetch(input.base, first, count);
+  } else if constexpr (instance_of<View, gather_view>) {
+    detail::prefetch(input.indices, first, count);
+  } else if constexpr (instance_of<View, zip_view>) {
+    detail::spread([&](const auto&... bases) { (detail::prefetch(bases, first, count), ...); }, input.bases);
+  }
+}
+
 /// The tile that starts at item `first`. All of it must lie in the view, and the whole warp must call.
 template <int Rows, int Run, view View>
 WARPFOLD_DEVICE auto fetch(const View& input, int64_t first) {

@@ -1,6 +1,7 @@
 // Tells each tile of keys about the runs that end before it, within a single pass.
 #pragma once
 
+#include <warpfold/gpu/tuning.hpp>
 #include <warpfold/gpu/warp.hpp>
 
 namespace warpfold::detail {
@@ -36,32 +37,50 @@ class tile_status {
     simt::store_relaxed(&words_[1], (static_cast<uint64_t>(tally.last_end) << 2) | reached);
   }
 
-  WARPFOLD_DEVICE stage await(run_tally& tally) const {
-    for (;;) {
-      const uint64_t runs = simt::load_relaxed(&words_[0]);
-      const uint64_t last_end = simt::load_relaxed(&words_[1]);
-      tally = {static_cast<int64_t>(runs >> 2), static_cast<int64_t>(last_end >> 2)};
-      if ((runs & 3U) != unknown && (runs & 3U) == (last_end & 3U)) return static_cast<stage>(runs & 3U);
-    }
+  /// A copy, which may be torn.
+  [[nodiscard]] WARPFOLD_DEVICE tile_status read() const {
+    tile_status copy;
+    copy.words_[0] = simt::load_relaxed(&words_[0]);
+    copy.words_[1] = simt::load_relaxed(&words_[1]);
+    return copy;
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE stage reached() const {
+    return (words_[0] & 3U) == (words_[1] & 3U) ? static_cast<stage>(words_[0] & 3U) : unknown;
+  }
+  [[nodiscard]] WARPFOLD_DEVICE run_tally tally() const {
+    return {static_cast<int64_t>(words_[0] >> 2), static_cast<int64_t>(words_[1] >> 2)};
   }
 
  private:
-  uint64_t words_[2];
+  uint64_t words_[2] = {};
 };
 
 /// Publishes a tile's own tally, and gives that of all earlier tiles. Tiles must be numbered as their blocks start, so
 /// that those waited for are running. The whole warp calls.
 WARPFOLD_DEVICE run_tally look_back(tile_status* statuses, int64_t tile, run_tally own) {
+  constexpr int rows = segment_tuning::look_back_rows;
   if (lane_index() == 0) statuses[tile].publish(tile_status::own, own);
-  run_tally before;
-  for (int64_t nearest = tile - 1; nearest >= 0; nearest -= warp_lanes) {
-    run_tally theirs;
-    const bool running =
-        nearest < lane_index() || statuses[nearest - lane_index()].await(theirs) == tile_status::running;
-    const uint32_t complete = simt::ballot(running);
-    before = before + tally_lanes(theirs, complete == 0 ? warp_lanes : simt::lowest_bit(complete) + 1);
-    if (complete != 0) break;
+  run_tally mine;
+  bool found = false;
+  for (int64_t nearest = tile - 1 - lane_index(); !found; nearest -= rows * warp_lanes) {
+    tile_status seen[rows];
+    WARPFOLD_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      if (nearest >= row * warp_lanes) seen[row] = statuses[nearest - (row * warp_lanes)].read();
+    }
+    WARPFOLD_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      if (found) break;
+      const int64_t other = nearest - (row * warp_lanes);
+      while (other >= 0 && seen[row].reached() == tile_status::unknown) seen[row] = statuses[other].read();
+      // The nearest running tally stands for all that lies before it.
+      const uint32_t complete = simt::ballot(other < 0 || seen[row].reached() == tile_status::running);
+      if ((complete & lanes_below()) == 0) mine = mine + seen[row].tally();
+      found = complete != 0;
+    }
   }
+  const run_tally before = tally_lanes(mine, warp_lanes);
   if (lane_index() == 0) statuses[tile].publish(tile_status::running, before + own);
   return before;
 }

@@ -16,15 +16,21 @@ namespace warpfold::detail {
 /// A cell is scratch whose counters the last kernel left at zero. It can serve the same stream again at once, in stream
 /// order; and any other stream once that kernel has written its ticket to host memory. So no call records an event,
 /// waits, or touches a stream that may have been destroyed.
+///
+/// The first few streams, which in most programs are all there are, keep their cells for good. That spares their
+/// kernels the ticket, and lets those cells grow.
 class pool {
  public:
   static constexpr size_t cell_bytes = size_t{256} << 10;
+  static constexpr size_t most_kept_bytes = size_t{16} << 20;
+  static constexpr int kept_cells = 4;
   static constexpr int most_cells = 32;
   static constexpr size_t mailbox_bytes = largest_device_value + 16;
 
   struct cell {
     char* memory = nullptr;
-    volatile uint64_t* finished = nullptr;
+    size_t bytes = 0;
+    volatile uint64_t* finished = nullptr;  // Null in a kept cell.
     uint64_t issued = 1;  // Ticket 1 stands for the zeroing, so that a new cell is not idle before its first kernel.
     unsigned long long stream_id = 0;
     bool taken = false;
@@ -48,16 +54,19 @@ class pool {
     return *recent;
   }
 
-  /// A cell that the call's stream may use next, or null if all are busy with other streams.
-  cell* take_cell(const gpu_call& call) {
+  /// A cell of `bytes` or more that the call's stream may use next, or null if there is none.
+  cell* take_cell(const gpu_call& call, size_t bytes) {
+    if (bytes > most_kept_bytes) return nullptr;
     unsigned long long stream_id = 0;  // Unlike a handle, never reused.
     call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
 
     const std::scoped_lock lock(mutex_);
     cell* found = find_cell([&](const cell& c) { return c.stream_id == stream_id; });
-    if (found == nullptr) found = find_cell([](const cell& c) { return *c.finished == c.issued; });
-    if (found == nullptr && cell_count_ < most_cells) found = add_cell(call);
-    if (found == nullptr) return nullptr;
+    if (found == nullptr)
+      found = find_cell([](const cell& c) { return c.finished != nullptr && *c.finished == c.issued; });
+    if (found == nullptr && cell_count_ < most_cells) found = add_cell(call, stream_id);
+    if (found == nullptr || (found->finished != nullptr && bytes > cell_bytes)) return nullptr;
+    if (bytes > found->bytes) resize(call, *found, 2 * floor_power_of_two(static_cast<int64_t>(bytes) - 1));
     found->stream_id = stream_id;
     found->taken = true;
     return found;
@@ -129,12 +138,23 @@ class pool {
     return nullptr;
   }
 
-  cell* add_cell(const gpu_call& call) {
-    if (tickets_ == nullptr) tickets_ = static_cast<uint64_t*>(allocate_pinned(call, most_cells * sizeof(uint64_t)));
+  void resize(const gpu_call& call, cell& target, size_t bytes) {
+    void* const memory = allocate(call, bytes);
+    call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+    const ignore_other_captures relaxed;
+    if (target.memory != nullptr) cudaFreeAsync(target.memory, call.stream());
+    target.memory = static_cast<char*>(memory);
+    target.bytes = bytes;
+  }
+
+  cell* add_cell(const gpu_call& call, unsigned long long stream_id) {
     cell& added = cells_[cell_count_];
-    added.memory = static_cast<char*>(allocate(call, cell_bytes));
-    added.finished = tickets_ + cell_count_;
-    call.check(cudaMemsetAsync(added.memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+    if (cell_count_ >= kept_cells) {
+      if (tickets_ == nullptr) tickets_ = static_cast<uint64_t*>(allocate_pinned(call, most_cells * sizeof(uint64_t)));
+      added.finished = tickets_ + cell_count_;
+    }
+    resize(call, added, cell_bytes);
+    added.stream_id = stream_id;
     ++cell_count_;
     return &added;
   }

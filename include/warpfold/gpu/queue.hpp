@@ -13,16 +13,17 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-struct alignas(16) queued_piece {
-  stretch segment;  // Empty in an entry that is to be skipped.
+struct alignas(16) queued_segment {
+  stretch items;  // Empty if it found no room.
   int64_t output;
-  int number, log_rows;
+  int64_t log_rows;  // Of each piece.
 };
 
 struct piece_queue {
   int64_t capacity = 0;    // With none, or none left, a warp folds the segment itself.
   int64_t least_rows = 0;  // No shorter segment is queued, and so those that do not overlap always find room.
-  int log_piece = 0;       // A segment of more rows than this is always queued.
+  int64_t most_unqueued = 0;
+  int log_piece = 0;
   int most_pieces = 0;
   int64_t bands = 1;
   workspace scratch;
@@ -35,10 +36,13 @@ struct piece_queue {
     queue.bands = bands;
     // Pieces are shorter where there would be too few to fill the GPU. Wide bands have large totals, so get fewer.
     const int64_t tiles = floor_power_of_two(rows / tile_rows * bands / (log_width <= 2 ? 4096 : 1024));
-    const int64_t piece = tile_rows * lesser<int64_t>(tiles, segment_tuning::piece_tiles);
+    queue.most_unqueued = tile_rows * lesser<int64_t>(tiles, segment_tuning::unqueued_tiles);
+    const int64_t piece =
+        log_width <= 2 ? lesser(queue.most_unqueued, tile_rows * segment_tuning::piece_tiles) : queue.most_unqueued;
     while ((int64_t{1} << queue.log_piece) < piece) ++queue.log_piece;
     queue.least_rows = lesser<int64_t>(piece, 1024);
-    queue.most_pieces = static_cast<int>(greater<int64_t>(segment_tuning::most_tasks / bands, 2));
+    queue.most_pieces =
+        static_cast<int>(greater<int64_t>((log_width == 0 ? 1 : 2) * segment_tuning::most_tasks / bands, 2));
 
     const int64_t for_overlaps = (4096 >> log_width) / bands;
     const int64_t enough = greater(greater(rows / queue.least_rows, 2 * rows / piece), for_overlaps);
@@ -53,9 +57,11 @@ struct piece_queue {
     return totals_offset() + ((capacity * bands << log_width) * sizeof(slot<State>));
   }
 
-  [[nodiscard]] WARPFOLD_DEVICE queued_piece* entries() const { return scratch.array<queued_piece>(offset); }
+  /// Each entry has the number of its piece, and a segment's first entry has the segment.
+  [[nodiscard]] WARPFOLD_DEVICE queued_segment* segments() const { return scratch.array<queued_segment>(offset); }
+  [[nodiscard]] WARPFOLD_DEVICE int* numbers() const { return reinterpret_cast<int*>(segments() + capacity); }
   /// A counter, and a total for each of its lines, for each band of each entry.
-  [[nodiscard]] WARPFOLD_DEVICE uint32_t* arrivals() const { return reinterpret_cast<uint32_t*>(entries() + capacity); }
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t* arrivals() const { return reinterpret_cast<uint32_t*>(numbers() + capacity); }
   template <class State>
   [[nodiscard]] WARPFOLD_DEVICE slot<State>* totals() const {
     return scratch.array<slot<State>>(totals_offset());
@@ -78,17 +84,17 @@ struct piece_queue {
     const int64_t pieces = ((segment.length - 1) >> log_rows) + 1;
     const bool fits = first + pieces <= capacity;
     const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, capacity - first), 0));
-    WARPFOLD_UNROLL_BY(1)
-    for (int i = lane_index(); i < count; i += warp_lanes)
-      entries()[first + i] = {fits ? segment : stretch{0, 0}, output, i, log_rows};
-    WARPFOLD_UNROLL_BY(1)
+    if (lane_index() == 0 && count > 0) segments()[first] = {fits ? segment : stretch{0, 0}, output, log_rows};
+    WARPFOLD_UNROLL_BY(4)
+    for (int i = lane_index(); i < count; i += warp_lanes) numbers()[first + i] = i;
+    WARPFOLD_UNROLL_BY(4)
     for (int64_t i = lane_index(); i < count * bands; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
     return fits;
   }
 
  private:
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t totals_offset() const {
-    return offset + (capacity * sizeof(queued_piece)) + (divide_up(capacity * bands, 4) * 16);
+    return offset + (capacity * sizeof(queued_segment)) + (divide_up(capacity * (1 + bands), 4) * 16);
   }
 };
 
@@ -113,24 +119,26 @@ template <class Job>
 WARPFOLD_DEVICE void write_band(const Job& job, int64_t output, int64_t band, const slot<typename Job::state>& total) {
   const seating warp{job.lines.log_width};
   const int64_t line = warp.line_in(band);
-  if (warp.seat() == 0 && line < job.lines.count) job.write(output, line, job.fold.finish(total.get()));
+  if (warp.seat() == 0 && line < job.lines.count)
+    job.write(output, job.lines.place_of(line), job.fold.finish(total.get()));
 }
 
 /// Folds one band of one entry, and then each group of pieces, and of groups, that this completes.
 template <class Job>
 WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t band) {
   using held = slot<typename Job::state>;
-  const queued_piece piece = shuffle(slot<queued_piece>::of(queue.entries()[entry]), 0).get();
-  if (piece.segment.length == 0) return;
-  const int64_t at = int64_t{piece.number} << piece.log_rows;
-  held total =
-      fold_long(job, band, piece.segment.begin, at, lesser(at + (int64_t{1} << piece.log_rows), piece.segment.length));
+  const int number = shuffle(slot<int>::of(queue.numbers()[entry]), 0).get();
+  const queued_segment segment = shuffle(slot<queued_segment>::of(queue.segments()[entry - number]), 0).get();
+  if (segment.items.length == 0) return;
+  const int64_t at = int64_t{number} << segment.log_rows;
+  held total = fold_long(job, band, segment.items.begin, at,
+                         lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
 
   const seating warp{job.lines.log_width};
-  const int pieces = static_cast<int>((piece.segment.length - 1) >> piece.log_rows) + 1;
-  const auto task_of = [&](int number) { return ((entry - piece.number + number) * job.lines.bands()) + band; };
+  const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
+  const auto task_of = [&](int piece) { return ((entry - number + piece) * job.lines.bands()) + band; };
   const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
-  int mine = piece.number;
+  int mine = number;
   for (int level = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; ++level, log_gap += log_group) {
     // A group's total takes the place of its first member's. Groups of different levels count on different entries.
     const int first = mine >> (log_gap + log_group) << (log_gap + log_group);
@@ -147,7 +155,7 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
                                               over_states<const typename Job::fold_type&>{job.fold});
     mine = first;
   }
-  write_band(job, piece.output, band, total);
+  write_band(job, segment.output, band, total);
 }
 
 template <class Job>
@@ -157,16 +165,28 @@ queue_kernel(Job job, piece_queue queue) {
   workspace::counters* const header = queue.scratch.header();
   const int64_t tasks = shuffle(slot<int64_t>::of(lesser(header->queued, queue.capacity) * job.lines.bands()), 0).get();
 
-  // Each ticket is drawn one task ahead, which hides the wait for it.
+  // In a table a block takes neighbouring tasks together: they are bands of the same rows, so memory sees long bursts.
+  constexpr int warps = segment_tuning::queue_threads / warp_lanes;
+  const int warp = warp_index();
   const auto draw = [&] {
-    return slot<int64_t>::of(lane_index() == 0 && tasks > 0 ? simt::fetch_add(&header->drawn, 1) : 0);
+    if constexpr (Job::is_table) {
+      int64_t& drawn = simt::shared<int64_t>();
+      simt::block_barrier();
+      if (simt::thread_index() == 0) drawn = simt::fetch_add(&header->drawn, warps);
+      simt::block_barrier();
+      return drawn;
+    } else {
+      simt::warp_barrier();
+      return lane_index() == 0 ? simt::fetch_add(&header->drawn, 1) : 0;
+    }
   };
-  for (int64_t task = shuffle(draw(), 0).get(); task < tasks;) {
-    const slot<int64_t> next = draw();
-    fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
-    task = shuffle(next, 0).get();
+  const int own = Job::is_table ? warp : 0;
+  for (int64_t first = (int64_t{simt::block_index()} * warps) + warp - own; first < tasks;) {
+    if (const int64_t task = first + own; task < tasks)
+      fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
+    first = (int64_t{simt::block_count()} * warps) + shuffle(slot<int64_t>::of(draw()), 0).get();
   }
-  queue.scratch.clean_up();
+  queue.scratch.clean_up(tasks > 0);
 }
 
 }  // namespace warpfold::detail

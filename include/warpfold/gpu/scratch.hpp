@@ -42,7 +42,7 @@ void lend(const gpu_call& call, const library_pool& /*source*/, scratch_request 
     call.check(cudaMallocAsync(&memory, bytes, call.stream()), "allocating scratch");
   } else {
     pool& source = pool::of(call);
-    if (pool::cell* const cell = bytes <= pool::cell_bytes ? source.take_cell(call) : nullptr) {
+    if (pool::cell* const cell = source.take_cell(call, bytes)) {
       bool launched = false;
       const on_exit give_back([&] { source.return_cell(call, *cell, launched); });
       if (request.zeroed > 0)

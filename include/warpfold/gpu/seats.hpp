@@ -4,7 +4,7 @@
 // each of its lanes one line of them. For an ordinary view a seat is one lane.
 #pragma once
 
-#include <warpfold/fold/tables.hpp>
+#include <warpfold/gpu/advance.hpp>
 #include <warpfold/gpu/warp.hpp>
 
 namespace warpfold::detail {
@@ -18,11 +18,45 @@ struct seating {
   [[nodiscard]] WARPFOLD_DEVICE int64_t line_in(int64_t band) const { return (band << log_width) + column(); }
 };
 
+template <class Steps>
+concept pads = has_padding<Steps::kind, typename Steps::state>;
+
+/// What stands where there is no state: padding if there is any, which may be joined, and otherwise nothing.
+template <class Steps>
+WARPFOLD_DEVICE slot<typename Steps::state> vacancy() {
+  if constexpr (pads<Steps>) return slot<typename Steps::state>::of(padding<Steps::kind, typename Steps::state>());
+  else return {};
+}
+
+/// The tree over the first `count` of `states`, the rest being vacancies, with no branch that lanes could take apart.
+template <int N, class T, class Steps>
+WARPFOLD_DEVICE slot<T> fold_first(slot<T> (&states)[N], int count, const Steps& steps) {
+  WARPFOLD_UNROLL
+  for (int distance = 1; distance < N; distance *= 2) {
+    WARPFOLD_UNROLL
+    for (int k = 0; k + distance < N; k += 2 * distance) {
+      if (pads<Steps> || k + distance < count) states[k] = detail::join(states[k], states[k + distance], steps);
+    }
+  }
+  return states[0];
+}
+
 /// Up to `Run` items in registers. Loading several runs before folding any keeps all their loads in flight.
-template <int Run, class Item>
+template <int Run, class Item, class Steps>
 class item_run {
+  static_assert(Run <= longest_run);
+  using held = slot<typename Steps::state>;
+  /// If so, padding can take an item's place.
+  static constexpr bool items_are_states = pads<Steps> && one_of<Item, typename Steps::state, held>;
+
  public:
-  /// `count` may be anything up to `Run`, negative included.
+  WARPFOLD_DEVICE item_run() {
+    if constexpr (items_are_states) {
+      for (slot<Item>& item : items_) item = detail::bit_cast<slot<Item>>(vacancy<Steps>());
+    }
+  }
+
+  /// Once. `count` may be anything up to `Run`, negative included.
   template <view Line>
   WARPFOLD_DEVICE void load(const Line& line, int64_t first, int count) {
     count_ = count;
@@ -39,31 +73,32 @@ class item_run {
     }
   }
 
-  WARPFOLD_DEVICE Item operator[](int k) const { return items_[k].get(); }
-
-  /// The tree over the items, whose indices start at `index`. If there are none, the slot holds nothing.
-  template <class Steps>
-  [[nodiscard]] WARPFOLD_DEVICE auto fold(int64_t index, const Steps& steps) const {
-    using held = slot<typename Steps::state>;
-    held states[Run] = {};
+  /// Drops the first `skip` items, fewer than `Run`, and fills up from `next`, to hold `count`.
+  WARPFOLD_DEVICE void slide(int skip, const item_run& next, int count) {
+    slot<Item> window[2 * Run];
     WARPFOLD_UNROLL
-    for (int k = 0; k < Run; ++k) {
-      if (k < count_) states[k] = held::of(steps.lift(items_[k].get(), index + k));
-    }
-    return fold_first(states, count_, steps);
-  }
-
-  /// The tree over the first `count` of `states`, with no branch that lanes could take differently.
-  template <int N, class T, class Steps>
-  WARPFOLD_DEVICE static slot<T> fold_first(slot<T> (&states)[N], int count, const Steps& steps) {
+    for (int k = 0; k < 2 * Run; ++k) window[k] = k < Run ? items_[k % Run] : next.items_[k % Run];
     WARPFOLD_UNROLL
-    for (int distance = 1; distance < N; distance *= 2) {
+    for (int level = 1; level <= 4; ++level) {  // Counted, since nvcc unrolls only such loops.
+      const int step = Run >> level;
       WARPFOLD_UNROLL
-      for (int k = 0; k + distance < N; k += 2 * distance) {
-        if (k + distance < count) states[k] = detail::join(states[k], states[k + distance], steps);
+      for (int k = 0; k < 2 * Run; ++k) {
+        if (k < Run + step - 1) window[k] = detail::select((skip & step) != 0, window[k + step], window[k]);
       }
     }
-    return states[0];
+    WARPFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) items_[k] = window[k];
+    count_ = count;
+  }
+
+  /// The tree over the items, whose indices start at `index`; or a vacancy.
+  [[nodiscard]] WARPFOLD_DEVICE held fold(int64_t index, const Steps& steps) const {
+    held states[Run];
+    WARPFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      states[k] = items_are_states || k < count_ ? held::of(steps.lift(items_[k].get(), index + k)) : vacancy<Steps>();
+    }
+    return detail::fold_first(states, count_, steps);
   }
 
  private:
@@ -71,42 +106,71 @@ class item_run {
   int count_ = 0;
 };
 
-/// The tree over a group of seats that holds `count` states, in which this seat is number `place`. The group starts at
-/// a multiple of a power of two that is at least `count`, and its first seat gets the result. The whole warp calls.
+/// The tree over a group of seats that holds `count` states and then vacancies, in which this seat is number `place`.
+/// The group starts at a multiple of its size, a power of two, and its first seat gets the result. The whole warp
+/// calls.
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_seats(slot<T> held, int place, int count, seating warp, const Steps& steps) {
-  for (int distance = 1; distance < warp.seats(); distance *= 2) {
+  WARPFOLD_UNROLL
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    if (distance >= warp.seats()) break;
     const slot<T> right = shuffle_xor(held, distance << warp.log_width);
-    if ((place & ((2 * distance) - 1)) == 0 && place + distance < count) held = detail::join(held, right, steps);
+    const bool joins = pads<Steps> ? distance < count : (place & ((2 * distance) - 1)) == 0 && place + distance < count;
+    if (joins) held = detail::join(held, right, steps);
   }
   return held;
 }
 
-/// Builds a lane's own tree from left to right, as a binary counter does, out of fewer than 2^32 leaves.
+/// A lane's own tree is built from left to right, as a binary counter counts: while bit l of the number of leaves is
+/// set, level l holds a finished subtree. These are its lowest levels, which stay in registers. The rest go in `upper`,
+/// an array in local memory, which a stream of input soon pushes out of the caches.
 template <class T>
 class own_subtrees {
+  static constexpr int low_levels = sizeof(T) <= 16 ? 4 : 1;
+
  public:
+  using upper_levels = slot<T>[32 - low_levels];
+
+  /// Lanes without a tree go through the same motions, so that the warp never diverges.
+  WARPFOLD_DEVICE explicit own_subtrees(bool real) : real_(real) {}
+
   template <class Steps>
-  WARPFOLD_DEVICE void push(slot<T> subtree, const Steps& steps) {
-    int level = 0;
-    for (; ((count_ >> level) & 1U) != 0; ++level) subtree = detail::join(levels_[level], subtree, steps);
-    levels_[level] = subtree;
-    ++count_;
+  WARPFOLD_DEVICE void push(slot<T> subtree, upper_levels& upper, const Steps& steps) {
+    const int finished = simt::lowest_bit(~count_++);
+    WARPFOLD_UNROLL
+    for (int level = 0; level < low_levels; ++level) {
+      if (level < finished) subtree = join_if_real(low_[level], subtree, steps);
+      low_[level] = detail::select(level == finished, subtree, low_[level]);
+    }
+    if (finished < low_levels) return;
+    WARPFOLD_UNROLL_BY(1)
+    for (int level = low_levels; level < finished; ++level)
+      subtree = join_if_real(upper[level - low_levels], subtree, steps);
+    upper[finished - low_levels] = subtree;
   }
 
-  /// If there is no leaf, the slot holds nothing.
+  /// The tree over all leaves so far and `last`.
   template <class Steps>
-  [[nodiscard]] WARPFOLD_DEVICE slot<T> total(const Steps& steps) const {
-    if (count_ == 0) return {};
-    slot<T> right = levels_[simt::lowest_bit(count_)];
-    for (uint32_t rest = count_ & (count_ - 1); rest != 0; rest &= rest - 1) {
-      right = detail::join(levels_[simt::lowest_bit(rest)], right, steps);
+  [[nodiscard]] WARPFOLD_DEVICE slot<T> total(slot<T> last, const upper_levels& upper, const Steps& steps) const {
+    WARPFOLD_UNROLL
+    for (int level = 0; level < low_levels; ++level) {
+      if (((count_ >> level) & 1U) != 0) last = join_if_real(low_[level], last, steps);
     }
-    return right;
+    WARPFOLD_UNROLL_BY(1)
+    for (uint32_t rest = count_ >> low_levels; rest != 0; rest &= rest - 1)
+      last = join_if_real(upper[simt::lowest_bit(rest)], last, steps);
+    return last;
   }
 
  private:
-  slot<T> levels_[32];
+  template <class Steps>
+  [[nodiscard]] WARPFOLD_DEVICE slot<T> join_if_real(const slot<T>& left, const slot<T>& right,
+                                                     const Steps& steps) const {
+    return pads<Steps> || real_ ? detail::join(left, right, steps) : right;
+  }
+
+  bool real_;
+  slot<T> low_[low_levels] = {};
   uint32_t count_ = 0;
 };
 
@@ -116,16 +180,20 @@ template <class Shape, view Line, class Steps>
 WARPFOLD_DEVICE auto fold_band(const Line& line, bool live, int64_t begin, int64_t at, int64_t end, seating warp,
                                const Steps& steps) {
   using state = typename Steps::state;
-  using run = item_run<Shape::run, typename Line::item>;
   const int round_rows = warp.seats() * Shape::run;
+  const int step_rows = Shape::rounds * round_rows;
   const int mine = warp.seat() * Shape::run;
-  own_subtrees<state> done;
+  const bool keeps = live && mine == 0;
+  own_subtrees<state> done(keeps);
+  typename own_subtrees<state>::upper_levels upper;
 
-  for (; at < end; at += Shape::rounds * round_rows) {
-    const int rows = live ? static_cast<int>(lesser<int64_t>(end - at, Shape::rounds * round_rows)) : 0;
-    run runs[Shape::rounds];
+  for (;; at += step_rows) {
+    const auto all_rows = static_cast<int>(lesser<int64_t>(end - at, step_rows));
+    const int rows = live ? all_rows : 0;
+    item_run<Shape::run, typename Line::item, Steps> runs[Shape::rounds];
     WARPFOLD_UNROLL
     for (int r = 0; r < Shape::rounds; ++r) {
+      if (r > 0 && r * round_rows >= all_rows) break;
       const int first = (r * round_rows) + mine;
       runs[r].load(line, begin + at + first, lesser(rows - first, Shape::run));
     }
@@ -133,14 +201,17 @@ WARPFOLD_DEVICE auto fold_band(const Line& line, bool live, int64_t begin, int64
     int busy_rounds = 0;
     WARPFOLD_UNROLL
     for (int r = 0; r < Shape::rounds; ++r) {
-      const int left = rows - (r * round_rows);
+      totals[r] = vacancy<Steps>();
+      if (r > 0 && r * round_rows >= all_rows) continue;
+      const int left = greater(rows - (r * round_rows), 0);
       const auto own = runs[r].fold(at + (r * round_rows) + mine, steps);
-      totals[r] = fold_seats(own, warp.seat(), (left + Shape::run - 1) / Shape::run, warp, steps);
-      busy_rounds += left > 0 && mine == 0 ? 1 : 0;
+      totals[r] = fold_seats(own, warp.seat(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
+      busy_rounds += left > 0 && keeps ? 1 : 0;
     }
-    if (busy_rounds > 0) done.push(run::fold_first(totals, busy_rounds, steps), steps);
+    const slot<state> total = detail::fold_first(totals, busy_rounds, steps);
+    if (at + step_rows >= end) return done.total(total, upper, steps);
+    done.push(total, upper, steps);
   }
-  return done.total(steps);
 }
 
 }  // namespace warpfold::detail

@@ -21,7 +21,7 @@ WARPFOLD_HOST_DEVICE piece_queue plan_queue(const Job& job, int64_t segments, in
 
 struct segments_plan {
   int batch;  // Units for each warp.
-  int blocks;
+  int64_t blocks;
   piece_queue queue;
 };
 
@@ -35,22 +35,23 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
     rows = segments.size() * longest;
   }
   piece_queue queue = plan_queue(job, segments.size(), rows, longest);
-  if (same<Segments, even_segments> && longest <= (int64_t{1} << queue.log_piece)) queue.capacity = 0;
+  if (same<Segments, even_segments> && longest <= queue.most_unqueued) queue.capacity = 0;
 
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.bands();
-  const int64_t by_length = segment_tuning::batch_tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
+  const int64_t by_length = (Job::is_table ? 2 : 1) * segment_tuning::batch_tiles * tile_rows(job) /
+                            greater<int64_t>(rows / segments.size(), 1);
   const int64_t most = largest_batch(job);
   const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
   const int64_t batches =
       batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();
   const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);
-  return {static_cast<int>(batch), static_cast<int>(lesser<int64_t>(blocks, 1 << 24)), queue};
+  return {static_cast<int>(batch), blocks, queue};
 }
 
 template <int Warps>
-struct block_owners {
-  seat_owners of_warp[Warps];
+struct block_batches {
+  batch_storage of_warp[Warps];
 };
 
 template <class Job, class Segments>
@@ -65,17 +66,15 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
   simt::await_previous_kernel();
 
   const int warp = warp_index();
-  seat_owners& owners = simt::shared<block_owners<warps>>().of_warp[warp];
-  const int64_t step = int64_t{simt::block_count()} * warps;
-  for (int64_t number = (int64_t{simt::block_index()} * warps) + warp;; number += step) {
-    constexpr bool of_bands = batches_bands<Job, Segments>;
-    const int64_t segment = of_bands ? 0 : job.lines.segment_of(number) * batch;
-    const int64_t band = of_bands ? number * batch : job.lines.band_of(number);
-    const int64_t left = of_bands ? job.lines.bands() - band : segments.count() - segment;
-    if (left <= 0) return;
-    batch_folder<Job, Segments>(job, segments, queue, owners, segment, band)
-        .fold(static_cast<int>(lesser<int64_t>(left, batch)));
-  }
+  batch_storage& storage = simt::shared<block_batches<warps>>().of_warp[warp];
+  const int64_t number = (int64_t{simt::block_index()} * warps) + warp;
+  constexpr bool of_bands = batches_bands<Job, Segments>;
+  const int64_t segment = of_bands ? 0 : job.lines.segment_of(number) * batch;
+  const int64_t band = of_bands ? number * batch : job.lines.band_of(number);
+  const int64_t left = of_bands ? job.lines.bands() - band : segments.count() - segment;
+  if (left <= 0) return;
+  batch_folder<Job, Segments>(job, segments, queue, storage, segment, band)
+      .fold(static_cast<int>(lesser<int64_t>(left, batch)));
 }
 
 }  // namespace warpfold::detail

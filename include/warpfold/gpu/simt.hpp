@@ -79,12 +79,37 @@ WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
   return __funnelshift_r(low, high, bits);
 }
 
+/// `word`, with its history hidden. Otherwise nvcc takes an address apart, and works each later one out from the start.
+WARPFOLD_DEVICE uint64_t opaque(uint64_t word) {
+  asm("" : "+l"(word));
+  return word;
+}
+
+template <class T>
+WARPFOLD_DEVICE T* global_pointer(uint64_t address) {
+  // Not by __cvta_global_to_generic, on which nvcc 13.0 can loop for ever.
+  T* const pointer = reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 /// Loads four words from a 16-byte aligned address in global memory, for use once.
 WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
   asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "l"(address)
                : "memory");
+}
+
+/// A hint that these bytes of global memory will soon be read.
+WARPFOLD_DEVICE void prefetch([[maybe_unused]] const void* address, [[maybe_unused]] uint32_t bytes) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  const auto skipped = static_cast<uint32_t>(0 - reinterpret_cast<uint64_t>(address)) % 16;
+  if (bytes < skipped + 16) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+               :
+               : "l"(static_cast<const char*>(address) + skipped), "r"((bytes - skipped) & ~15U));
+#endif
 }
 
 /// Counts one of `expected` arrivals, and says whether it was the last, which leaves the counter at zero again.

@@ -97,7 +97,7 @@ struct over_states {
   static constexpr bool any_order = false;
   Held fold;
 
-  [[nodiscard]] WARPFOLD_DEVICE state lift(const slot<state>& held, int64_t /*index*/) const { return held.get(); }
+  [[nodiscard]] WARPFOLD_DEVICE state lift(slot<state> held, int64_t /*index*/) const { return held.get(); }
   [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const {
     return fold.combine(std::move(left), std::move(right));
   }

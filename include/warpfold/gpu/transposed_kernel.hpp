@@ -22,38 +22,6 @@ struct transposed_plan {
   int64_t chunks;  // In each line.
 };
 
-/// As `own_subtrees`, but in registers and for one chunk at a time.
-template <class T>
-class chunk_subtrees {
- public:
-  /// Takes leaf number `place` of a chunk, and gives the largest subtree that ends with it.
-  template <class Steps>
-  WARPFOLD_DEVICE slot<T> push(slot<T> subtree, uint32_t place, const Steps& steps) {
-    const int finished = simt::lowest_bit(~place);
-    WARPFOLD_UNROLL
-    for (int level = 0; level < transposed_plan::log_chunk; ++level) {
-      if (level < finished) subtree = detail::join(levels_[level], subtree, steps);
-      levels_[level] = detail::select(level == finished, subtree, levels_[level]);
-    }
-    return subtree;
-  }
-
-  /// The tree over a chunk that ends early, after `count` leaves.
-  template <class Steps>
-  [[nodiscard]] WARPFOLD_DEVICE slot<T> total(uint32_t count, const Steps& steps) const {
-    slot<T> right{};
-    WARPFOLD_UNROLL
-    for (int level = 0; level < transposed_plan::log_chunk; ++level) {
-      if (((count >> level) & 1U) != 0)
-        right = level == simt::lowest_bit(count) ? levels_[level] : detail::join(levels_[level], right, steps);
-    }
-    return right;
-  }
-
- private:
-  slot<T> levels_[transposed_plan::log_chunk] = {};
-};
-
 template <class Job>
 WARPFOLD_KERNEL(segment_tuning::transposed_threads, seat_shape_t<Job>::queue_resident_threads)
 transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* totals) {
@@ -77,20 +45,28 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
   if (first >= end) return;
 
   held* next_total = totals + (line_number * plan.chunks) + ((start + first) >> transposed_plan::log_chunk);
-  chunk_subtrees<typename Job::state> done;
-  for (int at = 0; at < end; at += run) {
-    item_run<run, typename Job::view_type::item> items;
-    items.load(line, start + at, lesser(end - at, run));
-    WARPFOLD_UNROLL
-    for (int k = 0; k < run; ++k) {
-      if (at + k < first || at + k >= end) continue;
-      const uint32_t place = static_cast<uint32_t>(at + k - first) & last_place;
-      const held subtree = done.push(held::of(job.fold.lift(items[k], start + at + k)), place, job.fold);
-      if (place == last_place) *next_total++ = subtree;
+  // Loads go in step, so a run of the tree is made of the end of one load and the start of the next.
+  using items = item_run<run, typename Job::view_type::item, typename Job::fold_type>;
+  constexpr int runs_in_chunk = transposed_plan::chunk / run;
+  const int skip = first % run;
+  held totals_of_runs[runs_in_chunk] = {};
+  items earlier;
+  for (int at = 0; at - run + skip < end; at += run) {
+    items later;
+    later.load(line, start + at, at + run > first ? lesser(end - at, run) : 0);
+    if (const int begin = at - run + skip; begin >= first) {
+      earlier.slide(skip, later, lesser(end - begin, run));
+      const held total = earlier.fold(start + begin, job.fold);
+      const int number = (begin - first) / run % runs_in_chunk;
+      for (int k = 0; k < runs_in_chunk; ++k) {
+        const held fresh = detail::select(k == number, total, vacancy<typename Job::fold_type>());
+        totals_of_runs[k] = detail::select(k < number, totals_of_runs[k], fresh);
+      }
+      if (number == runs_in_chunk - 1 || begin + run >= end)
+        *next_total++ = detail::fold_first(totals_of_runs, number + 1, job.fold);
     }
+    earlier = later;
   }
-  if (const uint32_t rest = static_cast<uint32_t>(end - first) & last_place; rest != 0)
-    *next_total = done.total(rest, job.fold);
 }
 
 }  // namespace warpfold::detail

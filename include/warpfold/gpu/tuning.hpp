@@ -56,14 +56,17 @@ struct tuned {
 template <view View, class State>
 using reduce_shape_t = typename tuned<View, State>::type;
 
+#ifndef WF_LR
+#define WF_LR 4
+#endif
 #ifndef WF_T
 #define WF_T 64
 #endif
 #ifndef WF_RES
-#define WF_RES 1024
+#define WF_RES 896
 #endif
 #ifndef WF_QRES
-#define WF_QRES 1024
+#define WF_QRES 768
 #endif
 #ifndef WF_KRES
 #define WF_KRES 1024
@@ -72,25 +75,46 @@ using reduce_shape_t = typename tuned<View, State>::type;
 #define WF_KT 256
 #endif
 #ifndef WF_PT
-#define WF_PT 8
+#define WF_PT 4
 #endif
 #ifndef WF_BT
-#define WF_BT 4
+#define WF_BT 2
 #endif
 #ifndef WF_LB
 #define WF_LB 128
 #endif
+#ifndef WF_QT
+#define WF_QT 256
+#endif
+#ifndef WF_MT
+#define WF_MT 16384
+#endif
+#ifndef WF_KA
+#define WF_KA 96
+#endif
+#ifndef WF_VP
+#define WF_VP 0
+#endif
+#ifndef WF_TW
+#define WF_TW 256
+#endif
+#ifndef WF_TT
+#define WF_TT 256
+#endif
 struct segment_tuning {
   static constexpr int threads = WF_T;  // A block lasts as long as its slowest warp, so blocks are small.
   static constexpr int key_threads = WF_KT;
-  static constexpr int queue_threads = 128;
-  static constexpr int transposed_threads = 128;
+  static constexpr int queue_threads = WF_QT;
+  static constexpr int transposed_threads = WF_TT;
   static constexpr int ample_warps = 4096;  // To fill the GPU.
-  static constexpr int queue_blocks = 1056;
+  static constexpr int queue_blocks = 132 * WF_QRES / WF_QT;
+  static constexpr int key_tiles_ahead = WF_KA;
   static constexpr int batch_tiles = WF_BT;
+  static constexpr int look_back_rows = WF_LR;
+  static constexpr int unqueued_tiles = 8;
   static constexpr int piece_tiles = WF_PT;
-  static constexpr int most_tasks = 16384;  // For one segment.
-  static constexpr int transposed_window = 512;
+  static constexpr int most_tasks = WF_MT;  // For one segment.
+  static constexpr int transposed_window = WF_TW;
 };
 
 /// In each step a seat loads `rounds` runs of `run` items.

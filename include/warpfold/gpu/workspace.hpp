@@ -9,15 +9,14 @@ namespace warpfold::detail {
 struct workspace {
   struct counters {
     uint32_t arrived;
-    int64_t started;  // Tiles.
-    int64_t queued;   // Pieces.
-    int64_t drawn;    // Tasks from the queue.
+    int64_t queued;  // Pieces.
+    int64_t drawn;   // Tasks from the queue.
   };
 
   static constexpr size_t alignment = 256;
   static constexpr size_t header_bytes = 128;
   char* memory = nullptr;
-  /// In a cell, where the last kernel writes `ticket` once it has no more use for `memory`.
+  /// If not null, where the last kernel writes `ticket` once it has no more use for `memory`.
   volatile uint64_t* finished = nullptr;
   uint64_t ticket = 0;
 
@@ -32,13 +31,13 @@ struct workspace {
     if (finished != nullptr) *finished = ticket;
   }
 
-  /// Otherwise every thread of the last kernel ends with this.
-  WARPFOLD_DEVICE void clean_up() const {
-    if (finished == nullptr) return;
+  /// Otherwise every thread of the last kernel ends with this, saying whether the counters have been `used`.
+  WARPFOLD_DEVICE void clean_up(bool used) const {
+    if (!used && finished == nullptr) return;
     simt::block_barrier();
     if (simt::thread_index() != 0 || !simt::arrive(&header()->arrived, simt::block_count())) return;
     *header() = {};
-    simt::signal_host(const_cast<uint64_t*>(finished), ticket);
+    if (finished != nullptr) simt::signal_host(const_cast<uint64_t*>(finished), ticket);
   }
 };
 

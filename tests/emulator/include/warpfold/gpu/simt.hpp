@@ -53,9 +53,22 @@ inline uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
   return static_cast<uint32_t>(((uint64_t{high} << 32) | low) >> (bits & 31));
 }
 
+inline uint64_t opaque(uint64_t word) { return word; }
+
+template <class T>
+T* global_pointer(uint64_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 inline void load_vector(uint32_t* words, const void* address) {
   if (reinterpret_cast<uint64_t>(address) % 16 != 0) emulator::fault("a vector load is misaligned");
   memcpy(words, address, 16);
+}
+
+/// Touches both ends, for AddressSanitizer to check.
+inline void prefetch(const void* address, uint32_t bytes) {
+  const auto* const memory = static_cast<const volatile char*>(address);
+  [[maybe_unused]] const int ends = memory[0] + memory[bytes - 1];
 }
 
 inline bool arrive(uint32_t* counter, int expected) {
