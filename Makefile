@@ -12,13 +12,19 @@ BUILD = cmake -S . -B $(TREE) --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHI
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo test test-gpu sanitize-gpu bench lint format clean
+.PHONY: demo examples test test-gpu sanitize-gpu bench lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
 	@tools/install g++ cmake
 	@$(BUILD) demo
 	$(TREE)/examples/demo "$(FLIGHTS)"
+
+examples: $(FLIGHTS)
+	@tools/install g++ cmake
+	@$(BUILD) examples
+	$(TREE)/examples/pagerank
+	$(TREE)/examples/carriers "$(FLIGHTS)"
 
 test: $(VENV)/pytest
 	@tools/install g++ cmake libgmock-dev clang libomp-dev

@@ -1,6 +1,6 @@
 # Each example is one source, built as CUDA where there is a toolkit and as plain C++ where there is none.
 add_custom_target(examples)
-foreach(name demo)
+foreach(name carriers demo pagerank)
   add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(${name} PRIVATE warpfold::warpfold)
   target_compile_options(${name} PRIVATE -O2)

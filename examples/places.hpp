@@ -27,6 +27,11 @@ array<T> copy_to(wf::cpu /*where*/, const std::vector<T>& items) {
   return copy;
 }
 
+template <class T>
+std::vector<T> to_host(wf::cpu /*where*/, const array<T>& items) {
+  return {items.begin(), items.end()};
+}
+
 #if WARPFOLD_HAS_GPU
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
@@ -38,6 +43,13 @@ array<T> copy_to(wf::gpu<> /*where*/, const std::vector<T>& items) {
   check(cudaMalloc(&memory, items.size() * sizeof(T)));
   array<T> copy{{memory, cudaFree}, items.size()};
   check(cudaMemcpy(memory, items.data(), items.size() * sizeof(T), cudaMemcpyHostToDevice));
+  return copy;
+}
+
+template <class T>
+std::vector<T> to_host(wf::gpu<> /*where*/, const array<T>& items) {
+  std::vector<T> copy(items.count);
+  check(cudaMemcpy(copy.data(), items.begin(), items.count * sizeof(T), cudaMemcpyDeviceToHost));
   return copy;
 }
 #endif

@@ -16,6 +16,17 @@ TEST(HostValues, MayOwnMemory) {
   EXPECT_EQ(wf::reduce(where(), words, wf::argmax{}).index, 999);
 }
 
+TEST(HostValues, MayOwnMemoryInSegmentsAndKeys) {
+  const std::vector<std::string> words = {"a", "a", "b", "c"};
+  std::vector<std::string> firsts(4);
+  std::vector<std::string> out(4);
+  int runs = 0;
+  wf::reduce_by_key(where(), words, words, firsts, out, &runs, wf::plus{});
+  EXPECT_THAT(out, testing::ElementsAre("aa", "b", "c", ""));
+  wf::segmented_reduce(where(), wf::strided(words, {2, 2}), std::vector{0, 0, 2}, out, wf::plus{});
+  EXPECT_THAT(out, testing::ElementsAre("", "", "ab", "ac"));
+}
+
 TEST(HostValues, MayBeHuge) {
   using lanes = std::array<int, 6144>;
   std::vector<lanes> items(3);

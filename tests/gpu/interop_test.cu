@@ -59,6 +59,19 @@ TEST(Thrust, VectorsAreArrays) {
   expect_refusal([&] { return wf::reduce(wf::cpu{}, items, wf::sum{}); }, "device memory");
 }
 
+TEST(Thrust, VectorsServeSegmentsAndKeys) {
+  const thrust::device_vector<int> keys = std::vector{4, 4, 9, 9, 9};
+  const thrust::device_vector<size_t> offsets = std::vector<size_t>{0, 2, 5};
+  thrust::device_vector<int> firsts(5);
+  thrust::device_vector<int> out(5);
+  thrust::device_vector<int> runs(1);
+  wf::segmented_reduce(where(), keys, offsets, out.rbegin(), thrust::plus<int>{});
+  wf::reduce_by_key(where(), keys, wf::range(thrust::make_counting_iterator(0), 5), firsts, out, runs,
+                    thrust::plus<int>{});
+  EXPECT_THAT(std::vector<int>(out.begin(), out.end()), testing::ElementsAre(1, 9, 0, 27, 8));
+  EXPECT_EQ(runs[0], 2);
+}
+
 TEST(Thrust, IteratorsWork) {
   const auto halves = thrust::make_transform_iterator(thrust::make_counting_iterator(0), halve{});
   EXPECT_EQ(wf::reduce(where(), wf::range(halves, halves + 2000), cuda::std::plus<>{}), 999'500);

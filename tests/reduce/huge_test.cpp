@@ -40,6 +40,71 @@ TEST(Huge, KeepsTheOrder) {
             serial_fold(0, 4097, stretch_total, mix{}));
 }
 
+TEST(Huge, SegmentsBeginAndEndPast32Bits) {
+  const buffer<int64_t> offsets = {0, 5, past_32_bits - 300, past_32_bits - 3, past_32_bits};
+  const buffer<int64_t> out = {0, 0, 0, 0};
+  wf::segmented_reduce(where(), wf::transform(wf::iota(past_32_bits), spike{past_32_bits - 100}), offsets, out,
+                       wf::sum{});
+  EXPECT_THAT(out.read(), testing::ElementsAre(5, past_32_bits - 305, 301, 3));
+}
+
+// The emulator would take minutes over each of these.
+#if !WARPFOLD_HAS_GPU || defined(__CUDACC__)
+TEST(Huge, RunsOfKeysPass31Bits) {
+  constexpr int64_t count = (int64_t{1} << 31) + 7;
+  const buffer<int> keys = {0, 0, 0};
+  const buffer<int64_t> out = {0, 0, 0};
+  const buffer<int64_t> runs = {0};
+  wf::reduce_by_key(where(), wf::transform(wf::iota(count), spike{count - 7}),
+                    wf::transform(wf::iota(count), spike{-1}), keys.data(), out.data(), runs, wf::sum{});
+  EXPECT_EQ(runs.read(0), 3);
+  EXPECT_THAT(keys.read(), testing::ElementsAre(1, 5, 1));
+  EXPECT_THAT(out.read(), testing::ElementsAre(2'147'483'648, 1, 6));
+}
+
+/// An output with no storage, which keeps only the results that are not 1, and where they were.
+struct exceptions {
+  int64_t* found;
+  int64_t place = 0;
+
+  WARPFOLD_HOST_DEVICE exceptions operator+(int64_t more) const { return {found, place + more}; }
+  WARPFOLD_HOST_DEVICE exceptions operator*() const { return *this; }
+  // NOLINTNEXTLINE(*-unconventional-assign-operator)
+  WARPFOLD_HOST_DEVICE void operator=(int64_t result) const {
+    if (result != 1) *found += place * result;
+  }
+};
+
+TEST(Huge, SegmentsNumberMoreThan31Bits) {
+  constexpr int64_t count = (int64_t{1} << 31) + 4099;
+  const buffer<int64_t> found = {0};
+  wf::segmented_reduce(where(), wf::transform(wf::iota(count), spike{count - 2}), wf::iota(count + 1),
+                       exceptions{found.data()}, wf::sum{});
+  EXPECT_EQ(found.read(0), 5 * (count - 2));
+}
+#endif
+
+#ifdef __CUDACC__
+TEST(Huge, AxesPass32Bits) {
+  constexpr int64_t side = 65'539;
+  const auto items = wf::transform(wf::iota(side * side), spike{(side * side) - 2});
+  const auto out = copy_of(std::vector<wf::indexed<int>>(side));
+  wf::reduce_axes(where(), wf::strided(items, {side, side}, {1, side}), {0, 1}, out.data(), wf::argmax{});
+  EXPECT_EQ(out.read(0), (wf::indexed<int>{5, (side * (side - 1)) - 1}));
+  wf::reduce_axes(where(), wf::strided(items, {side, side}), {0}, out, wf::argmax{});
+  EXPECT_EQ(out.read(side - 2), (wf::indexed<int>{5, side - 1}));
+}
+
+TEST(Huge, BatchesChangeNoRow) {
+  const auto row = copy_of(generated(65'536, [](int64_t i) {
+    return i == 0 ? 0x1p24F : i < 3 ? 1.0F : i == 3 ? -0x1p24F : 0.0F;
+  }));
+  const auto out = copy_of(std::vector(4096, 0.0F));
+  wf::reduce_axes(where(), wf::strided(row, {4096, 65'536}, {0, 1}), {1}, out, wf::sum{});
+  EXPECT_THAT(out.read(), testing::Each(1.0F));
+}
+#endif
+
 TEST(Huge, ReadsAnArrayPast4GiB) {
   // Untouched host pages are zero and take no memory. The emulated GPU would have to poison every one.
 #ifdef __CUDACC__

@@ -1,6 +1,8 @@
 // Compiled by NVRTC, with no header but the library's own.
 #include <warpfold/collectives.hpp>
+#include <warpfold/gpu/keys_kernel.hpp>
 #include <warpfold/gpu/reduce_kernel.hpp>
+#include <warpfold/gpu/transposed_kernel.hpp>
 
 namespace warpfold::detail {
 
@@ -11,6 +13,16 @@ constexpr auto kernel_for =
 __device__ auto half_sum = kernel_for<span_view<const float16>, sum>;
 __device__ auto byte_argmax = kernel_for<span_view<const signed char>, argmax>;
 __device__ auto gathered_min = kernel_for<gather_view<span_view<const double>, span_view<const int>>, min>;
+
+using float_sum = fold_t<float, none, sum>;
+using flat_job = segment_job<span_view<const float>, one_line, float*, float_sum>;
+using table_job = segment_job<table_view<span_view<const float>, index_map>, many_lines, float*, float_sum>;
+using offsets = listed_segments<zip_view<span_view<const int>, span_view<const int>>>;
+
+__device__ auto segment_sums = segments_kernel<flat_job, offsets>;
+__device__ auto queued_sums = queue_kernel<flat_job>;
+__device__ auto key_sums = keys_kernel<flat_job, keyed<span_view<const int>, none>, int*, int*>;
+__device__ auto transposed_sums = transposed_kernel<table_job>;
 
 }  // namespace warpfold::detail
 

@@ -34,6 +34,9 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::reduce(wf::cpu{}, wf::range(p, wf::device_value(n), 3), first{})", "may be 0"),
         ("wf::reduce_into(wf::cpu{}, x, (const float*)p, wf::sum{})", "cannot be written"),
         ("wf::gather(x, x)", "must be integers"),
+        ("wf::segmented_reduce(wf::cpu{}, x, wf::range(n, 2), p, first{})", "may be 0"),
+        ("wf::reduce_axes(wf::cpu{}, x, {0}, p, wf::sum{})", "warpfold::strided"),
+        ("wf::reduce_by_key(wf::cpu{}, wf::range((point*)p, 3), x, (point*)p, p, n, wf::sum{})", "compare_by"),
         ("wf::zip(x, std::vector<int>(3))", "name it first"),
     ],
 )

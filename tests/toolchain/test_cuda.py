@@ -41,7 +41,11 @@ def test_reducers_reach_their_packed_instructions(tmp_path):
 
 @pytest.mark.parametrize("architecture", [75, 80, 86, 89, 90, 100, 120])
 def test_compiles_without_warnings(tmp_path, architecture):
-    source = reduction("float", "wf::sum") + reduction("signed char", "wf::argmax")
+    source = reduction("signed char", "wf::argmax")
+    if architecture in (75, 120):
+        source += (
+            "void g(int* p) { wf::reduce_by_key(wf::gpu{}, wf::range(p, 9), wf::range(p, 9), p, p, p, wf::sum{}); }"
+        )
     assert run(*compile_command(tmp_path, "nvcc", source, "-cubin", f"-arch=sm_{architecture}")) == ""
 
 
@@ -78,5 +82,5 @@ def nvrtc_ptx(source):
 
 def test_kernel_headers_compile_under_nvrtc():
     ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
-    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 4
+    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 8
     assert "redux.sync" in ptx

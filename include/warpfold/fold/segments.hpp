@@ -40,9 +40,20 @@ struct listed_segments {
   [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t items) const {
     const auto pair = bounds[segment];
     if (!detail::is_present(pair)) return {0, 0};
-    const auto end = static_cast<int64_t>(detail::value_of(pair).head);
-    const auto begin = static_cast<int64_t>(detail::value_of(pair).tail.head);
-    return is_good_segment(begin, end, items) ? stretch{begin, end - begin} : stretch{0, 0};
+    const auto end = detail::value_of(pair).head;
+    const auto begin = detail::value_of(pair).tail.head;
+    if constexpr (same<decltype(begin), const int32_t> && same<decltype(end), const int32_t>) {
+      // The same test in half the instructions. A negative offset becomes one above any limit.
+      const auto limit = static_cast<uint32_t>(lesser<int64_t>(items, highest<int32_t>()));
+      const auto first = static_cast<uint32_t>(begin);
+      const auto last = static_cast<uint32_t>(end);
+      const bool good = first <= last && last <= limit;
+      return {good ? first : 0, good ? last - first : 0};
+    } else {
+      const auto first = static_cast<int64_t>(begin);
+      const auto last = static_cast<int64_t>(end);
+      return is_good_segment(first, last, items) ? stretch{first, last - first} : stretch{0, 0};
+    }
   }
 };
 

@@ -89,8 +89,14 @@ class batch_folder {
     else return first_line_;
   }
   [[nodiscard]] WARPFOLD_DEVICE stretch stretch_of(int unit) const {
-    if constexpr (batches_bands<Job, Segments>) return {0, segments_.length};
-    else return segments_.at(segment_ + unit, items_);
+    if constexpr (batches_bands<Job, Segments>) {
+      return {0, segments_.length};
+    } else if constexpr (instance_of<Segments, listed_segments>) {
+      const auto bounds = detail::rebuilt(segments_.bounds, advance{segment_});
+      return listed_segments<plain_t<decltype(bounds)>>{bounds}.at(unit, items_);
+    } else {
+      return segments_.at(segment_ + unit, items_);
+    }
   }
   [[nodiscard]] WARPFOLD_DEVICE int64_t output_of(int unit) const {
     return batches_bands<Job, Segments> ? 0 : segments_.output(segment_ + unit);

@@ -21,7 +21,7 @@ template <class Job>
 WARPFOLD_HOST_DEVICE keys_plan plan_keys(const Job& job, int64_t count) {
   // Fewer keys for each warp where each has many values.
   const int64_t by_width =
-      2 * segment_tuning::batch_tiles * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
+      segment_tuning::batch_tiles_of_table * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
   const int64_t share =
       greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, keys_plan::most_share)), keys_plan::least_share);
   keys_plan plan{static_cast<int>(share), greater<int64_t>(divide_up(count, share * keys_plan::warps), 1),
@@ -143,17 +143,22 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
   const int64_t length = lesser(input.keys.count(), job.input.count());
   // Blocks spend much of their time waiting for each other, so memory is kept busy by asking ahead.
   const int64_t later = first + (int64_t{segment_tuning::key_tiles_ahead} * keys_plan::warps * plan.share);
-  if (segment_tuning::key_tiles_ahead > 0 && later + plan.share <= length) prefetch(input.keys, later, plan.share);
+  if (later + plan.share <= length) prefetch(input.keys, later, plan.share);
   const int count = find_ends(input, length, first, plan.share, shared.ends[warp]);
 
   if (lane_index() == 0)
     shared.of_warp[warp] = slot<run_tally>::of({count, count == 0 ? 0 : first + shared.ends[warp][count - 1]});
   simt::block_barrier();
 
+  if (count == 0 && warp != 0) return;
   const run_tally lanes_warp = shared.of_warp[lane_index() % keys_plan::warps].get();
   if (warp == 0) {
     const run_tally own = tally_lanes(lanes_warp, keys_plan::warps);
-    const run_tally before = look_back(scratch.array<tile_status>() + 1, tile, own);
+    tile_status* const statuses = scratch.array<tile_status>() + 1;
+    if (lane_index() == 0) statuses[tile].publish(tile_status::own, own);
+    // A tile in which no run ends has no use for its place. Some find it anyway, to shorten the way for others.
+    if (own.runs == 0 && tile % warp_lanes != 0 && tile != plan.tiles - 1) return;
+    const run_tally before = look_back(statuses, tile, own);
     if (lane_index() == 0) shared.before_tile = slot<run_tally>::of(before);
     if (lane_index() == 0 && tile == plan.tiles - 1) detail::store(out_count, maybe<int64_t>(before.runs + own.runs));
   }

@@ -56,29 +56,22 @@ class tile_status {
   uint64_t words_[2] = {};
 };
 
-/// Publishes a tile's own tally, and gives that of all earlier tiles. Tiles must be numbered as their blocks start, so
-/// that those waited for are running. The whole warp calls.
+/// Gives the tally of all earlier tiles, and publishes it with this tile's `own` added. Tiles must be numbered as their
+/// blocks start, so that those waited for are running. The whole warp calls.
 WARPFOLD_DEVICE run_tally look_back(tile_status* statuses, int64_t tile, run_tally own) {
-  constexpr int rows = segment_tuning::look_back_rows;
-  if (lane_index() == 0) statuses[tile].publish(tile_status::own, own);
+  simt::sleep(2 * segment_tuning::look_back_pause_ns);
   run_tally mine;
-  bool found = false;
-  for (int64_t nearest = tile - 1 - lane_index(); !found; nearest -= rows * warp_lanes) {
-    tile_status seen[rows];
-    WARPFOLD_UNROLL
-    for (int row = 0; row < rows; ++row) {
-      if (nearest >= row * warp_lanes) seen[row] = statuses[nearest - (row * warp_lanes)].read();
+  uint32_t complete = 0;
+  for (int64_t other = tile - 1 - lane_index(); complete == 0; other -= warp_lanes) {
+    tile_status seen;
+    while (other >= 0) {
+      seen = statuses[other].read();
+      if (seen.reached() != tile_status::unknown) break;
+      simt::sleep(segment_tuning::look_back_pause_ns);
     }
-    WARPFOLD_UNROLL
-    for (int row = 0; row < rows; ++row) {
-      if (found) break;
-      const int64_t other = nearest - (row * warp_lanes);
-      while (other >= 0 && seen[row].reached() == tile_status::unknown) seen[row] = statuses[other].read();
-      // The nearest running tally stands for all that lies before it.
-      const uint32_t complete = simt::ballot(other < 0 || seen[row].reached() == tile_status::running);
-      if ((complete & lanes_below()) == 0) mine = mine + seen[row].tally();
-      found = complete != 0;
-    }
+    // The nearest running tally stands for all that lies before it.
+    complete = simt::ballot(other < 0 || seen.reached() == tile_status::running);
+    if ((complete & lanes_below()) == 0) mine = mine + seen.tally();
   }
   const run_tally before = tally_lanes(mine, warp_lanes);
   if (lane_index() == 0) statuses[tile].publish(tile_status::running, before + own);

@@ -39,8 +39,8 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
 
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.bands();
-  const int64_t by_length = (Job::is_table ? 2 : 1) * segment_tuning::batch_tiles * tile_rows(job) /
-                            greater<int64_t>(rows / segments.size(), 1);
+  constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
+  const int64_t by_length = tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
   const int64_t most = largest_batch(job);
   const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
   const int64_t batches =
@@ -69,8 +69,12 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
   batch_storage& storage = simt::shared<block_batches<warps>>().of_warp[warp];
   const int64_t number = (int64_t{simt::block_index()} * warps) + warp;
   constexpr bool of_bands = batches_bands<Job, Segments>;
-  const int64_t segment = of_bands ? 0 : job.lines.segment_of(number) * batch;
-  const int64_t band = of_bands ? number * batch : job.lines.band_of(number);
+  int64_t segment = of_bands ? 0 : number * batch;
+  int64_t band = of_bands ? number * batch : 0;
+  if (!of_bands && job.lines.bands() > 1) {
+    segment = job.lines.segment_of(number) * batch;
+    band = job.lines.band_of(number);
+  }
   const int64_t left = of_bands ? job.lines.bands() - band : segments.count() - segment;
   if (left <= 0) return;
   batch_folder<Job, Segments>(job, segments, queue, storage, segment, band)

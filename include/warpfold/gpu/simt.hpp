@@ -31,9 +31,12 @@ WARPFOLD_DEVICE int linear_thread_index() {
   return static_cast<int>(threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z))));
 }
 
+/// Waits for the threads that have not returned.
 WARPFOLD_DEVICE void block_barrier() { __syncthreads(); }
 
 WARPFOLD_DEVICE void warp_barrier() { __syncwarp(); }
+
+WARPFOLD_DEVICE void sleep(uint32_t nanoseconds) { __nanosleep(nanoseconds); }
 
 /// A bit for each lane of the whole warp that passed true.
 WARPFOLD_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(0xffffffffU, vote ? 1 : 0); }

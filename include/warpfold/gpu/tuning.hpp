@@ -1,4 +1,5 @@
-// The one table of tuned numbers, and the tile shape that follows from it. No result depends on any of them.
+// The tuned numbers, and the tile shapes that follow from them. No result depends on any of them.
+// They are the best measured on an H100 for the cases in bench/, and serve every GPU. Large states are untuned.
 #pragma once
 
 #include <warpfold/gpu/load.hpp>
@@ -56,76 +57,36 @@ struct tuned {
 template <view View, class State>
 using reduce_shape_t = typename tuned<View, State>::type;
 
-#ifndef WF_LR
-#define WF_LR 4
-#endif
-#ifndef WF_T
-#define WF_T 64
-#endif
-#ifndef WF_RES
-#define WF_RES 896
-#endif
-#ifndef WF_QRES
-#define WF_QRES 768
-#endif
-#ifndef WF_KRES
-#define WF_KRES 1024
-#endif
-#ifndef WF_KT
-#define WF_KT 256
-#endif
-#ifndef WF_PT
-#define WF_PT 4
-#endif
-#ifndef WF_BT
-#define WF_BT 2
-#endif
-#ifndef WF_LB
-#define WF_LB 128
-#endif
-#ifndef WF_QT
-#define WF_QT 256
-#endif
-#ifndef WF_MT
-#define WF_MT 16384
-#endif
-#ifndef WF_KA
-#define WF_KA 96
-#endif
-#ifndef WF_VP
-#define WF_VP 0
-#endif
-#ifndef WF_TW
-#define WF_TW 256
-#endif
-#ifndef WF_TT
-#define WF_TT 256
-#endif
 struct segment_tuning {
-  static constexpr int threads = WF_T;  // A block lasts as long as its slowest warp, so blocks are small.
-  static constexpr int key_threads = WF_KT;
-  static constexpr int queue_threads = WF_QT;
-  static constexpr int transposed_threads = WF_TT;
   static constexpr int ample_warps = 4096;  // To fill the GPU.
-  static constexpr int queue_blocks = 132 * WF_QRES / WF_QT;
-  static constexpr int key_tiles_ahead = WF_KA;
-  static constexpr int batch_tiles = WF_BT;
-  static constexpr int look_back_rows = WF_LR;
-  static constexpr int unqueued_tiles = 8;
-  static constexpr int piece_tiles = WF_PT;
-  static constexpr int most_tasks = WF_MT;  // For one segment.
-  static constexpr int transposed_window = WF_TW;
+
+  static constexpr int threads = 64;     // A block lasts as long as its slowest warp, so blocks are small.
+  static constexpr int batch_tiles = 2;  // Of typical segments, for each warp.
+  static constexpr int batch_tiles_of_table = 4;
+  static constexpr int unqueued_tiles = 8;  // The most that a warp folds of one segment.
+
+  static constexpr int queue_threads = 256;
+  static constexpr int queue_blocks = 396;
+  static constexpr int piece_tiles = 4;
+  static constexpr int most_tasks = 16384;  // For one segment, or twice this if its bands are wider than a line.
+
+  static constexpr int key_threads = 256;
+  static constexpr int key_tiles_ahead = 96;
+  static constexpr int look_back_pause_ns = 200;  // Polling slows down the very writes that it waits for.
+
+  static constexpr int transposed_threads = 256;
+  static constexpr int transposed_window = 256;
 };
 
-/// In each step a seat loads `rounds` runs of `run` items.
+/// In each step a seat loads `rounds` runs of `run` items, 128 bytes in all.
 template <class Item, class State>
 struct seat_shape {
   static constexpr int bytes = greater(sizeof(slot<Item>), sizeof(slot<State>) / 2);
-  static constexpr int run = lesser<int>(floor_power_of_two(WF_LB / bytes), 8);
-  static constexpr int rounds = floor_power_of_two(WF_LB / bytes / run);
-  static constexpr int resident_threads = bytes <= 8 ? WF_RES : 256;
-  static constexpr int queue_resident_threads = bytes <= 8 ? WF_QRES : 256;
-  static constexpr int key_resident_threads = bytes <= 8 ? WF_KRES : WF_KT;
+  static constexpr int run = lesser<int>(floor_power_of_two(128 / bytes), 8);
+  static constexpr int rounds = floor_power_of_two(128 / bytes / run);
+  static constexpr int resident_threads = bytes <= 8 ? 896 : 256;
+  static constexpr int queue_resident_threads = bytes <= 8 ? 768 : 256;
+  static constexpr int key_resident_threads = bytes <= 8 ? 1024 : 256;
 };
 
 template <class Job>

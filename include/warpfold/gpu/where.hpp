@@ -19,7 +19,7 @@ struct scratch {
 };
 
 /// In place of a back end: launches nothing, and sets `*bytes` to the size of `scratch` that the call needs on the GPU.
-/// That size serves the same call with fewer items too.
+/// For `reduce_into`, that size serves the same call with fewer items too.
 struct measure {
   size_t* bytes;
 };

@@ -42,6 +42,7 @@ Word redux(Word word, uint32_t members) {
 }
 
 inline uint32_t ballot(bool vote) { return redux<operator_kind::bit_or>(vote ? 1U << (thread_index() % 32) : 0U, ~0U); }
+inline void sleep(uint32_t /*nanoseconds*/) {}
 inline void warp_barrier() { shuffle(0, 0, ~0U); }
 
 inline int lowest_bit(uint32_t word) { return word == 0 ? -1 : std::countr_zero(word); }
