@@ -64,7 +64,8 @@ template <class Out, class Result>
 constexpr bool can_write_many() {
   constexpr bool jumps = requires(const Out& out) { out + int64_t{1}; };
   static_assert(jumps,
-                "warpfold: results are written in parallel, so the output must be a random-access iterator or range");
+                "warpfold: results are written in parallel, so the output must be a random-access iterator or range, "
+                "and not a view");
   if constexpr (jumps) return can_write<Out, Result>();
   else return false;
 }

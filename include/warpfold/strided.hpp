@@ -47,7 +47,10 @@ template <class Data>
       throw invalid_argument("strided", "the shape and strides reach over " + std::to_string(reach.length) +
                                             " items, but the data holds " + std::to_string(length));
     }
-    return detail::laid_out(detail::as_view(data), {shape, strides, -reach.begin});
+    auto memory = detail::as_view(data);
+    if constexpr (detail::instance_of<view, detail::span_view>)
+      memory.length = reach.length;  // The rest is free for outputs.
+    return detail::laid_out(memory, {shape, strides, -reach.begin});
   } else if constexpr (std::is_pointer_v<decltype(detail::unwrapped(data))>) {
     const auto memory = warpfold::range(detail::unwrapped(data) + reach.begin, reach.length);
     return detail::laid_out(detail::as_view(memory), {shape, strides, -reach.begin});

@@ -32,7 +32,7 @@ TEST(SegmentScratch, StaysUnderTwoPercentPlusAMebibyte) {
       expect_small_scratch(rows * width, [&](auto how) { wf::reduce_axes(how, table, {0}, floats, wf::sum{}); });
       expect_small_scratch(rows * width,
                            [&](auto how) { wf::reduce_axes(how, transposed, {0, 1}, floats, wf::sum{}); });
-      expect_small_scratch(rows * width * 66, [&](auto how) {
+      expect_small_scratch(rows / 32 * 2 * (width + 32), [&](auto how) {
         wf::reduce_axes(how, wf::strided(floats, {rows / 32, 2, width + 32}, {9000, 1, 2}), {1, 2}, floats, wf::sum{});
       });
     }
@@ -78,13 +78,13 @@ __global__ void look_far_back(tile_status* statuses, int known, run_tally* out) 
                            {tile < known ? tile + 1 : 1, 10 * (tile + 1)});
   }
   wf::detail::simt::warp_barrier();
-  out[wf::detail::lane_index()] = wf::detail::look_back(statuses, 300, {1, 3010});
+  out[wf::detail::lane_index()] = wf::detail::look_back(statuses, 300);
 }
 
 TEST(LookBack, AddsUpTilesThatHaveNotFinished) {
   for (const int known : {0, 1, 44, 45, 172, 173, 268, 269, 300}) {
     const auto out = output_for<run_tally>(32);
-    launch(look_far_back, 32, nullptr, output_for<tile_status>(301).data(), known, out.data());
+    launch(look_far_back, 32, nullptr, output_for<tile_status>(300).data(), known, out.data());
     EXPECT_EQ(out.read(31).runs, 300) << known;
     EXPECT_EQ(out.read(31).last_end, 3000) << known;
   }

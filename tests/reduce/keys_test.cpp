@@ -1,3 +1,5 @@
+#include <complex>
+
 #include "support/shapes.hpp"
 
 namespace {
@@ -51,6 +53,18 @@ TEST(Keys, OfRandomShapesGiveWhatEachRunGivesAlone) {
 
 TEST(Keys, TakeRows) {
   for (const int64_t features : {0, 3, 70}) expect_runs_as_alone(ragged_lengths(4, 90'000 / (features + 1)), features);
+  expect_runs_as_alone({1, 9, 500, 3, 600, 2}, 130);
+}
+
+TEST(Keys, MayBeZipped) {
+  const buffer<std::complex<float>> waves = {{1, 2}, {1, 2}, {1, 3}, {1, 3}};
+  const buffer<int> numbers = {5, 5, 5, 6};
+  const auto firsts = output_for<wf::tuple<std::complex<float>, int>>(4);
+  const auto out = output_for<int>(4);
+  const buffer<int> count = {0};
+  wf::reduce_by_key(where(), wf::zip(waves, numbers), numbers, firsts, out, count, wf::plus{});
+  EXPECT_THAT(out.read(), ElementsAre(10, 5, 6, 0));
+  EXPECT_EQ(wf::get<1>(firsts.read(2)), 6);
 }
 
 TEST(Keys, GiveOneFloatSumEveryTime) {

@@ -34,7 +34,37 @@ class band_folder {
       job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish(std::move(states[i].value)));
   }
 
-  void fold_and_write(int64_t output, int64_t band, stretch segment) {
+  template <class Segments>
+  void fold_units(const Segments& segments, int64_t first, int64_t end) {
+    using view = typename Job::view_type;
+    const int64_t items = job_.input.count();
+    if constexpr (pads_short_stretches<view, typename Job::fold_type>) {
+      with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
+        using trees = vector_trees<Job::fold_type::kind, typename Job::state, Bytes>;
+        for (int64_t unit = first; unit < end; ++unit) {
+          const stretch segment = segments.at(unit, items);
+          if (segment.length == 0 || segment.length > 32 || segment.begin + 32 > items) {
+            fold_unit(segments.output(unit), 0, segment);
+            continue;
+          }
+          const auto* const start = job_.input.data + segment.begin;
+          const auto count = static_cast<int>(segment.length);
+          prefetch_ahead<32>(start);
+          const auto total =
+              count <= 8 ? trees::template padded<8>(start, count) : trees::template padded<32>(start, count);
+          job_.write(segments.output(unit), 0, job_.fold.finish(total));
+        }
+      });
+    } else {
+      for (int64_t unit = first; unit < end; ++unit) {
+        const int64_t segment = job_.lines.segment_of(unit);
+        fold_unit(segments.output(segment), job_.lines.band_of(unit), segments.at(segment, items));
+      }
+    }
+  }
+
+ private:
+  __attribute__((noinline)) void fold_unit(int64_t output, int64_t band, stretch segment) {
     if (segment.length == 0) {
       for (int64_t i = 0; i < width(band); ++i)
         job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish_empty());
@@ -45,7 +75,6 @@ class band_folder {
     }
   }
 
- private:
   [[nodiscard]] int64_t first_line(int64_t band) const { return band << job_.lines.log_width; }
   [[nodiscard]] int64_t width(int64_t band) const {
     return lesser(int64_t{1} << job_.lines.log_width, job_.lines.count - first_line(band));

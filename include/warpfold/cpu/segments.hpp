@@ -51,16 +51,20 @@ class segment_scheduler {
 
   void run() const {
     std::vector<totals> pieces(tasks_.size());
-    for_each_piece(threads_, std::ssize(tasks_), [&](int64_t i) {
+    // Costs are only estimates, so each thread takes whichever task is next.
+    int64_t next = 0;
+    const auto work_on = [&](int64_t i) {
       const task& mine = tasks_[i];
       band_folder<Job> folder(job_);
       if (mine.piece.length > 0) {
         pieces[i] = std::move(folder.fold(job_.lines.band_of(mine.first), stretch_of(mine.first).begin,
                                           mine.piece.begin, mine.piece.length));
       }
-      for (int64_t unit = mine.first; unit < mine.end; ++unit) {
-        folder.fold_and_write(output_of(unit), job_.lines.band_of(unit), stretch_of(unit));
-      }
+      folder.fold_units(segments_, mine.first, mine.end);
+    };
+    const auto take = [&] { return __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED); };
+    for_each_piece(threads_, threads_, [&](int64_t /*thread*/) {
+      for (int64_t i = take(); i < std::ssize(tasks_); i = take()) work_on(i);
     });
 
     const band_folder<Job> folder(job_);

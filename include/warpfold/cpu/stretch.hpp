@@ -34,6 +34,11 @@ void prefetch_ahead(const T* items) {
   }
 }
 
+/// Branches on a short length cost more than folding padding does. The array must go on for long enough to be read.
+template <class View, class Fold>
+concept pads_short_stretches =
+    has_vector_trees<Fold> && instance_of<View, span_view> && same<typename View::item, typename Fold::state>;
+
 template <view View, class Fold>
 class stretch_folder {
   using input = typename View::item;
@@ -57,11 +62,11 @@ class stretch_folder {
 
  private:
   state in_tree_order(int64_t first, int64_t count) const {
-    if constexpr (has_vector_trees<Fold> && contiguous && same<input, state>) {
-      // Branches on a short length cost more than folding padding does. The array must go on for long enough to read.
+    if constexpr (pads_short_stretches<View, Fold>) {
       if (count > 4 && count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
         return with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
-          return vector_trees<Fold::kind, state, Bytes>::padded(items_.data + first, static_cast<int>(count));
+          return vector_trees<Fold::kind, state, Bytes>::template padded<smallest_leaf>(items_.data + first,
+                                                                                        static_cast<int>(count));
         });
       }
     }

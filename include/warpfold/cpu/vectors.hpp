@@ -1,8 +1,7 @@
 // Three levels of the tree at a time as vector code, and the choice of vector width.
 #pragma once
 
-#include <warpfold/fold/reducers.hpp>
-#include <warpfold/fold/tree.hpp>
+#include <warpfold/fold/operators.hpp>
 
 namespace warpfold::detail {
 
@@ -54,32 +53,19 @@ struct vector_trees {
       vector b;
       whole_vectors(a, items);
       whole_vectors(b, items + 16);
-      pairs(result, a, b);
-      result = __builtin_shufflevector(result, result, 0, 2, 1, 3);
+      ordered_pairs(result, a, b);
     }
     std::memcpy(totals, &result, Bytes);
   }
 
-  /// The tree over the first `count` of 64 items, with padding in place of the others.
+  /// The tree over the first `count` of `Items` items, with padding in place of the others.
+  template <int Items>
   static T padded(const T* items, int count) {
-    T kept[64];
-    vector places;
-    for (int lane = 0; lane < lanes; ++lane) places[lane] = static_cast<T>(lane - count);
-    const vector pad = padding<Kind, T>() - vector{};
-    const auto keep = [&](int k) {
-      vector part;
-      std::memcpy(&part, items + k, Bytes);
-      part = places < static_cast<T>(-k) ? part : pad;
-      std::memcpy(kept + k, &part, Bytes);
-    };
-    // Unrolled, so that it all stays in registers.
-    [&]<int... Part>(std::integer_sequence<int, Part...> /*parts*/) {
-      (keep(Part * lanes), ...);
-    }(std::make_integer_sequence<int, 64 / lanes>{});
-    T totals[8];
-    for (int k = 0; k < 8; k += lanes) run(kept + (8 * k), totals + k);
-    return tree<8>([&](int k) { return totals[k]; },
-                   operator_reducer<typename known_operator<Kind>::type, always<T>>{});
+    vector total;
+    padded_part<Items / lanes, 0>(total, items, static_cast<T>(count) - vector{},
+                                  std::make_integer_sequence<int, lanes>{});
+    for (int left = lanes; left > 1; left /= 2) ordered_pairs(total, total, total);
+    return total[0];
   }
 
  private:
@@ -101,6 +87,27 @@ struct vector_trees {
     } else {
       join(out, __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14),
            __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15));
+    }
+  }
+
+  /// The joined pairs of `a`, then those of `b`.
+  static void ordered_pairs(vector& out, const vector& a, const vector& b) {
+    pairs(out, a, b);
+    if constexpr (lanes == 8) out = __builtin_shufflevector(out, out, 0, 1, 4, 5, 2, 3, 6, 7);
+    else if constexpr (Bytes == 32) out = __builtin_shufflevector(out, out, 0, 2, 1, 3);
+  }
+
+  template <int Vectors, int First, int... Lane>
+  static void padded_part(vector& out, const T* items, const vector& count, std::integer_sequence<int, Lane...> each) {
+    if constexpr (Vectors == 1) {
+      std::memcpy(&out, items + First, Bytes);
+      out = vector{static_cast<T>(First + Lane)...} < count ? out : padding<Kind, T>() - vector{};
+    } else {
+      vector a;
+      vector b;
+      padded_part<Vectors / 2, First>(a, items, count, each);
+      padded_part<Vectors / 2, First + (Vectors / 2 * lanes)>(b, items, count, each);
+      ordered_pairs(out, a, b);
     }
   }
 

@@ -126,20 +126,29 @@ struct segment_job {
 template <view View, class Lines, class Out, class Fold>
 segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
 
+/// `==`, without calling `std::complex`'s, which has no device code.
+template <class Key>
+WARPFOLD_HOST_DEVICE bool equal_keys(const Key& a, const Key& b) {
+  if constexpr (same<Key, tuple<>>) {
+    return true;
+  } else if constexpr (instance_of<Key, tuple>) {
+    return detail::equal_keys(a.head, b.head) && detail::equal_keys(a.tail, b.tail);
+  } else if constexpr (complex_number<Key>) {
+    const auto x = detail::bit_cast<parts_t<Key>>(a);
+    const auto y = detail::bit_cast<parts_t<Key>>(b);
+    return x.real == y.real && x.imaginary == y.imaginary;
+  } else {
+    return a == b;
+  }
+}
+
 /// Whether two neighbouring keys belong to one run. An absent key matches only another.
 template <class Equal, class Key>
 WARPFOLD_HOST_DEVICE bool same_run(Equal& equal, const Key& left, const Key& right) {
   if (!detail::is_present(left) || !detail::is_present(right))
     return detail::is_present(left) == detail::is_present(right);
-  if constexpr (!same<Equal, none>) {
-    return static_cast<bool>(equal(detail::value_of(left), detail::value_of(right)));
-  } else if constexpr (complex_number<present_t<Key>>) {
-    const auto a = detail::bit_cast<parts_t<present_t<Key>>>(detail::value_of(left));
-    const auto b = detail::bit_cast<parts_t<present_t<Key>>>(detail::value_of(right));
-    return a.real == b.real && a.imaginary == b.imaginary;
-  } else {
-    return detail::value_of(left) == detail::value_of(right);
-  }
+  if constexpr (same<Equal, none>) return detail::equal_keys(detail::value_of(left), detail::value_of(right));
+  else return static_cast<bool>(equal(detail::value_of(left), detail::value_of(right)));
 }
 
 /// Keys and their comparison, which is `none` for `==`.

@@ -53,9 +53,12 @@ void gpu_axes(const Site& site, const View& input, const axis_split& split, cons
   if (split.has_plain_lines(input))
     return gpu_segments(site, split.plain_job(input, out, fold), split.plain_segments());
   const auto job = split.table_job(input, out, fold, log_gpu_band);
-  // Over fewer columns than this, the runs of a warp's lanes already lie close together.
-  if (split.neighbour_distance() >= 32) gpu_transposed(site, job, split);
-  else gpu_segments(site, job, split.table_segments());
+  // Over few columns the runs of a warp's lanes already lie close together. Short lines would need much scratch for
+  // their last chunks, and large values more registers than there are.
+  if constexpr (seat_shape_t<decltype(job)>::bytes <= 16) {
+    if (split.neighbour_distance() >= 32 && split.line_length() >= 1024) return gpu_transposed(site, job, split);
+  }
+  gpu_segments(site, job, split.table_segments());
 }
 
 }  // namespace warpfold::detail

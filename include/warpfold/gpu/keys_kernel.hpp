@@ -12,23 +12,12 @@ struct keys_plan {
   static constexpr int warps = segment_tuning::key_threads / warp_lanes;
   static constexpr int least_share = 64;
   static constexpr int most_share = 1024;
+  static constexpr int team_bands = 4;
   int share;  // Keys for each warp.
   int64_t tiles;
-  piece_queue queue;  // Its arrays follow a count of the tiles begun, and their statuses.
+  divisor teams;      // Blocks for each tile. All find its runs, and each folds some of their bands; the first reports.
+  piece_queue queue;  // Its arrays follow a count of the blocks begun, and the tiles' statuses.
 };
-
-template <class Job>
-WARPFOLD_HOST_DEVICE keys_plan plan_keys(const Job& job, int64_t count) {
-  // Fewer keys for each warp where each has many values.
-  const int64_t by_width =
-      segment_tuning::batch_tiles_of_table * keys_plan::most_share / greater<int64_t>(job.lines.count, 1);
-  const int64_t share =
-      greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, keys_plan::most_share)), keys_plan::least_share);
-  keys_plan plan{static_cast<int>(share), greater<int64_t>(divide_up(count, share * keys_plan::warps), 1),
-                 plan_queue(job, count, count, count)};
-  plan.queue.offset = (1 + plan.tiles) * sizeof(tile_status);
-  return plan;
-}
 
 /// The runs that end in a warp's share, as a list of segments.
 struct share_runs {
@@ -107,6 +96,18 @@ WARPFOLD_DEVICE void write_first_keys(const Keys& keys, const share_runs& runs, 
   }
 }
 
+template <class Key>
+WARPFOLD_DEVICE void name_equality(const Key& key) {
+  if constexpr (number<Key> || same<Key, tuple<>>) {
+    return;
+  } else if constexpr (instance_of<Key, tuple>) {
+    detail::name_equality(key.head);
+    detail::name_equality(key.tail);
+  } else {
+    static_cast<void>(key == key);
+  }
+}
+
 template <class Keys, class Equal, class OutKeys, class OutCount>
 WARPFOLD_DEVICE void name_key_code(const keyed<Keys, Equal>& input, const OutKeys& out_keys,
                                    const OutCount& out_count) {
@@ -114,13 +115,13 @@ WARPFOLD_DEVICE void name_key_code(const keyed<Keys, Equal>& input, const OutKey
   name_view_code(input.keys);
   const auto key = detail::value_of(input.keys[0]);
   if constexpr (!same<Equal, none>) static_cast<void>(input.equal(key, key));
-  else if constexpr (!number<plain_t<decltype(key)>>) static_cast<void>(key == key);
+  else name_equality(key);
   name_output_code(out_keys + 0, key);
   name_output_code(out_count, int64_t{0});
 }
 
 struct keys_storage {
-  int64_t tile;
+  int64_t ticket;
   slot<run_tally> before_tile, of_warp[keys_plan::warps];
   uint16_t ends[keys_plan::warps][keys_plan::most_share];
   batch_storage batches[keys_plan::warps];
@@ -136,9 +137,11 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
   const workspace& scratch = plan.queue.scratch;
   const int warp = warp_index();
 
-  if (simt::thread_index() == 0) shared.tile = simt::fetch_add(scratch.array<int64_t>(), 1);
+  if (simt::thread_index() == 0) shared.ticket = simt::fetch_add(scratch.array<int64_t>(), 1);
   simt::block_barrier();
-  const int64_t tile = shuffle(slot<int64_t>::of(shared.tile), 0).get();
+  const int64_t ticket = shuffle(slot<int64_t>::of(shared.ticket), 0).get();
+  const int64_t tile = Job::is_table ? ticket / plan.teams : ticket;
+  const int64_t team = Job::is_table ? ticket % plan.teams : 0;
   const int64_t first = ((tile * keys_plan::warps) + warp) * plan.share;
   const int64_t length = lesser(input.keys.count(), job.input.count());
   // Blocks spend much of their time waiting for each other, so memory is kept busy by asking ahead.
@@ -155,21 +158,23 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
   if (warp == 0) {
     const run_tally own = tally_lanes(lanes_warp, keys_plan::warps);
     tile_status* const statuses = scratch.array<tile_status>() + 1;
-    if (lane_index() == 0) statuses[tile].publish(tile_status::own, own);
+    const bool reports = team == 0 && lane_index() == 0;
+    if (reports) statuses[tile].publish(tile_status::own, own);
     // A tile in which no run ends has no use for its place. Some find it anyway, to shorten the way for others.
     if (own.runs == 0 && tile % warp_lanes != 0 && tile != plan.tiles - 1) return;
-    const run_tally before = look_back(statuses, tile, own);
+    const run_tally before = look_back(statuses, tile);
+    if (reports) statuses[tile].publish(tile_status::running, before + own);
     if (lane_index() == 0) shared.before_tile = slot<run_tally>::of(before);
-    if (lane_index() == 0 && tile == plan.tiles - 1) detail::store(out_count, maybe<int64_t>(before.runs + own.runs));
+    if (reports && tile == plan.tiles - 1) detail::store(out_count, maybe<int64_t>(before.runs + own.runs));
   }
   simt::block_barrier();
 
   if (count == 0) return;
   const share_runs runs{shared.ends[warp], first, shared.before_tile.get() + tally_lanes(lanes_warp, warp)};
-  write_first_keys(input.keys, runs, count, out_keys);
-  const int64_t bands = job.lines.count == 0 ? 0 : job.lines.bands();
+  if (team == 0) write_first_keys(input.keys, runs, count, out_keys);
+  const int64_t end_band = job.lines.count == 0 ? 0 : lesser(job.lines.bands(), (team + 1) * keys_plan::team_bands);
   for (int run = 0; run < count; run += largest_batch(job)) {
-    for (int64_t band = 0; band < bands; ++band) {
+    for (int64_t band = team * keys_plan::team_bands; band < end_band; ++band) {
       batch_folder<Job, share_runs>(job, runs, plan.queue, shared.batches[warp], run, band)
           .fold(lesser(count - run, largest_batch(job)));
     }

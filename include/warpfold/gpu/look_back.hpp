@@ -56,9 +56,9 @@ class tile_status {
   uint64_t words_[2] = {};
 };
 
-/// Gives the tally of all earlier tiles, and publishes it with this tile's `own` added. Tiles must be numbered as their
-/// blocks start, so that those waited for are running. The whole warp calls.
-WARPFOLD_DEVICE run_tally look_back(tile_status* statuses, int64_t tile, run_tally own) {
+/// Gives the tally of all earlier tiles. They must be numbered as their blocks start, so that those waited for are
+/// running. The whole warp calls.
+WARPFOLD_DEVICE run_tally look_back(const tile_status* statuses, int64_t tile) {
   simt::sleep(2 * segment_tuning::look_back_pause_ns);
   run_tally mine;
   uint32_t complete = 0;
@@ -73,9 +73,7 @@ WARPFOLD_DEVICE run_tally look_back(tile_status* statuses, int64_t tile, run_tal
     complete = simt::ballot(other < 0 || seen.reached() == tile_status::running);
     if ((complete & lanes_below()) == 0) mine = mine + seen.tally();
   }
-  const run_tally before = tally_lanes(mine, warp_lanes);
-  if (lane_index() == 0) statuses[tile].publish(tile_status::running, before + own);
-  return before;
+  return tally_lanes(mine, warp_lanes);
 }
 
 }  // namespace warpfold::detail
