@@ -24,6 +24,16 @@ TEST(Huge, GivesIndicesPast32Bits) {
   EXPECT_EQ(wf::reduce(where(), items, wf::argmax{}), (wf::indexed<int>{5, past_32_bits - 2000}));
 }
 
+TEST(Huge, SegmentsBeginAndEndPast32Bits) {
+  const buffer<int64_t> offsets = {0, 5, past_32_bits - 300, past_32_bits - 3, past_32_bits};
+  const buffer<int64_t> out = {0, 0, 0, 0};
+  wf::segmented_reduce(where(), wf::transform(wf::iota(past_32_bits), spike{past_32_bits - 100}), offsets, out,
+                       wf::sum{});
+  EXPECT_THAT(out.read(), testing::ElementsAre(5, past_32_bits - 305, 301, 3));
+}
+
+// The emulator would take minutes over each of these.
+#if !WARPFOLD_HAS_GPU || defined(__CUDACC__)
 /// Constant over stretches of 2^20, which lets the oracle work each stretch out by doubling.
 struct stretch_number {
   WARPFOLD_HOST_DEVICE std::uint16_t operator()(int64_t i) const { return static_cast<std::uint16_t>(i >> 20); }
@@ -40,16 +50,6 @@ TEST(Huge, KeepsTheOrder) {
             serial_fold(0, 4097, stretch_total, mix{}));
 }
 
-TEST(Huge, SegmentsBeginAndEndPast32Bits) {
-  const buffer<int64_t> offsets = {0, 5, past_32_bits - 300, past_32_bits - 3, past_32_bits};
-  const buffer<int64_t> out = {0, 0, 0, 0};
-  wf::segmented_reduce(where(), wf::transform(wf::iota(past_32_bits), spike{past_32_bits - 100}), offsets, out,
-                       wf::sum{});
-  EXPECT_THAT(out.read(), testing::ElementsAre(5, past_32_bits - 305, 301, 3));
-}
-
-// The emulator would take minutes over each of these.
-#if !WARPFOLD_HAS_GPU || defined(__CUDACC__)
 TEST(Huge, RunsOfKeysPass31Bits) {
   constexpr int64_t count = (int64_t{1} << 31) + 7;
   const buffer<int> keys = {0, 0, 0};
@@ -82,6 +82,20 @@ TEST(Huge, SegmentsNumberMoreThan31Bits) {
                        exceptions{found.data()}, wf::sum{});
   EXPECT_EQ(found.read(0), 5 * (count - 2));
 }
+
+TEST(Huge, ReadsAnArrayPast4GiB) {
+  // Untouched host pages are zero and take no memory.
+#ifdef __CUDACC__
+  const auto memory = allocate(past_32_bits);
+  check(cudaMemset(memory.get(), 0, past_32_bits));
+#else
+  const std::shared_ptr<void> memory(std::calloc(past_32_bits, 1), std::free);
+#endif
+  auto* const items = static_cast<std::int8_t*>(memory.get());
+  const std::int8_t peak = 9;
+  copy_bytes(items + past_32_bits - 2000, &peak, 1);
+  EXPECT_EQ(wf::reduce(where(), wf::range(items + 1, past_32_bits - 1), wf::argmax{}).index, past_32_bits - 2001);
+}
 #endif
 
 #ifdef __CUDACC__
@@ -104,22 +118,5 @@ TEST(Huge, BatchesChangeNoRow) {
   EXPECT_THAT(out.read(), testing::Each(1.0F));
 }
 #endif
-
-TEST(Huge, ReadsAnArrayPast4GiB) {
-  // Untouched host pages are zero and take no memory. The emulated GPU would have to poison every one.
-#ifdef __CUDACC__
-  const auto memory = allocate(past_32_bits);
-  check(cudaMemset(memory.get(), 0, past_32_bits));
-#elif WARPFOLD_HAS_GPU
-  GTEST_SKIP() << "needs 4 GiB of memory";
-  const auto memory = allocate(1);
-#else
-  const std::shared_ptr<void> memory(std::calloc(past_32_bits, 1), std::free);
-#endif
-  auto* const items = static_cast<std::int8_t*>(memory.get());
-  const std::int8_t peak = 9;
-  copy_bytes(items + past_32_bits - 2000, &peak, 1);
-  EXPECT_EQ(wf::reduce(where(), wf::range(items + 1, past_32_bits - 1), wf::argmax{}).index, past_32_bits - 2001);
-}
 
 }  // namespace

@@ -129,10 +129,9 @@ segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
 /// `==`, without calling `std::complex`'s, which has no device code.
 template <class Key>
 WARPFOLD_HOST_DEVICE bool equal_keys(const Key& a, const Key& b) {
-  if constexpr (same<Key, tuple<>>) {
-    return true;
-  } else if constexpr (instance_of<Key, tuple>) {
-    return detail::equal_keys(a.head, b.head) && detail::equal_keys(a.tail, b.tail);
+  if constexpr (instance_of<Key, tuple>) {
+    if constexpr (has_tail<Key>) return detail::equal_keys(a.head, b.head) && detail::equal_keys(a.tail, b.tail);
+    else return detail::equal_keys(a.head, b.head);
   } else if constexpr (complex_number<Key>) {
     const auto x = detail::bit_cast<parts_t<Key>>(a);
     const auto y = detail::bit_cast<parts_t<Key>>(b);

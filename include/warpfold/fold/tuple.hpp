@@ -6,18 +6,26 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
 
-/// Read it with `warpfold::get<I>` or a structured binding.
+/// One or more fields. Read it with `warpfold::get<I>` or a structured binding.
 template <class... Fields>
-struct tuple {
-  tuple() = default;
+struct tuple;
 
-  WARPFOLD_HOST_DEVICE friend bool operator==(const tuple& /*a*/, const tuple& /*b*/) { return true; }
+// An empty tail would cost space, and under [[no_unique_address]] nvcc 13.0 miscompiles whatever holds the tuple.
+template <class Head>
+struct tuple<Head> {
+  Head head;
+
+  tuple() = default;
+  // NOLINTNEXTLINE(*-explicit-*)
+  WARPFOLD_HOST_DEVICE tuple(Head only) : head(std::move(only)) {}
+
+  WARPFOLD_HOST_DEVICE friend bool operator==(const tuple& a, const tuple& b) { return a.head == b.head; }
 };
 
 template <class Head, class... Tail>
 struct tuple<Head, Tail...> {
   Head head;
-  [[no_unique_address]] tuple<Tail...> tail;
+  tuple<Tail...> tail;
 
   tuple() = default;
   // NOLINTNEXTLINE(*-explicit-*)
@@ -40,11 +48,14 @@ WARPFOLD_HOST_DEVICE auto&& get(Tuple&& fields) {
 
 namespace detail {
 
+template <class Tuple>
+concept has_tail = requires(const Tuple& fields) { fields.tail; };
+
 /// `function(fields...)`.
 template <class Function, class... Fields, class... Earlier>
 WARPFOLD_HOST_DEVICE decltype(auto) spread(Function&& function, const tuple<Fields...>& fields,
                                            const Earlier&... earlier) {
-  if constexpr (sizeof...(Fields) == 0) return function(earlier...);
+  if constexpr (sizeof...(Fields) == 1) return function(earlier..., fields.head);
   else return detail::spread(function, fields.tail, earlier..., fields.head);
 }
 

@@ -47,9 +47,10 @@ WARPFOLD_DEVICE void name_operator_code(Op& op, const T& x) {
 
 template <class Function, class... Fields, class... Earlier>
 WARPFOLD_DEVICE void name_spread(Function& function, const tuple<Fields...>& fields, const Earlier&... earlier) {
-  if constexpr (sizeof...(Fields) > 0) name_spread(function, fields.tail, earlier..., fields.head);
-  else if constexpr (same<Function, known_t<Function>>) name_known_code<declared_kind<Function>()>(earlier...);
-  else static_cast<void>(function(earlier...));
+  if constexpr (sizeof...(Fields) > 1) name_spread(function, fields.tail, earlier..., fields.head);
+  else if constexpr (same<Function, known_t<Function>>)
+    name_known_code<declared_kind<Function>()>(earlier..., fields.head);
+  else static_cast<void>(function(earlier..., fields.head));
 }
 
 template <view View>

@@ -98,12 +98,10 @@ WARPFOLD_DEVICE void write_first_keys(const Keys& keys, const share_runs& runs, 
 
 template <class Key>
 WARPFOLD_DEVICE void name_equality(const Key& key) {
-  if constexpr (number<Key> || same<Key, tuple<>>) {
-    return;
-  } else if constexpr (instance_of<Key, tuple>) {
+  if constexpr (instance_of<Key, tuple>) {
     detail::name_equality(key.head);
-    detail::name_equality(key.tail);
-  } else {
+    if constexpr (has_tail<Key>) detail::name_equality(key.tail);
+  } else if constexpr (!number<Key>) {
     static_cast<void>(key == key);
   }
 }
