@@ -74,7 +74,8 @@ def test_gpu_misuse_says_what_would_work(tmp_path, call, advice):
             "wf::reduce(wf::gpu{}, wf::transform(wf::zip(y, y), std::multiplies<>{}), wf::sum{})",
         ),
         (
-            "point operator+(point, point); __global__ void k(point (&a)[2]) { a[0] = wf::thread_reduce(a, wf::sum{}); }",
+            "point operator+(point, point);"
+            "__global__ void k(point (&a)[2]) { a[0] = wf::thread_reduce(a, wf::sum{}); }",
             "x",
         ),
         (
