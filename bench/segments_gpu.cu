@@ -117,9 +117,8 @@ class cases {
 
   void transposed() {
     series all(device_);
-    for (const std::pair<int, int> shape : {std::pair{8192, 16'384}, std::pair{10'007, 13'411}}) {
-      const int rows = shape.first;
-      const int columns = shape.second;
+    for (const int rows : {8192, 10'007}) {
+      const int columns = rows == 8192 ? 16'384 : 13'411;
       const call ours = [&] {
         wf::reduce_axes(wf::gpu{}, wf::strided(items_.get(), {columns, rows}, {1, columns}), {0, 1}, out_.get(),
                         wf::sum{});

@@ -56,7 +56,7 @@ bool compare_places(const flights_table& flights) {
   for (const std::string_view name : flights.text("carrier")) codes.push_back((name.at(0) * 256) + name.at(1));
   std::vector<int> sorted(codes.size());
   std::iota(sorted.begin(), sorted.end(), 0);
-  std::ranges::stable_sort(sorted, {}, [&](int row) { return codes[row]; });
+  std::ranges::sort(sorted, {}, [&](int row) { return std::pair(codes[row], row); });
 
   const figures first = by_carrier(wf::cpu{}, flights, codes, sorted);
   std::puts(

@@ -23,7 +23,7 @@ void expect_columns_as_alone(int64_t features, const std::vector<int64_t>& lengt
 
 TEST(Rows, OfAnyWidthGiveWhatEachColumnGivesAlone) {
   unsigned seed = 0;
-  for (const int64_t features : {0, 1, 2, 3, 7, 16, 17, 32, 33, 130}) {
+  for (const int64_t features : {0, 1, 2, 3, 7, 16, 17, 32, 33, 130, 1030}) {
     auto lengths = ragged_lengths(++seed % 7, 20'000 / (features + 1));
     std::ranges::copy(seams(8192 / (features + 1)), std::back_inserter(lengths));
     expect_columns_as_alone(features, lengths);
@@ -41,7 +41,7 @@ TEST(Rows, ShareABatch) {
   expect_columns_as_alone(40, lengths);
 }
 
-TEST(Rows, MayBeOneGiantSegment) { expect_columns_as_alone(17, {1, 33 * 1024 + 5}); }
+TEST(Rows, MayBeOneGiantSegment) { expect_columns_as_alone(17, {1, (33 * 1024) + 5}); }
 
 TEST(Rows, MayOverlap) {
   const auto items = noisy<uint32_t>(int64_t{600} * 40);
@@ -52,6 +52,21 @@ TEST(Rows, MayOverlap) {
   wf::segmented_reduce(where(), wf::strided(copy, {600, 40}), wf::segments(begins, ends), out, mix_or_none);
   EXPECT_TRUE(holds(out, generated(std::ssize(out), [&](int64_t place) {
                       return mixed(place / 40, 600, [&](int64_t i) { return items[(i * 40) + (place % 40)]; });
+                    })));
+}
+
+TEST(Rows, FuseAGather) {
+  const auto table = noisy<uint32_t>(int64_t{9} * 24);
+  const auto offsets = offsets_of(ragged_lengths(4, 1000));
+  const auto picks = generated(offsets.back(), [](int64_t i) { return static_cast<int>(i * i % 9); });
+  const auto table_copy = copy_of(table);
+  const auto picks_copy = copy_of(picks);
+  const auto out = output_for<uint32_t>((std::ssize(offsets) - 1) * 24);
+  wf::segmented_reduce(where(), wf::gather(wf::strided(table_copy, {9, 24}), picks_copy), copy_of(offsets), out,
+                       mix_or_none);
+  EXPECT_TRUE(holds(out, generated(std::ssize(out), [&](int64_t place) {
+                      return mixed(offsets[place / 24], offsets[(place / 24) + 1],
+                                   [&](int64_t i) { return table[(picks[i] * 24) + (place % 24)]; });
                     })));
 }
 

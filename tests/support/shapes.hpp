@@ -33,7 +33,7 @@ uint32_t mixed(int64_t begin, int64_t end, const Leaf& leaf) {
   return begin == end ? no_items : serial_fold(begin, end - begin, leaf, mix{});
 }
 
-inline const auto mix_or_none = wf::or_else(mix{}, no_items);
+inline const auto mix_or_none = wf::or_else(mix{}, no_items);  // NOLINT(*-throwing-static-initialization)
 
 template <class T>
 buffer<T> output_for(int64_t count) {

@@ -8,6 +8,28 @@
 
 namespace warpfold::detail {
 
+/// Whether a table's items are those of one array, perhaps with its rows gathered.
+template <class View>
+inline constexpr bool is_array_table = false;
+template <class T, class Map>
+inline constexpr bool is_array_table<table_view<span_view<T>, Map>> = true;
+template <class Values, class Indices>
+inline constexpr bool is_array_table<gather_view<Values, Indices, checked_before>> = is_array_table<Values>;
+
+/// Whether `count` lines from `first` are neighbours in that array.
+template <class View>
+bool lie_side_by_side(const View& table, int64_t first, int64_t count) {
+  if constexpr (instance_of<View, gather_view>) return lie_side_by_side(table.values, first, count);
+  else return table.lines.last_stride() == 1 && table.lines.is_straight(first, count);
+}
+
+template <class View>
+auto* address_in(const View& table, int64_t row, int64_t line) {
+  if constexpr (instance_of<View, gather_view>)
+    return address_in(table.values, static_cast<int64_t>(table.indices[row]), line);
+  else return &table.base[table.origin + table.items(row) + table.lines(line)];
+}
+
 template <class Job>
 class band_folder {
  public:
@@ -90,10 +112,36 @@ class band_folder {
     return stretch_folder(detail::borrowed_slice(line, begin), job_.fold)(at, count);
   }
 
-  /// Goes line by line over so few rows at a time that they stay in the first-level cache, whatever their stride.
+  /// Folds `count` rows, a power of two up to `Rows`, in a vector loop across the band.
+  template <int Rows>
+  void fold_across(totals& out, int64_t band, int64_t begin, int64_t at, int64_t count) const {
+    if constexpr (Rows > 1) {
+      if (count < Rows) return fold_across<Rows / 2>(out, band, begin, at, count);
+    }
+    const typename Job::view_type::item* rows[Rows];
+    for (int k = 0; k < Rows; ++k) rows[k] = address_in(job_.input, begin + at + k, first_line(band));
+    const int64_t lines = width(band);
+    batch<typename Job::state, 1 << log_cpu_band> states;
+    with_widest_vectors([&](auto /*width*/) {
+      for (int64_t i = 0; i < lines; ++i) {
+        detail::construct(states.data() + i,
+                          tree<Rows>([&](int k) { return job_.fold.lift(rows[k][i], at + k); }, job_.fold));
+      }
+    });
+    for (int64_t i = 0; i < lines; ++i) out[i].set(states.data()[i]);
+  }
+
+  /// Otherwise goes line by line over so few rows at a time that they stay in the first-level cache, whatever their
+  /// stride.
   void fold_into(size_t level, int64_t band, int64_t begin, int64_t at, int64_t count) {
     if (levels_.size() == level) levels_.emplace_back(size_t{1} << job_.lines.log_width);
-    const int64_t rows_at_once = job_.lines.log_width < 4 ? 1024 : 8;
+    int64_t rows_at_once = job_.lines.log_width < 4 ? 1024 : 8;
+    if constexpr (is_array_table<typename Job::view_type> && small_and_plain<typename Job::state>) {
+      if (job_.lines.log_width >= 4 && lie_side_by_side(job_.input, first_line(band), width(band))) {
+        if (count <= 8 && (count & (count - 1)) == 0) return fold_across<8>(levels_[level], band, begin, at, count);
+        rows_at_once = 0;
+      }
+    }
     if (job_.lines.log_width == 0 || count <= rows_at_once) {
       for (int64_t i = 0; i < width(band); ++i)
         levels_[level][i].set(fold_line(first_line(band) + i, begin, at, count));

@@ -14,8 +14,8 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// The widest bands: a few cache lines, and a warp.
-inline constexpr int log_cpu_band = 7;
+/// The widest bands: a page of floats, and a warp.
+inline constexpr int log_cpu_band = 10;
 inline constexpr int log_gpu_band = 5;
 
 struct stretch {
