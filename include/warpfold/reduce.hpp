@@ -18,8 +18,8 @@ auto checked_cpu_reduce(const char* call, const cpu& where, const View& input, c
 }
 
 template <class Where, view View, class Out, class Init, class Op>
-void reduce_into(const char* call, const Where& where, const View& input, Out& destination, const Init& init,
-                 const Op& op) {
+void reduce_into(const Where& where, const View& input, Out& destination, const Init& init, const Op& op) {
+  constexpr const char* call = "reduce_into";
   using fold = fold_t<typename View::item, Init, Op>;
   const auto out = as_output(call, destination, 1);
   if constexpr (can_fold<Where, View, fold, View::counted_late>()) {
@@ -83,12 +83,12 @@ template <backend Where, input_range Input, class Init, class Op>
 /// On the GPU this only enqueues work on the stream, and can be captured in a graph.
 template <backend Where, input_range Input, class Out, class Op>
 void reduce_into(const Where& where, Input&& input, Out&& out, Op op) {
-  detail::reduce_into("reduce_into", where, detail::as_view(input), out, detail::none{}, op);
+  detail::reduce_into(where, detail::as_view(input), out, detail::none{}, op);
 }
 
 template <backend Where, input_range Input, class Out, class Init, class Op>
 void reduce_into(const Where& where, Input&& input, Out&& out, Init init, Op op) {
-  detail::reduce_into("reduce_into", where, detail::as_view(input), out, init, op);
+  detail::reduce_into(where, detail::as_view(input), out, init, op);
 }
 
 }  // namespace warpfold

@@ -61,9 +61,8 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
 ///
 /// Items are numbered in row-major order of the reduced axes, whatever the strides and the order of `axes`. On the GPU
 /// this only enqueues work.
-/// @throws invalid_argument if an axis is repeated or out of range, if `out` has the wrong length or overlaps the
-/// input,
-///         or if a reduced axis is empty and `op` has no result for that.
+/// @throws invalid_argument if an axis is repeated or out of range, if `out` has the wrong length or overlaps
+///         the input, or if a reduced axis is empty and `op` has no result for that.
 template <backend Where, input_range Input, class Out, class Op>
 void reduce_axes(const Where& where, Input&& input, const dimensions& axes, Out&& out, Op op) {
   detail::reduce_axes(where, detail::as_view(input), axes, out, detail::none{}, op);

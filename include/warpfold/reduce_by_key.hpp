@@ -96,27 +96,26 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
       const named start{init, "the init"};
       const auto count_memory = written(out_count, 1);
       const named count{count_memory, "the run count"};
-      // Calls `check` with every argument, once the outputs are known to be apart from the rest.
-      const auto check_all = [&](const auto& key_memory, const auto& memory, const auto& check) {
-        const named firsts{key_memory, "the output for keys"};
-        const named output{memory, "the output"};
-        check(firsts, output, count, given_keys, items, start);
-        if constexpr (!is_measure<Where>) {
-          check_apart(call, firsts, output, count, given_keys, items, start);
-          check_apart(call, output, count, given_keys, items, start);
-          check_apart(call, count, given_keys, items, start);
-        }
-      };
       const auto key_memory = written_by_runs<OutKeys>(out_keys, most_runs, 1);
       const auto memory = written_by_runs<Out>(out, most_runs * lines, lines);
+      const named firsts{key_memory, "the output for keys"};
+      const named output{memory, "the output"};
+      const auto check_outputs_apart = [&](const auto& of_keys, const auto& of_values) {
+        check_apart(call, of_keys, of_values, count, given_keys, items, start);
+        check_apart(call, of_values, count, given_keys, items, start);
+        check_apart(call, count, given_keys, items, start);
+      };
 
       if constexpr (same<Where, cpu>) {
-        check_all(key_memory, memory, [&](const auto&... arguments) { check_for_cpu(call, where, arguments...); });
+        check_for_cpu(call, where, firsts, output, count, given_keys, items, start);
+        check_outputs_apart(firsts, output);
         const keyed<decltype(verified(call, where, keys.keys)), Equal> checked_keys{verified(call, where, keys.keys),
                                                                                     keys.equal};
         const auto checked = verified(call, where, input);
         const run_offsets found = find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));
-        check_all(written(out_keys, found.runs), written(out, found.runs * lines), [](const auto&... /*arguments*/) {});
+        // Only now is it known how far the iterators will be written.
+        check_outputs_apart(named{written(out_keys, found.runs), firsts.role},
+                            named{written(out, found.runs * lines), output.role});
         cpu_segments(call, where,
                      rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band),
                      found.segments());
@@ -124,7 +123,8 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
         detail::store(out_count, maybe<int64_t>(found.runs));
       } else {
         const auto site = site_of(call, where);
-        check_all(key_memory, memory, [&](const auto&... arguments) { site.check(arguments...); });
+        site.check(firsts, output, count, given_keys, items, start);
+        if constexpr (!is_measure<Where>) check_outputs_apart(firsts, output);
         gpu_keys(site, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_band), keys, out_keys,
                  out_count);
       }

@@ -109,19 +109,6 @@ TEST(Segments, ThatAreEmptyTakeNothingFromNeighbours) {
               ElementsAre(-2, 0, -7));
 }
 
-struct one_type_minimum {
-  template <class T>
-  WARPFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return b < a ? b : a;
-  }
-};
-
-struct unordered {
-  int value = 0;
-  unordered() = default;
-  WARPFOLD_HOST_DEVICE explicit unordered(int given) : value(given) {}
-};
-
 TEST(Segments, UseTheOutputsTypeOnlyToStore) {
   const auto minima =
       segment_results<unordered>(std::vector{8, 6, 7, 5, 3, 0, 9}, {0, 3, 3, 7}, INT32_MAX, one_type_minimum{});

@@ -44,19 +44,6 @@ TEST(Output, ConvertsTheResultOnce) {
   EXPECT_EQ(half.read(0), 2050.0F);
 }
 
-struct one_type_minimum {
-  template <class T>
-  WARPFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return b < a ? b : a;
-  }
-};
-
-struct unordered {
-  int value = 0;
-  unordered() = default;
-  WARPFOLD_HOST_DEVICE explicit unordered(int given) : value(given) {}
-};
-
 TEST(Output, NeverReachesTheOperator) {
   const buffer<unordered> out = {unordered()};
   wf::reduce_into(where(), buffer<int>{8, 6, 7}, out, INT32_MAX, one_type_minimum{});

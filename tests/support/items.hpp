@@ -67,6 +67,21 @@ struct mix {
   }
 };
 
+/// Compiles only if both operands have one type, which has `<`.
+struct one_type_minimum {
+  template <class T>
+  WARPFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
+    return b < a ? b : a;
+  }
+};
+
+/// An output type that no operator could take.
+struct unordered {
+  int value = 0;
+  unordered() = default;
+  WARPFOLD_HOST_DEVICE explicit unordered(int given) : value(given) {}
+};
+
 struct interval {
   std::int32_t first, last;
   bool operator==(const interval&) const = default;

@@ -19,9 +19,9 @@ void check_segment(const char* call, const Segments& segments, int64_t segment, 
 }
 
 /// The bits of a `std::vector<bool>` share words, so only one thread may write them.
-template <class... Outs>
+template <class Out>
 cpu writing_to(const cpu& where) {
-  return (same<Outs, std::vector<bool>::iterator> || ...) ? cpu{1} : where;
+  return same<Out, std::vector<bool>::iterator> ? cpu{1} : where;
 }
 
 template <class Job, class Segments>

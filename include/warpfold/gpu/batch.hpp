@@ -2,7 +2,7 @@
 //
 //   up to a run               a seat folds it alone
 //   up to a run for each seat a group of seats does, beside other groups
-//   up to a piece             the whole warp does
+//   up to a few tiles         the whole warp does
 //   longer                    it is queued
 #pragma once
 
@@ -224,9 +224,9 @@ class batch_folder {
 
     for (uint32_t todo = simt::ballot(acts); todo != 0; todo &= todo - 1) {
       const int lane = simt::lowest_bit(todo);
-      const int unit = shuffle(slot<int>::of(own_unit), lane).get();
-      const stretch segment = shuffle(slot<stretch>::of(mine), lane).get();
-      const int64_t its_entry = shuffle(slot<int64_t>::of(entry), lane).get();
+      const int unit = detail::broadcast(own_unit, lane);
+      const stretch segment = detail::broadcast(mine, lane);
+      const int64_t its_entry = detail::broadcast(entry, lane);
       if (its_entry >= 0 && queue_.fill(its_entry, segment, output_of(unit))) continue;
 
       const int64_t end_band = its_entry >= 0 ? job_.lines.bands() : band_of(unit) + 1;

@@ -137,7 +137,7 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, keys_pla
 
   if (simt::thread_index() == 0) shared.ticket = simt::fetch_add(scratch.array<int64_t>(), 1);
   simt::block_barrier();
-  const int64_t ticket = shuffle(slot<int64_t>::of(shared.ticket), 0).get();
+  const int64_t ticket = detail::broadcast(shared.ticket);
   const int64_t tile = Job::is_table ? ticket / plan.teams : ticket;
   const int64_t team = Job::is_table ? ticket % plan.teams : 0;
   const int64_t first = ((tile * keys_plan::warps) + warp) * plan.share;

@@ -1,6 +1,7 @@
 // Tells each tile of keys about the runs that end before it, within a single pass.
 #pragma once
 
+#include <warpfold/fold/bind.hpp>
 #include <warpfold/gpu/tuning.hpp>
 #include <warpfold/gpu/warp.hpp>
 
@@ -18,12 +19,11 @@ struct run_tally {
 
 /// The tally of the first `count` lanes, in every lane.
 WARPFOLD_DEVICE run_tally tally_lanes(run_tally mine, int count) {
-  const auto over_lanes = [count](int64_t value, const auto& steps) {
+  const auto over_lanes = [count](int64_t value, auto op) {
+    const auto steps = detail::bind<int64_t>(none{}, op);
     return shuffle(fold_lanes<warp_lanes>(slot<int64_t>::of(value), lane_index(), count, steps), 0).get();
   };
-  return count == 0 ? run_tally{}
-                    : run_tally{over_lanes(mine.runs, known_steps<plus, int64_t>{}),
-                                over_lanes(mine.last_end, known_steps<maximum, int64_t>{})};
+  return count == 0 ? run_tally{} : run_tally{over_lanes(mine.runs, plus{}), over_lanes(mine.last_end, maximum{})};
 }
 
 /// What a tile has published; zero at first. Each word carries the stage, so a reader that sees two equal stages has

@@ -127,8 +127,8 @@ WARPFOLD_DEVICE void write_band(const Job& job, int64_t output, int64_t band, co
 template <class Job>
 WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t band) {
   using held = slot<typename Job::state>;
-  const int number = shuffle(slot<int>::of(queue.numbers()[entry]), 0).get();
-  const queued_segment segment = shuffle(slot<queued_segment>::of(queue.segments()[entry - number]), 0).get();
+  const int number = detail::broadcast(queue.numbers()[entry]);
+  const queued_segment segment = detail::broadcast(queue.segments()[entry - number]);
   if (segment.items.length == 0) return;
   const int64_t at = int64_t{number} << segment.log_rows;
   held total = fold_long(job, band, segment.items.begin, at,
@@ -163,7 +163,7 @@ WARPFOLD_KERNEL(segment_tuning::queue_threads, seat_shape_t<Job>::queue_resident
 queue_kernel(Job job, piece_queue queue) {
   simt::await_previous_kernel();
   workspace::counters* const header = queue.scratch.header();
-  const int64_t tasks = shuffle(slot<int64_t>::of(lesser(header->queued, queue.capacity) * job.lines.bands()), 0).get();
+  const int64_t tasks = detail::broadcast(lesser(header->queued, queue.capacity) * job.lines.bands());
 
   // In a table a block takes neighbouring tasks together: they are bands of the same rows, so memory sees long bursts.
   constexpr int warps = segment_tuning::queue_threads / warp_lanes;
@@ -184,7 +184,7 @@ queue_kernel(Job job, piece_queue queue) {
   for (int64_t first = (int64_t{simt::block_index()} * warps) + warp - own; first < tasks;) {
     if (const int64_t task = first + own; task < tasks)
       fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
-    first = (int64_t{simt::block_count()} * warps) + shuffle(slot<int64_t>::of(draw()), 0).get();
+    first = (int64_t{simt::block_count()} * warps) + detail::broadcast(draw());
   }
   queue.scratch.clean_up(tasks > 0);
 }

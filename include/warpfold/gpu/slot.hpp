@@ -18,12 +18,6 @@ WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>
 
 WARPFOLD_DEVICE uint32_t lanes_below() { return (1U << lane_index()) - 1; }
 
-/// The whole warp must call. The shuffle shows ptxas that all lanes agree, without which it compiles a second,
-/// divergent copy of every shuffle that depends on the result.
-WARPFOLD_DEVICE int warp_index() {
-  return static_cast<int>(simt::shuffle(static_cast<uint32_t>(simt::thread_index()) / warp_lanes, 0, all_lanes));
-}
-
 /// A copy of the T whose bytes are at `bytes`.
 template <class T>
 WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
@@ -71,6 +65,17 @@ template <class T>
 WARPFOLD_DEVICE slot<T> shuffle(slot<T> held, int lane, uint32_t members = all_lanes) {
   for (uint32_t& word : held.words) word = simt::shuffle(word, lane, members);
   return held;
+}
+
+/// The `value` of `lane`. The whole warp calls. It also shows ptxas that all lanes agree, without which it compiles a
+/// second, divergent copy of every shuffle that depends on the result.
+template <class T>
+WARPFOLD_DEVICE T broadcast(T value, int lane = 0) {
+  return shuffle(slot<T>::of(value), lane).get();
+}
+
+WARPFOLD_DEVICE int warp_index() {
+  return detail::broadcast(static_cast<int>(static_cast<uint32_t>(simt::thread_index()) / warp_lanes));
 }
 
 template <class T>

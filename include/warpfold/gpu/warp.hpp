@@ -53,13 +53,6 @@ WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Step
   }
 }
 
-/// Steps for a bare known operator.
-template <class Op, class T>
-struct known_steps {
-  static constexpr operator_kind kind = declared_kind<Op>();
-  [[nodiscard]] WARPFOLD_DEVICE T combine(T left, T right) const { return Op{}(left, right); }
-};
-
 /// Counts the warp as one of `expected` arrivals. The last then sees what every lane of the others wrote before.
 WARPFOLD_DEVICE bool warp_arrives_last(uint32_t* counter, int expected) {
   simt::warp_barrier();

@@ -7,7 +7,7 @@
 
 namespace warpfold::detail {
 
-/// Calls `visit(address, count, role)` for each array that `input` reads: a view, or an init, or an output of `count`.
+/// Calls `visit(address, count, role)` for each array behind `input`: a view, an init, or a result of `written`.
 template <class Argument, class Visit>
 void for_each_buffer(const Argument& input, const char* role, const Visit& visit) {
   if constexpr (instance_of<Argument, span_view>) {

@@ -30,8 +30,8 @@ class dimensions {
     values_[size_++] = value;
   }
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int size() const { return size_; }
-  WARPFOLD_HOST_DEVICE int64_t operator[](int64_t i) const { return values_[i]; }
+  [[nodiscard]] int size() const { return size_; }
+  int64_t operator[](int64_t i) const { return values_[i]; }
   int64_t& operator[](int64_t i) { return values_[i]; }
   [[nodiscard]] const int64_t* begin() const { return values_; }
   [[nodiscard]] const int64_t* end() const { return values_ + size_; }
