@@ -115,6 +115,12 @@ TEST(Segments, UseTheOutputsTypeOnlyToStore) {
   EXPECT_THAT(generated(3, [&](int64_t s) { return minima[s].value; }), ElementsAre(6, INT32_MAX, 0));
 }
 
+TEST(Segments, OfOnesAreCountedWhetherTinyOrGiant) {
+  const auto threes = offsets_of(std::vector<int64_t>(1 << 20, 3));
+  EXPECT_TRUE(segment_results<float>(std::vector(3 << 20, 1.0F), threes, wf::sum{}) == std::vector(1 << 20, 3.0F));
+  EXPECT_THAT(segment_results<float>(std::vector(1 << 21, 1.0F), {0, 1 << 21}, wf::sum{}), ElementsAre(2'097'152));
+}
+
 struct value_sum {
   WARPFOLD_HOST_DEVICE static tagged lift(const tagged& item, int64_t /*index*/) { return item; }
   WARPFOLD_HOST_DEVICE static tagged combine(const tagged& a, const tagged& b) { return a + b; }
@@ -133,9 +139,9 @@ struct times {
 };
 
 TEST(Segments, TakeGeneratedOffsetsAndHalves) {
-  const auto out = output_for<float>(1000);
-  wf::segmented_reduce(where(), copy_of(std::vector(100'000, wf::float16(1))),
-                       wf::transform(wf::iota(int64_t{1001}), times{100}), out, wf::sum{});
+  const auto out = output_for<float>(10'000);
+  wf::segmented_reduce(where(), copy_of(std::vector(1'000'000, wf::float16(1))),
+                       wf::transform(wf::iota(int64_t{10'001}), times{100}), out, wf::sum{});
   EXPECT_THAT(out.read(), testing::Each(100));
 }
 
