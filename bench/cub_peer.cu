@@ -6,6 +6,7 @@
 #include "cub_peer.cuh"
 
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 
 namespace bench {
@@ -60,8 +61,22 @@ void sums_by_key(const int* keys, const float* items, int count, int* out_keys, 
   });
 }
 
+template <class T>
+void scan(const T* items, int count, T* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    if constexpr (std::is_same_v<T, affine>) return cub::DeviceScan::InclusiveScan(scratch, bytes, items, out, compose{}, count);
+    else return cub::DeviceScan::InclusiveSum(scratch, bytes, items, out, count);
+  });
+}
+
+void scan_by_key(const int* keys, const float* items, int count, float* out) {
+  with_scratch([&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceScan::InclusiveSumByKey(scratch, bytes, keys, items, out, count);
+  });
+}
+
 }  // namespace
 
-cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax, segment_sums, sums_by_key}; }
+cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax, segment_sums, sums_by_key, scan, scan, scan, scan, scan_by_key}; }
 
 }  // namespace bench

@@ -15,6 +15,11 @@ struct cub_peer {
   void (*argmax_int8)(const std::int8_t* items, int count, std::int8_t* value, std::int64_t* index);
   void (*segment_sums)(const float* items, int segments, const int* offsets, float* out);
   void (*sums_by_key)(const int* keys, const float* items, int count, int* out_keys, float* out, int* runs);
+  void (*scan_float)(const float* items, int count, float* out);
+  void (*scan_double)(const double* items, int count, double* out);
+  void (*scan_int)(const int* items, int count, int* out);
+  void (*scan_maps)(const affine* items, int count, affine* out);
+  void (*scan_by_key)(const int* keys, const float* items, int count, float* out);
 };
 
 cub_peer toolkit_cub();

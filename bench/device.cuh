@@ -66,6 +66,12 @@ std::vector<T> to_host(const T* items, std::int64_t count) {
   return copy;
 }
 
+inline std::shared_ptr<int> to_device(const std::vector<int>& numbers) {
+  auto copy = device_array<int>(std::ssize(numbers));
+  check(cudaMemcpy(copy.get(), numbers.data(), numbers.size() * sizeof(int), cudaMemcpyHostToDevice));
+  return copy;
+}
+
 /// A stopwatch for work on the default stream.
 inline double device_time(const call& work, int repeats) {
   cudaEvent_t start = nullptr;

@@ -30,6 +30,21 @@ inline lengths constant(int length) {
   return [length](std::size_t /*segment*/, std::uint64_t /*word*/) { return length; };
 }
 
+inline std::vector<std::pair<std::string, lengths>> twelve_distributions(int items) {
+  std::vector<std::pair<std::string, lengths>> all = {
+      {"power_law", power_law}, {"one_giant", one_giant(items)}, {"one_segment", constant(items)}};
+  for (const int mean : {4, 16, 64, 256, 1024, 4096, 1 << 16, 1 << 20, 1 << 24})
+    all.emplace_back("mean_" + std::to_string(mean), uniform(mean));
+  return all;
+}
+
+inline std::vector<int> keys_in_runs(int items, int length) {
+  std::vector<int> keys(items);
+#pragma omp parallel for
+  for (int i = 0; i < items; ++i) keys[i] = i / length;
+  return keys;
+}
+
 inline std::vector<int> offsets_for(int items, const lengths& length_of) {
   std::mt19937_64 random(1);
   std::vector<int> offsets = {0};
@@ -49,6 +64,21 @@ bool sums_are_right(const std::vector<float>& sums, const std::vector<int>& offs
     const int end = offsets[(place / features) + 1];
     const auto leaf = [&, feature = place % features](std::int64_t row) -> float { return item(row, feature); };
     wrong += sums[place] == (begin == end ? 0.0F : serial_fold(begin, end - begin, leaf, std::plus<>{})) ? 0 : 1;
+  }
+  return wrong == 0;
+}
+
+/// Whether `sums` holds the oracle's running sums down each segment of `items`, which are rows of `features`.
+inline bool running_sums_are_right(const std::vector<float>& sums, const std::vector<int>& offsets, std::int64_t features,
+                                   const std::vector<float>& items) {
+  std::int64_t wrong = 0;
+#pragma omp parallel for reduction(+ : wrong) schedule(guided)
+  for (std::int64_t line = 0; line < (std::ssize(offsets) - 1) * features; ++line) {
+    const auto place = [&](std::int64_t row) { return (row * features) + (line % features); };
+    const auto leaf = [&](std::int64_t row) { return items[place(row)]; };
+    std::int64_t row = offsets[line / features];
+    for (const float sum : serial_scan(row, offsets[(line / features) + 1] - row, leaf, std::plus<>{}))
+      wrong += sums[place(row++)] == sum ? 0 : 1;
   }
   return wrong == 0;
 }

@@ -32,24 +32,13 @@ double bytes_per_microsecond() {
   return (1 << 30) / std::ranges::min(times);
 }
 
-std::shared_ptr<int> to_device(const std::vector<int>& numbers) {
-  auto copy = device_array<int>(std::ssize(numbers));
-  check(cudaMemcpy(copy.get(), numbers.data(), numbers.size() * sizeof(int), cudaMemcpyHostToDevice));
-  return copy;
-}
-
 class cases {
  public:
   void segments() {
-    std::vector<std::pair<std::string, lengths>> shapes = {
-        {"power_law", power_law}, {"one_giant", one_giant(count)}, {"one_segment", constant(count)}};
-    for (const int mean : {4, 16, 64, 256, 1024, 4096, 1 << 16, 1 << 20, 1 << 24})
-      shapes.emplace_back("mean_" + std::to_string(mean), uniform(mean));
-
     series by_limit(device_);
     series by_peer(device_);
     series begin_end(device_);
-    for (const auto& [name, length_of] : shapes) {
+    for (const auto& [name, length_of] : twelve_distributions(count)) {
       const auto offsets = offsets_for(count, length_of);
       const auto segments = static_cast<int>(offsets.size()) - 1;
       const auto begins = to_device(offsets);
@@ -140,9 +129,7 @@ class cases {
     const auto firsts = device_array<int>(count);
     const auto runs = device_array<int>(1);
     for (const int length : run_lengths) {
-      std::vector<int> numbers(count);
-#pragma omp parallel for
-      for (int i = 0; i < count; ++i) numbers[i] = i / length;
+      const auto numbers = keys_in_runs(count, length);
       const auto keys = to_device(numbers);
       const auto offsets = offsets_for(count, constant(length));
       const call ours = [&] {

@@ -41,8 +41,8 @@ constexpr bool can_fold() {
     constexpr bool covers_empty = Fold::has_empty || !MayBeEmpty;
     static_assert(
         covers_empty,
-        "warpfold: a segment's length, or a count that is read later, may be 0, and this operator has no result "
-        "for that; pass an init, or use warpfold::or_else");
+        "warpfold: a segment's length, a count that is read later, or the items before an exclusive scan's first, "
+        "may be 0, and this operator has no result for that; pass an init, or use warpfold::or_else");
     constexpr bool runs_here = !same<Where, cpu> || !runs_device_lambda<decltype(Fold::reducer)>;
     static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
 #if WARPFOLD_HAS_GPU

@@ -1,41 +1,14 @@
 // reduce_by_key.
 #pragma once
 
-#include <warpfold/backend.hpp>
 #include <warpfold/cpu/keys.hpp>
-#include <warpfold/views.hpp>
+#include <warpfold/keys.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/keys.hpp>
 #endif
 
 namespace warpfold {
-
-/// `keys`, for which `equal(left, right)` says whether two neighbours belong to one run.
-template <input_range Keys, class Equal>
-[[nodiscard]] auto compare_by(Keys&& keys, Equal equal) {
-  static_assert(
-      requires(const item_t<Keys>& key) { static_cast<bool>(equal(key, key)); },
-      "warpfold: the comparison must take two keys and return a bool");
-  static_assert(!detail::hides_return_type<Equal>,
-                "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
-  detail::require_lasting<Keys>();
-  // The standard's has no device code.
-  if constexpr (detail::one_of<Equal, std::equal_to<>, std::equal_to<item_t<Keys>>>)
-    return detail::keyed<detail::view_t<Keys>, detail::none>{detail::as_view(keys), {}};
-  else return detail::keyed<detail::view_t<Keys>, Equal>{detail::as_view(keys), std::move(equal)};
-}
-
-/// An input, or the result of `compare_by`.
-template <class Keys>
-concept key_list = input_range<Keys> || detail::instance_of<std::remove_cvref_t<Keys>, detail::keyed>;
-
 namespace detail {
-
-template <class Keys>
-auto as_keyed(Keys& keys) {
-  if constexpr (instance_of<plain_t<Keys>, keyed>) return keys;
-  else return keyed<view_t<Keys&>, none>{as_view(keys), {}};
-}
 
 /// The number of runs is not known in advance, so a range must have room for one of each key.
 template <class Out>
@@ -56,21 +29,6 @@ auto as_output_for_runs(const char* call, Out& out, int64_t most) {
 template <class Out, class Iterator>
 auto written_by_runs(const Iterator& out, int64_t most, int64_t each) {
   return written(out, is_output_range<Out> ? most : lesser(most, each));
-}
-
-template <class Where, class Keys, class Equal>
-constexpr bool can_compare() {
-  using key = present_t<typename Keys::item>;
-  constexpr bool flat = !has_shape<Keys>;
-  static_assert(flat, "warpfold: keys cannot be strided; zip the columns, or pass an iterator");
-  constexpr bool comparable = !same<Equal, none> || requires(const key& k) { k == k; };
-  static_assert(comparable, "warpfold: these keys have no ==; pass warpfold::compare_by(keys, equal)");
-  constexpr bool runs_here = !same<Where, cpu> || !is_device_lambda<Equal>;
-  static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
-#if WARPFOLD_HAS_GPU
-  if constexpr (!same<Where, cpu>) return flat && comparable && values_fit_gpu<key>();
-#endif
-  return flat && comparable && runs_here;
 }
 
 template <class Where, class Keys, class Equal, view View, class OutKeys, class Out, class OutCount, class Init,
@@ -109,8 +67,7 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
       if constexpr (same<Where, cpu>) {
         check_for_cpu(call, where, firsts, output, count, given_keys, items, start);
         check_outputs_apart(firsts, output);
-        const keyed<decltype(verified(call, where, keys.keys)), Equal> checked_keys{verified(call, where, keys.keys),
-                                                                                    keys.equal};
+        const auto checked_keys = verified(call, where, keys);
         const auto checked = verified(call, where, input);
         const run_offsets found = find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));
         // Only now is it known how far the iterators will be written.

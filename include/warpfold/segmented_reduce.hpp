@@ -31,8 +31,7 @@ void segmented_reduce(const Where& where, const View& input, Offsets& offsets, O
         check_for_cpu(call, where, output, items, bounds, start);
         check_apart(call, output, items, bounds, start);
         const auto checked = verified(call, where, input);
-        const listed_segments<decltype(verified(call, where, segments.bounds))> list{
-            verified(call, where, segments.bounds)};
+        const auto list = verified(call, where, segments);
         const auto job = rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band);
         cpu_segments(call, where, job, list);
       } else {

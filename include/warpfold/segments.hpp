@@ -26,6 +26,11 @@ auto as_segments(const char* call, Offsets& offsets) {
   }
 }
 
+template <class Bounds>
+auto verified(const char* call, const cpu& where, const listed_segments<Bounds>& segments) {
+  return listed_segments<decltype(verified(call, where, segments.bounds))>{verified(call, where, segments.bounds)};
+}
+
 /// Finds the first index, or pair of an end and a begin, that does not fit `limit`.
 struct first_misfit {
   static constexpr int64_t nowhere = highest<int64_t>();

@@ -1,10 +1,14 @@
-// warpfold: parallel reductions for GPU and CPU, with one answer everywhere.
+// warpfold: parallel reductions and scans for GPU and CPU, with one answer everywhere.
 #pragma once
 
 #include <warpfold/reduce.hpp>
 #include <warpfold/reduce_axes.hpp>
 #include <warpfold/reduce_by_key.hpp>
+#include <warpfold/scan.hpp>
+#include <warpfold/scan_axis.hpp>
+#include <warpfold/scan_by_key.hpp>
 #include <warpfold/segmented_reduce.hpp>
+#include <warpfold/segmented_scan.hpp>
 #include <warpfold/strided.hpp>
 #include <warpfold/views.hpp>
 #if WARPFOLD_HAS_GPU

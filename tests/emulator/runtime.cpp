@@ -106,8 +106,8 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, int /*attribute*/, int /*device*/) {
-  *value = 0;
+cudaError_t cudaDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  *value = attribute == cudaDevAttrMultiProcessorCount ? 2 : 0;
   return cudaSuccess;
 }
 

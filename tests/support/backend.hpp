@@ -13,6 +13,13 @@
 namespace wf = warpfold;
 using std::int64_t, std::uint32_t, std::uint64_t;
 
+/// Where tests can afford more than they can under the host's sanitizers.
+#ifdef __CUDACC__
+inline constexpr bool on_real_device = true;
+#else
+inline constexpr bool on_real_device = false;
+#endif
+
 #if WARPFOLD_HAS_GPU
 inline wf::gpu<> where() { return {}; }
 

@@ -1,137 +1,37 @@
-// Segments on the CPU. Work is cut into tasks of about equal numbers of items: runs of whole units, and pieces of those
-// that are too long for one task.
+// Segments on the CPU: threads fold whole units and pieces, and the caller joins each long unit's pieces.
 #pragma once
 
 #include <warpfold/cpu/band.hpp>
-#include <warpfold/cpu/threads.hpp>
-#include <warpfold/host/bad_places.hpp>
+#include <warpfold/cpu/tasks.hpp>
 
 namespace warpfold::detail {
 
-/// Throws if a listed segment is bad.
-template <class Segments>
-void check_segment(const char* call, const Segments& segments, int64_t segment, int64_t items) {
-  if constexpr (instance_of<Segments, listed_segments>) {
-    const auto [end, begin] = segments.bounds[segment];
-    if (!is_good_segment(static_cast<int64_t>(begin), static_cast<int64_t>(end), items))
-      throw_bad_segment(call, segment, begin, end, items);
-  }
-}
-
-/// The bits of a `std::vector<bool>` share words, so only one thread may write them.
-template <class Out>
-cpu writing_to(const cpu& where) {
-  return same<Out, std::vector<bool>::iterator> ? cpu{1} : where;
-}
-
-template <class Job, class Segments>
-class segment_scheduler {
- public:
-  /// Reads every segment's bounds, and so throws for a bad one before anything is written.
-  segment_scheduler(const char* call, const cpu& where, const Job& job, const Segments& segments)
-      : job_(job), segments_(segments), items_(job.input.count()), units_(segments.count() * job.lines.bands()) {
-    std::vector<double> group_costs(divide_up(units_, group));
-    for_each_piece(thread_count(where, units_, 64 * group), std::ssize(group_costs), [&](int64_t g) {
-      const int64_t end = lesser((g + 1) * group, units_);
-      __uint128_t rows = 0;
-      for (int64_t unit = g * group; unit < end; ++unit) {
-        check_segment(call, segments, job.lines.segment_of(unit), items_);
-        rows += static_cast<uint64_t>(stretch_of(unit).length + overhead);
-      }
-      group_costs[g] = static_cast<double>(rows);
-    });
-
-    double total = 0;
-    for (const double cost : group_costs) total += cost;
-    threads_ = thread_count(where, static_cast<int64_t>(lesser(total, 0x1p50)), (1 << 14) >> job.lines.log_width);
-    // With 16 tasks or more each, the threads' shares differ little.
-    if (threads_ > 1) cut(group_costs, total / threads_ / 16);
-    else tasks_.push_back({.first = 0, .end = units_});
-  }
-
-  void run() const {
-    std::vector<totals> pieces(tasks_.size());
-    // Costs are only estimates, so each thread takes whichever task is next.
-    int64_t next = 0;
-    const auto work_on = [&](int64_t i) {
-      const task& mine = tasks_[i];
-      band_folder<Job> folder(job_);
-      if (mine.piece.length > 0) {
-        pieces[i] = std::move(folder.fold(job_.lines.band_of(mine.first), stretch_of(mine.first).begin,
-                                          mine.piece.begin, mine.piece.length));
-      }
-      folder.fold_units(segments_, mine.first, mine.end);
-    };
-    const auto take = [&] { return __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED); };
-    for_each_piece(threads_, threads_, [&](int64_t /*thread*/) {
-      for (int64_t i = take(); i < std::ssize(tasks_); i = take()) work_on(i);
-    });
-
-    const band_folder<Job> folder(job_);
-    for (size_t first = 0; first < tasks_.size(); ++first) {
-      const task& head = tasks_[first];
-      if (head.piece.length == 0 || head.piece.begin != 0) continue;
-      const int64_t band = job_.lines.band_of(head.first);
-      const int64_t count = divide_up(stretch_of(head.first).length, head.piece.length);
-      for (int64_t distance = 1; distance < count; distance *= 2) {
-        for (int64_t i = 0; i + distance < count; i += 2 * distance)
-          folder.join(band, pieces[first + i], pieces[first + i + distance]);
-      }
-      folder.write(output_of(head.first), band, pieces[first]);
-    }
-  }
-
- private:
-  using totals = typename band_folder<Job>::totals;
-
-  /// The units from `first` to `end`; or, where these are equal, a piece of unit `first`.
-  struct task {
-    int64_t first, end;
-    stretch piece{};
-  };
-
-  static constexpr int64_t group = 256;    // Units are weighed one by one only in a group that outweighs a task.
-  static constexpr int64_t overhead = 16;  // What a unit costs by itself, in items.
-
-  [[nodiscard]] stretch stretch_of(int64_t unit) const { return segments_.at(job_.lines.segment_of(unit), items_); }
-  [[nodiscard]] int64_t output_of(int64_t unit) const { return segments_.output(job_.lines.segment_of(unit)); }
-
-  void cut(const std::vector<double>& group_costs, double target) {
-    int64_t first = 0;
-    double load = 0;
-    const auto close_at = [&](int64_t end) {
-      if (first < end) tasks_.push_back({.first = first, .end = end});
-      first = end;
-      load = 0;
-    };
-    for (int64_t unit = 0; unit < units_;) {
-      if (unit % group == 0 && group_costs[unit / group] <= target) {
-        load += group_costs[unit / group];
-        unit = lesser(unit + group, units_);
-      } else if (const int64_t length = stretch_of(unit).length; static_cast<double>(length) <= target) {
-        load += static_cast<double>(length + overhead);
-        ++unit;
-      } else {
-        close_at(unit);
-        const int64_t piece = floor_power_of_two(static_cast<int64_t>(target));
-        for (int64_t at = 0; at < length; at += piece) tasks_.push_back({unit, unit, {at, lesser(piece, length - at)}});
-        first = ++unit;
-      }
-      if (load >= target) close_at(unit);
-    }
-    close_at(units_);
-  }
-
-  const Job& job_;
-  const Segments& segments_;
-  int64_t items_, units_;
-  int threads_ = 1;
-  std::vector<task> tasks_;
-};
-
 template <class Job, class Segments>
 void cpu_segments(const char* call, const cpu& where, const Job& job, const Segments& segments) {
-  segment_scheduler<Job, Segments>(call, writing_to<decltype(job.out)>(where), job, segments).run();
+  const task_list tasks(call, where, job, segments);
+  std::vector<typename band_folder<Job>::totals> pieces(tasks.size());
+  tasks.for_each([&](int64_t i) {
+    const task& mine = tasks[i];
+    band_folder<Job> folder(job);
+    if (mine.piece.length > 0) {
+      pieces[i] = std::move(folder.fold(job.lines.band_of(mine.first), tasks.stretch_of(mine.first).begin,
+                                        mine.piece.begin, mine.piece.length));
+    }
+    folder.fold_units(segments, mine.first, mine.end);
+  });
+
+  const band_folder<Job> folder(job);
+  for (int64_t first = 0; first < tasks.size(); ++first) {
+    const task& head = tasks[first];
+    if (head.piece.length == 0 || head.piece.begin != 0) continue;
+    const int64_t band = job.lines.band_of(head.first);
+    const int64_t count = divide_up(tasks.stretch_of(head.first).length, head.piece.length);
+    for (int64_t distance = 1; distance < count; distance *= 2) {
+      for (int64_t i = 0; i + distance < count; i += 2 * distance)
+        folder.join(band, pieces[first + i], pieces[first + i + distance]);
+    }
+    folder.write(segments.output(job.lines.segment_of(head.first)), band, pieces[first]);
+  }
 }
 
 }  // namespace warpfold::detail

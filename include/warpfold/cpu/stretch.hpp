@@ -34,6 +34,21 @@ void prefetch_ahead(const T* items) {
   }
 }
 
+/// Calls `use` with `Count` items from `first` in an array: the input's own, or else one that is filled for it.
+template <int Count, view View, class Use>
+void with_items(const View& input, int64_t first, const Use& use) {
+  if constexpr (instance_of<View, span_view>) {
+    prefetch_ahead<Count>(input.data + first);
+    use(input.data + first);
+  } else {
+    batch<typename View::item, Count> items;
+    for (int k = 0; k < Count; ++k) detail::construct(items.data() + k, input[first + k]);
+    // Rounds the whole batch: no product can be fused through memory that the compiler cannot see into.
+    asm("" : "+m"(items.bytes));
+    use(items.data());
+  }
+}
+
 /// Branches on a short length cost more than folding padding does. The array must go on for long enough to be read.
 template <class View, class Fold>
 concept pads_short_stretches =
@@ -44,7 +59,6 @@ class stretch_folder {
   using input = typename View::item;
   using state = typename Fold::state;
   static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
-  static constexpr bool contiguous = instance_of<View, span_view>;
   static constexpr int smallest_leaf = 64;
 
  public:
@@ -91,7 +105,7 @@ class stretch_folder {
     batch<state, leaf / 8> storage;
     state* const totals = storage.data();
     for (int at = 0; at < count; at += smallest_leaf) {
-      with_items<smallest_leaf>(first + at, [&](const input* items) {
+      detail::with_items<smallest_leaf>(items_, first + at, [&](const input* items) {
         eighths(width, items, totals + (at / 8),
                 [&](const input& item, int k) { return fold_.lift(item, first + at + k); });
       });
@@ -131,7 +145,7 @@ class stretch_folder {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {
         for (; end - at >= run; at += run) {
-          this->template with_items<run>(at, [&](const input* items) {
+          detail::with_items<run>(items_, at, [&](const input* items) {
             fold_.template add_run<run>(total, [items](int k) { return items[k]; }, [at](int k) { return at + k; });
           });
         }
@@ -139,21 +153,6 @@ class stretch_folder {
     }
     for (; at < end; ++at) fold_.add(total, settled<View>(items_[at]), at);
     return std::move(total.value);
-  }
-
-  /// Calls `use` with `Count` items from `first` in an array: the input's own, or else one that is filled for it.
-  template <int Count, class Use>
-  void with_items(int64_t first, const Use& use) const {
-    if constexpr (contiguous) {
-      prefetch_ahead<Count>(items_.data + first);
-      use(items_.data + first);
-    } else {
-      batch<input, Count> items;
-      for (int k = 0; k < Count; ++k) detail::construct(items.data() + k, items_[first + k]);
-      // Rounds the whole batch: no product can be fused through memory that the compiler cannot see into.
-      asm("" : "+m"(items.bytes));
-      use(items.data());
-    }
   }
 
   const View& items_;

@@ -31,6 +31,12 @@ __attribute__((flatten)) auto with_widest_vectors(const Work& work) {
 }
 #endif
 
+/// An unrolled loop. No pragma for one passes both nvcc and g++.
+template <int Count, class Body>
+void repeat(const Body& body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) { (body(Index), ...); }(std::make_integer_sequence<int, Count>{});
+}
+
 /// The folds for which `vector_trees` exists.
 template <class Fold>
 concept has_vector_trees =
@@ -68,12 +74,47 @@ struct vector_trees {
     return total[0];
   }
 
+ /// Gives each of 64 values the tree over those up to it, and then puts `count` totals before them all, from the last
+  /// of `lefts` to the first. These lie `pitch` apart. Gives the total of the 64 alone.
+  template <class Cell>
+  static T scan(T* values, const Cell* lefts, int count, int64_t pitch) {
+    constexpr int vectors = 64 / lanes;
+    vector all[vectors];
+    repeat<vectors>([&](int i) {
+      std::memcpy(all + i, values + (i * lanes), Bytes);
+      scan_lanes<1>(all[i], std::make_integer_sequence<int, lanes>{});
+    });
+    repeat<__builtin_ctz(vectors)>([&](int level) {
+      repeat<vectors>([&](int i) {
+        if ((i >> level) % 2 == 1) join(all[i], all[(i >> level << level) - 1][lanes - 1] - vector{}, all[i]);
+      });
+    });
+    const T total = all[vectors - 1][lanes - 1];
+    while (count-- > 0) {
+      const vector left = lefts[count * pitch].value - vector{};
+      repeat<vectors>([&](int i) { join(all[i], left, all[i]); });
+    }
+    repeat<vectors>([&](int i) { std::memcpy(values + (i * lanes), all + i, Bytes); });
+    return total;
+  }
+
  private:
   typedef T vector __attribute__((vector_size(Bytes)));  // NOLINT(*-use-using): `using` drops the attribute in g++.
 
   static void join(vector& out, const vector& left, const vector& right) {
     if constexpr (Kind == operator_kind::plus) out = left + right;
     else out = left * right;
+  }
+
+  template <int Distance, int... Lane>
+  static void scan_lanes(vector& values, std::integer_sequence<int, Lane...> each) {
+    if constexpr (Distance < lanes) {
+      // Lane by lane, since nvcc cannot expand a pack inside __builtin_shufflevector. It still becomes one shuffle.
+      vector joined{values[(Lane & -(2 * Distance)) + Distance - 1]...};
+      join(joined, joined, values);
+      values = vector{static_cast<T>(Lane & Distance)...} != 0 ? joined : values;
+      scan_lanes<2 * Distance>(values, each);
+    }
   }
 
   /// In each half: the joined pairs of that half of `a`, then those of `b`.

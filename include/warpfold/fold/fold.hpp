@@ -29,6 +29,9 @@ concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const Ind
   reducer.template lift_run<N>(item_at, index_at);
 };
 
+template <class Reducer>
+concept wraps_any_grouping = declared_any_grouping<typename Reducer::operator_type>;
+
 /// A helper that merely happens to be called `add` returns something, or takes its state by value.
 template <class Reducer, class State, class Item>
 concept updates_in_place = requires(Reducer& reducer, State& total, const Item& item) {
@@ -48,6 +51,7 @@ struct fold {
   static constexpr bool adds_in_place = updates_in_place<Reducer, present_state, Item>;
   static constexpr bool any_order =
       adds_in_place || declared_any_order<Reducer> || requires { requires Reducer::template any_order<present_state>; };
+  static constexpr bool any_grouping = any_order || declared_any_grouping<Reducer> || wraps_any_grouping<Reducer>;
   /// The known operator that `combine` is, if any.
   static constexpr operator_kind kind =
       may_be_absent<Input> ? operator_kind::unknown : kind_of_combine<Reducer, present_state>();

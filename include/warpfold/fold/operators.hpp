@@ -209,7 +209,10 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind kind_on() {
 }
 
 template <class Op>
-concept declared_any_order = requires { requires operator_traits<Op>::any_grouping && operator_traits<Op>::commutes; };
+concept declared_any_grouping = requires { requires operator_traits<Op>::any_grouping; };
+
+template <class Op>
+concept declared_any_order = declared_any_grouping<Op> && requires { requires operator_traits<Op>::commutes; };
 
 /// Whether `kind` gives the same bits for `T`s in every grouping and order.
 template <class T>

@@ -126,6 +126,12 @@ struct segment_job {
 template <view View, class Lines, class Out, class Fold>
 segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
 
+/// A job with a result for each item. They lie as the items of a row-major table would.
+template <class Job, bool Exclusive>
+struct scan_job : Job {
+  static constexpr bool exclusive = Exclusive;
+};
+
 /// `==`, without calling `std::complex`'s, which has no device code.
 template <class Key>
 WARPFOLD_HOST_DEVICE bool equal_keys(const Key& a, const Key& b) {

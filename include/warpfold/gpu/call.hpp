@@ -69,6 +69,8 @@ class gpu_call {
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] bool capturing() const { return capturing_; }
 
+  [[nodiscard]] int multiprocessors() const { return attribute(cudaDevAttrMultiProcessorCount); }
+
   void check(cudaError_t status, const char* doing) const {
     if (status != cudaSuccess) throw_cuda_error(name_, status, doing);
   }
@@ -85,9 +87,7 @@ class gpu_call {
     }
     // Memory that the graph being captured will allocate is unknown to CUDA too, but the host cannot read it.
     if (capturing_ && !host_can_read(address)) return;
-    int reads_pageable = 0;
-    check(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, device_), "querying the device");
-    if (reads_pageable != 0) return;
+    if (attribute(cudaDevAttrPageableMemoryAccess) != 0) return;
     throw invalid_argument(name_, std::string(role) +
                                       " is host memory that this GPU cannot reach; "
                                       "pass device, managed or pinned memory, or warpfold::cpu");
@@ -114,9 +114,9 @@ class gpu_call {
   /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA
   /// learns of the end, which matters only to short calls; longer ones wait as the process has told CUDA to.
   void wait_for(const uint64_t& flag) const {
-    int may_overlap = 0;  // If not, as under WSL, the caller could not touch managed memory until the kernel ends.
-    check(cudaDeviceGetAttribute(&may_overlap, cudaDevAttrConcurrentManagedAccess, device_), "querying the device");
-    for (const long start = microseconds_now(); may_overlap != 0 && microseconds_now() - start < 50;) {
+    // If not, as under WSL, the caller could not touch managed memory until the kernel ends.
+    const bool may_overlap = attribute(cudaDevAttrConcurrentManagedAccess) != 0;
+    for (const long start = microseconds_now(); may_overlap && microseconds_now() - start < 50;) {
       if (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0) return;
     }
     const ignore_other_captures relaxed;
@@ -124,6 +124,12 @@ class gpu_call {
   }
 
  private:
+  [[nodiscard]] int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, device_), "querying the device");
+    return value;
+  }
+
   /// Code compiled for less than sm_90 lacks the instruction, even when a newer GPU runs it.
   template <auto Kernel>
   [[nodiscard]] bool awaits_previous() const {

@@ -29,4 +29,11 @@ inline void check_device_items(const char* call, int64_t count, int64_t times = 
                                    " items or results; the GPU takes up to 2^46");
 }
 
+/// For limits that depend on the types.
+inline void check_device_extent(const char* call, int64_t count, int64_t most, const char* things) {
+  if (count <= most) return;
+  throw invalid_argument(call, "the input holds " + std::to_string(count) + " " + things + "; the GPU takes up to " +
+                                   std::to_string(most) + " of this type");
+}
+
 }  // namespace warpfold::detail

@@ -91,13 +91,18 @@ class item_run {
     count_ = count;
   }
 
+  [[nodiscard]] WARPFOLD_DEVICE int count() const { return count_; }
+
+  /// The state of item `k` of those whose indices start at `index`; or a vacancy.
+  [[nodiscard]] WARPFOLD_DEVICE held lifted(int k, int64_t index, const Steps& steps) const {
+    return items_are_states || k < count_ ? held::of(steps.lift(items_[k].get(), index + k)) : vacancy<Steps>();
+  }
+
   /// The tree over the items, whose indices start at `index`; or a vacancy.
   [[nodiscard]] WARPFOLD_DEVICE held fold(int64_t index, const Steps& steps) const {
     held states[Run];
     WARPFOLD_UNROLL
-    for (int k = 0; k < Run; ++k) {
-      states[k] = items_are_states || k < count_ ? held::of(steps.lift(items_[k].get(), index + k)) : vacancy<Steps>();
-    }
+    for (int k = 0; k < Run; ++k) states[k] = lifted(k, index, steps);
     return detail::fold_first(states, count_, steps);
   }
 

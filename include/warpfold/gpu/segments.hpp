@@ -14,10 +14,7 @@ void check_job_size(const char* call, const Job& job, int64_t segments, int64_t 
   check_device_items(call, segments, job.lines.count);
   check_device_items(call, longest, job.lines.count);
   const int64_t most_rows = (int64_t{shape::rounds} * shape::run * seating{job.lines.log_width}.seats()) << 31;
-  if (Job::is_table && longest > most_rows) {
-    throw invalid_argument(call, "the input holds " + std::to_string(longest) + " rows; the GPU takes up to " +
-                                     std::to_string(most_rows) + " of this type");
-  }
+  if (Job::is_table) check_device_extent(call, longest, most_rows, "rows");
 }
 
 /// The scratch that a queue needs, and what lies before it.

@@ -61,6 +61,15 @@ WARPFOLD_DEVICE bool warp_arrives_last(uint32_t* counter, int expected) {
   return last;
 }
 
+/// The sum of the values of this lane and those below it. The whole warp calls.
+WARPFOLD_DEVICE int running_sum(int value) {
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    const auto below = static_cast<int>(simt::shuffle(value, lane_index() - distance, all_lanes));
+    if (lane_index() >= distance) value += below;
+  }
+  return value;
+}
+
 /// One level of the tree between lanes `distance` apart. Both get the result.
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const Steps& steps) {

@@ -1,11 +1,11 @@
 // The library's own memory, as kernels see it.
 #pragma once
 
-#include <warpfold/gpu/slot.hpp>
+#include <warpfold/gpu/warp.hpp>
 
 namespace warpfold::detail {
 
-/// Scratch as kernels get it. Its counters are zero before a call; in a cell of the pool they must be so after it too.
+/// Scratch as kernels get it. Its header is zero before a call; in a cell of the pool it must be so after it too.
 struct workspace {
   struct counters {
     uint32_t arrived;
@@ -14,13 +14,16 @@ struct workspace {
   };
 
   static constexpr size_t alignment = 256;
-  static constexpr size_t header_bytes = 128;
+  /// The header holds the counters, and then room for flags that spares a small scan a memset.
+  static constexpr size_t blank_bytes = 8192;
+  static constexpr size_t header_bytes = 128 + blank_bytes;
   char* memory = nullptr;
   /// If not null, where the last kernel writes `ticket` once it has no more use for `memory`.
   volatile uint64_t* finished = nullptr;
   uint64_t ticket = 0;
 
   [[nodiscard]] WARPFOLD_DEVICE counters* header() const { return reinterpret_cast<counters*>(memory); }
+  [[nodiscard]] WARPFOLD_DEVICE uint64_t* blank() const { return array<uint64_t>() - (blank_bytes / 8); }
   template <class T>
   [[nodiscard]] WARPFOLD_HOST_DEVICE T* array(size_t offset = 0) const {
     return reinterpret_cast<T*>(memory + header_bytes + offset);
@@ -31,11 +34,15 @@ struct workspace {
     if (finished != nullptr) *finished = ticket;
   }
 
-  /// Otherwise every thread of the last kernel ends with this, saying whether the counters have been `used`.
-  WARPFOLD_DEVICE void clean_up(bool used) const {
+  /// Otherwise every thread of the last kernel ends with this, saying whether the counters have been `used`, and how
+  /// much of the blank room.
+  WARPFOLD_DEVICE void clean_up(bool used, size_t blank_bytes_used = 0) const {
     if (!used && finished == nullptr) return;
     simt::block_barrier();
-    if (simt::thread_index() != 0 || !simt::arrive(&header()->arrived, simt::block_count())) return;
+    if (warp_index() != 0 || !warp_arrives_last(&header()->arrived, simt::block_count())) return;
+    for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) blank()[word] = 0;
+    simt::warp_barrier();
+    if (lane_index() != 0) return;
     *header() = {};
     if (finished != nullptr) simt::signal_host(const_cast<uint64_t*>(finished), ticket);
   }

@@ -21,6 +21,29 @@ struct hide_gathers {
   }
 };
 
+/// `input` over the arrays' memory, without their shapes.
+template <view View>
+auto memory_of(const View& input) {
+  return detail::rebuilt(input, []<class Base>(const strided_view<Base>& array) { return array.base; });
+}
+
+/// `input` with its items numbered over `along`, and its lines over `across`.
+template <view View>
+auto table_of(const char* call, const View& input, const dimensions& along, const dimensions& across) {
+  return detail::rebuilt(input, [&]<class Base>(const strided_view<Base>& array) {
+    const layout& own = array.places;
+    return table_view<Base, index_map>{
+        {items_over(own.shape, along)}, array.base, own.origin, own.map(call, along), own.map(call, across)};
+  });
+}
+
+/// A negative axis counts from the last.
+inline int checked_axis(const char* call, int64_t axis, const dimensions& shape) {
+  if (axis < -shape.size() || axis >= shape.size())
+    throw invalid_argument(call, "axis " + std::to_string(axis) + " is out of range for the shape " + to_text(shape));
+  return static_cast<int>(axis < 0 ? axis + shape.size() : axis);
+}
+
 /// Each result is the fold of a line, whose items are numbered over the reduced axes. Lines are numbered in the order
 /// of memory, not of the output.
 class axis_split {
@@ -29,11 +52,7 @@ class axis_split {
     const int rank = places.shape.size();
     bool named[dimensions::capacity] = {};
     for (const int64_t axis : axes) {
-      if (axis < -rank || axis >= rank) {
-        throw invalid_argument(
-            call, "axis " + std::to_string(axis) + " is out of range for the shape " + to_text(places.shape));
-      }
-      if (std::exchange(named[axis < 0 ? axis + rank : axis], true)) {
+      if (std::exchange(named[checked_axis(call, axis, places.shape)], true)) {
         throw invalid_argument(call, "the axes " + to_text(axes) + " name one twice; list each once");
       }
     }
@@ -70,8 +89,7 @@ class axis_split {
   /// The job, and its segments, for an input that has plain lines.
   template <view View, class Out, class Fold>
   [[nodiscard]] auto plain_job(const View& input, const Out& out, const Fold& fold) const {
-    const auto memory = detail::rebuilt(input, []<class Base>(const strided_view<Base>& array) { return array.base; });
-    return segment_job{memory, one_line{}, out, fold};
+    return segment_job{memory_of(input), one_line{}, out, fold};
   }
   [[nodiscard]] even_segments plain_segments() const {
     return {line_count(), line_length(), places_.origin, places_.map(call_, kept_), outputs_};
@@ -80,12 +98,7 @@ class axis_split {
   /// The job, and its one segment, for any input.
   template <view View, class Out, class Fold>
   [[nodiscard]] auto table_job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
-    const auto table = detail::rebuilt(input, [this]<class Base>(const strided_view<Base>& array) {
-      const layout& own = array.places;
-      return table_view<Base, index_map>{
-          {line_length()}, array.base, own.origin, own.map(call_, reduced_), own.map(call_, kept_)};
-    });
-    return segment_job{table, banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
+    return segment_job{table_of(call_, input, reduced_, kept_), banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
   }
   [[nodiscard]] even_segments table_segments() const { return {1, line_length()}; }
 

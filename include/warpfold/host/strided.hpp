@@ -125,6 +125,12 @@ struct layout {
     return result;
   }
 
+  /// Whether the items lie in row-major order from the first in memory, with no gaps.
+  [[nodiscard]] bool is_packed() const {
+    const layout few = merged(axes_between(0, shape.size()));
+    return few.shape.size() == 0 || few.strides == dimensions{1};
+  }
+
   /// The distance between neighbours along an axis. One that never moves through memory counts as the farthest.
   [[nodiscard]] int64_t spacing(int64_t axis) const {
     return shape[axis] <= 1 || strides[axis] == 0 ? highest<int64_t>() : std::abs(strides[axis]);
@@ -172,6 +178,17 @@ layout leading_layout(const View& input) {
   }
 }
 
+/// Over all axes.
+template <view View>
+int64_t item_count(const View& input) {
+  if constexpr (has_shape<View>) {
+    const dimensions shape = leading_layout(input).shape;
+    return items_over(shape, axes_between(0, shape.size()));
+  } else {
+    return input.size();
+  }
+}
+
 /// A shaped input's items in row-major order, as an ordinary view. Any other input is left as it is.
 struct flatten {
   const char* call;
@@ -200,7 +217,7 @@ struct flatten {
 };
 
 /// Bands as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else of one.
-inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most, const index_map& outputs) {
+inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most, const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
   int log_width = 0;
   while (lines_are_nearer && log_width < log_most && (int64_t{1} << log_width) < count) ++log_width;
   return {count, log_width, divisor(divide_up(greater<int64_t>(count, 1), int64_t{1} << log_width)), outputs};
@@ -221,6 +238,13 @@ struct by_rows {
     }
   }
 
+  /// The table, for a shaped input. Any other is left as it is.
+  template <view View>
+  auto of(const View& input) const {
+    if constexpr (has_shape<View>) return detail::rebuilt(input, *this);
+    else return input;
+  }
+
   template <view View, class Out, class Fold>
   auto job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
     if constexpr (has_shape<View>) {
@@ -228,9 +252,8 @@ struct by_rows {
       bool lines_are_nearer = false;
       for (int axis = 1; axis < places.shape.size(); ++axis)
         lines_are_nearer |= places.spacing(axis) <= places.spacing(0);
-      const many_lines lines =
-          banded(line_count(input), lines_are_nearer, log_most_width, {.outer_stride = 1, .inner = {}});
-      return segment_job{detail::rebuilt(input, *this), lines, out, fold};
+      const many_lines lines = banded(line_count(input), lines_are_nearer, log_most_width);
+      return segment_job{of(input), lines, out, fold};
     } else {
       return segment_job{input, one_line{}, out, fold};
     }

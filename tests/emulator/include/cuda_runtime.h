@@ -36,12 +36,11 @@ enum cudaError_t {
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
+enum cudaDeviceAttr { cudaDevAttrPageableMemoryAccess, cudaDevAttrConcurrentManagedAccess, cudaDevAttrMultiProcessorCount };
 enum {
   cudaStreamNonBlocking,
   cudaHostAllocMapped,
   cudaMemcpyDefault,
-  cudaDevAttrPageableMemoryAccess,
-  cudaDevAttrConcurrentManagedAccess,
   cudaLaunchAttributeProgrammaticStreamSerialization,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,

@@ -66,6 +66,11 @@ inline void load_vector(uint32_t* words, const void* address) {
   memcpy(words, address, 16);
 }
 
+inline void store_vector(void* address, const uint32_t* words) {
+  if (reinterpret_cast<uint64_t>(address) % 16 != 0) emulator::fault("a vector store is misaligned");
+  memcpy(address, words, 16);
+}
+
 /// Touches both ends, for AddressSanitizer to check.
 inline void prefetch(const void* address, uint32_t bytes) {
   const auto* const memory = static_cast<const volatile char*>(address);

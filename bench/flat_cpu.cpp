@@ -1,0 +1,64 @@
+// reduce and scan on the CPU, beside libstdc++'s parallel algorithms on oneTBB. Both sides are built with the same flags.
+#include <execution>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include <warpfold/warpfold.hpp>
+
+#include "../tests/support/oracle.hpp"
+#include "harness.hpp"
+
+namespace {
+
+namespace wf = warpfold;
+
+/// Gives the other side's idle threads time to stop spinning, which would otherwise take cores from this one.
+double settled_wall_time(const bench::call& work, int repeats) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  work();
+  return bench::wall_time(work, repeats);
+}
+
+std::vector<float> random_floats(std::int64_t count) {
+  std::vector<float> items(count);
+  std::mt19937 random(1);
+  std::ranges::generate(items, [&] { return std::uniform_real_distribution<float>(-1, 1)(random); });
+  return items;
+}
+
+void compare(const std::string& name, const bench::call& ours, const bench::call& peer, int repeats) {
+  bench::report(name, bench::medians({ours, peer}, settled_wall_time, repeats),
+                "CPU, " + std::to_string(std::thread::hardware_concurrency()) + " threads");
+}
+
+void sum_case(const std::string& name, std::int64_t count, int repeats) {
+  const auto items = random_floats(count);
+
+  volatile float total = 0;
+  const bench::call ours = [&] { total = wf::reduce(wf::cpu{}, items, wf::sum{}); };
+  const bench::call peer = [&] { total = std::reduce(std::execution::par_unseq, items.begin(), items.end(), 0.0F); };
+  ours();
+  bench::require(total == serial_fold<float>(items.data(), count, std::plus<>{}), name);
+  compare(name, ours, peer, repeats);
+}
+
+void scan_case(const std::string& name, std::int64_t count) {
+  const auto items = random_floats(count);
+  std::vector<float> sums(count);
+  const bench::call ours = [&] { wf::inclusive_scan(wf::cpu{}, items, sums, wf::sum{}); };
+  const bench::call peer = [&] { std::inclusive_scan(std::execution::par_unseq, items.begin(), items.end(), sums.begin()); };
+  ours();
+  bench::require(sums == serial_scan(0, count, [&](std::int64_t i) { return items[i]; }, std::plus<>{}), name);
+  compare(name, ours, peer, 1);
+}
+
+}  // namespace
+
+int main() {
+  return bench::run([] {
+    sum_case("cpu.sum.dram", std::int64_t{1} << 27, 3);
+    sum_case("cpu.sum.cache", std::int64_t{1} << 18, 1000);
+    scan_case("cpu.scan", std::int64_t{1} << 27);
+  });
+}

@@ -1,0 +1,58 @@
+// segmented_inclusive_scan and segmented_exclusive_scan.
+#pragma once
+
+#include <warpfold/cpu/overlaps.hpp>
+#include <warpfold/scan.hpp>
+#include <warpfold/segments.hpp>
+
+namespace warpfold {
+namespace detail {
+
+template <scan_kind Kind, class Where, view View, class Offsets, class Out, class Init, class Op>
+void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out& out, const Init& init, const Op& op) {
+  constexpr const char* call = Kind == scan_kind::inclusive ? "segmented_inclusive_scan" : "segmented_exclusive_scan";
+  const auto segments = as_segments(call, offsets);
+  check_scan<Kind>(call, where, input, named{segments.bounds, "the offsets"}, out, init, op,
+                   [&](const auto& scan, const auto& checked) {
+                     if constexpr (same<Where, cpu>) {
+                       const auto list = verified(call, where, segments);
+                       // Good offsets cannot overlap.
+                       if constexpr (!input_range<Offsets>) check_disjoint(call, list, checked.count());
+                       scan.run(scan.job_by_rows(checked), list);
+                     } else {
+                       scan.run(scan.job_by_rows(checked), segments);
+                     }
+                   });
+}
+
+}  // namespace detail
+
+/// Writes, in each segment's places of `out`, what `inclusive_scan` gives for its items alone. `out` is as long as the
+/// input, and places in no segment are left as they are. `offsets` is n + 1 integers, or `segments` that do not overlap.
+///
+/// A `strided` input is cut along its first axis, and gives a row-major output of its own shape. On the GPU this only
+/// enqueues work, and a bad segment is empty; `check_offsets` finds it.
+/// @throws invalid_argument as `inclusive_scan` does, or on the CPU for a segment that is bad or overlaps another.
+template <backend Where, input_range Input, segment_list Offsets, class Out, class Op>
+void segmented_inclusive_scan(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Op op) {
+  detail::segmented_scan<detail::scan_kind::inclusive>(where, detail::as_view(input), offsets, out, detail::none{}, op);
+}
+
+/// The same with `init` joined on the left of each result.
+template <backend Where, input_range Input, segment_list Offsets, class Out, class Init, class Op>
+void segmented_inclusive_scan(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Init init, Op op) {
+  detail::segmented_scan<detail::scan_kind::inclusive>(where, detail::as_view(input), offsets, out, init, op);
+}
+
+/// As `segmented_inclusive_scan`, but with `exclusive_scan` of each segment.
+template <backend Where, input_range Input, segment_list Offsets, class Out, class Op>
+void segmented_exclusive_scan(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Op op) {
+  detail::segmented_scan<detail::scan_kind::exclusive>(where, detail::as_view(input), offsets, out, detail::none{}, op);
+}
+
+template <backend Where, input_range Input, segment_list Offsets, class Out, class Init, class Op>
+void segmented_exclusive_scan(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Init init, Op op) {
+  detail::segmented_scan<detail::scan_kind::exclusive>(where, detail::as_view(input), offsets, out, init, op);
+}
+
+}  // namespace warpfold
