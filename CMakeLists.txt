@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(warpfold VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "Parallel reductions for GPU and CPU, with one answer everywhere")
+        DESCRIPTION "Parallel reductions and scans for GPU and CPU, with one answer everywhere")
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)

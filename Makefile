@@ -24,6 +24,8 @@ examples: $(FLIGHTS)
 	@tools/install g++ cmake
 	@$(BUILD) examples
 	$(TREE)/examples/pagerank
+	$(TREE)/examples/moving_average
+	$(TREE)/examples/sampling
 	$(TREE)/examples/carriers "$(FLIGHTS)"
 
 test: $(VENV)/pytest

@@ -64,7 +64,8 @@ void sums_by_key(const int* keys, const float* items, int count, int* out_keys, 
 template <class T>
 void scan(const T* items, int count, T* out) {
   with_scratch([&](void* scratch, std::size_t& bytes) {
-    if constexpr (std::is_same_v<T, affine>) return cub::DeviceScan::InclusiveScan(scratch, bytes, items, out, compose{}, count);
+    if constexpr (std::is_same_v<T, affine>)
+      return cub::DeviceScan::InclusiveScan(scratch, bytes, items, out, compose{}, count);
     else return cub::DeviceScan::InclusiveSum(scratch, bytes, items, out, count);
   });
 }
@@ -77,6 +78,9 @@ void scan_by_key(const int* keys, const float* items, int count, float* out) {
 
 }  // namespace
 
-cub_peer PEER() { return {sum, sum_half, sum, compose_maps, argmax, argmax, segment_sums, sums_by_key, scan, scan, scan, scan, scan_by_key}; }
+cub_peer PEER() {
+  return {sum,         sum_half, sum,  compose_maps, argmax, argmax,     segment_sums,
+          sums_by_key, scan,     scan, scan,         scan,   scan_by_key};
+}
 
 }  // namespace bench

@@ -1,4 +1,5 @@
-// reduce and scan on the CPU, beside libstdc++'s parallel algorithms on oneTBB. Both sides are built with the same flags.
+// reduce and scan on the CPU, beside libstdc++'s parallel algorithms on oneTBB. Both sides are built with the same
+// flags.
 #include <execution>
 #include <numeric>
 #include <random>
@@ -47,7 +48,9 @@ void scan_case(const std::string& name, std::int64_t count) {
   const auto items = random_floats(count);
   std::vector<float> sums(count);
   const bench::call ours = [&] { wf::inclusive_scan(wf::cpu{}, items, sums, wf::sum{}); };
-  const bench::call peer = [&] { std::inclusive_scan(std::execution::par_unseq, items.begin(), items.end(), sums.begin()); };
+  const bench::call peer = [&] {
+    std::inclusive_scan(std::execution::par_unseq, items.begin(), items.end(), sums.begin());
+  };
   ours();
   bench::require(sums == serial_scan(0, count, [&](std::int64_t i) { return items[i]; }, std::plus<>{}), name);
   compare(name, ours, peer, 1);

@@ -22,7 +22,9 @@ std::vector<double> flat_times(const std::string& name, int count, Op op, Serial
   ours();
   const auto host = to_host(items.get(), count);
   require(to_host(out.get(), count) == serial_scan(0, count, [&](std::int64_t i) { return host[i]; }, serial_op), name);
-  const auto peer = [&](const cub_peer& cub) -> call { return [&, cub] { (cub.*entry)(items.get(), count, out.get()); }; };
+  const auto peer = [&](const cub_peer& cub) -> call {
+    return [&, cub] { (cub.*entry)(items.get(), count, out.get()); };
+  };
   return medians({ours, peer(toolkit_cub()), peer(newest_cub())}, device_time, count < (1 << 22) ? 500 : repeats);
 }
 
@@ -58,8 +60,8 @@ class pieces {
   void rows() {
     series all(device_);
     for (const int features : {3, 64, 256}) {
-      add_segments(all, "scan.rows." + std::to_string(features), wf::strided(items_.get(), {count / features, features}), features,
-                   power_law);
+      add_segments(all, "scan.rows." + std::to_string(features),
+                   wf::strided(items_.get(), {count / features, features}), features, power_law);
     }
     all.report_worst("scan.rows");
   }
@@ -83,10 +85,11 @@ class pieces {
 
   void keys() {
     series all(device_);
-    for (const int length : {1, 4, 100, 10'000, 1 << 24}) {
+    for (const int length : {1, 4, 100, 4000, 10'000, 1 << 24}) {
       const auto keys = to_device(keys_in_runs(count, length));
       const call ours = [&] {
-        wf::inclusive_scan_by_key(wf::gpu{}, wf::range(keys.get(), count), wf::range(items_.get(), count), out_.get(), wf::sum{});
+        wf::inclusive_scan_by_key(wf::gpu{}, wf::range(keys.get(), count), wf::range(items_.get(), count), out_.get(),
+                                  wf::sum{});
       };
       const std::string name = "scan.by_key.runs_of_" + std::to_string(length);
       verify(name, ours, offsets_for(count, constant(length)), 1);

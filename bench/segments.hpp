@@ -69,8 +69,8 @@ bool sums_are_right(const std::vector<float>& sums, const std::vector<int>& offs
 }
 
 /// Whether `sums` holds the oracle's running sums down each segment of `items`, which are rows of `features`.
-inline bool running_sums_are_right(const std::vector<float>& sums, const std::vector<int>& offsets, std::int64_t features,
-                                   const std::vector<float>& items) {
+inline bool running_sums_are_right(const std::vector<float>& sums, const std::vector<int>& offsets,
+                                   std::int64_t features, const std::vector<float>& items) {
   std::int64_t wrong = 0;
 #pragma omp parallel for reduction(+ : wrong) schedule(guided)
   for (std::int64_t line = 0; line < (std::ssize(offsets) - 1) * features; ++line) {

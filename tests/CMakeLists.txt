@@ -14,7 +14,7 @@ set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduc
 set(huge_tests ${tests}/reduce/huge_test.cpp)
 # For the emulator and the GPU.
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp
-                 ${tests}/device/segments_test.cpp)
+                 ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp)
 
 # `label` is host or gpu, and picks the aggregate target: host_tests or gpu_tests.
 add_custom_target(host_tests)

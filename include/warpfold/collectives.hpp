@@ -1,10 +1,8 @@
-// Reductions inside users' own kernels, in the same order as `reduce`. This header compiles under NVRTC.
+// Reductions and scans inside users' own kernels, in the same order as `reduce`. This header compiles under NVRTC.
 #pragma once
 
-#include <warpfold/fold/bind.hpp>
 #include <warpfold/fold/tree.hpp>
-#include <warpfold/gpu/device_code.hpp>
-#include <warpfold/gpu/warp.hpp>
+#include <warpfold/gpu/collective_steps.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -24,22 +22,6 @@ struct fixed_length<Array<T, N>> : fixed_length<T[N]> {};
 template <int Count, class T, class Fold>
 WARPFOLD_HOST_DEVICE auto fold_array(const T* items, const Fold& fold) {
   return fold.finish(tree<Count>([&](int k) { return fold.lift(detail::rounded(items[k]), k); }, fold)).value;
-}
-
-WARPFOLD_DEVICE constexpr uint32_t lowest_lanes(int count) {
-  return count >= warp_lanes ? all_lanes : (1U << count) - 1;
-}
-
-template <class T, class Fold>
-WARPFOLD_DEVICE auto lift_if_below(int count, int index, const T& value, const Fold& fold) {
-  using held = slot<typename Fold::state>;
-  if (never()) name_fold_code(fold, value);
-  return index < count ? held::of(fold.lift(detail::rounded(value), index)) : held{};
-}
-
-template <class Fold>
-WARPFOLD_DEVICE auto finish_collective(int count, const slot<typename Fold::state>& total, const Fold& fold) {
-  return (Fold::has_empty && count <= 0 ? fold.finish_empty() : fold.finish(total.get())).value;
 }
 
 }  // namespace detail
@@ -67,51 +49,44 @@ template <class Items, class Op>
 /// group. `count` may be 0 only if `op` has an empty result.
 template <int Lanes = detail::warp_lanes, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto warp_reduce(const T& value, Op op, int count = Lanes) {
-  static_assert(Lanes >= 1 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0,
-                "warpfold: Lanes must be 1, 2, 4, 8, 16 or 32");
   const auto fold = detail::bind<T>(detail::none{}, op);
   if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
-    const int in_warp = detail::simt::linear_thread_index() % detail::warp_lanes;
-    const int lane = in_warp % Lanes;
-    const uint32_t members = detail::lowest_lanes(Lanes) << (in_warp - lane);
-    const auto total =
-        detail::fold_lanes<Lanes>(detail::lift_if_below(count, lane, value, fold), lane, count, fold, members);
-    return detail::finish_collective(count, detail::shuffle(total, in_warp - lane, members), fold);
+    const detail::lane_group group = detail::group_in_warp<Lanes>();
+    const auto total = detail::fold_lanes<Lanes>(detail::lift_if_below(count, group.lane, value, fold), group.lane,
+                                                 count, fold, group.members);
+    return detail::finish_collective(count, group.from(0, total), fold);
   } else {
     return fold;
   }
 }
 
-/// Shared memory for `block_reduce<Threads>` with accumulators of type `Accumulator`, or smaller ones. Declare it
+/// Shared memory for `block_reduce<Threads>` and the block scans, with accumulators of type `Accumulator`, or smaller
+/// ones. Declare it
 /// `__shared__`; it needs no initialisation.
 template <int Threads, class Accumulator>
 struct block_storage {
   static constexpr int warps = (Threads + detail::warp_lanes - 1) / detail::warp_lanes;
-  alignas(16) detail::slot<Accumulator> slots[warps + 1];
+  alignas(16) detail::slot<Accumulator> slots[2 * warps];
 };
 
 /// Folds the values of the first `count` threads of a block of `Threads`, in the order of their linear indices. Every
-/// thread calls, with the same `count`, and gets the result. Another `block_reduce` of the same accumulator type may
-/// reuse `storage` at once; any other use needs a barrier first. `count` may be 0 only if `op` has an empty result.
+/// thread calls, with the same `count`, and gets the result. Another block reduce or scan with the same accumulator
+/// type may reuse `storage` at once; any other use needs a barrier first. `count` may be 0 only if `op` has an empty
+/// result.
 template <int Threads, class Accumulator, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto block_reduce(block_storage<Threads, Accumulator>& storage, const T& value, Op op,
                                                 int count = Threads) {
-  static_assert(Threads >= 1 && Threads <= 1024, "warpfold: a block has 1 to 1024 threads");
   const auto fold = detail::bind<T>(detail::none{}, op);
   if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
-    using held = detail::slot<typename decltype(fold)::state>;
-    static_assert(sizeof(held) <= sizeof(storage.slots[0]),
-                  "warpfold: the storage is too small; declare it block_storage<Threads, accumulator_t<Op, T>>");
     constexpr int lanes = detail::warp_lanes;
     constexpr int warps = block_storage<Threads, Accumulator>::warps;
-    held* const totals = reinterpret_cast<held*>(storage.slots);
+    auto* const totals = detail::slots_of<decltype(fold)>(storage);
     const int thread = detail::simt::linear_thread_index();
-    const int lane = thread % lanes;
+    const auto [first, lane, members] = detail::warp_in_block<Threads>();
     const int warp_start = thread - lane;
-    const uint32_t members = detail::lowest_lanes(Threads % lanes == 0 ? lanes : Threads - warp_start);
     count = detail::lesser(count, Threads);
 
-    held total = detail::lift_if_below(count, thread, value, fold);
+    auto total = detail::lift_if_below(count, thread, value, fold);
     total = detail::fold_lanes<lanes>(total, lane, count - warp_start, fold, members);
     if (lane == 0) totals[thread / lanes] = total;
     detail::simt::block_barrier();
@@ -126,6 +101,34 @@ template <int Threads, class Accumulator, class T, class Op>
   } else {
     return fold;
   }
+}
+
+/// Gives each lane what `warp_reduce` gives for the lanes up to and including it, so lanes from `count` on get the
+/// total.
+template <int Lanes = detail::warp_lanes, class T, class Op>
+[[nodiscard]] WARPFOLD_DEVICE auto warp_scan(const T& value, Op op, int count = Lanes) {
+  return detail::scan_in_warp<false, Lanes>(value, op, count);
+}
+
+/// The same for the lanes before it. `op` must have a result for none.
+template <int Lanes = detail::warp_lanes, class T, class Op>
+[[nodiscard]] WARPFOLD_DEVICE auto warp_exclusive_scan(const T& value, Op op, int count = Lanes) {
+  return detail::scan_in_warp<true, Lanes>(value, op, count);
+}
+
+/// Gives each thread what `block_reduce` gives for the threads up to and including it, so threads from `count` on get
+/// the total. `storage` is reused as there.
+template <int Threads, class Accumulator, class T, class Op>
+[[nodiscard]] WARPFOLD_DEVICE auto block_scan(block_storage<Threads, Accumulator>& storage, const T& value, Op op,
+                                              int count = Threads) {
+  return detail::scan_in_block<false, Threads>(storage, value, op, count);
+}
+
+/// The same for the threads before it. `op` must have a result for none.
+template <int Threads, class Accumulator, class T, class Op>
+[[nodiscard]] WARPFOLD_DEVICE auto block_exclusive_scan(block_storage<Threads, Accumulator>& storage, const T& value,
+                                                        Op op, int count = Threads) {
+  return detail::scan_in_block<true, Threads>(storage, value, op, count);
 }
 
 }  // namespace warpfold

@@ -73,7 +73,9 @@ void check_scan(const char* call, const Where& where, const View& input, const n
           check_apart(call, output, guide, start);
         }
         using bound_fold = fold_t<typename Items::item, Init, Op>;
-        go(checked_scan<Kind, Place, out_type, bound_fold>{call, place, out, detail::bind<typename Items::item>(init, op)}, checked);
+        go(checked_scan<Kind, Place, out_type, bound_fold>{call, place, out,
+                                                           detail::bind<typename Items::item>(init, op)},
+           checked);
       };
       if constexpr (same<Where, cpu>) {
         check_for_cpu(call, where, output, items, guide, start);

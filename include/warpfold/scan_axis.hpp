@@ -21,13 +21,15 @@ bool all_packed(const View& arrays) {
 template <scan_kind Kind, class Where, view View, class Out, class Init, class Op>
 void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, const Init& init, const Op& op) {
   constexpr const char* call = Kind == scan_kind::inclusive ? "inclusive_scan_axis" : "exclusive_scan_axis";
-  static_assert(has_shape<View>, "warpfold: a scan along an axis needs an input with a shape; wrap it in warpfold::strided");
+  static_assert(has_shape<View>,
+                "warpfold: a scan along an axis needs an input with a shape; wrap it in warpfold::strided");
   if constexpr (has_shape<View>) {
     const dimensions shape = leading_layout(input).shape;
     const int along = checked_axis(call, axis, shape);
     const dimensions across = axes_between(along + 1, shape.size());
     const int64_t lines = items_over(shape, across);
-    const even_segments segments{items_over(shape, axes_between(0, along)), shape[along], 0, {.outer_stride = shape[along], .inner = {}}};
+    const even_segments segments{
+        items_over(shape, axes_between(0, along)), shape[along], 0, {.outer_stride = shape[along], .inner = {}}};
 
     check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op, [&](const auto& scan, const auto& checked) {
       if (item_count(input) == 0) return;

@@ -28,7 +28,8 @@ void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out
 }  // namespace detail
 
 /// Writes, in each segment's places of `out`, what `inclusive_scan` gives for its items alone. `out` is as long as the
-/// input, and places in no segment are left as they are. `offsets` is n + 1 integers, or `segments` that do not overlap.
+/// input, and places in no segment are left as they are. `offsets` is n + 1 integers, or `segments` that do not
+/// overlap.
 ///
 /// A `strided` input is cut along its first axis, and gives a row-major output of its own shape. On the GPU this only
 /// enqueues work, and a bad segment is empty; `check_offsets` finds it.

@@ -22,6 +22,15 @@ TEST_F(Threads, ChangeNoBit) {
   for (const int threads : {0, 1, 2, 3, 5, 8, 41}) EXPECT_EQ(sum_on(threads), expected) << threads;
 }
 
+TEST_F(Threads, ChangeNoBitOfAScan) {
+  const auto sums = serial_scan(0, std::ssize(items), [&](int64_t i) { return items[i]; }, std::plus<>{});
+  for (const int threads : {1, 2, 5, 41}) {
+    std::vector<float> out = items;
+    wf::inclusive_scan(wf::cpu{threads}, out, out, wf::sum{});
+    EXPECT_TRUE(out == sums) << threads;
+  }
+}
+
 TEST_F(Threads, ChangeNoTie) {
   items[100'000] = items[400'000] = items[700'000] = 1e9F;
   for (const int threads : {1, 2, 5}) EXPECT_EQ(wf::reduce(wf::cpu{threads}, items, wf::argmax{}).index, 100'000);
@@ -62,6 +71,7 @@ TEST_F(Threads, PassOnAnOperatorsException) {
   float out = 7;
   EXPECT_THROW(wf::reduce_into(wf::cpu{4}, items, &out, picky), std::domain_error);
   EXPECT_EQ(out, 7);
+  EXPECT_THROW(wf::inclusive_scan(wf::cpu{4}, items, items, picky), std::domain_error);
 }
 
 TEST_F(Threads, CannotBeNegative) {

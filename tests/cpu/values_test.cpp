@@ -27,6 +27,20 @@ TEST(HostValues, MayOwnMemoryInSegmentsAndKeys) {
   EXPECT_THAT(out, testing::ElementsAre("", "", "ab", "ac"));
 }
 
+TEST(HostValues, MayOwnMemoryInScans) {
+  std::vector<std::string> words = {"a", "b", "c", "d"};
+  std::vector<std::string> out(4);
+  wf::exclusive_scan(where(), words, out, std::string(">"), wf::plus{});
+  EXPECT_THAT(out, testing::ElementsAre(">", ">a", ">ab", ">abc"));
+  wf::inclusive_scan_axis(where(), wf::strided(words, {2, 2}), 0, words, wf::plus{});
+  EXPECT_THAT(words, testing::ElementsAre("a", "b", "ac", "bd"));
+
+  words = generated(60'000, [](int64_t i) { return std::string(20, ' ') + std::to_string(200'000 + i - (i % 2 * 7)); });
+  out = generated(60'000, [&](int64_t i) { return words[i - (i % 2)]; });
+  wf::inclusive_scan(where(), words, words, wf::max{});
+  EXPECT_TRUE(words == out);
+}
+
 TEST(HostValues, MayBeHuge) {
   using lanes = std::array<int, 6144>;
   std::vector<lanes> items(3);

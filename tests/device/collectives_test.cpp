@@ -2,8 +2,7 @@
 
 #include <numeric>
 
-#include "support/items.hpp"
-#include "support/oracle.hpp"
+#include "support/shapes.hpp"
 #include "support/streams.hpp"
 
 namespace {
@@ -101,6 +100,104 @@ TEST(BlockReduce, GivesTheOperatorOnlyRealNeighbours) {
   const buffer<int> strays = {0};
   const auto items = generated(160, [](int64_t i) { return interval{static_cast<int>(i), static_cast<int>(i + 1)}; });
   expect_block<160>(items, join_touching{strays.data()}, {1, 33, 97}, [](int count) { return interval{0, count}; });
+  EXPECT_EQ(strays.read(0), 0);
+}
+
+struct both_scans {
+  uint32_t inclusive, exclusive;
+  bool operator==(const both_scans&) const = default;
+};
+
+both_scans scans_at(const uint32_t* items, int64_t place, int64_t count) {
+  const auto leaf = [&](int64_t i) { return items[i]; };
+  return {mixed(0, std::min(place + 1, count), leaf), mixed(0, std::min(place, count), leaf)};
+}
+
+/// Group g takes g % (Lanes + 1) items.
+template <int Lanes>
+__global__ void scan_groups(const uint32_t* items, both_scans* out) {
+  const auto op = wf::or_else(mix{}, uint32_t{no_items});
+  const int count = thread_index() / Lanes % (Lanes + 1);
+  const uint32_t mine = items[thread_index()];
+  out[thread_index()] = {wf::warp_scan<Lanes>(mine, op, count),
+                         wf::warp_exclusive_scan<Lanes>(mine, op, count == 5 ? Lanes + 9 : count)};
+}
+
+template <int Lanes>
+void expect_group_scans() {
+  const auto items = noisy<uint32_t>(1024);
+  const auto out = output_for<both_scans>(1024);
+  launch(scan_groups<Lanes>, 1024, nullptr, copy_of(items).data(), out.data());
+  EXPECT_TRUE(holds(out, generated(1024,
+                                   [&](int64_t i) {
+                                     const int64_t count = i / Lanes % (Lanes + 1);
+                                     const uint32_t* const group = &items[i / Lanes * Lanes];
+                                     return both_scans{
+                                         scans_at(group, i % Lanes, count).inclusive,
+                                         scans_at(group, i % Lanes, count == 5 ? Lanes : count).exclusive};
+                                   })))
+      << Lanes << " lanes";
+}
+
+TEST(WarpScan, GivesEveryLaneTheFoldOfItsPrefix) {
+  expect_group_scans<32>();
+  expect_group_scans<8>();
+  expect_group_scans<1>();
+}
+
+/// Reuses its storage with no barrier in between.
+template <int Threads>
+__global__ void scan_each_count(const uint32_t* items, const int* counts, int rounds, both_scans* out,
+                                uint32_t* totals) {
+  auto& storage = shared<wf::block_storage<Threads, uint32_t>>();
+  const auto op = wf::or_else(mix{}, uint32_t{no_items});
+  const uint32_t mine = items[thread_index()];
+  for (int round = 0; round < rounds; ++round) {
+    out[(round * Threads) + thread_index()] = {wf::block_scan<Threads>(storage, mine, op, counts[round]),
+                                               wf::block_exclusive_scan<Threads>(storage, mine, op, counts[round])};
+    totals[thread_index()] = wf::block_reduce<Threads>(storage, mine, op);
+  }
+}
+
+template <int Threads>
+void expect_block_scans(std::vector<int> counts) {
+  counts.push_back(Threads);
+  const auto items = noisy<uint32_t>(Threads);
+  const auto out = output_for<both_scans>(std::ssize(counts) * Threads);
+  const auto totals = output_for<uint32_t>(Threads);
+  launch(scan_each_count<Threads>, Threads, nullptr, copy_of(items).data(), copy_of(counts).data(),
+         static_cast<int>(counts.size()), out.data(), totals.data());
+  EXPECT_TRUE(holds(
+      out,
+      generated(std::ssize(out), [&](int64_t i) { return scans_at(items.data(), i % Threads, counts[i / Threads]); })))
+      << Threads;
+  EXPECT_THAT(totals.read(), testing::Each(serial_fold<uint32_t>(items.data(), Threads, mix{})));
+}
+
+TEST(BlockScan, FollowsTheOrderInBlocksOfAnySize) {
+  expect_block_scans<1>({0});
+  expect_block_scans<20>({0, 1, 7, 19});
+  expect_block_scans<97>({0, 1, 32, 33, 65, 96});
+  expect_block_scans<1024>({161, 512, 993});
+}
+
+__global__ void scan_intervals(int count, int* strays, interval* out, int64_t* places) {
+  const interval mine{thread_index(), thread_index() + 1};
+  out[thread_index()] =
+      wf::block_scan<160>(shared<wf::block_storage<160, interval>>(), mine, join_touching{strays}, count);
+  places[thread_index()] = wf::warp_scan(thread_index() % 32 / 2, wf::argmax{}).index;
+}
+
+TEST(BlockScan, GivesTheOperatorOnlyRealNeighboursAndReducersTheirIndices) {
+  const buffer<int> strays = {0};
+  const auto out = output_for<interval>(160);
+  const auto places = output_for<int64_t>(160);
+  for (const int count : {1, 33, 97, 160}) {
+    launch(scan_intervals, 160, nullptr, count, strays.data(), out.data(), places.data());
+    EXPECT_TRUE(
+        holds(out, generated(160, [&](int64_t i) { return interval{0, std::min(static_cast<int>(i + 1), count)}; })));
+  }
+  EXPECT_TRUE(holds(places, generated(160, [](int64_t i) { return i % 32 / 2 * 2; })));
   EXPECT_EQ(strays.read(0), 0);
 }
 

@@ -1,5 +1,4 @@
 // Streams, host threads and graphs.
-#include <atomic>
 #include <thread>
 
 #include "support/items.hpp"
@@ -26,26 +25,6 @@ class Streams : public testing::Test {
   void expect_done(int count = jobs) const {
     for (int job = 0; job < count; ++job) EXPECT_EQ(bits(out.read(job)), bits(expected(job))) << "job " << job;
   }
-};
-
-/// Holds a stream's later work back for its lifetime.
-class gate {
- public:
-  explicit gate(const stream& on) : on_(on) {
-    const auto await_opening = [](void* open) { static_cast<std::atomic<bool>*>(open)->wait(false); };
-    check(cudaLaunchHostFunc(on.get(), await_opening, &open_));
-  }
-  ~gate() {
-    open_ = true;
-    open_.notify_all();
-    cudaStreamSynchronize(on_.get());
-  }
-  gate(const gate&) = delete;
-  gate& operator=(const gate&) = delete;
-
- private:
-  const stream& on_;
-  std::atomic<bool> open_ = false;
 };
 
 TEST_F(Streams, OrderWorkWithoutWaiting) {

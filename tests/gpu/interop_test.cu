@@ -31,6 +31,8 @@ void expect_lambdas_work() {
   const float scale = 4;
   const auto scaled = wf::transform(input, [scale] __device__(float x) -> float { return scale * x; });
   EXPECT_EQ(wf::reduce(where(), scaled, wf::sum{}), scale * expected);
+  wf::inclusive_scan(where(), scaled, input, [] __device__(float a, float b) -> float { return a + b; });
+  EXPECT_EQ(input.read(20'000), scale * expected);
 }
 
 TEST(Lambdas, WorkAsOperatorsAndTransforms) { expect_lambdas_work(); }
@@ -70,6 +72,15 @@ TEST(Thrust, VectorsServeSegmentsAndKeys) {
                     thrust::plus<int>{});
   EXPECT_THAT(std::vector<int>(out.begin(), out.end()), testing::ElementsAre(1, 9, 0, 27, 8));
   EXPECT_EQ(runs[0], 2);
+}
+
+TEST(Thrust, VectorsAreScanned) {
+  thrust::device_vector<int> items(20'001, 2);
+  thrust::device_vector<double> out(20'001);
+  wf::exclusive_scan(where(), items, items, thrust::plus<int>{});
+  wf::inclusive_scan(where(), items, out.rbegin(), cuda::maximum<>{});
+  EXPECT_THAT(std::vector<double>(out.begin(), out.end()),
+              testing::ContainerEq(generated(20'001, [](int64_t i) { return 40'000 - (2.0 * i); })));
 }
 
 TEST(Thrust, IteratorsWork) {

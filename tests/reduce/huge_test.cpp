@@ -83,6 +83,27 @@ TEST(Huge, SegmentsNumberMoreThan31Bits) {
   EXPECT_EQ(found.read(0), 5 * (count - 2));
 }
 
+/// An output with no storage, which notes a result that is not one more than its place, and the last result.
+struct counting_check {
+  int64_t* wrong_and_last;
+  int64_t place = 0;
+
+  WARPFOLD_HOST_DEVICE counting_check operator+(int64_t more) const { return {wrong_and_last, place + more}; }
+  WARPFOLD_HOST_DEVICE counting_check operator*() const { return *this; }
+  // NOLINTNEXTLINE(*-unconventional-assign-operator)
+  WARPFOLD_HOST_DEVICE void operator=(int64_t result) const {
+    if (result != place + 1) wrong_and_last[0] = 1;
+    if (place == (int64_t{1} << 32) + 2) wrong_and_last[1] = result;
+  }
+};
+
+TEST(Huge, ScansPass32Bits) {
+  const buffer<int64_t> seen = {0, 0};
+  wf::inclusive_scan(where(), wf::transform(wf::iota((int64_t{1} << 32) + 3), spike{-1}), counting_check{seen.data()},
+                     wf::sum{});
+  EXPECT_THAT(seen.read(), testing::ElementsAre(0, 4'294'967'299));
+}
+
 TEST(Huge, ReadsAnArrayPast4GiB) {
   // Untouched host pages are zero and take no memory.
 #ifdef __CUDACC__
@@ -107,6 +128,23 @@ TEST(Huge, AxesPass32Bits) {
   EXPECT_EQ(out.read(0), (wf::indexed<int>{5, (side * (side - 1)) - 1}));
   wf::reduce_axes(where(), wf::strided(items, {side, side}), {0}, out, wf::argmax{});
   EXPECT_EQ(out.read(side - 2), (wf::indexed<int>{5, side - 1}));
+}
+
+/// Wraps, so that an array of 2^32 items takes only 8 GiB.
+struct is_not_its_count {
+  WARPFOLD_HOST_DEVICE bool operator()(std::uint16_t result, int64_t place) const {
+    return result != static_cast<std::uint16_t>((place < 5 ? place + 1 : place - 4) * 0x0101);
+  }
+};
+
+TEST(Huge, SegmentsAreScannedInPlacePast32Bits) {
+  const auto memory = allocate(2 * past_32_bits);
+  check(cudaMemset(memory.get(), 1, 2 * past_32_bits));
+  const auto items = wf::range(static_cast<std::uint16_t*>(memory.get()), past_32_bits);
+  const buffer<int64_t> offsets = {0, 5, past_32_bits};
+  wf::segmented_inclusive_scan(where(), items, offsets, static_cast<std::uint16_t*>(memory.get()), wf::plus{});
+  EXPECT_EQ(wf::reduce(where(), wf::transform(wf::zip(items, wf::iota(past_32_bits)), is_not_its_count{}), wf::sum{}),
+            0);
 }
 
 TEST(Huge, BatchesChangeNoRow) {

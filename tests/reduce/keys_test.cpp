@@ -73,7 +73,7 @@ TEST(Keys, GiveOneFloatSumEveryTime) {
       copy_of(generated(60'000, [](int64_t i) { return (i % 2 == 0 ? 1.0 : -1.0) / static_cast<double>(i + 1); }));
   const buffer<int> key = {0};
   const buffer<int> count = {0};
-for (int repeat = 0; repeat < (on_real_device ? 200 : 3); ++repeat) {
+  for (int repeat = 0; repeat < (on_real_device ? 200 : 3); ++repeat) {
     const buffer<double> out = {0};
     wf::reduce_by_key(where(), keys, values, key.data(), out.data(), count, wf::sum{});
     EXPECT_EQ(bits(out.read(0)), 0x3fe62e318517288dU);

@@ -165,4 +165,15 @@ TEST(Order, RoundsAViewsValueBeforeFoldingIt) {
   }
 }
 
+TEST(Order, HoldsForEveryPrefixOfProducts) {
+  const auto items = noisy<float>(40'001);
+  const auto input = copy_of(items);
+  const auto squares = generated(40'001, [&](int64_t i) { return items[i] * items[i]; });
+  const auto out = copy_of(items);
+  wf::inclusive_scan(where(), wf::transform(wf::zip(input, input), wf::multiplies{}), out, wf::sum{});
+  EXPECT_TRUE(out.read() == serial_scan(0, 40'001, [&](int64_t i) { return squares[i]; }, std::plus<>{}));
+  wf::inclusive_scan(where(), input, out, wf::sum{});
+  EXPECT_TRUE(out.read() == serial_scan(0, 40'001, [&](int64_t i) { return items[i]; }, std::plus<>{}));
+}
+
 }  // namespace

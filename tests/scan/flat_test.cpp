@@ -41,9 +41,10 @@ TEST(Scan, FollowsTheOrderOnEverySeam) {
   }
 }
 
-TEST(Scan, FollowsTheOrderOverManyTiles) {
+TEST(Scan, FollowsTheOrderOverSeveralTiles) {
   expect_prefixes(noisy<uint32_t>((67 << 13) + 5), mix{}, no_items);
   expect_prefixes(noisy<double>((35 << 12) + 1), wf::plus{}, 0.0);
+  if (on_real_device) expect_prefixes(noisy<uint32_t>((2113 << 13) + 5), mix{}, no_items);
 }
 
 TEST(Scan, RegroupsOnlyWhereThatChangesNothing) {
@@ -98,15 +99,18 @@ TEST(Scan, NeverFallsAndNeverMovesOnAZero) {
   const auto weights = generated(std::ssize(random), [&](int64_t i) { return std::max(random[i], 0.0F); });
   const auto totals = scanned<float>(weights, wf::plus{});
   int64_t wrong = 0;
-  for (size_t i = 1; i < totals.size(); ++i) wrong += (weights[i] == 0 ? totals[i] == totals[i - 1] : totals[i] >= totals[i - 1]) ? 0 : 1;
+  for (size_t i = 1; i < totals.size(); ++i)
+    wrong += (weights[i] == 0 ? totals[i] == totals[i - 1] : totals[i] >= totals[i - 1]) ? 0 : 1;
   EXPECT_EQ(wrong, 0);
 }
 
 TEST(Scan, GivesOneAnswerEveryTime) {
-  const auto items = generated(60'000, [](int64_t i) { return (i % 2 == 0 ? 1.0 : -1.0) / static_cast<double>(i + 1); });
+  const auto items =
+      generated(60'000, [](int64_t i) { return (i % 2 == 0 ? 1.0 : -1.0) / static_cast<double>(i + 1); });
   const auto first = scanned<double>(items, wf::plus{});
   EXPECT_EQ(bits(first.back()), 0x3fe62e318517288dU);
-  for (int repeat = 1; repeat < (on_real_device ? 200 : 2); ++repeat) ASSERT_TRUE(scanned<double>(items, wf::plus{}) == first);
+  for (int repeat = 1; repeat < (on_real_device ? 200 : 2); ++repeat)
+    ASSERT_TRUE(scanned<double>(items, wf::plus{}) == first);
 }
 
 TEST(Scan, AccumulatesByTheItemsAndNotTheOutput) {
@@ -124,9 +128,12 @@ TEST(Scan, AccumulatesByTheItemsAndNotTheOutput) {
 }
 
 TEST(Scan, RoundsHalvesOnlyOnStore) {
-  const auto as_floats = [](const auto& halves) { return generated(std::ssize(halves), [&](int64_t i) { return static_cast<float>(halves[i]); }); };
+  const auto as_floats = [](const auto& halves) {
+    return generated(std::ssize(halves), [&](int64_t i) { return static_cast<float>(halves[i]); });
+  };
   using half = wf::float16;
-  EXPECT_THAT(as_floats(scanned<half, half>({half(2048), half(1), half(1), half(0)}, wf::sum{})), ElementsAre(2048, 2048, 2050, 2050));
+  EXPECT_THAT(as_floats(scanned<half, half>({half(2048), half(1), half(1), half(0)}, wf::sum{})),
+              ElementsAre(2048, 2048, 2050, 2050));
   EXPECT_EQ(as_floats(scanned<half>(std::vector(20'000, half(1)), wf::sum{})),
             generated(20'000, [](int64_t i) { return static_cast<float>(half(static_cast<double>(i + 1))); }));
   EXPECT_EQ(as_floats(scanned<wf::bfloat16>(std::vector(64, wf::bfloat16(1.0078125)), wf::prod{})).back(), 1.6484375F);
@@ -147,7 +154,7 @@ TEST(Scan, RunsReducers) {
   EXPECT_EQ(places.back().index, 11'000);
 }
 
-struct spoil_tag {
+struct tagged_one {
   WARPFOLD_HOST_DEVICE tagged operator()(int64_t /*i*/) const { return tagged(1); }
 };
 
@@ -159,9 +166,38 @@ struct tag_value {
 
 TEST(Scan, ConstructsEveryValueThatItUses) {
   const auto out = output_for<tag_value>(9000);
-  wf::exclusive_scan(where(), wf::transform(wf::iota(9000), spoil_tag{}), out, tagged(1), wf::plus{});
+  wf::exclusive_scan(where(), wf::transform(wf::iota(9000), tagged_one{}), out, tagged(1), wf::plus{});
   const auto results = out.read();
   for (int i = 0; i < 9000; ++i) ASSERT_EQ(results[i].value, i + 1);
+}
+
+template <int Words>
+struct wide {
+  uint32_t words[Words];
+  bool operator==(const wide&) const = default;
+};
+
+struct mix_words {
+  template <int Words>
+  WARPFOLD_HOST_DEVICE wide<Words> operator()(wide<Words> left, const wide<Words>& right) const {
+    for (int i = 0; i < Words; ++i) left.words[i] = mix{}(left.words[i], right.words[i]);
+    return left;
+  }
+};
+
+template <int Words>
+void expect_wide_prefixes(int64_t count) {
+  std::vector<wide<Words>> items(count);
+  std::memcpy(items.data(), noisy<uint32_t>(count * Words).data(), count * sizeof(wide<Words>));
+  const auto input = copy_of(items);
+  wf::inclusive_scan(where(), input, input, mix_words{});
+  EXPECT_TRUE(holds(input, scan_of(items, mix_words{}))) << Words << " words";
+}
+
+TEST(Scan, TakesValuesOfUpToAKibibyte) {
+  expect_wide_prefixes<3>(7001);
+  expect_wide_prefixes<9>(2100);
+  expect_wide_prefixes<256>(400);
 }
 
 TEST(Scan, TakesViews) {
@@ -174,7 +210,8 @@ TEST(Scan, TakesViews) {
   EXPECT_TRUE(holds(out, serial_scan(0, 10'000, [&](int64_t i) { return items[order[i]]; }, std::plus<>{})));
 
   wf::inclusive_scan(where(), wf::strided(input, {100, 100}, {1, 100}), out, wf::sum{});
-  EXPECT_TRUE(holds(out, serial_scan(0, 10'000, [&](int64_t i) { return items[(i % 100 * 100) + (i / 100)]; }, std::plus<>{})));
+  EXPECT_TRUE(
+      holds(out, serial_scan(0, 10'000, [&](int64_t i) { return items[(i % 100 * 100) + (i / 100)]; }, std::plus<>{})));
 
   const auto squares = generated(10'000, [&](int64_t i) { return items[i] * items[i]; });
   wf::inclusive_scan(where(), wf::transform(wf::zip(input, input), wf::multiplies{}), input, wf::sum{});
@@ -200,11 +237,13 @@ TEST(BadScans, AreRefusedBeforeAnyWrite) {
   refused(items, wf::range(indices.data(), 3), "holds 3 items, but the call gives 4");
   refused(three, items.data() + 1, "not item for item");
   refused(wf::range(items.data() + 1, 3), items.data(), "not item for item");
-  refused(wf::range(reinterpret_cast<const bool*>(items.data()), 2), reinterpret_cast<uint64_t*>(items.data()), "not item for item");
+  refused(wf::range(reinterpret_cast<const bool*>(items.data()), 2), reinterpret_cast<uint64_t*>(items.data()),
+          "not item for item");
   refused(wf::gather(items, indices), items.data(), "overlaps the gathered values");
   refused(wf::strided(items, {2, 2}, {1, 2}), items.data(), "not item for item");
   refused(wf::range(items.data(), wf::device_value(items.data() + 1), 4), items.data(), "overlaps the count");
-  expect_refusal([&] { wf::exclusive_scan(where(), items, items, wf::device_value(items.data()), wf::plus{}); }, "overlaps the init");
+  expect_refusal([&] { wf::exclusive_scan(where(), items, items, wf::device_value(items.data()), wf::plus{}); },
+                 "overlaps the init");
   EXPECT_THAT(items.read(), ElementsAre(1, 2, 3, 4));
 }
 

@@ -9,7 +9,8 @@ using testing::ElementsAre;
 
 /// Inclusive into another array, and then exclusive in place. `Width` columns, or none if it is 0.
 template <bool Rows = false, class T, class Op>
-void expect_segments(const std::vector<T>& items, const std::vector<int>& offsets, const Op& op, const T& first, int64_t width = 1) {
+void expect_segments(const std::vector<T>& items, const std::vector<int>& offsets, const Op& op, const T& first,
+                     int64_t width = 1) {
   const auto copy = copy_of(items);
   const auto bounds = copy_of(offsets);
   const auto input = [&] {
@@ -46,6 +47,20 @@ TEST(SegmentedScan, OfRandomShapesGivesWhatEachGivesAlone) {
   }
 }
 
+std::vector<int64_t> mostly_tiny(int64_t count) {
+  return generated(count, [](int64_t i) { return i % 5003 == 70 ? 700 : i % 301 == 7 ? 4 + (i % 9) : i % 7 % 4; });
+}
+
+/// So many that a warp gets dozens, on any device.
+TEST(SegmentedScan, OfMostlyTinyOnesGoesOverSeveralTiles) { expect_mixed(mostly_tiny(140'000)); }
+
+/// Few are long enough to fill the GPU, so one warp meets all that are.
+TEST(SegmentedScan, SortedByLengthGoesOverSeveralTiles) {
+  std::vector<int64_t> lengths(on_real_device ? 12'000'000 : 30'000, 1);
+  for (int i = 0; i < 60; ++i) lengths[i] = on_real_device ? 2040 - i : 1000 - i;
+  expect_mixed(lengths);
+}
+
 TEST(SegmentedScan, TakesRows) {
   for (const int64_t width : {0, 1, 2, 3, 9, 16, 33}) {
     SCOPED_TRACE(width);
@@ -53,7 +68,8 @@ TEST(SegmentedScan, TakesRows) {
     lengths.push_back(45'000 / (width + 1));
     const auto offsets = offsets_of(lengths);
     expect_segments<true>(noisy<uint32_t>(offsets.back() * width), offsets, mix{}, no_items, width);
-    if (width % 3 == 0) expect_segments<true>(noisy_maps(offsets.back() * width), offsets, regrouped_compose{}, affine{1, 0}, width);
+    if (width % 3 == 0)
+      expect_segments<true>(noisy_maps(offsets.back() * width), offsets, regrouped_compose{}, affine{1, 0}, width);
   }
 }
 
@@ -76,8 +92,8 @@ TEST(SegmentedScan, CountsIndicesWithinEachSegment) {
   const auto out = output_for<wf::indexed<int>>(20'000);
   wf::segmented_inclusive_scan(where(), wf::iota(20'000), offsets, out, wf::argmax{});
   EXPECT_TRUE(holds(out, generated(20'000, [](int64_t i) {
-    return wf::indexed<int>{static_cast<int>(i), i - (i < 2 ? 0 : i < 700 ? 2 : 700)};
-  })));
+                      return wf::indexed<int>{static_cast<int>(i), i - (i < 2 ? 0 : i < 700 ? 2 : 700)};
+                    })));
 }
 
 TEST(SegmentedScan, LeavesGapsAsTheyAre) {
@@ -92,7 +108,9 @@ TEST(BadSegmentsOfAScan, AreRefusedOnTheCpuAndEmptyOnTheGpu) {
   const buffer<int> items = {1, 2, 3, 4};
   const buffer<int> begins = {0, 2, -1};
   const buffer<int> ends = {2, 5, 1};
-  const auto scan = [&] { wf::segmented_inclusive_scan(where(), items, wf::segments(begins, ends), items, 100, wf::plus{}); };
+  const auto scan = [&] {
+    wf::segmented_inclusive_scan(where(), items, wf::segments(begins, ends), items, 100, wf::plus{});
+  };
 #if WARPFOLD_HAS_GPU
   scan();
   EXPECT_THAT(items.read(), ElementsAre(101, 103, 3, 4));
@@ -100,7 +118,8 @@ TEST(BadSegmentsOfAScan, AreRefusedOnTheCpuAndEmptyOnTheGpu) {
   expect_refusal(scan, "segment 1 runs from 2 to 5");
   EXPECT_THAT(items.read(), ElementsAre(1, 2, 3, 4));
 #endif
-  expect_refusal([&] { wf::segmented_inclusive_scan(where(), wf::range(items.data(), 3), ends, ends, 0, wf::plus{}); }, "overlaps the offsets");
+  expect_refusal([&] { wf::segmented_inclusive_scan(where(), wf::range(items.data(), 3), ends, ends, 0, wf::plus{}); },
+                 "overlaps the offsets");
 }
 
 TEST(OverlappingSegments, AreRefusedOnTheCpuAndStayInBoundsOnTheGpu) {
@@ -108,10 +127,14 @@ TEST(OverlappingSegments, AreRefusedOnTheCpuAndStayInBoundsOnTheGpu) {
   const auto out = output_for<int>(20'000);
   const buffer<int> begins = {7, 7, 7, 7, 0, 7};
   const buffer<int> ends = {20'000, 20'000, 20'000, 20'000, 3, 20'000};
-  const auto scan = [&] { wf::segmented_inclusive_scan(where(), ones, wf::segments(begins, ends), out, 0, wf::plus{}); };
+  const auto scan = [&] {
+    wf::segmented_inclusive_scan(where(), ones, wf::segments(begins, ends), out, 0, wf::plus{});
+  };
 #if WARPFOLD_HAS_GPU
   scan();
-  EXPECT_TRUE(holds(out, generated(20'000, [](int64_t i) { return static_cast<int>(i < 3 ? i + 1 : i < 7 ? 0 : i - 6); })));
+  EXPECT_TRUE(holds(out, generated(20'000, [](int64_t i) {
+                      return static_cast<int>(i < 3 ? i + 1 : i < 7 ? 0 : i - 6);
+                    })));
 #else
   expect_refusal(scan, "both hold item 7");
 #endif
@@ -140,7 +163,9 @@ TEST(ScanByKey, GivesWhatEachRunGivesAlone) {
   expect_runs({1});
   expect_runs({1024, 1, 1023, 6144, 8192, 8191, 1, 1});
   expect_runs(std::vector<int64_t>(3000, 1));
-  for (unsigned seed = 0; seed < 12; seed += 2) expect_runs(ragged_lengths(seed, on_real_device ? 40'000 << (seed / 2) : 20'000));
+  expect_runs(mostly_tiny(6000));
+  for (unsigned seed = 0; seed < 12; seed += 2)
+    expect_runs(ragged_lengths(seed, on_real_device ? 40'000 << (seed / 2) : 20'000));
 }
 
 TEST(ScanByKey, TakesRows) {
@@ -187,7 +212,8 @@ void expect_axis(const std::vector<int64_t>& shape, const std::vector<int64_t>& 
   EXPECT_TRUE(holds(out, expected)) << testing::PrintToString(shape) << " axis " << axis;
   const auto packed = copy_of(in_order);
   wf::exclusive_scan_axis(where(), wf::strided(packed, shape), axis - std::ssize(shape), packed, mix_or_none);
-  EXPECT_TRUE(holds(packed, shifted(expected, offsets, width, no_items))) << testing::PrintToString(shape) << " axis " << axis;
+  EXPECT_TRUE(holds(packed, shifted(expected, offsets, width, no_items)))
+      << testing::PrintToString(shape) << " axis " << axis;
 }
 
 TEST(ScanAxis, GivesWhatEachLineGivesAlone) {
@@ -203,8 +229,10 @@ TEST(ScanAxis, GivesWhatEachLineGivesAlone) {
 
 TEST(ScanAxis, RefusesABadAxisAndAnotherLayoutInPlace) {
   const buffer<uint32_t> items = {1, 2, 3, 4, 5, 6};
-  expect_refusal([&] { wf::inclusive_scan_axis(where(), wf::strided(items, {2, 3}), 2, items, mix{}); }, "axis 2 is out of range");
-  expect_refusal([&] { wf::inclusive_scan_axis(where(), wf::strided(items, {2, 3}, {1, 2}), 0, items, mix{}); }, "not item for item");
+  expect_refusal([&] { wf::inclusive_scan_axis(where(), wf::strided(items, {2, 3}), 2, items, mix{}); },
+                 "axis 2 is out of range");
+  expect_refusal([&] { wf::inclusive_scan_axis(where(), wf::strided(items, {2, 3}, {1, 2}), 0, items, mix{}); },
+                 "not item for item");
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ Accumulator serial_fold(const T* items, std::int64_t count, const Op& op) {
   return serial_fold(0, count, [items](std::int64_t i) { return Accumulator(items[i]); }, op);
 }
 
-/// `serial_fold` of each prefix of `count` leaves from `first`, in n log n steps instead of n^2: a prefix is the largest
-/// power of two below its length, and then a prefix of the rest.
+/// `serial_fold` of each prefix of `count` leaves from `first`, in n log n steps instead of n^2: a prefix is the
+/// largest power of two below its length, and then a prefix of the rest.
 template <class Leaf, class Op>
 auto serial_scan(std::int64_t first, std::int64_t count, const Leaf& leaf, const Op& op) {
   std::vector<decltype(leaf(first))> results;
@@ -31,7 +31,8 @@ auto serial_scan(std::int64_t first, std::int64_t count, const Leaf& leaf, const
     const auto split = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(length - 1)));
     self(self, begin, split);
     self(self, begin + split, length - split);
-    for (std::int64_t i = split; i < length; ++i) results[begin + i] = op(results[begin + split - 1], results[begin + i]);
+    for (std::int64_t i = split; i < length; ++i)
+      results[begin + i] = op(results[begin + split - 1], results[begin + i]);
   };
   scan(scan, 0, count);
   return results;

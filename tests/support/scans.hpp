@@ -19,7 +19,8 @@ std::vector<T> scans_of(const std::vector<T>& items, const std::vector<Offset>& 
     for (int64_t column = 0; column < width; ++column) {
       const auto leaf = [&](int64_t row) { return items[(row * width) + column]; };
       int64_t row = offsets[segment];
-      for (const T& result : serial_scan(row, offsets[segment + 1] - row, leaf, op)) results[(row++ * width) + column] = result;
+      for (const T& result : serial_scan(row, offsets[segment + 1] - row, leaf, op))
+        results[(row++ * width) + column] = result;
     }
   }
   return results;
@@ -35,7 +36,8 @@ template <class T, class Offset>
 std::vector<T> shifted(std::vector<T> results, const std::vector<Offset>& offsets, int64_t width, const T& first) {
   for (size_t segment = 0; segment + 1 < offsets.size(); ++segment) {
     const int64_t begin = offsets[segment] * width;
-    for (int64_t i = (offsets[segment + 1] * width) - 1; i >= begin; --i) results[i] = i < begin + width ? first : results[i - width];
+    for (int64_t i = (offsets[segment + 1] * width) - 1; i >= begin; --i)
+      results[i] = i < begin + width ? first : results[i - width];
   }
   return results;
 }

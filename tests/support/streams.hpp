@@ -1,6 +1,8 @@
 // Streams, graphs and launches, for tests that run on the emulator and the GPU.
 #pragma once
 
+#include <atomic>
+
 #include "backend.hpp"
 
 class stream {
@@ -15,6 +17,26 @@ class stream {
 
  private:
   cudaStream_t handle_ = nullptr;
+};
+
+/// Holds a stream's later work back for its lifetime.
+class gate {
+ public:
+  explicit gate(const stream& on) : on_(on) {
+    const auto await_opening = [](void* open) { static_cast<std::atomic<bool>*>(open)->wait(false); };
+    check(cudaLaunchHostFunc(on.get(), await_opening, &open_));
+  }
+  ~gate() {
+    open_ = true;
+    open_.notify_all();
+    cudaStreamSynchronize(on_.get());
+  }
+  gate(const gate&) = delete;
+  gate& operator=(const gate&) = delete;
+
+ private:
+  const stream& on_;
+  std::atomic<bool> open_ = false;
 };
 
 /// The work that `enqueue` puts on a stream, captured in CUDA's strictest mode.

@@ -2,6 +2,8 @@
 #include <warpfold/collectives.hpp>
 #include <warpfold/gpu/keys_kernel.hpp>
 #include <warpfold/gpu/reduce_kernel.hpp>
+#include <warpfold/gpu/scan_segments_kernel.hpp>
+#include <warpfold/gpu/scan_tiles_kernel.hpp>
 #include <warpfold/gpu/transposed_kernel.hpp>
 
 namespace warpfold::detail {
@@ -24,9 +26,14 @@ __device__ auto queued_sums = queue_kernel<flat_job>;
 __device__ auto key_sums = keys_kernel<flat_job, keyed<span_view<const int>, none>, int*, int*>;
 __device__ auto transposed_sums = transposed_kernel<table_job>;
 
+__device__ auto running_sums = scan_tiles_kernel<scan_job<flat_job, false>>;
+__device__ auto running_row_sums = scan_segments_kernel<scan_job<table_job, true>, offsets>;
+__device__ auto running_key_sums = scan_keys_kernel<scan_job<flat_job, false>, keyed<span_view<const int>, none>>;
+
 }  // namespace warpfold::detail
 
 __global__ void block_sum(int* items) {
   __shared__ warpfold::block_storage<64, int> storage;
   items[threadIdx.x] = warpfold::block_reduce<64>(storage, items[threadIdx.x], warpfold::plus{});
+  items[threadIdx.x] = warpfold::block_exclusive_scan<64>(storage, items[threadIdx.x], warpfold::plus{});
 }

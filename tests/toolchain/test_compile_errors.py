@@ -37,6 +37,8 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::segmented_reduce(wf::cpu{}, x, wf::range(n, 2), p, first{})", "may be 0"),
         ("wf::reduce_axes(wf::cpu{}, x, {0}, p, wf::sum{})", "warpfold::strided"),
         ("wf::reduce_by_key(wf::cpu{}, wf::range((point*)p, 3), x, (point*)p, p, n, wf::sum{})", "compare_by"),
+        ("wf::exclusive_scan(wf::cpu{}, x, p, first{})", "may be 0"),
+        ("wf::inclusive_scan_axis(wf::cpu{}, x, 0, p, wf::sum{})", "warpfold::strided"),
         ("wf::zip(x, std::vector<int>(3))", "name it first"),
     ],
 )

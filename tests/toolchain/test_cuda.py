@@ -45,6 +45,7 @@ def test_compiles_without_warnings(tmp_path, architecture):
     if architecture in (75, 120):
         source += (
             "void g(int* p) { wf::reduce_by_key(wf::gpu{}, wf::range(p, 9), wf::range(p, 9), p, p, p, wf::sum{}); }"
+            "void h(int* p) { wf::exclusive_scan(wf::gpu{}, wf::range(p, 9), p, wf::sum{}); }"
         )
     assert run(*compile_command(tmp_path, "nvcc", source, "-cubin", f"-arch=sm_{architecture}")) == ""
 
@@ -82,5 +83,5 @@ def nvrtc_ptx(source):
 
 def test_kernel_headers_compile_under_nvrtc():
     ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
-    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 8
+    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 11
     assert "redux.sync" in ptx

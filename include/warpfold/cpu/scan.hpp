@@ -5,23 +5,23 @@
 #include <warpfold/cpu/scan_band.hpp>
 #include <warpfold/cpu/tasks.hpp>
 
-#ifndef WF_PIECE
-#define WF_PIECE 19
-#endif
 namespace warpfold::detail {
 
 /// `pieces` are the numbers of the tasks that are pieces.
 template <class Job, class Segments>
-void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const std::vector<int64_t>& pieces, int64_t each) {
+void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const std::vector<int64_t>& pieces,
+                 int64_t each) {
   // Entry i becomes the largest subtree of pieces that ends with piece i.
   std::vector<typename band_folder<Job>::totals> subtrees(pieces.size());
-  const auto is_last = [&](const task& one) { return one.piece.begin + one.piece.length == tasks.stretch_of(one.first).length; };
+  const auto is_last = [&](const task& one) {
+    return one.piece.begin + one.piece.length == tasks.stretch_of(one.first).length;
+  };
 
   const auto fold_piece = [&](int64_t i) {
     const task& mine = tasks[pieces[i]];
     if (is_last(mine)) return;
-    subtrees[i] = std::move(band_folder<Job>(job).fold(job.lines.band_of(mine.first), tasks.stretch_of(mine.first).begin,
-                                                       mine.piece.begin, mine.piece.length));
+    subtrees[i] = std::move(band_folder<Job>(job).fold(
+        job.lines.band_of(mine.first), tasks.stretch_of(mine.first).begin, mine.piece.begin, mine.piece.length));
   };
   const auto join_piece = [&](int64_t i) {
     const task& mine = tasks[pieces[i]];
@@ -58,7 +58,7 @@ template <class Job, class Segments>
 void cpu_scan(const char* call, const cpu& where, const Job& job, const Segments& segments) {
   // What a thread takes in a round stays in its second-level cache.
   const int64_t row_bytes = sizeof(typename Job::view_type::item) << job.lines.log_width;
-  const int64_t cached_rows = greater<int64_t>((int64_t{1} << WF_PIECE) / row_bytes, 64);
+  const int64_t cached_rows = greater<int64_t>((int64_t{1} << 19) / row_bytes, 64);
   const task_list tasks(call, where, job, segments, cached_rows);
 
   std::vector<int64_t> pieces;
@@ -68,7 +68,8 @@ void cpu_scan(const char* call, const cpu& where, const Job& job, const Segments
   if (std::ssize(pieces) < tasks.size())
     tasks.for_each([&](int64_t i) { band_scanner<Job>(job).scan_units(segments, tasks[i].first, tasks[i].end); });
   if (pieces.empty()) return;
-  const int64_t each = lesser(cached_rows / tasks[pieces[0]].piece.length, divide_up(std::ssize(pieces), tasks.threads()));
+  const int64_t each =
+      lesser(cached_rows / tasks[pieces[0]].piece.length, divide_up(std::ssize(pieces), tasks.threads()));
   scan_pieces(job, tasks, pieces, each);
 }
 

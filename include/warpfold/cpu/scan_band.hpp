@@ -31,6 +31,10 @@ class band_scanner {
   using cell = typename cell_for<state>::type;
   static constexpr bool keeps_previous = fold_type::any_grouping || Job::exclusive;
   static constexpr int leaf = 64;
+  /// If so, vectors go straight from the input to the output.
+  static constexpr bool is_plain_arithmetic =
+      has_vector_trees<fold_type> && !Job::is_table && !Job::exclusive && same<decltype(fold_type::init), none> &&
+      same<typename Job::view_type::item, state> && same<decltype(Job::out), state*>;
 
  public:
   /// Works on a copy, so that threads share no function object.
@@ -119,7 +123,7 @@ class band_scanner {
         push_row(__builtin_ctzll(~at));
         for (int level = depth_ - 2; level >= 0; --level) prepend_level(level);
       }
-      asm("" : : : "memory");  // The output may be the input, under another type.
+      after_reading();
       const cell* const results = Job::exclusive ? previous_.data() : row_.data();
       for (int64_t i = 0, lines = width(); i < lines; ++i) write(at, i, results[i], at == 0);
       previous_.swap(row_);
@@ -136,7 +140,8 @@ class band_scanner {
         return;
       }
     }
-    for (int64_t i = 0; i < width(); ++i) row[i].set(job_.fold.lift(settled<view>(job_.line(first_line_ + i)[begin_ + at]), at));
+    for (int64_t i = 0; i < width(); ++i)
+      row[i].set(job_.fold.lift(settled<view>(job_.line(first_line_ + i)[begin_ + at]), at));
   }
 
   /// Leaves the total of a full leaf in `row_`.
@@ -144,52 +149,73 @@ class band_scanner {
   void scan_leaf(vector_width<Bytes> vectors, int64_t line, int64_t at, int count) {
     using view = typename Job::view_type;
     const auto& items = job_.line(first_line_ + line);
-    cell states[leaf];
-    if (count == leaf) {
-      detail::with_items<leaf>(items, begin_ + at, [&](const typename view::item* array) {
-        for (int k = 0; k < leaf; ++k) states[k].set(job_.fold.lift(array[k], at + k));
-      });
-      complete_leaf(vectors, states, line, at, leaf);
-    } else {
-      for (int k = 0; k < count; ++k) states[k].set(job_.fold.lift(settled<view>(items[begin_ + at + k]), at + k));
-      complete_leaf(vectors, states, line, at, count);
-    }
+    if (count < leaf)
+      return scan_items(vectors, line, at, count, [&](int k) { return settled<view>(items[begin_ + at + k]); });
+    if constexpr (std::is_pointer_v<decltype(job_.out)> && !Job::is_table) prefetch_ahead<leaf>(job_.out + begin_ + at);
+    detail::with_items<leaf>(items, begin_ + at, [&](const typename view::item* array) {
+      if constexpr (is_plain_arithmetic)
+        row_[0].set(
+            vector_trees<fold_type::kind, state, Bytes>::scan(array, job_.out + begin_ + at, stack_.data(), depth_, 1));
+      else this->scan_items(vectors, line, at, leaf, [array](int k) { return array[k]; });
+    });
   }
 
-  template <int Bytes>
-  void complete_leaf(vector_width<Bytes> vectors, cell* states, int64_t line, int64_t at, int count) {
+  /// What the loops need is in local copies, which no write to the output can be thought to change.
+  template <int Bytes, class ItemAt>
+  void scan_items(vector_width<Bytes> vectors, int64_t line, int64_t at, int count, const ItemAt& item_at) {
+    const fold_type fold = job_.fold;
+    const int64_t stride = job_.lines.count;
+    const auto out = job_.out + (((begin_ + at) * stride) + (Job::is_table ? first_line_ + line : 0));
+    const auto put = [&](int k, const state& total) { detail::store(out + (k * stride), fold.finish(total)); };
+
     if constexpr (fold_type::any_grouping) {
-      if (at > 0) prepend(previous_[line].value, states[0]);
-      for (int k = 1; k < count; ++k) prepend(states[k - 1].value, states[k]);
+      state total = fold.lift(item_at(0), at);
+      if (at > 0) total = fold.combine(previous_[line].value, total);
+      after_reading();
+      if constexpr (Job::exclusive) write(at, line, previous_[line], at == 0);
+      for (int k = 1; k < count; ++k) {
+        const state next = fold.lift(item_at(k), at + k);
+        after_reading();
+        put(Job::exclusive ? k : k - 1, total);
+        total = fold.combine(total, next);
+      }
+      if constexpr (!Job::exclusive) put(count - 1, total);
+      previous_[line].set(total);
     } else {
+      batch<state, leaf> memory;
+      state* const states = memory.data();
+      for (int k = 0; k < count; ++k) detail::construct(states + k, fold.lift(item_at(k), at + k));
       scan_in_order(vectors, states, line, count);
+      after_reading();
+      if constexpr (Job::exclusive) write(at, line, previous_[line], at == 0);
+      for (int k = Job::exclusive ? 1 : 0; k < count; ++k) put(k, states[Job::exclusive ? k - 1 : k]);
+      if constexpr (Job::exclusive) previous_[line].set(states[count - 1]);
     }
-    asm("" : : : "memory");  // As in scan_rows.
-    if constexpr (Job::exclusive) write(at, line, previous_[line], at == 0);
-    for (int k = Job::exclusive ? 1 : 0; k < count; ++k) write(at + k, line, states[Job::exclusive ? k - 1 : k], false);
-    if constexpr (keeps_previous) previous_[line].set(states[count - 1].value);
   }
 
   template <int Bytes>
-  void scan_in_order(vector_width<Bytes> /*vectors*/, cell* states, int64_t line, int count) {
+  void scan_in_order(vector_width<Bytes> /*vectors*/, state* states, int64_t line, int count) {
     if constexpr (has_vector_trees<fold_type>) {
       if (count > 8) {
-        for (int k = count; k < leaf; ++k) states[k].set(padding<fold_type::kind, state>());
-        row_[line].set(vector_trees<fold_type::kind, state, Bytes>::scan(&states->value, &stack_[line], depth_, pitch()));
+        for (int k = count; k < leaf; ++k) states[k] = padding<fold_type::kind, state>();
+        row_[line].set(
+            vector_trees<fold_type::kind, state, Bytes>::scan(states, states, &stack_[line], depth_, pitch()));
         return;
       }
     }
+    const auto prepend_each = [&](state left, int first, int end) {
+      for (int k = first; k < end; ++k) detail::construct(states + k, job_.fold.combine(left, states[k]));
+    };
     for (int distance = 1; distance < count; distance *= 2) {
-      for (int first = distance; first < count; first += 2 * distance) {
-        for (int k = first; k < lesser(first + distance, count); ++k) prepend(states[first - 1].value, states[k]);
-      }
+      for (int first = distance; first < count; first += 2 * distance)
+        prepend_each(states[first - 1], first, lesser(first + distance, count));
     }
-    row_[line].set(states[count - 1].value);
-    for (int level = depth_ - 1; level >= 0; --level) {
-      const state left = stack_[(level * pitch()) + line].value;
-      for (int k = 0; k < count; ++k) prepend(left, states[k]);
-    }
+    row_[line].set(states[count - 1]);
+    for (int level = depth_ - 1; level >= 0; --level) prepend_each(stack_[(level * pitch()) + line].value, 0, count);
   }
+
+  /// The output may be the input, under another type.
+  static void after_reading() { asm("" : : : "memory"); }
 
   void write(int64_t at, int64_t line, const cell& total, bool is_first) const {
     job_.write(begin_ + at, Job::is_table ? first_line_ + line : 0,

@@ -34,7 +34,9 @@ __attribute__((flatten)) auto with_widest_vectors(const Work& work) {
 /// An unrolled loop. No pragma for one passes both nvcc and g++.
 template <int Count, class Body>
 void repeat(const Body& body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) { (body(Index), ...); }(std::make_integer_sequence<int, Count>{});
+  [&]<int... Index>(std::integer_sequence<int, Index...>) {
+    (body(Index), ...);
+  }(std::make_integer_sequence<int, Count>{});
 }
 
 /// The folds for which `vector_trees` exists.
@@ -74,27 +76,28 @@ struct vector_trees {
     return total[0];
   }
 
- /// Gives each of 64 values the tree over those up to it, and then puts `count` totals before them all, from the last
+  /// Gives each of 64 values the tree over those up to it, and then puts `count` totals before them all, from the last
   /// of `lefts` to the first. These lie `pitch` apart. Gives the total of the 64 alone.
   template <class Cell>
-  static T scan(T* values, const Cell* lefts, int count, int64_t pitch) {
+  static T scan(const T* values, T* results, const Cell* lefts, int count, int64_t pitch) {
     constexpr int vectors = 64 / lanes;
+    constexpr std::make_integer_sequence<int, lanes> each;
     vector all[vectors];
     repeat<vectors>([&](int i) {
       std::memcpy(all + i, values + (i * lanes), Bytes);
-      scan_lanes<1>(all[i], std::make_integer_sequence<int, lanes>{});
+      scan_lanes<1>(all[i], each);
     });
     repeat<__builtin_ctz(vectors)>([&](int level) {
       repeat<vectors>([&](int i) {
-        if ((i >> level) % 2 == 1) join(all[i], all[(i >> level << level) - 1][lanes - 1] - vector{}, all[i]);
+        if ((i >> level) % 2 == 1) prepend(all[(i >> level << level) - 1][lanes - 1], all[i], each);
       });
     });
     const T total = all[vectors - 1][lanes - 1];
     while (count-- > 0) {
-      const vector left = lefts[count * pitch].value - vector{};
-      repeat<vectors>([&](int i) { join(all[i], left, all[i]); });
+      const T left = lefts[count * pitch].value;
+      repeat<vectors>([&](int i) { prepend(left, all[i], each); });
     }
-    repeat<vectors>([&](int i) { std::memcpy(values + (i * lanes), all + i, Bytes); });
+    repeat<vectors>([&](int i) { std::memcpy(results + (i * lanes), all + i, Bytes); });
     return total;
   }
 
@@ -104,6 +107,11 @@ struct vector_trees {
   static void join(vector& out, const vector& left, const vector& right) {
     if constexpr (Kind == operator_kind::plus) out = left + right;
     else out = left * right;
+  }
+
+  template <int... Lane>
+  static void prepend(T left, vector& values, std::integer_sequence<int, Lane...> /*each*/) {
+    join(values, vector{(static_cast<void>(Lane), left)...}, values);
   }
 
   template <int Distance, int... Lane>

@@ -128,8 +128,8 @@ struct band_range {
 /// The body of a kernel over keys. One thread calls `counted(runs)` with the number of all runs. Each warp in whose
 /// share some end calls `use(runs, count, bands)`.
 template <class Job, class Keyed, class Counted, class Use>
-WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const key_shares& plan, const workspace& scratch,
-                                     const Counted& counted, const Use& use) {
+WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const key_shares& plan,
+                                     const workspace& scratch, const Counted& counted, const Use& use) {
   auto& shared = simt::shared<keys_storage>();
   const int warp = warp_index();
 

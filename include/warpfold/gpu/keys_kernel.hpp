@@ -43,7 +43,8 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, key_shar
     if (bands.first == 0) write_first_keys(input.keys, runs, count, out_keys);
     for (int run = 0; run < count; run += largest_batch(job)) {
       for (int64_t band = bands.first; band < bands.end; ++band)
-        batch_folder<Job, share_runs>(job, runs, queue, storage, run, band).fold(lesser(count - run, largest_batch(job)));
+        batch_folder<Job, share_runs>(job, runs, queue, storage, run, band)
+            .fold(lesser(count - run, largest_batch(job)));
     }
   });
 }

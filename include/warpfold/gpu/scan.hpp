@@ -3,7 +3,7 @@
 
 #include <warpfold/gpu/limits.hpp>
 #include <warpfold/gpu/scan_segments_kernel.hpp>
-#include <warpfold/gpu/scan_tiles.hpp>
+#include <warpfold/gpu/scan_tiles_kernel.hpp>
 #include <warpfold/gpu/scratch.hpp>
 
 namespace warpfold::detail {
@@ -45,10 +45,10 @@ void launch_tiles(const gpu_call& call, const Job& job, const tile_queue& queue)
 
 /// Warps keep longer segments for themselves where there is enough work to hide how long that takes.
 template <class Job>
-queue_rule rule_for(const Job& job) {
+queue_rule rule_for(const Job& job, int most_steps) {
   const int64_t step = step_rows_of(job);
   const int64_t steps_each = job.input.size() / step * job.lines.bands() / segment_tuning::ample_warps;
-  const int64_t most = step * lesser<int64_t>(floor_power_of_two(steps_each), scan_tuning::unqueued_steps);
+  const int64_t most = step * lesser<int64_t>(floor_power_of_two(steps_each), most_steps);
   // All bands of a segment must decide alike, and wide ones would need too much scratch.
   return {most, job.lines.bands() == 1 && job.lines.log_width <= 2 ? lesser<int64_t>(most, 1024) : most};
 }
@@ -88,7 +88,7 @@ template <class Site, class Job, class Segments>
 void gpu_scan(const Site& site, const Job& job, const Segments& segments) {
   if (segments.size() == 0) return;
   check_scan_size(site.name(), job, segments.size());
-  const queue_rule rule = rule_for(job);
+  const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
   tile_queue wanted;
   if constexpr (same<Segments, even_segments>) {
     if (segments.length > rule.most_when_late) return gpu_scan_tiles(site, job, segments.size(), segments.length);
@@ -106,11 +106,11 @@ void gpu_scan(const Site& site, const Job& job, const keyed<Keys, Equal>& keys) 
   const int64_t count = keys.keys.size();
   check_scan_size(site.name(), job, count);
   const key_shares shares = plan_shares(job, count);
-  const queue_rule rule = rule_for(job);
+  const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps_of_keys);
   run_with_queue(site, job, listed_queue(job, count, rule), shares.scratch_bytes(),
                  [&](const gpu_call& call, const tile_queue& queue) {
-                   call.launch<scan_keys_kernel<Job, keyed<Keys, Equal>>>(shares.blocks(), segment_tuning::key_threads, job,
-                                                                          keys, shares, queue, rule);
+                   call.launch<scan_keys_kernel<Job, keyed<Keys, Equal>>>(shares.blocks(), segment_tuning::key_threads,
+                                                                          job, keys, shares, queue, rule);
                    launch_tiles(call, job, queue);
                  });
 }

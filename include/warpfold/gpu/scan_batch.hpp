@@ -4,13 +4,14 @@
 
 #include <warpfold/gpu/scan_queue.hpp>
 #include <warpfold/gpu/scan_runs.hpp>
+#include <warpfold/gpu/scan_tiny.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
 /// When a warp passes a segment on.
 struct queue_rule {
-  int64_t most_unqueued;  // Rows.
+  int64_t most_unqueued;   // Rows.
   int64_t most_when_late;  // The same for a warp that has had far more work than most, as in a graph sorted by degree.
 };
 
@@ -53,16 +54,29 @@ class batch_scanner {
   using step_totals = held[31];
 
  public:
-  WARPFOLD_DEVICE batch_scanner(const Job& job, const tile_queue& queue, const queue_rule& rule, step_storage<Job>& storage)
+  WARPFOLD_DEVICE batch_scanner(const Job& job, const tile_queue& queue, const queue_rule& rule,
+                                step_storage<Job>& storage)
       : job_(job), queue_(queue), rule_(rule), storage_(storage) {}
 
   /// Scans `unit_at(0)` up to `unit_at(count)`.
   template <class UnitAt>
   WARPFOLD_DEVICE void scan(int count, const UnitAt& unit_at) {
+    bool tiny_are_done = false;
+    if constexpr (!Job::is_table && shape::rounds > 1) {
+      const auto segment_at = [&](int unit) { return unit_at(unit).rows; };
+      tiny_are_done = detail::are_mostly_tiny(count, segment_at);
+      if (tiny_are_done && !detail::scan_tiny_segments(job_, count, segment_at)) return;
+    }
+    const auto left_at = [&](int number) {
+      scan_unit unit = unit_at(number);
+      if (tiny_are_done && unit.rows.length <= tiny_rows) unit.rows.length = 0;
+      return unit;
+    };
+
     step_totals totals;
     for (int steps = 0; next_ < count; ++steps) {
       const uint32_t earlier = steps_of_next_;
-      const int runs = fill(count, unit_at, steps >= scan_tuning::late_steps);
+      const int runs = fill(count, left_at, steps >= scan_tuning::late_steps);
       if (runs > 0) scan_step(runs, earlier, totals);
     }
   }
@@ -87,12 +101,14 @@ class batch_scanner {
       const bool exists = lane < count - next_;
       const scan_unit unit = unit_at(exists ? next_ + lane : next_);
       const int64_t done = lane == 0 ? int64_t{steps_of_next_} * step_rows : 0;
-      const auto rows = static_cast<uint32_t>(exists ? lesser<int64_t>(unit.rows.length - done, step_rows + 1) : step_rows + 1);
+      const auto rows =
+          static_cast<uint32_t>(exists ? lesser<int64_t>(unit.rows.length - done, step_rows + 1) : step_rows + 1);
       const auto runs = static_cast<int>((rows + shape::run - 1) / shape::run);
       const int end = used + running_sum(runs);
       const auto note = [&](int first_run) {
         storage_.runs[first_run] = {unit.rows.begin + done, static_cast<uint16_t>(lesser<uint32_t>(rows, step_rows)),
-                                    static_cast<uint16_t>(done > 0 ? step_run::continued : 0), static_cast<int>(unit.band)};
+                                    static_cast<uint16_t>(done > 0 ? step_run::continued : 0),
+                                    static_cast<int>(unit.band)};
       };
 
       if (const int taken = simt::count_bits(simt::ballot(end <= room)); taken > 0) {
@@ -100,7 +116,9 @@ class batch_scanner {
         used = detail::broadcast(end, taken - 1);
         next_ += taken;
         steps_of_next_ = 0;
-        if (taken < warp_lanes && simt::ballot(lane == taken && unit.rows.length > most_unqueued(is_late)) == 0 && used > 0) break;
+        if (taken < warp_lanes && simt::ballot(lane == taken && unit.rows.length > most_unqueued(is_late)) == 0 &&
+            used > 0)
+          break;
       } else if (const scan_unit first = detail::broadcast(unit); steps_of_next_ == 0 && passes_on(first, is_late)) {
         ++next_;
       } else {
@@ -126,7 +144,8 @@ class batch_scanner {
 
   /// The unit at the front has had `earlier` steps.
   WARPFOLD_DEVICE void scan_step(int count, uint32_t earlier, step_totals& totals) const {
-    runs_type runs(job_);
+    typename runs_type::lane_states states = {};
+    runs_type runs(job_, states);
     int numbers[shape::rounds] = {};
     const auto is_busy = [&](int r) { return r == 0 || r * warp().seats() < count; };
     start(runs, numbers, is_busy, int64_t{earlier} * step_rows_of(job_));
@@ -147,7 +166,8 @@ class batch_scanner {
     if (steps_of_next_ > earlier) push_total(runs, earlier, totals);
     const auto continues = [&](int r) { return numbers[r] >= step_run::continued; };
     WARPFOLD_UNROLL_BY(1)
-    for (uint32_t rest = earlier; rest != 0; rest &= rest - 1) runs.take_outer(totals[simt::lowest_bit(rest)], continues);
+    for (uint32_t rest = earlier; rest != 0; rest &= rest - 1)
+      runs.take_outer(totals[simt::lowest_bit(rest)], continues);
     runs.settle(continues, [&](int r) { return numbers[r] == 0; });
 
     WARPFOLD_UNROLL
@@ -164,7 +184,8 @@ class batch_scanner {
 
   /// Works out every run from the first of its unit, reads it, and scans it by itself.
   template <class IsBusy>
-  WARPFOLD_DEVICE void start(runs_type& runs, int (&numbers)[shape::rounds], const IsBusy& is_busy, int64_t rows_done) const {
+  WARPFOLD_DEVICE void start(runs_type& runs, int (&numbers)[shape::rounds], const IsBusy& is_busy,
+                             int64_t rows_done) const {
     item_run<shape::run, typename Job::view_type::item, typename Job::fold_type> items[shape::rounds];
     int latest = 0;  // The last first run in earlier rounds.
     WARPFOLD_UNROLL
@@ -181,7 +202,8 @@ class batch_scanner {
       const int number = own_run(r) - first;
       const int rows = greater(mine.rows - (number * shape::run), 0);
       numbers[r] = rows > 0 ? mine.number + number : 0;
-      mine = {mine.row + (number * shape::run), static_cast<uint16_t>(rows), static_cast<uint16_t>(numbers[r]), mine.band};
+      mine = {mine.row + (number * shape::run), static_cast<uint16_t>(rows), static_cast<uint16_t>(numbers[r]),
+              mine.band};
       simt::warp_barrier();
       if (number > 0 && warp().column() == 0) storage_.runs[own_run(r)] = mine;
       const run_place place = place_of(mine);
@@ -190,8 +212,10 @@ class batch_scanner {
     simt::warp_barrier();
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
-      const int64_t position = (numbers[r] >= step_run::continued ? rows_done : 0) + ((numbers[r] & (step_run::continued - 1)) * shape::run);
-      runs.start(r, items[r].count(), [&](int k) { return items[r].lifted(k, position, job_.fold); });
+      const int64_t position =
+          (numbers[r] >= step_run::continued ? rows_done : 0) + ((numbers[r] & (step_run::continued - 1)) * shape::run);
+      runs.set_count(r, items[r].count());
+      runs.start(r, [&](int k) { return items[r].lifted(k, position, job_.fold); });
     }
   }
 

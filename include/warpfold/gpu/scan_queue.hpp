@@ -54,7 +54,9 @@ struct tile_queue {
   }
 
   /// For one thread of a block.
-  [[nodiscard]] WARPFOLD_DEVICE int64_t first_ticket() const { return scratch.memory == nullptr ? simt::block_index() : draw(); }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t first_ticket() const {
+    return scratch.memory == nullptr ? simt::block_index() : draw();
+  }
   [[nodiscard]] WARPFOLD_DEVICE int64_t next_ticket(int64_t last) const {
     return scratch.memory == nullptr ? last + simt::block_count() : draw();
   }
@@ -64,7 +66,8 @@ struct tile_queue {
   [[nodiscard]] WARPFOLD_DEVICE auto* totals_from(const Job& job, int64_t entry) const {
     using total = published<typename Job::state>;
     if (scratch.memory == nullptr) return static_cast<total*>(nullptr);
-    total* const all = totals_offset == list_offset ? reinterpret_cast<total*>(scratch.blank()) : scratch.array<total>(totals_offset);
+    total* const all =
+        totals_offset == list_offset ? reinterpret_cast<total*>(scratch.blank()) : scratch.array<total>(totals_offset);
     return all + (entry * job.lines.bands() << job.lines.log_width);
   }
 
@@ -76,7 +79,8 @@ struct tile_queue {
   /// Every thread of the last kernel ends with this.
   template <class Job>
   WARPFOLD_DEVICE void clean_up(const Job& job, int64_t entries) const {
-    if (scratch.memory != nullptr) scratch.clean_up(entries > 0, totals_offset == list_offset ? totals_bytes(job, entries) : 0);
+    if (scratch.memory != nullptr)
+      scratch.clean_up(entries > 0, totals_offset == list_offset ? totals_bytes(job, entries) : 0);
   }
 
  private:

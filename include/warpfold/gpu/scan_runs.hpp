@@ -28,7 +28,14 @@ struct round_stage {
 template <class State>
 struct round_stage<State, 1> {};
 
-/// If `Whole`, every run is full.
+template <class State, int Run>
+struct alignas(Run * sizeof(slot<State>) % vector_bytes == 0 ? vector_bytes : alignof(slot<State>)) run_states {
+  slot<State> of_row[Run];
+
+  WARPFOLD_DEVICE slot<State>& operator[](int k) { return of_row[k]; }
+};
+
+/// Works on a lane's `states`. If `Whole`, every run is full.
 template <class Job, class Shape, bool Whole>
 class scanned_runs {
   static constexpr int rounds = Shape::rounds;
@@ -38,12 +45,15 @@ class scanned_runs {
   static constexpr bool lasts_only = fold_type::any_grouping;
 
  public:
-  WARPFOLD_DEVICE explicit scanned_runs(const Job& job) : job_(job) {}
+  using lane_states = run_states<typename Job::state, run>[rounds];
 
-  /// Scans `count` states, `lifted(k)`, within their run.
+  WARPFOLD_DEVICE scanned_runs(const Job& job, lane_states& states) : job_(job), states_(states) {}
+
+  WARPFOLD_DEVICE void set_count(int r, int count) { counts_[r] = count; }
+
+  /// Scans a run's states, `lifted(k)`, within it.
   template <class Lifted>
-  WARPFOLD_DEVICE void start(int r, int count, const Lifted& lifted) {
-    counts_[r] = count;
+  WARPFOLD_DEVICE void start(int r, const Lifted& lifted) {
     WARPFOLD_UNROLL
     for (int k = 0; k < run; ++k) states_[r][k] = lifted(k);
     WARPFOLD_UNROLL
@@ -163,7 +173,7 @@ class scanned_runs {
   }
 
   const Job& job_;
-  held states_[rounds][run] = {};
+  lane_states& states_;
   int counts_[rounds] = {};
   held outer_{};  // The tree over the totals from `take_outer`.
   bool has_outer_ = false;

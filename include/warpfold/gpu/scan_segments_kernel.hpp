@@ -1,4 +1,4 @@
-// The kernels that meet every segment of a scan, or every run of keys. The one in scan_tiles.hpp follows them.
+// The kernels that meet every segment of a scan, or every run of keys. The one in scan_tiles_kernel.hpp follows them.
 #pragma once
 
 #include <warpfold/gpu/device_code.hpp>
@@ -27,10 +27,12 @@ scan_segments_kernel(Job job, Segments segments, int batch, tile_queue queue, qu
   const int warp = warp_index();
   const int64_t first = ((int64_t{simt::block_index()} * warps) + warp) * batch;
   const int64_t items = job.input.count();
-  const auto count = static_cast<int>(greater<int64_t>(lesser<int64_t>((segments.count() * job.lines.bands()) - first, batch), 0));
-  batch_scanner<Job>(job, queue, rule, simt::shared<block_steps<Job, warps>>().of_warp[warp]).scan(count, [&](int unit) {
-    return scan_unit{segments.at(job.lines.segment_of(first + unit), items), job.lines.band_of(first + unit)};
-  });
+  const auto count =
+      static_cast<int>(greater<int64_t>(lesser<int64_t>((segments.count() * job.lines.bands()) - first, batch), 0));
+  batch_scanner<Job>(job, queue, rule, simt::shared<block_steps<Job, warps>>().of_warp[warp])
+      .scan(count, [&](int unit) {
+        return scan_unit{segments.at(job.lines.segment_of(first + unit), items), job.lines.band_of(first + unit)};
+      });
 }
 
 /// Each warp scans the runs that end in its share of the keys.
@@ -41,13 +43,15 @@ scan_keys_kernel(Job job, Keyed input, key_shares shares, tile_queue queue, queu
   if (never()) name_key_code(input);
   simt::await_previous_kernel();
 
-  find_share_runs(job, input, shares, queue.scratch, [](int64_t /*runs*/) {}, [&](const share_runs& runs, int count, band_range bands) {
-    const auto each = static_cast<uint32_t>(Job::is_table ? bands.end - bands.first : 1);
-    auto& storage = simt::shared<block_steps<Job, key_shares::warps>>().of_warp[warp_index()];
-    batch_scanner<Job>(job, queue, rule, storage).scan(count * static_cast<int>(each), [&](uint32_t unit) {
-      return scan_unit{runs.at(unit / each, 0), bands.first + (unit % each)};
-    });
-  });
+  find_share_runs(
+      job, input, shares, queue.scratch, [](int64_t /*runs*/) {},
+      [&](const share_runs& runs, int count, band_range bands) {
+        const auto each = static_cast<uint32_t>(Job::is_table ? bands.end - bands.first : 1);
+        auto& storage = simt::shared<block_steps<Job, key_shares::warps>>().of_warp[warp_index()];
+        batch_scanner<Job>(job, queue, rule, storage).scan(count * static_cast<int>(each), [&](uint32_t unit) {
+          return scan_unit{runs.at(unit / each, 0), bands.first + (unit % each)};
+        });
+      });
 }
 
 }  // namespace warpfold::detail

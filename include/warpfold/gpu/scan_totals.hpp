@@ -40,57 +40,62 @@ class published {
 template <class State, int Width>
 using left_totals = slot<State>[31][Width];
 
-/// One tile's look at the earlier tiles of its segment, in this lane's line. Whole warps call.
-template <class State, int Width, class Steps>
+/// One tile's dealings with the other tiles of its segment, in this lane's line. Whole warps call.
+template <class State, class Steps>
 class tile_look_back {
   using held = slot<State>;
 
  public:
   /// The total of tile t is at `totals[t * pitch]`. A lane that is not `live` has no line.
   WARPFOLD_DEVICE tile_look_back(published<State>* totals, int64_t pitch, uint32_t number, seating warp, bool live,
-                                 left_totals<State, Width>& lefts, const Steps& steps)
-      : totals_(totals), pitch_(pitch), number_(number), warp_(warp), live_(live), lefts_(lefts), steps_(steps) {}
+                                 const Steps& steps)
+      : totals_(totals), pitch_(pitch), number_(number), warp_(warp), live_(live), steps_(steps) {}
 
-  /// Publishes what is this tile's to publish, given its own `total`. It fills the lowest `closed_bits` of the lefts.
+  /// Publishes what is this tile's to publish, given its own `total`.
   WARPFOLD_DEVICE void publish(held total) const {
-    const int bits = closed_bits();
+    const bool keeps = live_ && warp_.seat() == 0;
     WARPFOLD_UNROLL_BY(1)
-    for (int shift = 0; shift < bits; shift += log_radix()) read_level(shift);
-    simt::warp_barrier();
-    if (!live_ || warp_.seat() != 0) return;
-    WARPFOLD_UNROLL_BY(1)
-    for (int bit = 0; bit < bits; ++bit) total = detail::join(lefts_[bit][warp_.column()], total, steps_);
-    totals_[number_ * pitch_].set(total);
+    for (int shift = 0; digit(shift) == radix() - 1; shift += log_radix()) {
+      const held subtree = read_level(shift);
+      WARPFOLD_UNROLL_BY(1)
+      for (uint32_t span = 1; span < radix(); span *= 2) {
+        const held left = shuffle(subtree, static_cast<int>((radix() - span - 1) << warp_.log_width) + warp_.column());
+        if (keeps) total = detail::join(left, total, steps_);
+      }
+    }
+    if (keeps) totals_[number_ * pitch_].set(total);
   }
 
-  /// Fills this warp's share of the lefts from `first_bit` on.
-  WARPFOLD_DEVICE void read_levels(int first_bit, int warp, int warps) const {
+  /// Fills the share of `lefts` that falls to one of some warps.
+  template <int Width>
+  WARPFOLD_DEVICE void read(left_totals<State, Width>& lefts, int warp, int warps) const {
+    const int level = simt::lowest_bit(through());
     WARPFOLD_UNROLL_BY(1)
-    for (int shift = first_bit + (warp * log_radix()); shift < 31 && (number_ >> shift) != 0; shift += warps * log_radix())
-      read_level(shift);
+    for (int shift = warp * log_radix(); shift < 31 && (number_ >> shift) != 0; shift += warps * log_radix()) {
+      const held subtree = read_level(shift);
+      if (live_ && digit(shift) >> level == through() >> level) lefts[shift + level][warp_.column()] = subtree;
+    }
   }
-
-  /// The bits of the levels whose groups end with this tile.
-  [[nodiscard]] WARPFOLD_DEVICE int closed_bits() const { return simt::lowest_bit(~number_) / log_radix() * log_radix(); }
 
  private:
   /// Each seat reads one total.
   [[nodiscard]] WARPFOLD_DEVICE int log_radix() const { return greater(5 - warp_.log_width, 1); }
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t radix() const { return 1U << log_radix(); }
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t digit(int shift) const { return (number_ >> shift) & (radix() - 1); }
+  /// The members of a group, up to the one that this seat reads.
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t through() const { return warp_.seat() + 1; }
 
-  WARPFOLD_DEVICE void read_level(int shift) const {
-    const uint32_t digit = (number_ >> shift) & ((1U << log_radix()) - 1);
-    const auto through = static_cast<uint32_t>(warp_.seat() + 1);  // Members of the group, up to this seat's.
-    const bool reads = live_ && through <= digit;
+  /// Gives each seat before this tile's own the largest subtree of members that ends there.
+  [[nodiscard]] WARPFOLD_DEVICE held read_level(int shift) const {
+    const bool reads = live_ && through() <= digit(shift);
     held seen{};
-    if (reads) seen = totals_[((((number_ >> shift) - digit + through) << shift) - 1) * pitch_].await();
+    if (reads) seen = totals_[((((number_ >> shift) - digit(shift) + through()) << shift) - 1) * pitch_].await();
     simt::warp_barrier();
-    // Leaves in each seat the largest subtree that ends there.
     for (int distance = 1; distance < warp_.seats(); distance *= 2) {
       const held left = shuffle_xor(seen, distance << warp_.log_width);
-      if (reads && (through & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);
+      if (reads && (through() & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);
     }
-    const int level = simt::lowest_bit(through);
-    if (reads && digit >> level == through >> level) lefts_[shift + level][warp_.column()] = seen;
+    return seen;
   }
 
   published<State>* totals_;
@@ -98,7 +103,6 @@ class tile_look_back {
   uint32_t number_;
   seating warp_;
   bool live_;
-  left_totals<State, Width>& lefts_;
   const Steps& steps_;
 };
 

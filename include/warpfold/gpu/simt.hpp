@@ -104,19 +104,9 @@ WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
                : "memory");
 }
 
-#ifndef WF_ST
-#define WF_ST 0
-#endif
-#if WF_ST == 0
-#define WF_STS ""
-#elif WF_ST == 1
-#define WF_STS ".cs"
-#else
-#define WF_STS ".L1::no_allocate"
-#endif
 /// The same for a store.
 WARPFOLD_DEVICE void store_vector(void* address, const uint32_t* words) {
-  asm volatile("st.global" WF_STS ".v4.u32 [%0], {%1, %2, %3, %4};"
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
                :
                : "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                : "memory");

@@ -92,58 +92,27 @@ struct seat_shape {
 template <class Job>
 using seat_shape_t = seat_shape<typename Job::view_type::item, typename Job::state>;
 
-#ifndef WF_AHEAD
-#define WF_AHEAD 4096
-#endif
-#ifndef WF_EARLY
-#define WF_EARLY 1
-#endif
-#ifndef WF_PAUSE
-#define WF_PAUSE 100
-#endif
-#ifndef WF_THREADS
-#define WF_THREADS 256
-#endif
-#ifndef WF_RES
-#define WF_RES 1024
-#endif
-#ifndef WF_LANE
-#define WF_LANE 128
-#endif
-#ifndef WF_SRUN
-#define WF_SRUN 32
-#endif
-#ifndef WF_SROUNDS
-#define WF_SROUNDS 4
-#endif
-#ifndef WF_SRES
-#define WF_SRES 768
-#endif
-#ifndef WF_KRES
-#define WF_KRES 768
-#endif
-#ifndef WF_UNQ
-#define WF_UNQ 8
-#endif
-#ifndef WF_BSTEPS
-#define WF_BSTEPS 4
-#endif
 struct scan_tuning {
-  static constexpr int pause_ns = WF_PAUSE;
+  static constexpr int pause_ns = 100;
 
   static constexpr int batch_threads = 64;
-  static constexpr int batch_steps = WF_BSTEPS;  // Of typical segments, for each warp.
-  static constexpr int unqueued_steps = WF_UNQ;  // The most that a warp scans of one segment.
+  static constexpr int batch_steps = 4;             // Of typical segments, for each warp.
+  static constexpr int unqueued_steps = 8;          // The most that a warp scans of one segment.
+  static constexpr int unqueued_steps_of_keys = 4;  // Fewer, since the rest of a large block is idle meanwhile.
   static constexpr int late_steps = 16;
+  static constexpr int tiny_lanes = 28;  // Of 32 segments, how many must be tiny to be worth a pass of their own.
 };
 
 /// A scan keeps some dozens of a band's totals in shared memory, so large states get narrow bands.
 template <class State>
-inline constexpr int log_scan_band = sizeof(State) <= 16 ? 5 : sizeof(State) <= 64 ? 3 : 0;
+inline constexpr int log_scan_band = sizeof(State) <= 16   ? 5
+                                     : sizeof(State) <= 64 ? 3
+                                                           : 0;
 
 /// What an item takes in registers, before and after it is lifted.
 template <class Job>
-inline constexpr int scanned_bytes = greater(sizeof(slot<typename Job::view_type::item>), sizeof(slot<typename Job::state>));
+inline constexpr int scanned_bytes =
+    greater(sizeof(slot<typename Job::view_type::item>), sizeof(slot<typename Job::state>));
 
 template <class Out, class Result>
 inline constexpr int stored_bytes = sizeof(Result);
@@ -154,23 +123,22 @@ inline constexpr int stored_bytes<T*, Result> = sizeof(T);
 template <class Job>
 struct tile_shape {
   static constexpr int bytes = scanned_bytes<Job>;
-  static constexpr int threads = bytes <= 64 ? WF_THREADS : 128;
-  static constexpr int resident_threads = bytes <= 8 ? WF_RES : bytes <= 16 ? 768 : bytes <= 64 ? 512 : 128;
+  static constexpr int threads = bytes <= 64 ? 256 : 128;
+  static constexpr int resident_threads = bytes <= 8 ? 1024 : bytes <= 16 ? 768 : bytes <= 64 ? 512 : 128;
   static constexpr int warps = threads / warp_lanes;
   static constexpr int run = floor_power_of_two(
       lesser(vector_bytes / stored_bytes<decltype(Job::out), typename Job::fold_type::result>, 64 / bytes));
-  static constexpr int rounds = floor_power_of_two(WF_LANE / bytes / run);
+  static constexpr int rounds = floor_power_of_two(128 / bytes / run);
   static constexpr int tile_items = threads * rounds * run;
-  static constexpr int tile_bytes = tile_items * bytes;
 };
 
 template <class Job>
 struct step_shape {
   static constexpr int bytes = scanned_bytes<Job>;
-  static constexpr int run = bytes <= 4 ? WF_SRUN / 4 : bytes <= 16 ? 4 : 1;
-  static constexpr int rounds = bytes <= 8 ? WF_SROUNDS : bytes <= 16 ? 2 : 1;
-  static constexpr int resident_threads = bytes <= 8 ? WF_SRES : 256;
-  static constexpr int key_resident_threads = bytes <= 8 ? WF_KRES : 256;
+  static constexpr int run = bytes <= 4 ? 8 : bytes <= 16 ? 4 : 1;
+  static constexpr int rounds = bytes <= 8 ? 4 : bytes <= 16 ? 2 : 1;
+  static constexpr int resident_threads = bytes <= 8 ? 768 : 256;
+  static constexpr int key_resident_threads = bytes <= 8 ? 1024 : 256;
 };
 
 }  // namespace warpfold::detail

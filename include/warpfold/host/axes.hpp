@@ -98,7 +98,8 @@ class axis_split {
   /// The job, and its one segment, for any input.
   template <view View, class Out, class Fold>
   [[nodiscard]] auto table_job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
-    return segment_job{table_of(call_, input, reduced_, kept_), banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
+    return segment_job{table_of(call_, input, reduced_, kept_),
+                       banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
   }
   [[nodiscard]] even_segments table_segments() const { return {1, line_length()}; }
 

@@ -11,11 +11,14 @@ namespace warpfold::detail {
 template <class Out, view View>
 void check_in_place_or_apart(const char* call, const named<Out>& output, const View& input) {
   if constexpr (instance_of<View, span_view> && instance_of<Out, span_view>) {
-    if (static_cast<const volatile void*>(input.data) == output.argument.data && sizeof(*input.data) == sizeof(*output.argument.data)) return;
+    if (static_cast<const volatile void*>(input.data) == output.argument.data &&
+        sizeof(*input.data) == sizeof(*output.argument.data))
+      return;
   } else if constexpr (instance_of<View, transform_view>) {
     return check_in_place_or_apart(call, output, input.base);
   } else if constexpr (instance_of<View, zip_view>) {
-    return detail::spread([&](const auto&... bases) { (check_in_place_or_apart(call, output, bases), ...); }, input.bases);
+    return detail::spread([&](const auto&... bases) { (check_in_place_or_apart(call, output, bases), ...); },
+                          input.bases);
   } else if constexpr (instance_of<View, prefix_view>) {
     check_apart(call, output, named{device_value(input.wanted), "the count"});
     return check_in_place_or_apart(call, output, input.base);

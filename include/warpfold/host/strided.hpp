@@ -217,7 +217,8 @@ struct flatten {
 };
 
 /// Bands as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else of one.
-inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most, const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
+inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most,
+                         const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
   int log_width = 0;
   while (lines_are_nearer && log_width < log_most && (int64_t{1} << log_width) < count) ++log_width;
   return {count, log_width, divisor(divide_up(greater<int64_t>(count, 1), int64_t{1} << log_width)), outputs};

@@ -36,7 +36,11 @@ enum cudaError_t {
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
-enum cudaDeviceAttr { cudaDevAttrPageableMemoryAccess, cudaDevAttrConcurrentManagedAccess, cudaDevAttrMultiProcessorCount };
+enum cudaDeviceAttr {
+  cudaDevAttrPageableMemoryAccess,
+  cudaDevAttrConcurrentManagedAccess,
+  cudaDevAttrMultiProcessorCount
+};
 enum {
   cudaStreamNonBlocking,
   cudaHostAllocMapped,
