@@ -68,7 +68,7 @@ class pieces {
 
   void axes() {
     series all(device_);
-    for (const int columns : {3, 32, 100, 1024, 1 << 16, (1 << 20) - 1, 1 << 24}) {
+    for (const int columns : {3, 32, 100, 1024, 1025, 8193, 1 << 16, (1 << 20) - 1, 1 << 24}) {
       const int rows = count / columns;
       for (const int axis : {0, 1}) {
         const call ours = [&] {

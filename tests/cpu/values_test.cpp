@@ -41,6 +41,15 @@ TEST(HostValues, MayOwnMemoryInScans) {
   EXPECT_TRUE(words == out);
 }
 
+TEST(HostScans, SeeThroughReverseIterators) {
+  std::vector<int> items = {1, 2, 3, 4};
+  const auto backwards = wf::range(items.rbegin(), items.rend());
+  expect_refusal([&] { wf::inclusive_scan(where(), backwards, items, wf::plus{}); }, "overlaps");
+  expect_refusal([&] { wf::inclusive_scan(where(), items, items.rbegin(), wf::plus{}); }, "overlaps");
+  wf::inclusive_scan(where(), backwards, items.rbegin(), wf::plus{});
+  EXPECT_THAT(items, testing::ElementsAre(10, 9, 7, 4));
+}
+
 TEST(HostValues, MayBeHuge) {
   using lanes = std::array<int, 6144>;
   std::vector<lanes> items(3);

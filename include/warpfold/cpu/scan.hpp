@@ -26,7 +26,7 @@ void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const st
   const auto join_piece = [&](int64_t i) {
     const task& mine = tasks[pieces[i]];
     if (is_last(mine)) return;
-    for (int64_t distance = 1; (mine.piece.begin / mine.piece.length & distance) != 0; distance *= 2) {
+    for (int64_t distance = 1; ((mine.piece.begin / mine.piece.length) & distance) != 0; distance *= 2) {
       auto joined = subtrees[i - distance];
       band_folder<Job>(job).join(job.lines.band_of(mine.first), joined, subtrees[i]);
       subtrees[i].swap(joined);

@@ -23,7 +23,7 @@ void check_segment(const char* call, const Segments& segments, int64_t segment, 
 /// The bits of a `std::vector<bool>` share words, so only one thread may write them.
 template <class Out>
 cpu writing_to(const cpu& where) {
-  return same<Out, std::vector<bool>::iterator> ? cpu{1} : where;
+  return same<decltype(*declval<Out&>()), std::vector<bool>::reference> ? cpu{1} : where;
 }
 
 /// The units from `first` to `end`; or, where these are equal, a piece of unit `first`. A unit's pieces follow each

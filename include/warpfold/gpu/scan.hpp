@@ -88,10 +88,12 @@ template <class Site, class Job, class Segments>
 void gpu_scan(const Site& site, const Job& job, const Segments& segments) {
   if (segments.size() == 0) return;
   check_scan_size(site.name(), job, segments.size());
-  const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
+  queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
   tile_queue wanted;
   if constexpr (same<Segments, even_segments>) {
-    if (segments.length > rule.most_when_late) return gpu_scan_tiles(site, job, segments.size(), segments.length);
+    if (segments.length > rule.most_unqueued * 3 / 4)
+      return gpu_scan_tiles(site, job, segments.size(), segments.length);
+    rule.most_when_late = rule.most_unqueued;  // All warps have as much to do.
   } else {
     wanted = listed_queue(job, segments.size(), rule);
   }

@@ -23,7 +23,7 @@ struct tile_queue {
   int64_t capacity = 0;  // Entries.
   int tile_rows = 0;
   int64_t even_length = 0;  // 0 if the entries are listed.
-  divisor even_tiles{};     // Of each segment.
+  divisor even_tiles{};     // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
   /// In the scratch: where the totals begin, unless they fit the header, and where they end and the list begins.
   size_t totals_offset = 0, list_offset = 0;
   workspace scratch{};  // There is none if no segment has a second tile.

@@ -143,7 +143,7 @@ class scanned_runs {
       memcpy(reinterpret_cast<char*>(words) + (k * sizeof(T)), static_cast<const void*>(&value), sizeof(T));
     }
     WARPFOLD_UNROLL
-    for (size_t byte = 0; byte < sizeof(words); byte += vector_bytes)
+    for (size_t byte = 0; byte < run * sizeof(T); byte += vector_bytes)
       simt::store_vector(reinterpret_cast<char*>(target) + byte, words + (byte / 4));
   }
 

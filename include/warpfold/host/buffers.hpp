@@ -1,17 +1,32 @@
 // Lists the memory that a call's arguments name, so that a back end can check it before anything runs.
 #pragma once
 
+#include <iterator>
+
 #include <warpfold/fold/fold.hpp>
 #include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
 
 namespace warpfold::detail {
 
+template <class Argument>
+inline constexpr bool is_reversed_array = false;
+template <std::contiguous_iterator Iterator, class Item, class Difference>
+inline constexpr bool is_reversed_array<iterator_view<std::reverse_iterator<Iterator>, Item, Difference>> = true;
+
+/// The same items, in the order of memory.
+template <class View>
+auto unreversed(const View& array) {
+  return span_view<const typename View::item>{{array.size()}, std::to_address(array.first.base()) - array.size()};
+}
+
 /// Calls `visit(address, count, role)` for each array behind `input`: a view, an init, or a result of `written`.
 template <class Argument, class Visit>
 void for_each_buffer(const Argument& input, const char* role, const Visit& visit) {
   if constexpr (instance_of<Argument, span_view>) {
     if (input.size() > 0) visit(input.data, input.size(), role);
+  } else if constexpr (is_reversed_array<Argument>) {
+    detail::for_each_buffer(detail::unreversed(input), role, visit);
   } else if constexpr (instance_of<Argument, device_value>) {
     visit(input.pointer, 1, role);
   } else if constexpr (instance_of<Argument, zip_view>) {
@@ -39,6 +54,8 @@ named(const T&, const char*) -> named<T>;
 template <class Out>
 auto written(const Out& out, int64_t count) {
   if constexpr (std::is_pointer_v<Out>) return span_view<std::remove_pointer_t<Out>>{{count}, out};
+  else if constexpr (instance_of<Out, std::reverse_iterator>)
+    return iterator_view<Out, std::iter_value_t<Out>, std::iter_difference_t<Out>>{{count}, out};
   else return none{};
 }
 

@@ -14,6 +14,9 @@ void check_in_place_or_apart(const char* call, const named<Out>& output, const V
     if (static_cast<const volatile void*>(input.data) == output.argument.data &&
         sizeof(*input.data) == sizeof(*output.argument.data))
       return;
+  } else if constexpr (is_reversed_array<View> && is_reversed_array<Out>) {
+    return check_in_place_or_apart(call, named{detail::unreversed(output.argument), output.role},
+                                   detail::unreversed(input));
   } else if constexpr (instance_of<View, transform_view>) {
     return check_in_place_or_apart(call, output, input.base);
   } else if constexpr (instance_of<View, zip_view>) {
