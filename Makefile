@@ -29,7 +29,7 @@ examples: $(FLIGHTS)
 	$(TREE)/examples/carriers "$(FLIGHTS)"
 
 test: $(VENV)/pytest
-	@tools/install g++ cmake libgmock-dev clang libomp-dev
+	@tools/install g++ cmake libgmock-dev libmpfr-dev clang libomp-dev
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
 	$(VENV)/pytest -n $(JOBS)
@@ -51,7 +51,7 @@ bench:
 	python3 bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL)
 
 lint: $(VENV)/pytest
-	@tools/install g++ libgmock-dev clang libomp-dev libtbb-dev
+	@tools/install g++ libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev
 	PATH="$(abspath $(VENV)):$$PATH" JOBS=$(JOBS) tools/lint
 
 format: $(VENV)/pytest

@@ -25,7 +25,7 @@ if(CMAKE_CUDA_COMPILER)
   endforeach()
   target_include_directories(newest_cub PRIVATE ${WARPFOLD_NEWEST_CCCL})
 
-  foreach(name reduce_gpu scan_gpu segments_gpu)
+  foreach(name reduce_gpu scan_gpu segments_gpu statistics_gpu)
     warpfold_benchmark(${name} ${name}.cu)
     target_link_libraries(${name} PRIVATE toolkit_cub newest_cub)
   endforeach()

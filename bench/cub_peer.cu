@@ -79,8 +79,8 @@ void scan_by_key(const int* keys, const float* items, int count, float* out) {
 }  // namespace
 
 cub_peer PEER() {
-  return {sum,         sum_half, sum,  compose_maps, argmax, argmax,     segment_sums,
-          sums_by_key, scan,     scan, scan,         scan,   scan_by_key};
+  return {sum,          sum,         sum_half, sum,  compose_maps, argmax, argmax,
+          segment_sums, sums_by_key, scan,     scan, scan,         scan,   scan_by_key};
 }
 
 }  // namespace bench

@@ -8,6 +8,7 @@ namespace bench {
 /// Each runs on the default stream with scratch that is already allocated, and with CUB's fastest type of count.
 struct cub_peer {
   void (*sum_float)(const float* items, int count, float* out);
+  void (*sum_double)(const double* items, int count, double* out);
   void (*sum_half)(const __half* items, int count, float* out);
   void (*sum_int8)(const std::int8_t* items, int count, std::int64_t* out);
   void (*compose_maps)(const affine* items, int count, affine* out);

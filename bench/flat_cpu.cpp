@@ -44,6 +44,24 @@ void sum_case(const std::string& name, std::int64_t count, int repeats) {
   compare(name, ours, peer, repeats);
 }
 
+void exact_case(const std::string& name, std::int64_t count) {
+  // Multiples of 2^-62, so that their true sum is that of integers.
+  std::vector<double> items(count);
+  std::mt19937_64 random(1);
+  __int128_t expected = 0;
+  for (double& item : items) {
+    const auto whole = static_cast<double>(static_cast<std::int64_t>(random()) / 2);
+    expected += static_cast<std::int64_t>(whole);
+    item = whole * 0x1p-62;
+  }
+  volatile double total = 0;
+  const bench::call ours = [&] { total = wf::reduce(wf::cpu{}, items, wf::exact_sum{}); };
+  const bench::call peer = [&] { total = std::reduce(std::execution::par_unseq, items.begin(), items.end(), 0.0); };
+  ours();
+  bench::require(total == static_cast<double>(expected) * 0x1p-62, name);
+  compare(name, ours, peer, 3);
+}
+
 void scan_case(const std::string& name, std::int64_t count) {
   const auto items = random_floats(count);
   std::vector<float> sums(count);
@@ -62,6 +80,7 @@ int main() {
   return bench::run([] {
     sum_case("cpu.sum.dram", std::int64_t{1} << 27, 3);
     sum_case("cpu.sum.cache", std::int64_t{1} << 18, 1000);
+    exact_case("cpu.exact", std::int64_t{1} << 26);
     scan_case("cpu.scan", std::int64_t{1} << 27);
   });
 }

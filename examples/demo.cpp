@@ -8,38 +8,29 @@
 
 namespace {
 
-struct is_known {
-  WARPFOLD_HOST_DEVICE bool operator()(float value) const { return value == value; }
-};
-
-struct zero_if_missing {
-  WARPFOLD_HOST_DEVICE float operator()(float value) const { return is_known{}(value) ? value : 0; }
-};
-
 struct miles_per_hour {
-  WARPFOLD_HOST_DEVICE float operator()(float miles, float minutes) const {
-    return zero_if_missing{}(miles / minutes * 60);
-  }
+  WARPFOLD_HOST_DEVICE float operator()(float miles, float minutes) const { return miles / minutes * 60; }
 };
 
 struct summary {
-  float miles, speeds;
-  std::int64_t flown;
-  wf::indexed<float> worst_delay;
+  wf::tuple<float, float> miles;
+  float speed;
+  wf::tuple<std::int64_t, float, float, float, wf::indexed<float>> delays;
 
   bool operator==(const summary&) const = default;
 };
 
+/// Missing values are NaN.
 template <class Where>
 summary summarise(Where where, const flights_table& flights) {
   const auto miles = copy_to(where, flights.numbers("distance"));
   const auto minutes = copy_to(where, flights.numbers("air_time"));
   const auto delays = copy_to(where, flights.numbers("dep_delay"));
+  const auto statistics = wf::fuse(wf::count{}, wf::mean{}, wf::stddev{.ddof = 1}, wf::min{}, wf::argmax{});
   return {
-      .miles = wf::reduce(where, miles, wf::sum{}),
-      .speeds = wf::reduce(where, wf::transform(wf::zip(miles, minutes), miles_per_hour{}), wf::sum{}),
-      .flown = wf::reduce(where, wf::transform(minutes, is_known{}), wf::sum{}),
-      .worst_delay = wf::reduce(where, wf::transform(delays, zero_if_missing{}), wf::argmax{}),
+      .miles = {wf::reduce(where, miles, wf::sum{}), wf::reduce(where, miles, wf::exact_sum{})},
+      .speed = wf::reduce(where, wf::transform(wf::zip(miles, minutes), miles_per_hour{}), wf::skip_nan(wf::mean{})),
+      .delays = wf::reduce(where, delays, wf::skip_nan(statistics)),
   };
 }
 
@@ -63,25 +54,27 @@ bool demonstrate(const flights_table& flights) {
   for (int copy = 0; copy < 400; ++copy) repeated.insert(repeated.end(), miles.begin(), miles.end());
 
   const summary first = summarise(wf::cpu{}, flights);
-  const std::int64_t worst = first.worst_delay.index;
+  const auto [distance, exact_distance] = first.miles;
+  const auto [departed, delay, spread, earliest, worst] = first.delays;
   std::printf("\nnycflights13 (CC0; US Bureau of Transportation Statistics): %zu flights from New York in 2013\n\n",
               miles.size());
-  std::printf("  total distance  %.0f miles in float32 (exact: %.0f; a plain float32 loop: %.0f)\n", first.miles,
-              std::accumulate(miles.begin(), miles.end(), 0.0), std::accumulate(miles.begin(), miles.end(), 0.0F));
-  std::printf("  mean speed      %.2f mph, over the %ld flights with a known air time\n",
-              first.speeds / static_cast<float>(first.flown), first.flown);
-  std::printf("  worst delay     %.0f minutes, %s to %s\n\n", first.worst_delay.value,
-              std::string(flights.text("origin")[worst]).c_str(), std::string(flights.text("dest")[worst]).c_str());
+  std::printf("  total distance  %.0f miles in float32 (exact_sum: %.0f; a plain float32 loop: %.0f)\n", distance,
+              exact_distance, std::accumulate(miles.begin(), miles.end(), 0.0F));
+  std::printf("  mean speed      %.2f mph\n", first.speed);
+  std::printf("  departure delay, in one pass over the %ld flights that have one:\n", departed);
+  std::printf("    mean %.4f minutes, standard deviation %.4f, least %.0f, greatest %.0f (%s to %s)\n\n", delay, spread,
+              earliest, worst.value, std::string(flights.text("origin")[worst.index]).c_str(),
+              std::string(flights.text("dest")[worst.index]).c_str());
 
-  std::printf("%-24s %13s %12s %10s %13s %13s\n", "", "distance bits", "speeds bits", "worst row", "one column",
+  std::printf("%-24s %13s %12s %15s %13s %13s\n", "", "distance bits", "delay bits", "deviation bits", "one column",
               "400 copies");
   bool agree = true;
   in_each_place([&](const char* name, auto where) {
     const summary found = summarise(where, flights);
     agree = agree && found == first;
-    std::printf("%-24s %13x %12x %10ld %8.1f GB/s %8.1f GB/s\n", name, std::bit_cast<unsigned>(found.miles),
-                std::bit_cast<unsigned>(found.speeds), found.worst_delay.index, gigabytes_per_second(where, miles),
-                gigabytes_per_second(where, repeated));
+    std::printf("%-24s %13x %12x %15x %8.1f GB/s %8.1f GB/s\n", name, std::bit_cast<unsigned>(wf::get<0>(found.miles)),
+                std::bit_cast<unsigned>(wf::get<1>(found.delays)), std::bit_cast<unsigned>(wf::get<2>(found.delays)),
+                gigabytes_per_second(where, miles), gigabytes_per_second(where, repeated));
   });
   return agree;
 }

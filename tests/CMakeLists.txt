@@ -11,6 +11,10 @@ set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduc
                  ${tests}/reduce/views_test.cpp ${tests}/reduce/segments_test.cpp ${tests}/reduce/rows_test.cpp
                  ${tests}/reduce/axes_test.cpp ${tests}/reduce/keys_test.cpp ${tests}/scan/flat_test.cpp
                  ${tests}/scan/pieces_test.cpp)
+# Their known values must also hold under any flags.
+set(formula_tests ${tests}/statistics/formulas_test.cpp)
+list(APPEND shared_tests ${formula_tests} ${tests}/statistics/exact_test.cpp ${tests}/statistics/compound_test.cpp
+                         ${tests}/statistics/masks_test.cpp)
 set(huge_tests ${tests}/reduce/huge_test.cpp)
 # For the emulator and the GPU.
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp
@@ -39,7 +43,8 @@ add_subdirectory(emulator)
 warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
               SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp)
 warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
-warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests})
+warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests} ${formula_tests})
+warpfold_test(cpu_accuracy_test host OPTIONS -O2 LIBRARIES mpfr gmp SOURCES cpu/accuracy_test.cpp)
 warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator sanitizers
               SOURCES ${shared_tests} ${device_tests} emulator/machine_test.cpp)
 warpfold_test(emulator_huge_test host OPTIONS -O2 LIBRARIES emulator SOURCES ${huge_tests})

@@ -3,6 +3,8 @@
 
 #include <warpfold/cpu/input.hpp>
 #include <warpfold/fold/bind.hpp>
+#include <warpfold/fold/exact.hpp>
+#include <warpfold/fold/statistics.hpp>
 #include <warpfold/host/ranges.hpp>
 #include <warpfold/host/std_twins.hpp>
 #if WARPFOLD_HAS_GPU
@@ -38,11 +40,12 @@ constexpr bool can_fold() {
   if constexpr (!bound<Fold>) {
     return false;
   } else {
-    constexpr bool covers_empty = Fold::has_empty || !MayBeEmpty;
+    constexpr bool covers_empty = Fold::has_empty || !(MayBeEmpty || has_mask<View>);
     static_assert(
         covers_empty,
-        "warpfold: a segment's length, a count that is read later, or the items before an exclusive scan's first, "
-        "may be 0, and this operator has no result for that; pass an init, or use warpfold::or_else");
+        "warpfold: a segment's length, a count that is read later, or the number of items under a mask or before an "
+        "exclusive scan's first, may be 0, and this operator has no result for that; pass an init, or use "
+        "warpfold::or_else");
     constexpr bool runs_here = !same<Where, cpu> || !runs_device_lambda<decltype(Fold::reducer)>;
     static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
 #if WARPFOLD_HAS_GPU

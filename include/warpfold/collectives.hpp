@@ -1,6 +1,7 @@
 // Reductions and scans inside users' own kernels, in the same order as `reduce`. This header compiles under NVRTC.
 #pragma once
 
+#include <warpfold/fold/statistics.hpp>
 #include <warpfold/fold/tree.hpp>
 #include <warpfold/gpu/collective_steps.hpp>
 

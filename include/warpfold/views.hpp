@@ -10,10 +10,12 @@ namespace warpfold {
 namespace detail {
 
 template <integer Count>
-int64_t checked_count(const char* call, Count count) {
+int64_t checked_count(const char* call, Count count, const char* role = "count") {
   // A count too large for int64_t becomes negative here, and was most likely a negative one to begin with.
   const auto length = static_cast<int64_t>(count);
-  if (length < 0) throw invalid_argument(call, "the count is " + std::to_string(length) + "; it must not be negative");
+  if (length < 0)
+    throw invalid_argument(call,
+                           std::string("the ") + role + " is " + std::to_string(length) + "; it must not be negative");
   return length;
 }
 
@@ -25,12 +27,22 @@ void require_lasting() {
 }
 
 template <view One, view Other>
-void check_same_shape(const One& one, const Other& other) {
+void check_same_shape(const char* call, const One& one, const Other& other) {
   const dimensions a = leading_layout(one).shape;
   const dimensions b = leading_layout(other).shape;
   if (a != b)
     throw invalid_argument(
-        "zip", "one input has the shape " + to_text(a) + " and another " + to_text(b) + "; pass inputs of one shape");
+        call, "one input has the shape " + to_text(a) + " and another " + to_text(b) + "; pass inputs of one shape");
+}
+
+template <view First, view... Rest>
+auto checked_zip([[maybe_unused]] const char* call, const First& first, const Rest&... rest) {
+  static_assert(((has_shape<Rest> == has_shape<First>) && ...),
+                "warpfold: zip or mask either strided inputs or flat ones; to repeat an input along an axis, give it a "
+                "stride of 0");
+  if constexpr ((has_shape<First> && ... && has_shape<Rest>)) (check_same_shape(call, first, rest), ...);
+  (check_same_length(call, first.size(), rest.size()), ...);
+  return detail::zipped(first, rest...);
 }
 
 /// Ours in place of `std::multiplies<>` and its kin.
@@ -114,14 +126,7 @@ template <input_range Input, class Function>
 template <input_range First, input_range... Rest>
 [[nodiscard]] auto zip(First&& first, Rest&&... rest) {
   detail::require_lasting<First, Rest...>();
-  constexpr bool shaped = detail::has_shape<detail::view_t<First>>;
-  static_assert(
-      ((detail::has_shape<detail::view_t<Rest>> == shaped) && ...),
-      "warpfold: zip either strided inputs or flat ones; to repeat an input along an axis, give it a stride of 0");
-  if constexpr ((shaped && ... && detail::has_shape<detail::view_t<Rest>>))
-    (detail::check_same_shape(first, rest), ...);
-  (detail::check_same_length("zip", detail::length_of(first), detail::length_of(rest)), ...);
-  return detail::zipped(detail::as_view(first), detail::as_view(rest)...);
+  return detail::checked_zip("zip", detail::as_view(first), detail::as_view(rest)...);
 }
 
 /// `values[index]`, an item or a row, for each of `indices`. An index outside `values` is never followed: the CPU

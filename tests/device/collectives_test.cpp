@@ -103,6 +103,21 @@ TEST(BlockReduce, GivesTheOperatorOnlyRealNeighbours) {
   EXPECT_EQ(strays.read(0), 0);
 }
 
+__global__ void describe_block(const float* items, wf::tuple<float, float>* out) {
+  const auto op = wf::skip_nan(wf::fuse(wf::stddev{}, wf::exact_sum{}));
+  auto& storage = shared<wf::block_storage<96, wf::accumulator_t<decltype(op), float>>>();
+  out[thread_index()] = wf::block_reduce<96>(storage, items[thread_index()], op);
+}
+
+TEST(BlockReduce, TakesFusedStatistics) {
+  auto items = noisy<float>(96);
+  items[40] = not_a_number;
+  const auto out = output_for<wf::tuple<float, float>>(96);
+  launch(describe_block, 96, nullptr, copy_of(items).data(), out.data());
+  EXPECT_THAT(out.read(),
+              testing::Each(wf::reduce(wf::cpu{}, items, wf::skip_nan(wf::fuse(wf::stddev{}, wf::exact_sum{})))));
+}
+
 struct both_scans {
   uint32_t inclusive, exclusive;
   bool operator==(const both_scans&) const = default;

@@ -14,6 +14,7 @@ constexpr auto kernel_for =
 
 __device__ auto half_sum = kernel_for<span_view<const float16>, sum>;
 __device__ auto byte_argmax = kernel_for<span_view<const signed char>, argmax>;
+__device__ auto statistics = kernel_for<span_view<const float>, decltype(skip_nan(fuse(var{}, norm{}, logsumexp{})))>;
 __device__ auto gathered_min = kernel_for<gather_view<span_view<const double>, span_view<const int>>, min>;
 
 using float_sum = fold_t<float, none, sum>;

@@ -40,6 +40,16 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::exclusive_scan(wf::cpu{}, x, p, first{})", "may be 0"),
         ("wf::inclusive_scan_axis(wf::cpu{}, x, 0, p, wf::sum{})", "warpfold::strided"),
         ("wf::zip(x, std::vector<int>(3))", "name it first"),
+        ("wf::reduce(wf::cpu{}, wf::range((point*)p, 3), wf::var{})", "not for these types"),
+        ("wf::reduce(wf::cpu{}, x, wf::fuse(wf::sum{}, wf::dot{}))", "zip of two"),
+        ("wf::reduce(wf::cpu{}, wf::zip(x, x), wf::exact_sum{})", "not for these types"),
+        ("wf::reduce(wf::cpu{}, x, wf::accumulate_as<int>(wf::exact_sum{}))", "gives a float"),
+        ("wf::reduce(wf::cpu{}, x, 0.0F, wf::fuse(wf::sum{}))", "take an init"),
+        ("wf::reduce(wf::cpu{}, wf::zip(x, x), wf::each(wf::sum{}))", "each of its fields"),
+        ("wf::reduce(wf::cpu{}, x, wf::skip_nan(first{}))", "may leave no item"),
+        ("wf::reduce(wf::cpu{}, wf::range((point*)p, 3), wf::skip_nan(wf::count{}))", "takes numbers"),
+        ("wf::reduce(wf::cpu{}, wf::masked(x, wf::range(n, 3)), first{})", "under a mask"),
+        ("wf::masked(x, x)", "bools or integers"),
     ],
 )
 def test_misuse_gives_one_short_error(tmp_path, call, advice):
@@ -70,6 +80,10 @@ def test_gpu_misuse_says_what_would_work(tmp_path, call, advice):
     ("declarations", "call"),
     [
         ("struct op { float operator()(float a, float) const { return a; } };", "wf::reduce(wf::gpu{}, x, op{})"),
+        (
+            "struct op { float operator()(float a, float) const { return a; } };",
+            "wf::reduce(wf::gpu{}, x, wf::fuse(wf::count{}, op{}))",
+        ),
         ("point operator+(point a, point);", "wf::reduce(wf::gpu{}, wf::range((point*)p, 3), std::plus<>{})"),
         (
             "int operator*(point, point); auto y = wf::range((point*)0, 3);",

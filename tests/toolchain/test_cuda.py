@@ -46,6 +46,8 @@ def test_compiles_without_warnings(tmp_path, architecture):
         source += (
             "void g(int* p) { wf::reduce_by_key(wf::gpu{}, wf::range(p, 9), wf::range(p, 9), p, p, p, wf::sum{}); }"
             "void h(int* p) { wf::exclusive_scan(wf::gpu{}, wf::range(p, 9), p, wf::sum{}); }"
+            + reduction("double", "wf::exact_sum", "e")
+            + reduction("float", "wf::logsumexp", "l")
         )
     assert run(*compile_command(tmp_path, "nvcc", source, "-cubin", f"-arch=sm_{architecture}")) == ""
 
@@ -62,7 +64,7 @@ def test_a_machine_without_a_gpu_gets_a_typed_error(tmp_path):
     assert "no usable GPU" in run(tmp_path / "out", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
 
 
-def nvrtc_ptx(source):
+def nvrtc_ptx(source, *flags):
     toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
     nvrtc = ctypes.CDLL(next(toolkit.glob("lib*/libnvrtc.so*")))
     program = ctypes.c_void_p()
@@ -75,7 +77,7 @@ def nvrtc_ptx(source):
         getattr(nvrtc, f"nvrtcGet{part}")(program, text)
         return text.value.decode()
 
-    options = [b"-std=c++20", b"-default-device", b"-arch=compute_90", f"-I{ROOT / 'include'}".encode()]
+    options = [b"-std=c++20", b"-default-device", b"-arch=compute_90", f"-I{ROOT / 'include'}".encode(), *flags]
     status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
     assert status == 0, fetch("ProgramLog")
     return fetch("PTX")
@@ -83,5 +85,17 @@ def nvrtc_ptx(source):
 
 def test_kernel_headers_compile_under_nvrtc():
     ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
-    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 11
+    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 12
     assert "redux.sync" in ptx
+
+
+def test_exact_sums_compile_under_nvrtc_with_128_bit_integers():
+    source = """
+    #include <warpfold/fold/bind.hpp>
+    #include <warpfold/gpu/tally_kernel.hpp>
+    namespace warpfold::detail {
+    using input = span_view<const double>;
+    using exact = fold_t<double, none, exact_sum>;
+    __device__ auto kernel = tally_kernel<tally_shape_t<input, exact>, input, double*, exact>;
+    }"""
+    assert ".entry" in nvrtc_ptx(source, b"--device-int128")

@@ -41,11 +41,11 @@ template <view Indices>
 void check_gather(const char* call, const cpu& where, const Indices& indices, int64_t limit) {
   using numbered = zip_view<Indices, iota_view<int64_t>>;
   const transform_view<numbered, place_if_bad, int64_t> places{{{indices, {{indices.size()}, 0}}}, {limit}};
-  const int64_t place = cpu_reduce(where, places, detail::bind<int64_t>(none{}, min{})).value;
-  if (place != place_if_bad::none_bad) throw_bad_index(call, place, indices[place], limit);
+  const int64_t place = cpu_reduce(where, places, detail::bind<typename decltype(places)::item>(none{}, min{})).value;
+  if (place != place_if_bad::none_bad) throw_bad_index(call, place, detail::value_of(indices[place]), limit);
 }
 
-/// `input` with its counts and indices checked, and so with no gathered item that could be absent.
+/// `input` with its counts and indices checked, and so with no item that is absent but by a mask.
 template <view View>
 auto verified(const char* call, const cpu& where, const View& input) {
   if constexpr (instance_of<View, prefix_view>) {
@@ -59,7 +59,7 @@ auto verified(const char* call, const cpu& where, const View& input) {
     static_assert(!is_device_lambda<function>,
                   "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
     auto base = verified(call, where, input.base);
-    return transform_view<decltype(base), function, present_t<typename View::item>>{std::move(base), input.function};
+    return transform_view<decltype(base), function, typename View::value>{std::move(base), input.function};
   } else if constexpr (instance_of<View, zip_view>) {
     return detail::spread([&](const auto&... bases) { return detail::zipped(verified(call, where, bases)...); },
                           input.bases);
@@ -67,7 +67,8 @@ auto verified(const char* call, const cpu& where, const View& input) {
     auto values = verified(call, where, input.values);
     auto indices = verified(call, where, input.indices);
     check_gather(call, where, indices, values.count());
-    return gather_view<decltype(values), decltype(indices), checked_before>{std::move(values), std::move(indices)};
+    using checking = choose_t<may_be_absent<typename decltype(indices)::item>, none, checked_before>;
+    return gather_view<decltype(values), decltype(indices), checking>{std::move(values), std::move(indices)};
   } else if constexpr (instance_of<View, strided_view>) {
     return laid_out(verified(call, where, input.base), input.places);
   } else if constexpr (instance_of<View, slice_view>) {

@@ -60,7 +60,7 @@ void write_first_keys(const cpu& where, const Keys& keys, const run_offsets& fou
                  [&](int64_t b) {
                    const Keys mine = keys;
                    for (int64_t run = b * block; run < lesser((b + 1) * block, found.runs); ++run) {
-                     detail::store(out + run, maybe<typename Keys::item>(mine[found.offsets[run]]));
+                     detail::store(out + run, maybe<present_t<typename Keys::item>>(mine[found.offsets[run]]));
                    }
                  });
 }

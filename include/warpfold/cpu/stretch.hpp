@@ -3,13 +3,14 @@
 
 #include <warpfold/cpu/vectors.hpp>
 #include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/tally.hpp>
 #include <warpfold/fold/tree.hpp>
 #include <warpfold/fold/views.hpp>
 
 namespace warpfold::detail {
 
 template <class T>
-concept small_and_plain = trivially_copyable<T> && sizeof(T) <= 32;
+concept small_and_plain = trivially_copyable<T> && sizeof(T) <= 64;
 
 /// Room for `Count` values that are never destroyed.
 template <small_and_plain T, int64_t Count>
@@ -139,9 +140,25 @@ class stretch_folder {
     }
   }
 
+  /// Adds whole batches, and moves `at` past them.
+  maybe<state> tally_batches(int64_t& at, int64_t end) const {
+    int64_t cells[tally<Fold>::cells];
+    tally<Fold> mine(fold_, cells);
+    for (; end - at >= smallest_leaf; at += smallest_leaf) {
+      detail::with_items<smallest_leaf>(items_, at, [&](const input* items) {
+        const auto item_at = [items](int k) { return items[k]; };
+        mine.template add<smallest_leaf>(item_at, item_at);
+      });
+    }
+    const auto total = mine.total();
+    return maybe<state>(total.present ? state(total.value) : state());
+  }
+
   state in_any_order(int64_t at, int64_t end) const {
     maybe<state> total;
-    if constexpr (batched) {
+    if constexpr (tallies<Fold>) {
+      if (end - at >= smallest_leaf) total = tally_batches(at, end);
+    } else if constexpr (batched) {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {
         for (; end - at >= run; at += run) {

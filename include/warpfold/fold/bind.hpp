@@ -1,22 +1,12 @@
 // From a call's `[init,] op` or `[init,] reducer` to a fold: the accumulator rule, and the errors for misuse.
 #pragma once
 
-#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/adaptors.hpp>
+#include <warpfold/fold/compound.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
 namespace detail {
-
-template <class Op, class Accumulator>
-struct with_accumulator {
-  Op op;
-};
-
-template <class Op, class Value>
-struct with_fallback {
-  Op op;
-  Value value;
-};
 
 // The host sees a `__device__` lambda as a placeholder, whose calls return int unless it has a trailing return type.
 #ifdef __CUDACC_EXTENDED_LAMBDA__
@@ -36,6 +26,10 @@ template <class Reducer>
 inline constexpr bool runs_device_lambda = false;
 template <class Op, class Rule>
 inline constexpr bool runs_device_lambda<operator_reducer<Op, Rule>> = is_device_lambda<Op>;
+
+template <bool ByField, class Indices, class... Parts>
+inline constexpr bool runs_device_lambda<fused_reducer<ByField, Indices, Parts...>> =
+    (runs_device_lambda<decltype(Parts::reducer)> || ...);
 
 template <class Signature>
 inline constexpr bool mixes_parameters = false;
@@ -135,39 +129,109 @@ WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fa
   }
 }
 
-/// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given.
+template <class Reducer>
+concept statistic = requires { typename Reducer::is_statistic; };
+
+/// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given, unless
+/// it has a use of its own for the type.
 template <class Input, class Named, class Reducer, class Init, class Fallback>
-WARPFOLD_HOST_DEVICE auto bind_reducer(const Reducer& given, const Init& /*init*/, const Fallback& fallback) {
-  using item = choose_t<same<Named, none>, present_t<Input>, Named>;
-  constexpr bool fits = reducer<Reducer, item> && converts_to<present_t<Input>, item>;
-  static_assert(fits,
-                "warpfold: this reducer does not fit the items; it needs lift(item, index), combine(state, state) and "
-                "finish(state)");
-  static_assert(same<Init, none>,
-                "warpfold: among reducers only sum, prod, min, max, any and all take an init; "
-                "for the result of empty input use warpfold::or_else");
-  if constexpr (fits && same<Init, none>) return make_fold<Input, item>(given, none{}, fallback);
-  else return misuse{};
+WARPFOLD_HOST_DEVICE auto bind_reducer(const Reducer& given, const Init& init, const Fallback& fallback) {
+  if constexpr (!same<Named, none> && requires { typename Reducer::template accumulating_as<Named>; }) {
+    return bind_reducer<Input, none>(typename Reducer::template accumulating_as<Named>{}, init, fallback);
+  } else {
+    using item = choose_t<same<Named, none>, present_t<Input>, Named>;
+    constexpr bool fits = reducer<Reducer, item> && converts_to<present_t<Input>, item>;
+    static_assert(fits || !statistic<Reducer>,
+                  "warpfold: this reducer is not for these types; dot and exact_dot take a zip of two numbers, and the "
+                  "others numbers; only mean, norm and dot take complex ones; an exact sum of floats gives a float");
+    static_assert(
+        fits || statistic<Reducer>,
+        "warpfold: this reducer does not fit the items; it needs lift(item, index), combine(state, state) and "
+        "finish(state)");
+    static_assert(same<Init, none>,
+                  "warpfold: among reducers only sum, prod, min, max, any and all take an init; "
+                  "for the result of empty input use warpfold::or_else");
+    if constexpr (fits && same<Init, none>) return make_fold<Input, item>(given, none{}, fallback);
+    else return misuse{};
+  }
 }
 
 /// The fold for `op` over a view that yields `Input`s. `Named` is the type from `accumulate_as`, if any.
-template <class Input, class Named = none, class Init, class Op, class Fallback = none>
-WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op, const Fallback& fallback = {}) {
+template <class Input, class Named, class Init, class Op, class Fallback>
+WARPFOLD_HOST_DEVICE auto bind_as(const Init& init, const Op& op, const Fallback& fallback);
+
+template <class Input, class Named, class Init, class Op, class Fallback>
+WARPFOLD_HOST_DEVICE auto bind_without_nans(const Init& init, const Op& op, const Fallback& fallback) {
+  if constexpr (!may_be_nan<present_t<Input>>) {
+    static_assert(integer<present_t<Input>> || instance_of<present_t<Input>, tuple>,
+                  "warpfold: skip_nan takes numbers, or a zip of them");
+    return detail::bind_as<Input, Named>(init, op, fallback);
+  } else {
+    const auto inner = detail::bind_as<maybe<present_t<Input>>, Named>(init, op, fallback);
+    using inner_type = plain_t<decltype(inner)>;
+    if constexpr (bound<inner_type>) {
+      static_assert(inner_type::has_empty,
+                    "warpfold: skip_nan may leave no item, and this operator has no result for that; pass an init, or "
+                    "use warpfold::or_else");
+      return nan_skipping<inner_type, Input>{inner};
+    } else {
+      return inner;
+    }
+  }
+}
+
+template <class Item>
+inline constexpr size_t field_count = 0;
+template <class... Fields>
+inline constexpr size_t field_count<tuple<Fields...>> = sizeof...(Fields);
+
+template <class Input, bool ByField, size_t... I, class Init, class Fallback, class... Parts>
+WARPFOLD_HOST_DEVICE auto bind_parts(index_list<I...> /*each*/, const Init& init, const Fallback& fallback,
+                                     const Parts&... parts) {
+  if constexpr ((bound<Parts> && ...))
+    return bind_reducer<Input, none>(fused_reducer<ByField, index_list<I...>, Parts...>{tuple<Parts...>(parts...)},
+                                     init, fallback);
+  else return misuse{};
+}
+
+template <class Input, class Named, class Init, class ByField, class... Ops, class Fallback, size_t... I>
+WARPFOLD_HOST_DEVICE auto bind_side_by_side(const Init& init, const side_by_side<ByField, Ops...>& all,
+                                            const Fallback& fallback, index_list<I...> each) {
+  constexpr bool splits = same<ByField, by_field>;
+  constexpr bool fits = !splits || field_count<present_t<Input>> == sizeof...(Ops);
+  static_assert(fits, "warpfold: each takes a zip, and one operator or reducer for each of its fields");
+  if constexpr (fits) {
+    return detail::bind_parts<Input, splits>(
+        each, init, fallback,
+        detail::bind_as<plain_t<decltype(detail::share_of<splits, I>(declval<present_t<Input>>()))>, Named>(
+            none{}, warpfold::get<I>(all.ops), none{})...);
+  } else {
+    return misuse{};
+  }
+}
+
+template <class Input, class Named, class Init, class Op, class Fallback>
+WARPFOLD_HOST_DEVICE auto bind_as(const Init& init, const Op& op, const Fallback& fallback) {
   using item = present_t<Input>;
   if constexpr (instance_of<Op, with_fallback>) {
-    if constexpr (same<Fallback, none>) return detail::bind<Input, Named>(init, op.op, op.value);
-    else return detail::bind<Input, Named>(init, op.op, fallback);
+    if constexpr (same<Fallback, none>) return detail::bind_as<Input, Named>(init, op.op, op.value);
+    else return detail::bind_as<Input, Named>(init, op.op, fallback);
   } else if constexpr (instance_of<Op, with_accumulator>) {
     return [&]<class Inner, class Accumulator>(const with_accumulator<Inner, Accumulator>& named) {
-      return detail::bind<Input, choose_t<same<Named, none>, Accumulator, Named>>(init, named.op, fallback);
+      return detail::bind_as<Input, choose_t<same<Named, none>, Accumulator, Named>>(init, named.op, fallback);
     }(op);
+  } else if constexpr (instance_of<Op, without_nans>) {
+    return detail::bind_without_nans<Input, Named>(init, op.op, fallback);
+  } else if constexpr (instance_of<Op, side_by_side>) {
+    return detail::bind_side_by_side<Input, Named>(init, op, fallback,
+                                                   typename indices_below<field_count<decltype(op.ops)>>::type{});
   } else if constexpr (wraps_operator<Op>) {
     using own = typename Op::template state_t<item>;
     if constexpr (!same<Named, none>) return bind_operator<Input, Named>(op.op, init, fallback);
     else if constexpr (!same<Init, none> && requires { typename deduced_t<decltype(op.op), Init, own>; })
       return bind_operator<Input, deduced_t<decltype(op.op), Init, own>>(op.op, init, fallback);
     else return bind_operator<Input, own>(op.op, init, fallback);
-  } else if constexpr (reducer<Op, item> || one_of<Op, argmin, argmax> || meant_as_reducer<Op, item>) {
+  } else if constexpr (reducer<Op, item> || one_of<Op, argmin, argmax> || statistic<Op> || meant_as_reducer<Op, item>) {
     return bind_reducer<Input, Named>(op, init, fallback);
   } else if constexpr (lopsided<Op>) {
     static_assert(!lopsided<Op>,
@@ -191,6 +255,11 @@ WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op, const Fallback& f
 }
 
 template <class Input, class Init, class Op>
+WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op) {
+  return detail::bind_as<Input, none>(init, op, none{});
+}
+
+template <class Input, class Init, class Op>
 using fold_t = decltype(detail::bind<Input>(declval<const Init&>(), declval<const Op&>()));
 
 template <class Op, class... Types>
@@ -205,23 +274,11 @@ struct fold_for<Op, Init, Item> : type_is<fold_t<Item, Init, Op>> {};
 /// The type in which `Op` folds: `accumulator_t<Op, Item>` or `accumulator_t<Op, Init, Item>`. For an operator it is
 /// the decayed type of `op(init, item)`, or of `op(item, item)`; for a reducer, its state.
 template <class Op, class... InitAndItem>
-using accumulator_t = typename detail::fold_for<Op, InitAndItem...>::type::present_state;
+using accumulator_t = typename detail::fold_for<Op, InitAndItem...>::type::state;
 
 /// The type that `reduce` returns, with the arguments of `accumulator_t`.
 template <class Op, class... InitAndItem>
 using result_t = typename detail::fold_for<Op, InitAndItem...>::type::result;
-
-/// `op`, an operator or a reducer, with its items and init converted to `Accumulator` first.
-template <class Accumulator, class Op>
-[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_accumulator<Op, Accumulator> accumulate_as(Op op) {
-  return {std::move(op)};
-}
-
-/// `op`, an operator or a reducer, giving `value` when no item is present. Unlike an init, it joins no other result.
-template <class Op, class Value>
-[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_fallback<Op, Value> or_else(Op op, Value value) {
-  return {std::move(op), std::move(value)};
-}
 
 }  // namespace warpfold
 WARPFOLD_END_SHARED_CODE

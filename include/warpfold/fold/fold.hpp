@@ -29,6 +29,9 @@ concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const Ind
   reducer.template lift_run<N>(item_at, index_at);
 };
 
+template <class Reducer, class State>
+concept offers_padding = requires { Reducer::template padding<State>(); };
+
 template <class Reducer>
 concept wraps_any_grouping = declared_any_grouping<typename Reducer::operator_type>;
 
@@ -55,6 +58,8 @@ struct fold {
   /// The known operator that `combine` is, if any.
   static constexpr operator_kind kind =
       may_be_absent<Input> ? operator_kind::unknown : kind_of_combine<Reducer, present_state>();
+  /// If so, an absent state holds padding, and is joined like any other.
+  static constexpr bool pads_absent = may_be_absent<Input> && offers_padding<Reducer, present_state>;
   static constexpr bool has_empty = !same<Fallback, none> || !same<Init, none> || requires(Reducer& r) { r.empty(); } ||
                                     requires(Reducer& r) { r.template empty<present_state>(); };
 
@@ -62,14 +67,24 @@ struct fold {
   Init init;
   Fallback fallback;
 
+  /// The input as it is folded, for those who go past `lift` and `add`.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
+  WARPFOLD_HOST_DEVICE static const Input& screened(const Input& input) { return input; }
+
   WARPFOLD_HOST_DEVICE state lift(const Input& input, int64_t index) const {
-    if constexpr (may_be_absent<Input>)
+    if constexpr (pads_absent) {
+      return detail::present_if(input.present, input.present ? reducer.lift(as_item(input.value), index)
+                                                             : Reducer::template padding<present_state>());
+    } else if constexpr (may_be_absent<Input>)
       return input.present ? state(reducer.lift(as_item(input.value), index)) : state();
     else return reducer.lift(as_item(input), index);
   }
 
   WARPFOLD_HOST_DEVICE state combine(state left, state right) const {
-    if constexpr (may_be_absent<Input>) {
+    if constexpr (pads_absent) {
+      return detail::present_if((int{left.present} | int{right.present}) != 0,
+                                reducer.combine(left.value, right.value));
+    } else if constexpr (may_be_absent<Input>) {
       if (!left.present) return right;
       if (!right.present) return left;
       return state(reducer.combine(std::move(left.value), std::move(right.value)));

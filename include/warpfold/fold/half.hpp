@@ -1,7 +1,7 @@
 // 16-bit floats, as storage formats: all arithmetic on them is done in float.
 #pragma once
 
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/fold/binary_format.hpp>
 
 // CUDA's own types, recognised without its headers.
 struct __half;         // NOLINT(bugprone-reserved-identifier)
@@ -41,22 +41,14 @@ struct basic_half {
   }
 
  private:
-  static constexpr int bias = (1 << (14 - FractionBits)) - 1;
-  static constexpr uint32_t infinity = 0x7fffU >> FractionBits << FractionBits;
+  using format = detail::binary_format<uint16_t, FractionBits + 1>;
+  static constexpr int bias = format::bias;
+  static constexpr uint32_t infinity = format::infinity;
 
   WARPFOLD_HOST_DEVICE static constexpr uint16_t round(uint64_t wide) {
-    constexpr uint64_t leading_one = uint64_t{1} << 52;
-    const uint64_t sign = (wide >> 48) & 0x8000U;
     if ((wide << 1) > (uint64_t{0x7ff} << 53)) return 0x7fff;
-
-    const int exponent = static_cast<int>((wide >> 52) & 0x7ffU) - 1023 + bias;
-    const int dropped = detail::lesser(52 - FractionBits + detail::greater(1 - exponent, 0), 63);
-    const uint64_t significand = (wide & (leading_one - 1)) | leading_one;
-    const uint64_t kept =
-        (significand + (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
-    // The leading one, and any carry from rounding, add into the exponent.
-    const uint64_t magnitude = (static_cast<uint64_t>(detail::greater(exponent - 1, 0)) << FractionBits) + kept;
-    return static_cast<uint16_t>(sign | detail::lesser<uint64_t>(magnitude, infinity));
+    return format::nearest(wide >> 63 != 0, ((wide << 11) | (uint64_t{1} << 63)) >> 2,
+                           static_cast<int>((wide >> 52) & 0x7ffU) - 1023);
   }
 };
 
@@ -79,6 +71,12 @@ concept half = float16_format<T> || one_of<T, bfloat16, ::__nv_bfloat16>;
 /// Our type with the same bits as the half type T.
 template <half T>
 using half_format_t = choose_t<float16_format<T>, float16, bfloat16>;
+
+template <class T>
+using float_format = binary_format<bits_t<T>, same<T, double>     ? 53
+                                              : same<T, float>    ? 24
+                                              : float16_format<T> ? 11
+                                                                  : 8>;
 
 }  // namespace detail
 }  // namespace warpfold

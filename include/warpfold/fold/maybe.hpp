@@ -60,6 +60,17 @@ struct maybe<T, false> {
   }
 };
 
+/// `value` if `present`. A plain value is held either way, which needs no branch.
+template <class T>
+WARPFOLD_HOST_DEVICE maybe<T> present_if(bool present, const T& value) {
+  if constexpr (!trivially_copyable<T>) {
+    if (!present) return {};
+  }
+  maybe<T> held(value);
+  held.present = present;
+  return held;
+}
+
 template <class T>
 struct unwrap : type_is<T> {};
 template <class T, bool Trivial>

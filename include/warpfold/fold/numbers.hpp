@@ -76,7 +76,14 @@ WARPFOLD_HOST_DEVICE double to_double_for_half(T value) {
   return static_cast<double>(value);
 }
 
-/// `static_cast`, with one rounding for halves and one answer for floats that fit no integer: they saturate, NaN is 0.
+/// Found without its name, which NVRTC knows only on request.
+template <class T>
+concept signed_128_bits = sizeof(T) == 16 && !__is_class(T) && !__is_enum(T) && requires(T x) {
+  x >> 1;
+  requires T(-1) < T(0);
+};
+
+/// `static_cast`, with one rounding for halves. Floats and 128-bit totals that fit no integer saturate, and NaN is 0.
 template <class To, class Given>
 WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   using From = plain_t<Given>;
@@ -94,7 +101,7 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
     } else {
       return detail::bit_cast<To>(parts_t<To>{static_cast<real>(from), 0});
     }
-  } else if constexpr (floating<From> && integer<To> && !same<To, bool>) {
+  } else if constexpr ((floating<From> || signed_128_bits<From>) && integer<To> && !same<To, bool>) {
     if (from >= static_cast<From>(highest<To>())) return highest<To>();
     if (from <= static_cast<From>(lowest<To>())) return lowest<To>();
     return from == from ? static_cast<To>(from) : To{0};

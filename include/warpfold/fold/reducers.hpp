@@ -34,9 +34,10 @@ struct indexed {
 
 namespace detail {
 
-// Built-in reducers have three more members, which the back ends use where they exist:
+// Built-in reducers have four more members, which the back ends use where they exist:
 //   kind<State>        the known operator that `combine` is
 //   any_order<State>   whether every grouping and order gives the same bits
+//   padding<State>()   a state that changes no bit of any that it is joined with
 //   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
 
 // Rules that give an operator_reducer its state type.
@@ -95,6 +96,12 @@ struct operator_reducer {
     requires(has_empty_result<State>(declared_kind<Op>()))
   WARPFOLD_HOST_DEVICE State empty() const {
     return empty_result<declared_kind<Op>(), State>();
+  }
+
+  template <class State>
+    requires has_padding<kind<State>, State>
+  WARPFOLD_HOST_DEVICE static State padding() {
+    return detail::padding<kind<State>, State>();
   }
 
   /// Narrow integers add up in 32 bits, where a run cannot overflow, and widen once.

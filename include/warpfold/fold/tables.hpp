@@ -56,8 +56,8 @@ WARPFOLD_HOST_DEVICE auto rebuilt(const View& input, const Replace& replace) {
     return replace(input);
   } else if constexpr (instance_of<View, transform_view>) {
     using base = decltype(detail::rebuilt(input.base, replace));
-    return transform_view<base, decltype(input.function), present_t<typename View::item>>{
-        detail::rebuilt(input.base, replace), input.function};
+    return transform_view<base, decltype(input.function), typename View::value>{detail::rebuilt(input.base, replace),
+                                                                                input.function};
   } else if constexpr (instance_of<View, zip_view>) {
     return detail::spread([&](const auto&... bases) { return detail::zipped(detail::rebuilt(bases, replace)...); },
                           input.bases);

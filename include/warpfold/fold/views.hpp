@@ -80,6 +80,17 @@ struct iota_view : known_length {
   }
 };
 
+/// Bits, lowest first, from bit `offset` of the first byte. With no bytes, all are set.
+struct bitmap_view : known_length {
+  using item = bool;
+  span_view<const uint8_t> base;
+  int offset;
+
+  WARPFOLD_HOST_DEVICE bool operator[](int64_t i) const {
+    return base.data == nullptr || ((base[(offset + i) >> 3] >> ((offset + i) & 7)) & 1) != 0;
+  }
+};
+
 /// The first `*wanted` items of `base`, clamped to what it has.
 template <view Base, class Count>
 struct prefix_view {
@@ -104,12 +115,28 @@ template <class Function, class... Fields>
 inline constexpr bool takes_fields<Function, tuple<Fields...>> =
     requires(Function& function, const Fields&... fields) { function(fields...); };
 
+/// The function of a transform that is a mask.
+struct keep_if {
+  template <class T, class Flag>
+  WARPFOLD_HOST_DEVICE maybe<T> operator()(const T& value, Flag keep) const {
+    return detail::present_if(keep != 0, value);
+  }
+};
+
+/// Whether a mask is anywhere in a view.
+template <class View>
+inline constexpr bool has_mask = same<View, keep_if>;
+template <template <class...> class View, class... Parts>
+inline constexpr bool has_mask<View<Parts...>> = (has_mask<Parts> || ...);
+
+/// `Value` is what the function returns.
 template <view Base, class Function, class Value>
 struct transform_view {
   using argument = present_t<typename Base::item>;
-  using item = choose_t<may_be_absent<typename Base::item>, maybe<Value>, Value>;
+  using value = Value;
+  using item = choose_t<may_be_absent<typename Base::item>, maybe<present_t<Value>>, Value>;
   static constexpr bool counted_late = Base::counted_late;
-  static constexpr bool computes = true;
+  static constexpr bool computes = !same<Function, keep_if>;
   Base base;
   mutable Function function;
 
@@ -118,14 +145,16 @@ struct transform_view {
   WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(base[i]); }
 
   WARPFOLD_HOST_DEVICE item from(const typename Base::item& input) const {
-    if constexpr (may_be_absent<item>)
-      return input.present ? item(detail::rounded_on_device(call(settled<Base>(input.value)))) : item();
-    else return detail::rounded_on_device(call(settled<Base>(input)));
+    if constexpr (may_be_absent<typename Base::item>) {
+      if (!input.present) return {};
+    }
+    if constexpr (computes) return item(detail::rounded_on_device(call(settled<Base>(detail::value_of(input)))));
+    else return call(settled<Base>(detail::value_of(input)));
   }
 
-  WARPFOLD_HOST_DEVICE Value call(const argument& value) const {
-    if constexpr (takes_fields<Function, argument>) return detail::spread(function, value);
-    else return function(value);
+  WARPFOLD_HOST_DEVICE Value call(const argument& given) const {
+    if constexpr (takes_fields<Function, argument>) return detail::spread(function, given);
+    else return function(given);
   }
 };
 

@@ -5,7 +5,7 @@
 // code once more, on a path that never runs.
 #pragma once
 
-#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/compound.hpp>
 #include <warpfold/fold/views.hpp>
 
 namespace warpfold::detail {
@@ -76,6 +76,15 @@ WARPFOLD_DEVICE void name_view_code(const View& input) {
 }
 
 template <class Fold, class Input>
+WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input);
+
+template <bool ByField, size_t... I, class... Parts, class Item>
+WARPFOLD_DEVICE void name_parts_code(const fused_reducer<ByField, index_list<I...>, Parts...>& fused,
+                                     const Item& item) {
+  (detail::name_fold_code(warpfold::get<I>(fused.parts), detail::share_of<ByField, I>(item)), ...);
+}
+
+template <class Fold, class Input>
 WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
   using state = typename Fold::present_state;
   auto& reducer = fold.reducer;
@@ -91,6 +100,8 @@ WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
     name_operator_code(reducer.op, total);
     if constexpr (!number<state> && requires { reducer.template empty<state>(); }) static_cast<void>(state());
     if constexpr (instance_of<decltype(fold.init), device_value>) name_conversion<state>(*fold.init.pointer);
+  } else if constexpr (is_fused<plain_t<decltype(reducer)>>) {
+    detail::name_parts_code(reducer, item);
   } else if constexpr (instance_of<state, indexed> && !number<typename Fold::item> && requires { item < item; }) {
     static_cast<void>(item < item);
   }

@@ -81,7 +81,10 @@ class array_tile {
     for (int row = 0; row < Rows; ++row) {
       WARPFOLD_UNROLL
       for (int byte = 0; byte < run_bytes; byte += vector_bytes) {
-        if (WithFirst || row + byte > 0) simt::load_vector(words_[row] + (byte / 4), mine + (row * row_bytes) + byte);
+        if (!WithFirst && row + byte == 0) continue;
+        if constexpr (run_bytes > vector_bytes)
+          simt::load_vector_cached(words_[row] + (byte / 4), mine + (row * row_bytes) + byte);
+        else simt::load_vector(words_[row] + (byte / 4), mine + (row * row_bytes) + byte);
       }
     }
   }
@@ -128,6 +131,30 @@ class array_tile {
   uint32_t words_[Rows][run_words];
 };
 
+/// The same of a bitmap.
+template <int Rows, int Run>
+class bitmap_tile {
+ public:
+  WARPFOLD_DEVICE bitmap_tile(const bitmap_view& input, int64_t first) {
+    WARPFOLD_UNROLL
+    for (int row = 0; row < Rows; ++row) {
+      const int bit = input.offset + static_cast<int>(first & 7) + (((row * warp_lanes) + lane_index()) * Run);
+      bits_[row] = input.base.data == nullptr ? ~0U : 0;
+      if (input.base.data == nullptr) continue;
+      WARPFOLD_UNROLL
+      for (int byte = 0; byte < (Run + 14) / 8; ++byte)
+        bits_[row] |= uint32_t{input.base[(first >> 3) + lesser((bit >> 3) + byte, (bit + Run - 1) >> 3)]}
+                      << (8 * byte);
+      bits_[row] >>= bit & 7;
+    }
+  }
+
+  WARPFOLD_DEVICE bool operator()(int row, int k) const { return ((bits_[row] >> k) & 1U) != 0; }
+
+ private:
+  uint32_t bits_[Rows];
+};
+
 /// Starts to bring the arrays behind `count` items into the second-level cache. They must lie in the view.
 template <view View>
 WARPFOLD_DEVICE void prefetch(const View& input, int64_t first, int count) {
@@ -152,6 +179,8 @@ WARPFOLD_DEVICE auto fetch(const View& input, int64_t first) {
   } else if constexpr (instance_of<View, span_view> && fills_vectors) {
     const auto skew = static_cast<int>(reinterpret_cast<uint64_t>(input.data + first) % vector_bytes);
     return array_tile<Rows, Run, item>(input.data + first, alignof(item) < vector_bytes ? skew : 0);
+  } else if constexpr (same<View, bitmap_view> && Run <= 16) {
+    return bitmap_tile<Rows, Run>(input, first);
   } else if constexpr (instance_of<View, prefix_view>) {
     return fetch<Rows, Run>(input.base, first);
   } else if constexpr (instance_of<View, slice_view>) {

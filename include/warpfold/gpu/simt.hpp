@@ -104,6 +104,14 @@ WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
                : "memory");
 }
 
+/// The same where a neighbouring vector will be loaded next.
+WARPFOLD_DEVICE void load_vector_cached(uint32_t* words, const void* address) {
+  asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(address)
+               : "memory");
+}
+
 /// The same for a store.
 WARPFOLD_DEVICE void store_vector(void* address, const uint32_t* words) {
   asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
@@ -135,6 +143,10 @@ WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
 /// Gives what `counter` held before. It orders no other access.
 WARPFOLD_DEVICE int64_t fetch_add(int64_t* counter, int64_t amount) {
   return static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount));
+}
+
+WARPFOLD_DEVICE void fetch_or(uint64_t* place, uint64_t bits) {
+  atomicOr(reinterpret_cast<unsigned long long*>(place), bits);
 }
 
 /// Accesses that other blocks see whole, and soon.

@@ -57,6 +57,34 @@ struct tuned {
 template <view View, class State>
 using reduce_shape_t = typename tuned<View, State>::type;
 
+/// Lanes trade a state word by word. Where that costs far more than an item does, each first folds 64 bytes alone.
+template <view View, class Fold>
+struct tuned_for_whole_input {
+  using usual = tuned<View, typename Fold::state>;
+  static constexpr int bytes = sizeof(typename Fold::state);
+  static constexpr bool has_long_runs = !Fold::any_order && bytes > 16 && bytes <= 128 && usual::reads.bytes <= 16;
+  static constexpr int run =
+      lesser<int>(greater<int>(floor_power_of_two(64 / usual::reads.bytes), usual::reads.run), 16);
+  using type = choose_t<has_long_runs, reduce_shape<256, 512, bytes <= 64 ? 4 : 1, run, 2048>, typename usual::type>;
+};
+
+template <view View, class Fold>
+using whole_input_shape_t = typename tuned_for_whole_input<View, Fold>::type;
+
+/// For exact sums, in which each thread has `Cells` words of shared memory.
+template <view View, int Cells>
+struct tally_shape {
+  static constexpr int threads = floor_power_of_two(47 * 1024 / 8 / Cells);
+  static constexpr int blocks_each = 4;  // On a multiprocessor.
+  static constexpr int resident_threads = blocks_each * threads;
+  static constexpr int max_blocks = 1024;
+  static constexpr int warps = threads / warp_lanes;
+  static constexpr int run = tuned<View, int>::run;
+  static constexpr int rows = lesser<int>(floor_power_of_two(128 / (run * tuned<View, int>::reads.bytes)), 64 / run);
+  static constexpr int tile_items = rows * run * warp_lanes;
+  static constexpr int chunk_tiles = 8;
+};
+
 struct segment_tuning {
   static constexpr int ample_warps = 4096;  // To fill the GPU.
 

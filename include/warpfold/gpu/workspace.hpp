@@ -42,7 +42,11 @@ struct workspace {
     if (warp_index() != 0 || !warp_arrives_last(&header()->arrived, simt::block_count())) return;
     for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) blank()[word] = 0;
     simt::warp_barrier();
-    if (lane_index() != 0) return;
+    if (lane_index() == 0) reset_and_release();
+  }
+
+  /// As `release`, where the counters are not zero yet.
+  WARPFOLD_DEVICE void reset_and_release() const {
     *header() = {};
     if (finished != nullptr) simt::signal_host(const_cast<uint64_t*>(finished), ticket);
   }

@@ -66,6 +66,8 @@ inline void load_vector(uint32_t* words, const void* address) {
   memcpy(words, address, 16);
 }
 
+inline void load_vector_cached(uint32_t* words, const void* address) { load_vector(words, address); }
+
 inline void store_vector(void* address, const uint32_t* words) {
   if (reinterpret_cast<uint64_t>(address) % 16 != 0) emulator::fault("a vector store is misaligned");
   memcpy(address, words, 16);
@@ -83,6 +85,7 @@ inline bool arrive(uint32_t* counter, int expected) {
 }
 
 inline int64_t fetch_add(int64_t* counter, int64_t amount) { return std::exchange(*counter, *counter + amount); }
+inline void fetch_or(uint64_t* place, uint64_t bits) { *place |= bits; }
 inline void store_relaxed(uint64_t* place, uint64_t word) { *place = word; }
 inline uint64_t load_relaxed(const uint64_t* place) { return *place; }
 inline void signal_host(uint64_t* place, uint64_t word) { __atomic_store_n(place, word, __ATOMIC_RELEASE); }

@@ -1,0 +1,68 @@
+// What users wrap operators and reducers in. These only record the request; bind.hpp acts on it.
+#pragma once
+
+#include <warpfold/fold/tuple.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+namespace detail {
+
+template <class Op, class Accumulator>
+struct with_accumulator {
+  Op op;
+};
+
+template <class Op, class Value>
+struct with_fallback {
+  Op op;
+  Value value;
+};
+
+template <class Op>
+struct without_nans {
+  Op op;
+};
+
+template <class ByField, class... Ops>
+struct side_by_side {
+  tuple<Ops...> ops;
+};
+struct by_field {};
+
+}  // namespace detail
+
+/// `op`, an operator or a reducer, with its items and init converted to `Accumulator` first.
+template <class Accumulator, class Op>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_accumulator<Op, Accumulator> accumulate_as(Op op) {
+  return {std::move(op)};
+}
+
+/// `op`, an operator or a reducer, giving `value` when no item is present. Unlike an init, it joins no other result.
+template <class Op, class Value>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_fallback<Op, Value> or_else(Op op, Value value) {
+  return {std::move(op), std::move(value)};
+}
+
+/// `op`, an operator or a reducer, with NaN items absent. So is a complex number or a zip's item with a NaN in it.
+template <class Op>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::without_nans<Op> skip_nan(Op op) {
+  return {std::move(op)};
+}
+
+/// Several operators or reducers in one pass. The result is a `tuple` of what each gives alone, bit for bit.
+///
+///     auto [n, average, spread] = warpfold::reduce(where, x, warpfold::fuse(count{}, mean{}, stddev{}));
+template <class First, class... Rest>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::side_by_side<detail::none, First, Rest...> fuse(First first, Rest... rest) {
+  return {tuple<First, Rest...>(std::move(first), std::move(rest)...)};
+}
+
+/// As `fuse`, over a zip, of which each gets its own field.
+template <class First, class... Rest>
+[[nodiscard]] WARPFOLD_HOST_DEVICE detail::side_by_side<detail::by_field, First, Rest...> each(First first,
+                                                                                               Rest... rest) {
+  return {tuple<First, Rest...>(std::move(first), std::move(rest)...)};
+}
+
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

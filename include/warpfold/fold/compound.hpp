@@ -1,0 +1,139 @@
+// Folds that are made of other folds: those behind `fuse`, `each` and `skip_nan`.
+#pragma once
+
+#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/tuple.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold {
+namespace detail {
+
+template <size_t... I>
+struct index_list {};
+template <size_t Count, size_t... I>
+struct indices_below : indices_below<Count - 1, Count - 1, I...> {};
+template <size_t... I>
+struct indices_below<0, I...> : type_is<index_list<I...>> {};
+
+/// What part `I` gets of an item.
+template <bool ByField, size_t I, class Item>
+WARPFOLD_HOST_DEVICE const auto& share_of(const Item& item) {
+  if constexpr (ByField) return warpfold::get<I>(item);
+  else return item;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+
+/// Runs `Parts`, which are folds, side by side: each on the whole item, or `ByField` on its own field of it.
+template <bool ByField, class Indices, class... Parts>
+struct fused_reducer;
+
+template <bool ByField, size_t... I, class... Parts>
+struct fused_reducer<ByField, index_list<I...>, Parts...> {
+  using state = tuple<typename Parts::state...>;
+  using result = tuple<typename Parts::result...>;
+  static constexpr bool has_empty = (Parts::has_empty && ...);
+  tuple<Parts...> parts;
+
+  template <class Item>
+  WARPFOLD_HOST_DEVICE state lift(const Item& item, int64_t index) const {
+    return state(warpfold::get<I>(parts).lift(detail::share_of<ByField, I>(item), index)...);
+  }
+
+  WARPFOLD_HOST_DEVICE state combine(state left, state right) const {
+    return state(
+        warpfold::get<I>(parts).combine(std::move(warpfold::get<I>(left)), std::move(warpfold::get<I>(right)))...);
+  }
+
+  WARPFOLD_HOST_DEVICE result finish(state total) const {
+    return result(warpfold::get<I>(parts).finish(std::move(warpfold::get<I>(total))).value...);
+  }
+
+  WARPFOLD_HOST_DEVICE result empty() const
+    requires has_empty
+  {
+    return result(warpfold::get<I>(parts).finish_empty().value...);
+  }
+
+  template <class State>
+    requires(offers_padding<decltype(Parts::reducer), typename Parts::present_state> && ...) &&
+            (same<typename Parts::state, typename Parts::present_state> && ...)
+  WARPFOLD_HOST_DEVICE static State padding() {
+    return State(decltype(Parts::reducer)::template padding<typename Parts::state>()...);
+  }
+
+  template <int N, class ItemAt, class IndexAt>
+  WARPFOLD_HOST_DEVICE state lift_run(const ItemAt& item_at, const IndexAt& index_at) const {
+    return state(run_of<I, Parts, N>(item_at, index_at)...);
+  }
+
+ private:
+  template <size_t Number, class Part, int N, class ItemAt, class IndexAt>
+  WARPFOLD_HOST_DEVICE typename Part::state run_of(const ItemAt& item_at, const IndexAt& index_at) const {
+    maybe<typename Part::state> total;
+    warpfold::get<Number>(parts).template add_run<N>(
+        total, [&](int k) { return detail::share_of<ByField, Number>(item_at(k)); }, index_at);
+    return std::move(total.value);
+  }
+};
+
+template <class Reducer>
+inline constexpr bool is_fused = false;
+template <bool ByField, class Indices, class... Parts>
+inline constexpr bool is_fused<fused_reducer<ByField, Indices, Parts...>> = true;
+
+template <class T>
+inline constexpr bool may_be_nan = number<T> && !integer<T>;
+template <class... Fields>
+inline constexpr bool may_be_nan<tuple<Fields...>> = (may_be_nan<Fields> || ...);
+
+/// Whether any part or field is NaN.
+template <class T>
+WARPFOLD_HOST_DEVICE bool has_nan(const T& item) {
+  if constexpr (!may_be_nan<T>) {
+    return false;
+  } else if constexpr (complex_number<T>) {
+    const auto parts = detail::bit_cast<parts_t<T>>(item);
+    return detail::has_nan(parts.real) || detail::has_nan(parts.imaginary);
+  } else if constexpr (number<T>) {
+    const auto value = detail::convert<promoted_t<T>>(item);
+    return value != value;
+  } else if constexpr (has_tail<T>) {
+    return detail::has_nan(item.head) || detail::has_nan(item.tail);
+  } else {
+    return detail::has_nan(item.head);
+  }
+}
+
+/// `Fold`, which takes items that may be absent, over `Input`s whose NaNs are.
+template <class Fold, class Input>
+struct nan_skipping : Fold {
+  using state = typename Fold::state;
+
+  WARPFOLD_HOST_DEVICE static maybe<present_t<Input>> screened(const Input& input) {
+    if (!detail::is_present(input)) return {};
+    return detail::present_if(!detail::has_nan(detail::value_of(input)), detail::value_of(input));
+  }
+
+  WARPFOLD_HOST_DEVICE state lift(const Input& input, int64_t index) const {
+    return Fold::lift(screened(input), index);
+  }
+
+  WARPFOLD_HOST_DEVICE void add(maybe<state>& total, const Input& input, int64_t index) const {
+    Fold::add(total, screened(input), index);
+  }
+
+  template <int N, class ItemAt, class IndexAt>
+  WARPFOLD_HOST_DEVICE void add_run(maybe<state>& total, const ItemAt& item_at, const IndexAt& index_at) const {
+    Fold::template add_run<N>(total, [&](int k) { return screened(item_at(k)); }, index_at);
+  }
+};
+
+}  // namespace detail
+
+template <bool ByField, class Indices, class... Parts>
+struct operator_traits<detail::fused_reducer<ByField, Indices, Parts...>> {
+  static constexpr bool any_grouping = (Parts::any_grouping && ...);
+  static constexpr bool commutes = (Parts::any_order && ...);
+};
+
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,54 @@
+// Inputs of which some items are absent.
+#pragma once
+
+#include <warpfold/views.hpp>
+
+namespace warpfold {
+
+/// `length` bools from packed bits, lowest bit first as in Arrow's validity bitmaps, starting `offset` bits in.
+///
+/// `bytes` is a contiguous range, which is checked to hold them, or a pointer. As in Arrow, a null pointer means that
+/// all are true.
+/// @throws invalid_argument if `offset` or `length` is negative, or the range is too short.
+template <class Bytes, detail::integer Offset, detail::integer Length>
+[[nodiscard]] detail::bitmap_view bitmap(Bytes&& bytes, Offset offset, Length length) {
+  const int64_t first = detail::checked_count("bitmap", offset, "offset");
+  const int64_t bits = detail::checked_count("bitmap", length, "length");
+  const int64_t needed = bits == 0 ? 0 : (bits / 8) + detail::divide_up((first % 8) + (bits % 8), 8);
+  const void* start = nullptr;
+  if constexpr (input_range<Bytes>) {
+    detail::require_lasting<Bytes>();
+    const auto memory = detail::as_view(bytes);
+    static_assert(detail::instance_of<detail::view_t<Bytes>, detail::span_view>,
+                  "warpfold: a bitmap's bytes must be contiguous");
+    if (const auto held = static_cast<int64_t>(memory.size() * sizeof(*memory.data));
+        bits > 0 && held - (first / 8) < needed) {
+      throw invalid_argument("bitmap", std::to_string(bits) + " bits from bit " + std::to_string(first) + " need " +
+                                           std::to_string((first / 8) + needed) + " bytes, but there are " +
+                                           std::to_string(held));
+    }
+    start = memory.data;
+  } else {
+    start = bytes;
+  }
+  if (start == nullptr || bits == 0) return {{bits}, {{0}, nullptr}, 0};
+  return {{bits}, {{needed}, static_cast<const uint8_t*>(start) + (first / 8)}, static_cast<int>(first % 8)};
+}
+
+/// `input`, with each item absent where `mask` is false or 0. An absent item keeps its place in the order and its
+/// index, and is never given to the operator. `mask` is any input of bools or integers, such as a `bitmap`.
+///
+///     warpfold::reduce(where, warpfold::masked(values, warpfold::bitmap(validity, offset, length)), warpfold::mean{});
+///
+/// Every item is read, and a `transform` within `input` is called for every item; one around the result is not.
+/// @throws invalid_argument if the two differ in length, or in shape.
+template <input_range Input, input_range Mask>
+[[nodiscard]] auto masked(Input&& input, Mask&& mask) {
+  static_assert(detail::integer<item_t<Mask>>, "warpfold: a mask must hold bools or integers");
+  detail::require_lasting<Input, Mask>();
+  const auto pairs = detail::checked_zip("masked", detail::as_view(input), detail::as_view(mask));
+  return detail::transform_view<detail::plain_t<decltype(pairs)>, detail::keep_if, detail::maybe<item_t<Input>>>{pairs,
+                                                                                                                 {}};
+}
+
+}  // namespace warpfold
