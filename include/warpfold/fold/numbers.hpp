@@ -184,6 +184,18 @@ WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
   }
 }
 
+/// `first ? a : b`. Host compilers make that a branch for floats, which random data defeats.
+template <class T>
+WARPFOLD_HOST_DEVICE T either(bool first, const T& a, const T& b) {
+#ifndef __CUDA_ARCH__
+  if constexpr (floating<T>) {
+    const bits_t<T> mask = bits_t<T>{0} - bits_t<T>{first};
+    return detail::bit_cast<T>((detail::bit_cast<bits_t<T>>(a) & mask) | (detail::bit_cast<bits_t<T>>(b) & ~mask));
+  }
+#endif
+  return first ? a : b;
+}
+
 /// Which extreme a minimum or maximum looks for.
 enum class extreme : uint8_t { least, greatest };
 
@@ -236,7 +248,7 @@ WARPFOLD_HOST_DEVICE T pick(T a, T b) {
 #endif
     return a;
   } else {
-    return ranking<Wanted, T>::rank_of(b) > ranking<Wanted, T>::rank_of(a) ? b : a;
+    return detail::either(ranking<Wanted, T>::rank_of(b) > ranking<Wanted, T>::rank_of(a), b, a);
   }
 }
 

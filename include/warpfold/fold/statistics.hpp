@@ -334,8 +334,9 @@ struct logsumexp final {
                                                   const detail::log_sum<T>& right) const {
     const bool right_leads = right.greatest > left.greatest;
     const T ratio = detail::exp_up_to_zero(-detail::magnitude(detail::subtract(left.greatest, right.greatest)));
-    const T joining = detail::multiply_add(ratio, right_leads ? left.rest : right.rest, ratio);
-    return {maximum{}(left.greatest, right.greatest), detail::add(right_leads ? right.rest : left.rest, joining)};
+    const T joining = detail::multiply_add(ratio, detail::either(right_leads, left.rest, right.rest), ratio);
+    return {maximum{}(left.greatest, right.greatest),
+            detail::add(detail::either(right_leads, right.rest, left.rest), joining)};
   }
 
   template <class T>

@@ -75,14 +75,14 @@ using whole_input_shape_t = typename tuned_for_whole_input<View, Fold>::type;
 template <view View, int Cells>
 struct tally_shape {
   static constexpr int threads = floor_power_of_two(47 * 1024 / 8 / Cells);
-  static constexpr int blocks_each = 4;  // On a multiprocessor.
+  static constexpr int blocks_each = threads >= 256 ? 4 : 5;  // On a multiprocessor.
   static constexpr int resident_threads = blocks_each * threads;
   static constexpr int max_blocks = 1024;
   static constexpr int warps = threads / warp_lanes;
   static constexpr int run = tuned<View, int>::run;
   static constexpr int rows = lesser<int>(floor_power_of_two(128 / (run * tuned<View, int>::reads.bytes)), 64 / run);
   static constexpr int tile_items = rows * run * warp_lanes;
-  static constexpr int chunk_tiles = 8;
+  static constexpr int chunk_tiles = 4;  // With fewer, the drawing of tickets would set the pace.
 };
 
 struct segment_tuning {
