@@ -50,7 +50,7 @@ void exact_case(const std::string& name, std::int64_t count) {
   std::mt19937_64 random(1);
   __int128_t expected = 0;
   for (double& item : items) {
-    const auto whole = static_cast<double>(static_cast<std::int64_t>(random()) / 2);
+    const auto whole = static_cast<double>(static_cast<std::int64_t>(random()) >> 1);
     expected += static_cast<std::int64_t>(whole);
     item = whole * 0x1p-62;
   }

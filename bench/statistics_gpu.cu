@@ -80,7 +80,7 @@ void statistics() {
       wf::reduce_axes(where, wf::strided(first, {count / length, length}), {1}, out, op);
     };
     beside_limit(name, checked<float>(name, items, count, count / length, run),
-                 4.0 * (count + static_cast<double>(count) / length));
+                 4.0 * (count + (static_cast<double>(count) / length)));
   };
 
   const auto five = wf::fuse(wf::count{}, wf::min{}, wf::max{}, wf::mean{}, wf::var{});

@@ -11,6 +11,7 @@
 #include <warpfold/segmented_reduce.hpp>
 #include <warpfold/segmented_scan.hpp>
 #include <warpfold/strided.hpp>
+#include <warpfold/unzip.hpp>
 #include <warpfold/views.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/collectives.hpp>

@@ -50,7 +50,7 @@ std::vector<T> windowed(unsigned seed, int64_t count, int shrink = 1) {
   std::mt19937_64 random(seed);
   const int least = (limits::min_exponent - limits::digits) / shrink;
   const int span = (limits::max_exponent / shrink) - least;
-  const int width = 1 + static_cast<int>(random() % (seed % 3 == 0 ? span : 70));
+  const int width = 1 + static_cast<int>(random() % (seed % 3 == 0 ? span : 60));
   const int first = least + static_cast<int>(seed % 5 == 0   ? 0
                                              : seed % 5 == 1 ? span - width
                                                              : random() % (span - width + 1));
@@ -63,7 +63,7 @@ std::vector<T> windowed(unsigned seed, int64_t count, int shrink = 1) {
 template <class T>
 void expect_exact() {
   for (unsigned seed = 0; seed < 3000; ++seed) {
-    const int64_t count = 1 + (seed % 7 == 0 ? seed : seed % 11);
+    const int64_t count = 1 + (seed % 97 == 0 ? 60'000 : seed % 7 == 0 ? seed : seed % 11);
     auto x = windowed<T>(seed, count);
     const auto y = windowed<T>(seed + 1, count, 1 + (seed % 4));
     real sum;
@@ -101,7 +101,7 @@ void expect_exact_halves(int precision, int least_exponent) {
     mpfr_prec_round(sum, precision, MPFR_RNDN);
     const double expected = std::abs(sum.rounded<double>()) < std::ldexp(4.0, -least_exponent)
                                 ? sum.rounded<double>()
-                                : sum.rounded<double>() * inf;
+                                : sum.rounded<double>() * HUGE_VAL;
     ASSERT_EQ(wf::reduce(where(), items, wf::accumulate_as<Half>(wf::exact_sum{})), expected);
   }
 }

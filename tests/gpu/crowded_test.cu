@@ -36,7 +36,8 @@ TEST(CrowdedGpu, ScansOnOneMultiprocessorWithoutWaiting) {
 
   // Each block takes all the shared memory of a multiprocessor.
   const stream crowding;
-  check(cudaFuncSetAttribute(occupy, cudaFuncAttributeMaxDynamicSharedMemorySize, device.sharedMemPerBlockOptin));
+  check(cudaFuncSetAttribute(occupy, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(device.sharedMemPerBlockOptin)));
   occupy<<<blocks, 32, device.sharedMemPerBlockOptin, crowding.get()>>>(flags, flags + blocks);
   check(cudaGetLastError());
   for (int block = 0; block < blocks; ++block) {

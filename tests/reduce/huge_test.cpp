@@ -32,6 +32,22 @@ TEST(Huge, SegmentsBeginAndEndPast32Bits) {
   EXPECT_THAT(out.read(), testing::ElementsAre(5, past_32_bits - 305, 301, 3));
 }
 
+#ifdef __CUDACC__
+struct nearly_one {
+  WARPFOLD_HOST_DEVICE double operator()(int64_t /*i*/) const { return 1 - 0x1p-53; }
+};
+
+TEST(Huge, SumsExactlyAndCountsForStatistics) {
+  const auto items = wf::transform(wf::iota(past_32_bits), nearly_one{});
+  EXPECT_EQ(wf::reduce(where(), items, wf::exact_sum{}), nearly_one{}(0) * past_32_bits);
+  const auto [count, mean, var] =
+      wf::reduce(where(), wf::iota(past_32_bits), wf::fuse(wf::count{}, wf::mean{}, wf::var{}));
+  EXPECT_EQ(count, past_32_bits);
+  EXPECT_DOUBLE_EQ(mean, (past_32_bits - 1) / 2.0);
+  EXPECT_NEAR(var / past_32_bits / past_32_bits, 1.0 / 12, 1e-15);
+}
+#endif
+
 // The emulator would take minutes over each of these.
 #if !WARPFOLD_HAS_GPU || defined(__CUDACC__)
 /// Constant over stretches of 2^20, which lets the oracle work each stretch out by doubling.

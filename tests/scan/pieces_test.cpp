@@ -191,10 +191,10 @@ TEST(ScanByKey, ComparesAsToldAndRefusesToOverwriteKeys) {
 
 /// `strides` may be any that keep within as many items as the shape has.
 void expect_axis(const std::vector<int64_t>& shape, const std::vector<int64_t>& strides, int axis) {
-  const auto product = [&](size_t first, size_t last) {
+  const auto product = [&](int64_t first, int64_t last) {
     return std::accumulate(shape.begin() + first, shape.begin() + last, int64_t{1}, std::multiplies<>{});
   };
-  const int64_t count = product(0, shape.size());
+  const int64_t count = product(0, std::ssize(shape));
   const auto items = noisy<uint32_t>(count);
   const auto in_order = generated(count, [&](int64_t i) {
     int64_t place = 0;
@@ -203,7 +203,7 @@ void expect_axis(const std::vector<int64_t>& shape, const std::vector<int64_t>& 
     return items[place];
   });
   const auto offsets = offsets_of(std::vector(product(0, axis), shape[axis]));
-  const int64_t width = product(axis + 1, shape.size());
+  const int64_t width = product(axis + 1, std::ssize(shape));
   const auto expected = scans_of(in_order, offsets, width, mix{});
 
   const auto copy = copy_of(items);

@@ -61,6 +61,44 @@ TEST(Each, GivesEveryFieldItsOwnReducer) {
             wf::tuple(known, known));
 }
 
+TEST(Each, GivesEveryFieldItsOwnMask) {
+  const auto items = copy_of(generated(5000, [](int64_t i) { return static_cast<float>(i); }));
+  const auto odd = copy_of(generated(5000, [](int64_t i) { return static_cast<int>(i % 2); }));
+  const auto nowhere = copy_of(std::vector(5000, 0));
+  const auto some = wf::masked(items, odd);
+  const auto table = wf::zip(some, items, wf::masked(items, nowhere));
+  EXPECT_EQ(wf::reduce(where(), table, wf::each(wf::mean{}, wf::count{}, wf::max{})),
+            wf::tuple(2500.0F, int64_t{5000}, -inf));
+  EXPECT_EQ(wf::reduce(where(), wf::zip(some, items), wf::count{}), 2500);
+}
+
+TEST(Fuse, PassesANamedTypeToPartsThatHaveNoneOfTheirOwn) {
+  const auto parts = wf::fuse(wf::count{}, wf::dot{}, wf::accumulate_as<float>(wf::exact_dot{}));
+  using pair = wf::tuple<float, int>;
+  static_assert(std::is_same_v<wf::result_t<decltype(wf::accumulate_as<double>(parts)), pair>,
+                               wf::tuple<int64_t, double, float>>);
+}
+
+TEST(Tuples, AreStoredFieldByField) {
+  const buffer<float> items = {1, 2, 4};
+  const buffer<int> offsets = {0, 2, 2, 3};
+  const auto both = wf::or_else(wf::fuse(wf::count{}, wf::mean{}), wf::tuple(0, -1));
+  const auto counts = output_for<int>(3);
+  const auto means = output_for<double>(3);
+  wf::segmented_reduce(where(), items, offsets, wf::unzip(counts, means), both);
+  EXPECT_THAT(counts.read(), testing::ElementsAre(2, 0, 1));
+  EXPECT_THAT(means.read(), testing::ElementsAre(1.5, -1, 4));
+
+  const auto pair = output_for<wf::tuple<int8_t, double>>(1);
+  wf::reduce_into(where(), wf::range(items.data(), 2), pair, both);
+  EXPECT_EQ(pair.read(0), wf::tuple(int8_t{2}, 1.5));
+
+  expect_refusal([&] { return wf::unzip(counts, offsets); }, "3 items and another 4");
+  expect_refusal([&] { return wf::unzip(means, counts, counts); }, "overlaps");
+  expect_refusal([&] { wf::segmented_reduce(where(), items, offsets, wf::unzip(counts, items), both); },
+                 "overlaps the input");
+}
+
 TEST(SkipNan, KeepsEachItemsPlace) {
   const std::vector<float> items = {7, 8, not_a_number, -3};
   EXPECT_EQ(reduced(items, wf::skip_nan(wf::argmin{})), (wf::indexed<float>{-3, 3}));
@@ -71,7 +109,7 @@ TEST(SkipNan, KeepsEachItemsPlace) {
 }
 
 TEST(SkipNan, OfOnlyNansGivesTheEmptyResult) {
-  const std::vector<float> items(3000, not_a_number);
+  const std::vector<float> items(9000, not_a_number);
   EXPECT_THAT(reduced(items, wf::skip_nan(wf::sum{})), HasBits(0));
   EXPECT_THAT(reduced(items, wf::skip_nan(wf::exact_sum{})), HasBits(0));
   EXPECT_EQ(reduced(items, wf::or_else(wf::skip_nan(wf::exact_sum{}), 4)), 4);

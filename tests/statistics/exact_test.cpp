@@ -3,15 +3,17 @@
 
 namespace {
 
-/// Long inputs take another path, so the items are also hidden among -0s, which change nothing.
+/// Longer inputs take other paths, so the items are also hidden among -0s, which change nothing.
 template <class T, class Result>
 void expect_sum(std::vector<T> items, Result expected) {
   SCOPED_TRACE(testing::PrintToString(items));
   const auto op = wf::accumulate_as<Result>(wf::exact_sum{});
   EXPECT_THAT(reduced(items, op), HasBits(expected));
-  items.resize(2500, -T{0});
-  std::ranges::shuffle(items, std::mt19937(items.size()));
-  EXPECT_THAT(reduced(items, op), HasBits(expected));
+  for (const int length : {2500, WARPFOLD_HAS_GPU ? 4097 : 17'000}) {
+    items.resize(length, -T{0});
+    std::ranges::shuffle(items, std::mt19937(length));
+    EXPECT_THAT(reduced(items, op), HasBits(expected)) << length;
+  }
 }
 
 template <class T>
@@ -113,6 +115,10 @@ TEST(ExactSum, OfIntegersNeverWraps) {
   const auto narrow = output_for<int64_t>(1);
   wf::reduce_into(where(), copy_of(std::vector(3, least)), narrow, wf::exact_sum{});
   EXPECT_EQ(narrow.read(0), least);
+  const auto half = output_for<wf::bfloat16>(1);
+  const buffer<uint64_t> past_a_tie = {uint64_t{1} << 63, uint64_t{1} << 63, (uint64_t{1} << 56) + 1};
+  wf::reduce_into(where(), past_a_tie, half, wf::exact_sum{});
+  EXPECT_EQ(half.read(0), 0x1.02p64F);
 }
 
 template <class A, class B>

@@ -39,7 +39,7 @@ uint64_t digest(std::string_view shape, const Reducer& reducer) {
   const auto out = output_for<T>(std::ssize(items));
   const auto input = [&] {
     if constexpr (std::is_same_v<Reducer, wf::dot>) return wf::zip(items, items);
-    else return items;
+    else return wf::range(items.data(), items.size());
   }();
   wf::inclusive_scan(where(), input, out, wf::skip_nan(reducer));
   if (shape != "gaps") {
@@ -150,6 +150,7 @@ TEST(Dot, IsTheSumOfRoundedProducts) {
               HasBits(serial_fold(0, 20'001, wide, std::plus<>{})));
   const auto large = copy_of(std::vector(3000, 1 << 20));
   EXPECT_EQ(wf::reduce(where(), wf::zip(large, large), wf::dot{}), int64_t{3000} << 40);
+  static_assert(std::is_same_v<wf::result_t<wf::dot, wf::tuple<int, unsigned>>, int64_t>);
 }
 
 TEST(Logsumexp, IsRightAtInfinities) {

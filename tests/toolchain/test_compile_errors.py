@@ -49,7 +49,7 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::reduce(wf::cpu{}, x, wf::skip_nan(first{}))", "may leave no item"),
         ("wf::reduce(wf::cpu{}, wf::range((point*)p, 3), wf::skip_nan(wf::count{}))", "takes numbers"),
         ("wf::reduce(wf::cpu{}, wf::masked(x, wf::range(n, 3)), first{})", "under a mask"),
-        ("wf::masked(x, x)", "bools or integers"),
+        ("wf::masked(x, wf::range((point*)p, 3))", "bools or integers"),
     ],
 )
 def test_misuse_gives_one_short_error(tmp_path, call, advice):

@@ -1,6 +1,7 @@
 """Host builds other than the one that CMake makes."""
 
 import os
+import platform
 import re
 
 import pytest
@@ -15,7 +16,10 @@ def test_clang_keeps_the_bits_under_its_boldest_flags(tmp_path, name):
     assert re.search(r"PASSED.* [1-9]\d* tests", run(tmp_path / "out", env={**os.environ, "KMP_BLOCKTIME": "0"}))
 
 
-def test_works_with_no_flags_and_narrow_vectors(tmp_path):
+@pytest.mark.parametrize(
+    "flag", ["-D__builtin_cpu_supports(feature)=0", "-masm=intel"] if platform.machine() == "x86_64" else ["-O0"]
+)
+def test_works_on_an_old_cpu_and_in_either_assembly_dialect(tmp_path, flag):
     source = """
     #include <vector>
     int main() {
@@ -23,9 +27,10 @@ def test_works_with_no_flags_and_narrow_vectors(tmp_path):
       std::vector<double> y(x.size());
       for (int i = 0; i < 1000003; ++i) x[i] = (i % 2 ? -1.0F : 1.0F) / (i + 1), y[i] = (i % 2 ? -1.0 : 1.0) / (i + 1);
       return wf::reduce(wf::cpu{4}, x, wf::sum{}) != __builtin_bit_cast(float, 0x3f317221U) ||
-             wf::reduce(wf::cpu{4}, y, wf::sum{}) != __builtin_bit_cast(double, 0x3fe62e440b697668U);
+             wf::reduce(wf::cpu{4}, y, wf::sum{}) != __builtin_bit_cast(double, 0x3fe62e440b697668U) ||
+             wf::reduce(wf::cpu{}, wf::iota(4), wf::var{}) != 1.25;
     }"""
-    run(*compile_command(tmp_path, "g++", source, "-D__builtin_cpu_supports(feature)=0"))
+    run(*compile_command(tmp_path, "g++", source, flag))
     run(tmp_path / "out")
 
 

@@ -1,6 +1,7 @@
 // One thread's fold of a stretch of the input: the tree by recursion, down to leaves that run as vector loops.
 #pragma once
 
+#include <warpfold/cpu/exponent_bins.hpp>
 #include <warpfold/cpu/vectors.hpp>
 #include <warpfold/fold/fold.hpp>
 #include <warpfold/fold/tally.hpp>
@@ -140,24 +141,34 @@ class stretch_folder {
     }
   }
 
-  /// Adds whole batches, and moves `at` past them.
-  maybe<state> tally_batches(int64_t& at, int64_t end) const {
-    int64_t cells[tally<Fold>::cells];
-    tally<Fold> mine(fold_, cells);
-    for (; end - at >= smallest_leaf; at += smallest_leaf) {
-      detail::with_items<smallest_leaf>(items_, at, [&](const input* items) {
-        const auto item_at = [items](int k) { return items[k]; };
-        mine.template add<smallest_leaf>(item_at, item_at);
-      });
+  /// The exact sum of whole batches, past which it moves `at`.
+  state exact_batches(int64_t& at, int64_t end) const {
+    const auto fill = [&](auto& sums, const auto& add) {
+      for (; end - at >= smallest_leaf; at += smallest_leaf) detail::with_items<smallest_leaf>(items_, at, add);
+      const auto total = sums.total();
+      return total.present ? state(total.value) : state();
+    };
+    if constexpr (real_number<typename Fold::item>) {
+      using bins_type = exponent_bins<promoted_t<typename Fold::item>, typename Fold::present_state>;
+      if (end - at >= bins_type::least_items) {
+        bins_type bins;
+        return fill(bins, [&](const input* items) {
+          bins.template add<smallest_leaf>([&](int k) { return fold_.screened(items[k]); });
+        });
+      }
     }
-    const auto total = mine.total();
-    return maybe<state>(total.present ? state(total.value) : state());
+    int64_t cells[tally<Fold>::cells];
+    tally<Fold> digits(fold_, cells);
+    return fill(digits, [&](const input* items) {
+      const auto item_at = [items](int k) { return items[k]; };
+      digits.template add<smallest_leaf>(item_at, item_at);
+    });
   }
 
   state in_any_order(int64_t at, int64_t end) const {
     maybe<state> total;
     if constexpr (tallies<Fold>) {
-      if (end - at >= smallest_leaf) total = tally_batches(at, end);
+      if (end - at >= smallest_leaf) total.set(exact_batches(at, end));
     } else if constexpr (batched) {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {

@@ -173,7 +173,7 @@ WARPFOLD_HOST_DEVICE auto bind_without_nans(const Init& init, const Op& op, cons
       static_assert(inner_type::has_empty,
                     "warpfold: skip_nan may leave no item, and this operator has no result for that; pass an init, or "
                     "use warpfold::or_else");
-      return nan_skipping<inner_type, Input>{inner};
+      return screened_fold<inner_type, Input, drop_nans>{inner};
     } else {
       return inner;
     }
@@ -200,7 +200,17 @@ WARPFOLD_HOST_DEVICE auto bind_side_by_side(const Init& init, const side_by_side
   constexpr bool splits = same<ByField, by_field>;
   constexpr bool fits = !splits || field_count<present_t<Input>> == sizeof...(Ops);
   static_assert(fits, "warpfold: each takes a zip, and one operator or reducer for each of its fields");
-  if constexpr (fits) {
+  if constexpr (fits && splits && instance_of<Input, partly_absent>) {
+    const auto inner = detail::bind_side_by_side<decltype(Input::fields), Named>(init, all, fallback, each);
+    using inner_type = plain_t<decltype(inner)>;
+    if constexpr (bound<inner_type>) {
+      static_assert(decltype(inner.reducer)::has_empty,
+                    "warpfold: under a mask, every part of each needs a result for no items; use warpfold::or_else");
+      return screened_fold<inner_type, Input, keep_fields_apart>{inner};
+    } else {
+      return inner;
+    }
+  } else if constexpr (fits) {
     return detail::bind_parts<Input, splits>(
         each, init, fallback,
         detail::bind_as<plain_t<decltype(detail::share_of<splits, I>(declval<present_t<Input>>()))>, Named>(
@@ -218,7 +228,7 @@ WARPFOLD_HOST_DEVICE auto bind_as(const Init& init, const Op& op, const Fallback
     else return detail::bind_as<Input, Named>(init, op.op, fallback);
   } else if constexpr (instance_of<Op, with_accumulator>) {
     return [&]<class Inner, class Accumulator>(const with_accumulator<Inner, Accumulator>& named) {
-      return detail::bind_as<Input, choose_t<same<Named, none>, Accumulator, Named>>(init, named.op, fallback);
+      return detail::bind_as<Input, Accumulator>(init, named.op, fallback);
     }(op);
   } else if constexpr (instance_of<Op, without_nans>) {
     return detail::bind_without_nans<Input, Named>(init, op.op, fallback);

@@ -103,15 +103,27 @@ WARPFOLD_HOST_DEVICE bool has_nan(const T& item) {
   }
 }
 
-/// `Fold`, which takes items that may be absent, over `Input`s whose NaNs are.
-template <class Fold, class Input>
-struct nan_skipping : Fold {
-  using state = typename Fold::state;
-
-  WARPFOLD_HOST_DEVICE static maybe<present_t<Input>> screened(const Input& input) {
+struct drop_nans {
+  template <class Input>
+  WARPFOLD_HOST_DEVICE static maybe<present_t<Input>> of(const Input& input) {
     if (!detail::is_present(input)) return {};
     return detail::present_if(!detail::has_nan(detail::value_of(input)), detail::value_of(input));
   }
+};
+
+struct keep_fields_apart {
+  template <class Input>
+  WARPFOLD_HOST_DEVICE static auto of(const Input& input) {
+    return input.fields;
+  }
+};
+
+/// `Fold` over `Screen::of` each `Input`.
+template <class Fold, class Input, class Screen>
+struct screened_fold : Fold {
+  using state = typename Fold::state;
+
+  WARPFOLD_HOST_DEVICE static auto screened(const Input& input) { return Screen::of(input); }
 
   WARPFOLD_HOST_DEVICE state lift(const Input& input, int64_t index) const {
     return Fold::lift(screened(input), index);

@@ -75,9 +75,11 @@ struct fold {
     if constexpr (pads_absent) {
       return detail::present_if(input.present, input.present ? reducer.lift(as_item(input.value), index)
                                                              : Reducer::template padding<present_state>());
-    } else if constexpr (may_be_absent<Input>)
+    } else if constexpr (may_be_absent<Input>) {
       return input.present ? state(reducer.lift(as_item(input.value), index)) : state();
-    else return reducer.lift(as_item(input), index);
+    } else {
+      return reducer.lift(as_item(input), index);
+    }
   }
 
   WARPFOLD_HOST_DEVICE state combine(state left, state right) const {

@@ -32,8 +32,8 @@ WARPFOLD_HOST_DEVICE T multiply_add(T a, T b, T c) {
 #if defined(__x86_64__) && !defined(__FMA__)
   // The builtin would be a call. Compiling a function for FMA instead would fuse users' inlined code too.
   if (__builtin_expect(__builtin_cpu_supports("fma"), 1)) {
-    if constexpr (same<T, float>) asm volatile("vfmadd213ss %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
-    else asm volatile("vfmadd213sd %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
+    if constexpr (same<T, float>) asm volatile("vfmadd213ss {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
+    else asm volatile("vfmadd213sd {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
     return a;
   }
 #endif

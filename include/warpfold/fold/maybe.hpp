@@ -1,7 +1,7 @@
 // A value that may be absent, for host and device.
 #pragma once
 
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/fold/tuple.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -78,6 +78,14 @@ struct unwrap<maybe<T, Trivial>> : type_is<T> {};
 /// The type of an item when it is there.
 template <class Item>
 using present_t = typename unwrap<Item>::type;
+
+/// The item of a zip of masked inputs. It is absent if any field is, but `each` can still see the others.
+template <class... Items>
+struct partly_absent : maybe<tuple<present_t<Items>...>> {
+  tuple<Items...> fields;
+};
+template <class... Items>
+struct unwrap<partly_absent<Items...>> : type_is<tuple<present_t<Items>...>> {};
 
 template <class Item>
 concept may_be_absent = !same<Item, present_t<Item>>;

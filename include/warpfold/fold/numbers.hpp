@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/fold/half.hpp>
+#include <warpfold/fold/tuple.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -57,31 +58,47 @@ WARPFOLD_HOST_DEVICE constexpr T lowest() {
   else return T{0};
 }
 
+/// Found without its name, which NVRTC knows only on request.
+template <class T>
+concept signed_128_bits = !__is_class(T) && !__is_enum(T) && requires(T x) {
+  requires sizeof(T) == 16;
+  x >> 1;
+  requires T(-1) < T(0);
+};
+
 /// A cast to an aggregate would fill its first field and zero the rest, so that does not count.
 template <class From, class To>
 concept casts_to = requires(const From& from, void (*take)(To)) { take(from); } ||
                    (!__is_aggregate(To) && requires(const From& from) { static_cast<To>(from); });
 
 template <class From, class To>
-concept converts_to = (real_number<From> && number<To>) || (complex_number<From> && complex_number<To>) ||
-                      (half<From> && casts_to<float, To>) || casts_to<From, To>;
+inline constexpr bool converts_by_field = false;
+
+template <class From, class To>
+concept converts_to =
+    ((real_number<From> || signed_128_bits<From>) && number<To>) || (complex_number<From> && complex_number<To>) ||
+    (half<From> && casts_to<float, To>) || converts_by_field<From, To> || casts_to<From, To>;
+
+template <class... From, class... To>
+  requires(sizeof...(From) == sizeof...(To))
+inline constexpr bool converts_by_field<tuple<From...>, tuple<To...>> = (converts_to<From, To> && ...);
 
 /// An integer too long for a double keeps a trace of its lowest bits, so that only the next rounding counts.
 template <class T>
 WARPFOLD_HOST_DEVICE double to_double_for_half(T value) {
-  if constexpr (integer<T> && sizeof(T) == 8) {
+  if constexpr (signed_128_bits<T>) {
+    double scale = 1;
+    for (; value != static_cast<int64_t>(value); scale *= 256) value = (value >> 8) | ((value & 255) != 0 ? 1 : 0);
+    return scale * detail::to_double_for_half(static_cast<int64_t>(value));
+  } else if constexpr (integer<T> && sizeof(T) == 8) {
     if (const auto high = static_cast<int64_t>(value >> 52); high != 0 && high != -1 && (value & 0xfff) != 0)
       value = (value & ~T{0xfff}) | 0x800;
   }
   return static_cast<double>(value);
 }
 
-/// Found without its name, which NVRTC knows only on request.
-template <class T>
-concept signed_128_bits = sizeof(T) == 16 && !__is_class(T) && !__is_enum(T) && requires(T x) {
-  x >> 1;
-  requires T(-1) < T(0);
-};
+template <class... From, class... To>
+WARPFOLD_HOST_DEVICE tuple<To...> convert_fields(const tuple<From...>& from, type_is<tuple<To...>> /*to*/);
 
 /// `static_cast`, with one rounding for halves. Floats and 128-bit totals that fit no integer saturate, and NaN is 0.
 template <class To, class Given>
@@ -91,9 +108,11 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
     return static_cast<Given&&>(from);
   } else if constexpr (half<From>) {
     return detail::convert<To>(static_cast<float>(detail::bit_cast<half_format_t<From>>(from)));
-  } else if constexpr (half<To> && real_number<From>) {
+  } else if constexpr (half<To> && (real_number<From> || signed_128_bits<From>)) {
     return detail::bit_cast<To>(half_format_t<To>(detail::to_double_for_half(from)));
-  } else if constexpr (complex_number<To> && number<From>) {
+  } else if constexpr (converts_by_field<From, To>) {
+    return detail::convert_fields(from, type_is<To>{});
+  } else if constexpr (complex_number<To> && (number<From> || signed_128_bits<From>)) {
     using real = typename complex_traits<To>::real;
     if constexpr (complex_number<From>) {
       const auto parts = detail::bit_cast<parts_t<From>>(from);
@@ -108,6 +127,11 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   } else {
     return static_cast<To>(static_cast<Given&&>(from));
   }
+}
+
+template <class... From, class... To>
+WARPFOLD_HOST_DEVICE tuple<To...> convert_fields(const tuple<From...>& from, type_is<tuple<To...>> /*to*/) {
+  return detail::spread([](const From&... fields) { return tuple<To...>(detail::convert<To>(fields)...); }, from);
 }
 
 /// `value`, made opaque so that the product it came from cannot be fused into the sum it goes to.

@@ -115,6 +115,12 @@ struct log_sum {
   T rest;  // The sum of exp(item - greatest) over all other items.
 };
 
+/// An unsigned item that an int64_t can hold does not make a signed one unsigned.
+template <class A, class B>
+using dot_t =
+    choose_t<integer<A> && integer<B> && (signed_integer<A> ? sizeof(B) < 8 : signed_integer<B> && sizeof(A) < 8),
+             int64_t, typename widen::template type<arithmetic_t<A, B>>>;
+
 /// `Named` is the type from `accumulate_as`, if any.
 template <class Named>
 struct dot_reducer {
@@ -126,8 +132,7 @@ struct dot_reducer {
   template <class State>
   static constexpr bool any_order = integer<State>;
 
-  template <number A, number B,
-            class T = choose_t<same<Named, none>, typename widen::template type<arithmetic_t<A, B>>, Named>>
+  template <number A, number B, class T = choose_t<same<Named, none>, dot_t<A, B>, Named>>
     requires number<T> && converts_to<A, T> && converts_to<B, T>
   WARPFOLD_HOST_DEVICE T lift(const tuple<A, B>& pair, int64_t /*index*/) const {
     const auto product = multiplies{}(detail::convert<T>(pair.head), detail::convert<T>(pair.tail.head));
@@ -166,6 +171,8 @@ struct dot_reducer {
 
 /// How many items are present, as an int64_t.
 struct count final {
+  template <class T>
+  using accumulating_as = count;
   template <class State>
   static constexpr bool any_order = true;
 

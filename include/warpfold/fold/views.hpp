@@ -162,7 +162,8 @@ struct transform_view {
 template <view... Bases>
 struct zip_view {
   using fields = tuple<present_t<typename Bases::item>...>;
-  using item = choose_t<(may_be_absent<typename Bases::item> || ...), maybe<fields>, fields>;
+  using whole = choose_t<(may_be_absent<typename Bases::item> || ...), maybe<fields>, fields>;
+  using item = choose_t<(has_mask<Bases> || ...), partly_absent<typename Bases::item...>, whole>;
   static constexpr bool counted_late = (Bases::counted_late || ...);
   static constexpr bool computes = (Bases::computes || ...);
   tuple<Bases...> bases;
@@ -178,9 +179,14 @@ struct zip_view {
   }
 
   WARPFOLD_HOST_DEVICE static item from(const typename Bases::item&... inputs) {
-    if constexpr (may_be_absent<item>)
-      return (detail::is_present(inputs) && ...) ? item(fields(detail::value_of(inputs)...)) : item();
-    else return item(inputs...);
+    if constexpr (same<item, whole>) return whole_of(inputs...);
+    else return {whole_of(inputs...), tuple<typename Bases::item...>(inputs...)};
+  }
+
+  WARPFOLD_HOST_DEVICE static whole whole_of(const typename Bases::item&... inputs) {
+    if constexpr (may_be_absent<whole>)
+      return (detail::is_present(inputs) && ...) ? whole(fields(detail::value_of(inputs)...)) : whole();
+    else return whole(inputs...);
   }
 };
 

@@ -20,7 +20,10 @@ inline constexpr bool is_pointer<T*> = true;
 
 template <class To, class From>
 WARPFOLD_DEVICE void name_conversion(const From& from) {
-  if constexpr (!number<From> || (!number<To> && !half<From>)) {
+  if constexpr (converts_by_field<From, To>) {
+    detail::name_conversion<decltype(To::head)>(from.head);
+    if constexpr (has_tail<To>) detail::name_conversion<decltype(To::tail)>(from.tail);
+  } else if constexpr (!(number<From> || signed_128_bits<From>) || (!number<To> && !half<From>)) {
     [[maybe_unused]] const To to = static_cast<To>(from);
   }
 }
@@ -88,8 +91,9 @@ template <class Fold, class Input>
 WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
   using state = typename Fold::present_state;
   auto& reducer = fold.reducer;
-  name_conversion<typename Fold::item>(detail::value_of(input));
-  const auto item = detail::convert<typename Fold::item>(detail::value_of(input));
+  const auto given = fold.screened(input);
+  name_conversion<typename Fold::item>(detail::value_of(given));
+  const auto item = detail::convert<typename Fold::item>(detail::value_of(given));
   state total = reducer.lift(item, 0);
 
   [[maybe_unused]] const auto result = reducer.finish(reducer.combine(state(total), state(total)));

@@ -3,7 +3,7 @@
 
 #include <iterator>
 
-#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/columns.hpp>
 #include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
 
@@ -54,6 +54,9 @@ named(const T&, const char*) -> named<T>;
 template <class Out>
 auto written(const Out& out, int64_t count) {
   if constexpr (std::is_pointer_v<Out>) return span_view<std::remove_pointer_t<Out>>{{count}, out};
+  else if constexpr (instance_of<Out, columns>)
+    return detail::spread([count](auto*... arrays) { return detail::zipped(detail::written(arrays, count)...); },
+                          out.arrays);
   else if constexpr (instance_of<Out, std::reverse_iterator>)
     return iterator_view<Out, std::iter_value_t<Out>, std::iter_difference_t<Out>>{{count}, out};
   else return none{};
