@@ -91,8 +91,9 @@ TEST(ExactSum, FindsWhatIsLeftWhenAllExponentsCancel) {
 }
 
 TEST(ExactSum, CarriesBeforeADigitOverflows) {
-  for (const int exponent : {-1000, 0, 1, 30, 51}) {
-    const double item = -std::ldexp(std::nextafter(1.0, 0), exponent);
+  // All ones, at places in a digit that fill the lower cell and the upper one.
+  for (const double scale : {0x1p-1000, 1.0, 0x1p18, -0x1p18, 0x1p19}) {
+    const double item = scale * std::nextafter(1.0, 0);
     EXPECT_THAT(reduced(std::vector(300'001, item), wf::exact_sum{}), HasBits(item * 300'001));
   }
 }
