@@ -161,6 +161,17 @@ TEST(ExactSum, WorksInEveryAlgorithm) {
                             [&](line places) { return without_nans(wf::exact_sum{}, items, places); });
 }
 
+TEST(ExactDot, WorksInEveryAlgorithm) {
+  const auto x = noisy<double>(6000);
+  const auto y = noisy<double>(6000, 1);
+  const auto xs = copy_of(x);
+  const auto ys = copy_of(y);
+  expect_in_every_algorithm(wf::zip(xs, ys), wf::exact_dot{}, [&](line places) {
+    const auto picked = generated(places.count, [&](int64_t i) { return places.first + (i * places.step); });
+    return wf::reduce(wf::cpu{1}, wf::gather(wf::zip(x, y), picked), wf::exact_dot{});
+  });
+}
+
 TEST(ExactSum, OfARowOrARunIsTheSameInAnyCompany) {
   for (const int rows : {1, 8}) {
     const auto items = copy_of(generated(
