@@ -26,6 +26,7 @@ examples: $(FLIGHTS)
 	$(TREE)/examples/pagerank
 	$(TREE)/examples/moving_average
 	$(TREE)/examples/sampling
+	$(TREE)/examples/conjugate_gradients
 	$(TREE)/examples/carriers "$(FLIGHTS)"
 
 test: $(VENV)/pytest

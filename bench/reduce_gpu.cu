@@ -56,6 +56,33 @@ void float_sums() {
   report("sum.wait", medians({waited, empty_and_wait}, wall_time, 500), device_name());
 }
 
+/// Each sum is the next one's init.
+void chain_of_futures() {
+  constexpr int count = 1 << 16;
+  constexpr int links = 100;
+  const auto items = random_array<float>(count);
+  const auto input = wf::range(items.get(), count);
+  const auto total = device_array<float>(1);
+  const auto with_futures = [&] {
+    auto chain = wf::async::reduce(wf::gpu{}, input, wf::sum{});
+    for (int link = 1; link < links; ++link) chain = wf::async::reduce(wf::gpu{}, input, chain, wf::sum{});
+    return chain.get();
+  };
+  const call without = [&] {
+    wf::reduce_into(wf::gpu{}, input, total.get(), wf::sum{});
+    for (int link = 1; link < links; ++link)
+      wf::reduce_into(wf::gpu{}, input, total.get(), wf::device_value(total.get()), wf::sum{});
+    check(cudaStreamSynchronize(nullptr));
+  };
+
+  const auto each = serial_fold<float>(to_host(items.get(), count).data(), count, std::plus<>{});
+  float expected = each;
+  for (int link = 1; link < links; ++link) expected += each;
+  without();
+  require(with_futures() == expected && to_host(total.get(), 1)[0] == expected, "async.chain");
+  report("async.chain", medians({with_futures, without}, wall_time, 20), device_name());
+}
+
 template <class T, class Result, class Op, class SerialOp>
 void fold_case(const std::string& name, int count, Op op, SerialOp serial_op,
                void (*cub_peer::*entry)(const T*, int, Result*)) {
@@ -82,6 +109,7 @@ int main() {
   using namespace bench;
   return run([] {
     float_sums();
+    chain_of_futures();
     fold_case("sum.f16", gib / 4, wf::sum{}, std::plus<>{}, &cub_peer::sum_half);
     fold_case("sum.i8", gib, wf::sum{}, std::plus<>{}, &cub_peer::sum_int8);
     fold_case("reduce.affine", gib / 8, compose{}, compose{}, &cub_peer::compose_maps);

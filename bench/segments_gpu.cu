@@ -1,5 +1,5 @@
 // Segments, axes and keys on the GPU, beside the faster of two versions of CUB, or the time to read their bytes.
-#include <warpfold/warpfold.hpp>
+#include <warpfold/compat/cub.cuh>
 
 #include "cub_peer.cuh"
 #include "read_limit.cuh"
@@ -18,6 +18,7 @@ class cases {
     series by_limit(device_);
     series by_peer(device_);
     series begin_end(device_);
+    series cub_shaped(device_);
     for (const auto& [name, length_of] : twelve_distributions(count)) {
       const auto offsets = offsets_for(count, length_of);
       const auto segments = static_cast<int>(offsets.size()) - 1;
@@ -41,6 +42,11 @@ class cases {
                            segments > 1 << 20 || segments < 100 ? 1 : repeats, 5);
       times.insert(times.begin(), time);
       by_peer.add("segments.peer." + name, times);
+      const call with_no_length = [&] {
+        check(wf::cub::DeviceSegmentedReduce::Sum(items_.get(), out_.get(), segments, begins.get(), begins.get() + 1));
+      };
+      times[0] = checked_time(name, with_no_length, offsets, 1, 1, 0);
+      cub_shaped.add("segments.cub_shaped." + name, times);
       begin_end.add("segments.begin_end." + name,
                     {checked_time(name, apart, offsets, 1, 1, 0), limit(count + (3.0 * segments))});
     }
@@ -48,6 +54,8 @@ class cases {
     by_peer.report_worst("segments.worst_peer");
     by_peer.report_geometric_mean("segments.geomean");
     begin_end.report_worst("segments.begin_end");
+    cub_shaped.report_worst("segments.cub_shaped.worst");
+    cub_shaped.report_geometric_mean("segments.cub_shaped.geomean");
   }
 
   void rows() {

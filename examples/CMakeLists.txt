@@ -1,6 +1,6 @@
 # Each example is one source, built as CUDA where there is a toolkit and as plain C++ where there is none.
 add_custom_target(examples)
-foreach(name carriers demo moving_average pagerank sampling)
+foreach(name carriers conjugate_gradients demo moving_average pagerank sampling)
   add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(${name} PRIVATE warpfold::warpfold warpfold::strict_fp)
   target_compile_options(${name} PRIVATE -O2)

@@ -14,15 +14,18 @@
 
 namespace warpfold {
 
-/// `cpu`, and under nvcc `gpu` or `measure`.
+/// `cpu`, and under nvcc `gpu` or `measure`; or what their `after` gives.
 template <class Where>
-concept backend = detail::same<Where, cpu>
+concept backend = detail::same<Where, cpu> || detail::instance_of<Where, detail::ordered>
 #if WARPFOLD_HAS_GPU
                   || detail::instance_of<Where, gpu> || detail::same<Where, measure>
 #endif
     ;
 
 namespace detail {
+
+template <class Where>
+concept is_cpu = one_of<Where, cpu, ordered<cpu>>;
 
 template <class Where>
 concept is_measure = requires(const Where& where) { where.bytes; };
@@ -46,10 +49,10 @@ constexpr bool can_fold() {
         "warpfold: a segment's length, a count that is read later, or the number of items under a mask or before an "
         "exclusive scan's first, may be 0, and this operator has no result for that; pass an init, or use "
         "warpfold::or_else");
-    constexpr bool runs_here = !same<Where, cpu> || !runs_device_lambda<decltype(Fold::reducer)>;
+    constexpr bool runs_here = !is_cpu<Where> || !runs_device_lambda<decltype(Fold::reducer)>;
     static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
 #if WARPFOLD_HAS_GPU
-    if constexpr (!same<Where, cpu>) return covers_empty && fits_gpu<View, Fold>();
+    if constexpr (!is_cpu<Where>) return covers_empty && fits_gpu<View, Fold>();
 #endif
     return covers_empty && runs_here;
   }

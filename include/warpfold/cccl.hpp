@@ -1,10 +1,11 @@
-// The library, plus what needs CCCL's headers: its function objects as known operators. Thrust's are aliases of these.
-// Include this before the first call that uses one of them.
+// The library, plus what needs CCCL's headers: its function objects as known operators, of which Thrust's are aliases,
+// and Thrust's systems and policies for futures. Include this before the first call that uses one of them.
 #pragma once
 
 #include <cuda/functional>
 #include <cuda/std/functional>
 
+#include <warpfold/async/thrust.hpp>
 #include <warpfold/warpfold.hpp>
 
 namespace warpfold {
@@ -23,6 +24,9 @@ template <class T>
 struct operator_traits<cuda::std::logical_and<T>> : operator_traits<logical_and> {};
 template <class T>
 struct operator_traits<cuda::std::logical_or<T>> : operator_traits<logical_or> {};
+
+template <class Key>
+inline constexpr bool detail::is_plain_equality<cuda::std::equal_to<>, Key> = true;
 
 // On floats these treat NaN and signed zeros differently from ours, so they run as they are.
 template <class T>

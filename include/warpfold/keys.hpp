@@ -5,6 +5,12 @@
 #include <warpfold/views.hpp>
 
 namespace warpfold {
+namespace detail {
+
+template <class Equal, class Key>
+inline constexpr bool is_plain_equality = one_of<Equal, std::equal_to<>, std::equal_to<Key>>;
+
+}  // namespace detail
 
 /// `keys`, for which `equal(left, right)` says whether two neighbours belong to one run.
 template <input_range Keys, class Equal>
@@ -16,7 +22,7 @@ template <input_range Keys, class Equal>
                 "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
   detail::require_lasting<Keys>();
   // The standard's has no device code.
-  if constexpr (detail::one_of<Equal, std::equal_to<>, std::equal_to<item_t<Keys>>>)
+  if constexpr (detail::is_plain_equality<Equal, item_t<Keys>>)
     return detail::keyed<detail::view_t<Keys>, detail::none>{detail::as_view(keys), {}};
   else return detail::keyed<detail::view_t<Keys>, Equal>{detail::as_view(keys), std::move(equal)};
 }
@@ -40,10 +46,10 @@ constexpr bool can_compare() {
   static_assert(flat, "warpfold: keys cannot be strided; zip the columns, or pass an iterator");
   constexpr bool comparable = !same<Equal, none> || requires(const key& k) { k == k; };
   static_assert(comparable, "warpfold: these keys have no ==; pass warpfold::compare_by(keys, equal)");
-  constexpr bool runs_here = !same<Where, cpu> || !is_device_lambda<Equal>;
+  constexpr bool runs_here = !is_cpu<Where> || !is_device_lambda<Equal>;
   static_assert(runs_here, "warpfold: a __device__ lambda cannot run on the CPU; make it __host__ __device__");
 #if WARPFOLD_HAS_GPU
-  if constexpr (!same<Where, cpu>) return flat && comparable && values_fit_gpu<key>();
+  if constexpr (!is_cpu<Where>) return flat && comparable && values_fit_gpu<key>();
 #endif
   return flat && comparable && runs_here;
 }

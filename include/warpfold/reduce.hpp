@@ -10,16 +10,16 @@
 namespace warpfold {
 namespace detail {
 
-template <view View, class Init, class Op>
-auto checked_cpu_reduce(const char* call, const cpu& where, const View& input, const Init& init, const Op& op) {
+template <class Where, view View, class Init, class Op>
+auto checked_cpu_reduce(const char* call, const Where& where, const View& input, const Init& init, const Op& op) {
   check_for_cpu(call, where, named{input, "the input"}, named{init, "the init"});
   const auto items = flatten{call}.of(verified(call, where, input));
   return cpu_reduce(where, items, detail::bind<typename decltype(items)::item>(init, op));
 }
 
 template <class Where, view View, class Out, class Init, class Op>
-void reduce_into(const Where& where, const View& input, Out& destination, const Init& init, const Op& op) {
-  constexpr const char* call = "reduce_into";
+void reduce_into(const char* call, const Where& where, const View& input, Out& destination, const Init& init,
+                 const Op& op) {
   using fold = fold_t<typename View::item, Init, Op>;
   const auto out = as_output(call, destination, 1);
   if constexpr (can_fold<Where, View, fold, View::counted_late>()) {
@@ -27,7 +27,7 @@ void reduce_into(const Where& where, const View& input, Out& destination, const 
     if (!fold::has_empty && items.size() == 0) throw_no_result(call);
     if constexpr (!can_write<plain_t<decltype(out)>, typename fold::result>()) {
       return;
-    } else if constexpr (same<Where, cpu>) {
+    } else if constexpr (is_cpu<Where>) {
       check_for_cpu(call, where, named{written(out, 1), "the output"});
       detail::store(out, checked_cpu_reduce(call, where, input, init, op));
     } else {
@@ -49,7 +49,7 @@ auto reduce(const char* call, const Where& where, const View& input, const Init&
     const auto items = flatten{call}.of(input);
     if (!fold::has_empty && items.size() == 0) throw_no_result(call);
     auto result = [&] {
-      if constexpr (same<Where, cpu>) return checked_cpu_reduce(call, where, input, init, op);
+      if constexpr (is_cpu<Where>) return checked_cpu_reduce(call, where, input, init, op);
       else return gpu_reduce(site_of(call, where), items, detail::bind<typename View::item>(init, op));
     }();
     if (!result.present) throw_no_result(call);
@@ -83,12 +83,12 @@ template <backend Where, input_range Input, class Init, class Op>
 /// On the GPU this only enqueues work on the stream, and can be captured in a graph.
 template <backend Where, input_range Input, class Out, class Op>
 void reduce_into(const Where& where, Input&& input, Out&& out, Op op) {
-  detail::reduce_into(where, detail::as_view(input), out, detail::none{}, op);
+  detail::reduce_into("reduce_into", where, detail::as_view(input), out, detail::none{}, op);
 }
 
 template <backend Where, input_range Input, class Out, class Init, class Op>
 void reduce_into(const Where& where, Input&& input, Out&& out, Init init, Op op) {
-  detail::reduce_into(where, detail::as_view(input), out, init, op);
+  detail::reduce_into("reduce_into", where, detail::as_view(input), out, init, op);
 }
 
 }  // namespace warpfold

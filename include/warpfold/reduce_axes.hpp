@@ -36,7 +36,7 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
       const named output{memory, "the output"};
       const named items{input, "the input"};
       const named start{init, "the init"};
-      if constexpr (same<Where, cpu>) {
+      if constexpr (is_cpu<Where>) {
         check_for_cpu(call, where, output, items, start);
         check_apart(call, output, items, start);
         const auto checked = detail::rebuilt(verified(call, where, input), hide_gathers{call});

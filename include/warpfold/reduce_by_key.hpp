@@ -64,7 +64,7 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
         check_apart(call, count, given_keys, items, start);
       };
 
-      if constexpr (same<Where, cpu>) {
+      if constexpr (is_cpu<Where>) {
         check_for_cpu(call, where, firsts, output, count, given_keys, items, start);
         check_outputs_apart(firsts, output);
         const auto checked_keys = verified(call, where, keys);

@@ -16,7 +16,7 @@ enum class scan_kind : uint8_t { inclusive, exclusive };
 /// A scan whose arguments have been checked. `Place` is a `cpu`, or a site on the GPU.
 template <scan_kind Kind, class Place, class Out, class Fold>
 struct checked_scan {
-  static constexpr bool on_cpu = same<Place, cpu>;
+  static constexpr bool on_cpu = is_cpu<Place>;
   const char* call;
   const Place& place;
   Out out;
@@ -77,7 +77,7 @@ void check_scan(const char* call, const Where& where, const View& input, const n
                                                            detail::bind<typename Items::item>(init, op)},
            checked);
       };
-      if constexpr (same<Where, cpu>) {
+      if constexpr (is_cpu<Where>) {
         check_for_cpu(call, where, output, items, guide, start);
         go_on(where, verified(call, where, input));
       } else {
@@ -94,7 +94,7 @@ void scan(const Where& where, const View& input, Out& out, const Init& init, con
   constexpr const char* call = Kind == scan_kind::inclusive ? "inclusive_scan" : "exclusive_scan";
   check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op, [](const auto& scan, const auto& checked) {
     const auto job = scan.job(flatten{call}.of(checked));
-    if constexpr (same<Where, cpu>) scan.run(job, even_segments{1, job.input.count()});
+    if constexpr (is_cpu<Where>) scan.run(job, even_segments{1, job.input.count()});
     else if (job.input.size() > 0) gpu_scan_tiles(scan.place, job, 1, job.input.size());
   });
 }

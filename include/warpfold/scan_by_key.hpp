@@ -16,7 +16,7 @@ void scan_by_key(const Where& where, const keyed<Keys, Equal>& keys, const View&
   if constexpr (can_compare<Where, Keys, Equal>()) {
     check_scan<Kind>(call, where, input, named{keys.keys, "the keys"}, out, init, op,
                      [&](const auto& scan, const auto& checked) {
-                       if constexpr (same<Where, cpu>) {
+                       if constexpr (is_cpu<Where>) {
                          const auto checked_keys = verified(call, where, keys);
                          const run_offsets found =
                              find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));

@@ -27,7 +27,7 @@ void segmented_reduce(const Where& where, const View& input, Offsets& offsets, O
       const named items{input, "the input"};
       const named bounds{segments.bounds, "the offsets"};
       const named start{init, "the init"};
-      if constexpr (same<Where, cpu>) {
+      if constexpr (is_cpu<Where>) {
         check_for_cpu(call, where, output, items, bounds, start);
         check_apart(call, output, items, bounds, start);
         const auto checked = verified(call, where, input);

@@ -14,7 +14,7 @@ void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out
   const auto segments = as_segments(call, offsets);
   check_scan<Kind>(call, where, input, named{segments.bounds, "the offsets"}, out, init, op,
                    [&](const auto& scan, const auto& checked) {
-                     if constexpr (same<Where, cpu>) {
+                     if constexpr (is_cpu<Where>) {
                        const auto list = verified(call, where, segments);
                        // Good offsets cannot overlap.
                        if constexpr (!input_range<Offsets>) check_disjoint(call, list, checked.count());

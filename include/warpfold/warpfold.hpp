@@ -1,6 +1,7 @@
 // warpfold: parallel reductions and scans for GPU and CPU, with one answer everywhere.
 #pragma once
 
+#include <warpfold/async.hpp>
 #include <warpfold/masked.hpp>
 #include <warpfold/reduce.hpp>
 #include <warpfold/reduce_axes.hpp>

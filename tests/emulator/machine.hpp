@@ -16,7 +16,14 @@
 namespace emulator {
 
 /// A block of a kernel, a memset, or the like.
-using step = std::function<void()>;
+struct step {
+  std::function<void()> run;
+  std::function<bool()> may_run;  // If there is one, the stream stalls until it says so.
+};
+
+struct event {
+  std::shared_ptr<bool> passed = std::make_shared<bool>(true);  // Each recording has its own.
+};
 
 struct graph {
   std::vector<step> steps;
@@ -30,9 +37,10 @@ struct stream {
   std::shared_ptr<std::deque<step>> queue;  // Outlives the handle while it holds work.
   std::unique_ptr<graph> capture;
 
-  void enqueue(step work) const {
-    if (capture) capture->steps.push_back(std::move(work));
-    else queue->push_back(std::move(work));
+  void enqueue(std::function<void()> work, std::function<bool()> may_run = {}) const {
+    step added{std::move(work), std::move(may_run)};
+    if (capture) capture->steps.push_back(std::move(added));
+    else queue->push_back(std::move(added));
   }
 
   [[nodiscard]] cudaError_t invalidate_capture() const {
@@ -54,6 +62,8 @@ struct machine {
   unsigned long long contexts[2] = {0, 1};
   std::list<stream> streams;  // The first two are the devices' default streams.
   std::vector<std::shared_ptr<std::deque<step>>> queues;
+  std::list<event> events;
+  bool faulted = false;
   std::map<const char*, allocation> memory;
   statistics counts;
   int successes_left = -1;
@@ -62,7 +72,11 @@ struct machine {
   machine();
   stream& open_stream(int device);
   stream& find(cudaStream_t handle);
-  /// Runs steps from all streams in random order, until `target` has none left; or if it is null, until none has.
+  /// Runs the next step of some stream, if any can go on.
+  bool advance();
+  /// Runs steps from all streams in random order until `enough()`. While all are stalled it unlocks the machine.
+  void run_until(const std::function<bool()>& enough);
+  /// The same, until `target` has none left; or if it is null, until none has.
   void drain(const stream* target);
   /// What a call that may block or allocate gets while some stream is captured.
   cudaError_t check_unsafe_call();

@@ -94,6 +94,11 @@ cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int /*kind
   return cudaSuccess;
 }
 
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int /*kind*/, cudaStream_t handle) {
+  locked()->find(handle).enqueue([=] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t handle) {
   const locked gpu;
   ++gpu->counts.memsets;

@@ -2,6 +2,7 @@
 // kernels on different streams interleave, and a destroyed stream's handle is reused at once.
 #include <algorithm>
 #include <numeric>
+#include <thread>
 #include <utility>
 
 #include <emulator/threads.hpp>
@@ -42,17 +43,30 @@ stream& machine::find(cudaStream_t handle) {
   return *handle;
 }
 
-void machine::drain(const stream* target) {
-  while (target == nullptr || !target->queue->empty()) {
-    std::vector<std::deque<step>*> busy;
-    for (const auto& queue : queues) {
-      if (!queue->empty()) busy.push_back(queue.get());
-    }
-    if (busy.empty()) return;
-    std::deque<step>& chosen = *busy[chance() % busy.size()];
-    chosen.front()();
-    chosen.pop_front();
+bool machine::advance() {
+  std::vector<std::deque<step>*> busy;
+  for (const auto& queue : queues) {
+    if (!queue->empty() && (!queue->front().may_run || queue->front().may_run())) busy.push_back(queue.get());
   }
+  if (busy.empty()) return false;
+  std::deque<step>& chosen = *busy[chance() % busy.size()];
+  chosen.front().run();
+  chosen.pop_front();
+  return true;
+}
+
+void machine::run_until(const std::function<bool()>& enough) {
+  while (!enough()) {
+    if (advance()) continue;
+    mutex.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    mutex.lock();
+  }
+}
+
+void machine::drain(const stream* target) {
+  const auto idle = [](const auto& queue) { return queue->empty(); };
+  run_until([&] { return target == nullptr ? std::ranges::all_of(queues, idle) : idle(target->queue); });
 }
 
 cudaError_t machine::check_unsafe_call() {
@@ -73,7 +87,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
   std::vector<int> order(blocks);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, gpu->chance);
-  const auto kernel = std::make_shared<step>(body);
+  const auto kernel = std::make_shared<std::function<void()>>(body);
   for (const int block : order) target.enqueue([=] { run_block(block, blocks, threads, *kernel); });
   return cudaSuccess;
 }
@@ -187,7 +201,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* 
   return cudaSuccess;
 }
 
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+extern "C" int cuThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   std::swap(*mode, emulator::capture_mode);
   return cudaSuccess;
 }
@@ -199,7 +213,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph) {
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t handle) {
   const locked gpu;
-  for (const emulator::step& work : runnable->steps) gpu->find(handle).enqueue(work);
+  for (const emulator::step& work : runnable->steps) gpu->find(handle).enqueue(work.run);
   return cudaSuccess;
 }
 

@@ -1,3 +1,5 @@
 # A file's language holds for a whole directory, which is why the GPU has its own.
-set_source_files_properties(${shared_tests} ${device_tests} ${huge_tests} PROPERTIES LANGUAGE CUDA)
-warpfold_test(gpu_test gpu OPTIONS -O1 SOURCES ${shared_tests} ${device_tests} ${huge_tests} interop_test.cu crowded_test.cu)
+set(sources ${shared_tests} ${device_tests} ${compat_tests} ${huge_tests})
+set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
+warpfold_test(gpu_test gpu OPTIONS -O1 SOURCES ${sources} interop_test.cu crowded_test.cu thrust_futures_test.cu)
+warpfold_test(real_cub_test gpu OPTIONS -O1 -DAGAINST_CUB SOURCES ${cub_program})

@@ -75,6 +75,44 @@ def test_gpu_misuse_says_what_would_work(tmp_path, call, advice):
     assert advice in errors[0], output
 
 
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("wf::async::reduce(point{}, p, p + 3)", "not implemented for the specified system"),
+        ("wf::async::reduce_into(point{}, x, p)", "not implemented for the specified system"),
+        ("wf::async::reduce(wf::transform(x, [](float a) { return a; }))", "do not say where their items are"),
+        ("wf::async::reduce(std::vector<int>(3))", "temporary would be gone"),
+        ("wf::async::reduce(std::array{1, 2})", "temporary would be gone"),
+        ("wf::async::reduce(std::list<int>().begin(), std::list<int>().end())", "must be a random-access range"),
+        ("wf::async::reduce(wf::cpu{}, wf::gather(x, wf::range(n, 2)), first{})", "pass an init"),
+    ],
+)
+def test_misuse_of_futures_gets_one_error(tmp_path, call, advice):
+    headers = "#include <array>\n#include <list>"
+    errors, output = errors_of(tmp_path, "g++", f"(void){call}", "-fsyntax-only", declarations=headers)
+    assert len(errors) == 1, output
+    assert advice in errors[0]
+
+
+def test_a_future_cannot_be_ignored_by_accident(tmp_path):
+    errors, output = errors_of(tmp_path, "g++", "wf::async::reduce(p, p + 3)", "-fsyntax-only", "-Werror")
+    assert "nodiscard" in errors[0], output
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    ("header", "call", "advice"),
+    [
+        ("warpfold/cccl.hpp", "wf::async::reduce_into(d, d + 3, p)", "on the host and the other on the device"),
+        ("new", "wf::async::reduce(d, d + 3)", "include <warpfold/cccl.hpp>"),
+    ],
+)
+def test_thrusts_systems_must_be_known_and_meet(tmp_path, header, call, advice):
+    declarations = f"#include <thrust/device_ptr.h>\n#include <{header}>\nthrust::device_ptr<float> d;"
+    errors, output = errors_of(tmp_path, "nvcc", f"(void){call}", "-c", declarations=declarations)
+    assert advice in errors[0], output
+
+
 @needs_nvcc
 @pytest.mark.parametrize(
     ("declarations", "call"),

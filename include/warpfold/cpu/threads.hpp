@@ -12,6 +12,10 @@
 #include <warpfold/host/errors.hpp>
 
 namespace warpfold {
+namespace detail {
+template <class Where>
+class ordered;
+}
 
 /// Runs a call on the CPU, and returns when it is done. No result depends on the number of threads.
 struct cpu {
@@ -21,6 +25,12 @@ struct cpu {
   cpu() = default;
   template <detail::integer Count>
   explicit cpu(Count count) : threads(static_cast<int64_t>(count)) {}
+
+  /// This back end, for a call that starts once `events` have ended: events, futures, or ranges of them.
+  template <class... Events, class Self = cpu>
+  [[nodiscard]] detail::ordered<Self> after(const Events&... events) const {
+    return detail::ordered<Self>(*this, events...);
+  }
 };
 
 namespace detail {

@@ -76,8 +76,9 @@ concept bound = !same<Fold, misuse>;
 
 template <class Init>
 struct init_value : type_is<Init> {};
-template <class T>
-struct init_value<device_value<T>> : type_is<T> {};
+template <class Init>
+  requires read_late<Init>
+struct init_value<Init> : type_is<typename Init::value_type> {};
 
 /// P2322R6: the decayed type of `op(init, item)`, or without an init of `op(item, item)`.
 template <class Op, class Init, class Item>
@@ -88,7 +89,7 @@ using deduced_t = plain_t<decltype(declval<Op&>()(
 template <class Input, class Item, class Reducer, class Init, class Fallback>
 WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, const Fallback& fallback) {
   using bare = fold<Reducer, Input, Item, none, none>;
-  constexpr bool init_as_given = same<Init, none> || instance_of<Init, device_value>;
+  constexpr bool init_as_given = same<Init, none> || read_late<Init>;
   using init_type = choose_t<init_as_given, Init, typename bare::present_state>;
   using fallback_type = choose_t<same<Fallback, none>, none, typename bare::result>;
   constexpr bool fallback_fits = converts_to<Fallback, fallback_type>;

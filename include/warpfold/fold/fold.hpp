@@ -18,6 +18,10 @@ struct device_value {
 
 namespace detail {
 
+/// An init whose value is `*init.pointer`: a `device_value`, or the like over some other iterator.
+template <class Init>
+inline constexpr bool read_late = instance_of<Init, device_value>;
+
 template <class Reducer, class State>
 WARPFOLD_HOST_DEVICE constexpr operator_kind kind_of_combine() {
   if constexpr (requires { Reducer::template kind<State>; }) return Reducer::template kind<State>;
@@ -154,7 +158,7 @@ struct fold {
   }
 
   WARPFOLD_HOST_DEVICE present_state initial() const {
-    if constexpr (instance_of<Init, device_value>) return reducer.lift(*init.pointer, 0);
+    if constexpr (read_late<Init>) return reducer.lift(*init.pointer, 0);
     else return init;
   }
 };

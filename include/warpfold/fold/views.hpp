@@ -41,6 +41,9 @@ WARPFOLD_HOST_DEVICE decltype(auto) settled(const Item& input) {
 #endif
 }
 
+/// The length of an input that only offsets on the device bound: the most that the GPU takes.
+inline constexpr int64_t unknown_length = int64_t{1} << 46;
+
 /// The part common to views whose length the host knows.
 struct known_length {
   static constexpr bool counted_late = false;

@@ -33,15 +33,21 @@ inline long microseconds_now() {
 }
 
 /// While another thread captures a graph in the default mode, allocating or waiting on this one would ruin its
-/// capture. This lifts that for its own lifetime.
+/// capture. This lifts that for its own lifetime. It asks the driver, which needs no context on this thread.
 class ignore_other_captures {
  public:
-  ignore_other_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  ~ignore_other_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ignore_other_captures() { exchange(); }
+  ~ignore_other_captures() { exchange(); }
   ignore_other_captures(const ignore_other_captures&) = delete;
   ignore_other_captures& operator=(const ignore_other_captures&) = delete;
 
  private:
+  void exchange() {
+    static auto* const exchange_mode =
+        driver_function<int(cudaStreamCaptureMode*)>("cuThreadExchangeStreamCaptureMode");
+    exchange_mode(&mode_);
+  }
+
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
@@ -109,6 +115,11 @@ class gpu_call {
     config.attrs = &overlap;
     config.numAttrs = !capturing_ && awaits_previous<Kernel>() ? 1 : 0;
     check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
+  }
+
+  template <auto Kernel>
+  void load() const {
+    static_cast<void>(awaits_previous<Kernel>());
   }
 
   /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA

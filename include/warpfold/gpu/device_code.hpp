@@ -103,7 +103,7 @@ WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
     name_conversion<state>(item);
     name_operator_code(reducer.op, total);
     if constexpr (!number<state> && requires { reducer.template empty<state>(); }) static_cast<void>(state());
-    if constexpr (instance_of<decltype(fold.init), device_value>) name_conversion<state>(*fold.init.pointer);
+    if constexpr (read_late<decltype(fold.init)>) name_conversion<state>(*fold.init.pointer);
   } else if constexpr (is_fused<plain_t<decltype(reducer)>>) {
     detail::name_parts_code(reducer, item);
   } else if constexpr (instance_of<state, indexed> && !number<typename Fold::item> && requires { item < item; }) {

@@ -10,9 +10,31 @@
 
 namespace warpfold::detail {
 
-/// One per CUDA context, so that a device reset leaves no stale pointer in use. Pools are never freed, because CUDA may
-/// be gone by the time static objects are destroyed.
-///
+/// The `T` of the call's context, so that a device reset leaves no stale pointer in use. They are never freed, because
+/// CUDA may be gone by the time static objects are destroyed.
+template <class T>
+T& of_context(const gpu_call& call) {
+  struct entry {
+    unsigned long long context;
+    entry* older;
+    T value;
+  };
+  static auto* const get_context_id = driver_function<int(void*, unsigned long long*)>("cuCtxGetId");
+  unsigned long long context = 0;
+  call.check(static_cast<cudaError_t>(get_context_id(nullptr, &context)), "querying the context");
+
+  thread_local entry* recent = nullptr;
+  if (recent != nullptr && recent->context == context) return recent->value;
+  static std::mutex list_mutex;
+  static entry* newest = nullptr;
+  const std::scoped_lock lock(list_mutex);
+  for (recent = newest; recent != nullptr; recent = recent->older) {
+    if (recent->context == context) return recent->value;
+  }
+  recent = newest = new entry{context, newest, T(call)};
+  return recent->value;
+}
+
 /// A cell is scratch whose counters the last kernel left at zero. It can serve the same stream again at once, in stream
 /// order; and any other stream once that kernel has written its ticket to host memory. So no call records an event,
 /// waits, or touches a stream that may have been destroyed.
@@ -36,23 +58,8 @@ class pool {
     bool taken = false;
   };
 
-  /// The pool of the call's context. The call must not be under capture.
-  static pool& of(const gpu_call& call) {
-    static auto* const get_context_id = driver_function<int(void*, unsigned long long*)>("cuCtxGetId");
-    unsigned long long context = 0;
-    call.check(static_cast<cudaError_t>(get_context_id(nullptr, &context)), "querying the context");
-
-    thread_local pool* recent = nullptr;
-    if (recent != nullptr && recent->context_ == context) return *recent;
-    static std::mutex list_mutex;
-    static pool* newest = nullptr;
-    const std::scoped_lock lock(list_mutex);
-    for (recent = newest; recent != nullptr; recent = recent->older_) {
-      if (recent->context_ == context) return *recent;
-    }
-    recent = newest = new pool(call, context, newest);
-    return *recent;
-  }
+  /// The call must not be under capture.
+  static pool& of(const gpu_call& call) { return of_context<pool>(call); }
 
   /// A cell of `bytes` or more that the call's stream may use next, or null if there is none.
   cell* take_cell(const gpu_call& call, size_t bytes) {
@@ -107,7 +114,9 @@ class pool {
   }
 
  private:
-  pool(const gpu_call& call, unsigned long long context, pool* older) : context_(context), older_(older) {
+  friend pool& of_context<pool>(const gpu_call& call);
+
+  explicit pool(const gpu_call& call) {
     const ignore_other_captures relaxed;
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -159,8 +168,6 @@ class pool {
     return &added;
   }
 
-  unsigned long long context_;
-  pool* older_;
   cudaMemPool_t memory_ = nullptr;
   std::mutex mutex_;
   cell cells_[most_cells];

@@ -45,7 +45,10 @@ struct piece_queue {
         static_cast<int>(greater<int64_t>((log_width == 0 ? 1 : 2) * segment_tuning::most_tasks / bands, 2));
 
     const int64_t for_overlaps = (4096 >> log_width) / bands;
-    const int64_t enough = greater(greater(rows / queue.least_rows, 2 * rows / piece), for_overlaps);
+    // Longer pieces must not mean less room, since callers reuse a flat call's scratch for fewer items.
+    const int64_t for_fewer = log_width == 0 ? lesser<int64_t>(2 * rows / tile_rows, 4 * 4096 / bands) : 0;
+    const int64_t enough =
+        greater(greater(rows / queue.least_rows, 2 * rows / piece), greater(for_overlaps, for_fewer));
     const int64_t each = lesser<int64_t>(divide_up(longest, piece), queue.most_pieces);
     if (longest > queue.least_rows) queue.capacity = lesser(enough, lesser(segments, enough) * each);
     return queue;

@@ -34,14 +34,20 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
     longest = segments.length;
     rows = segments.size() * longest;
   }
+  const bool guessed = rows == unknown_length;
+  if (guessed) rows = longest = segment_tuning::guessed_rows;
   piece_queue queue = plan_queue(job, segments.size(), rows, longest);
+  // If there are more rows than that, the first long segments must not take all the room.
+  if (guessed)
+    queue.most_pieces = static_cast<int>(lesser<int64_t>(
+        greater<int64_t>(queue.capacity / segments.size(), segment_tuning::ample_warps / 2), queue.most_pieces));
   if (same<Segments, even_segments> && longest <= queue.most_unqueued) queue.capacity = 0;
 
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.bands();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
-  const int64_t by_length = tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
   const int64_t most = largest_batch(job);
+  const int64_t by_length = guessed ? most : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
   const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
   const int64_t batches =
       batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();

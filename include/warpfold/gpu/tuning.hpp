@@ -98,6 +98,8 @@ struct segment_tuning {
   static constexpr int piece_tiles = 4;
   static constexpr int most_tasks = 16384;  // For one segment, or twice this if its bands are wider than a line.
 
+  static constexpr int64_t guessed_rows = int64_t{1} << 28;  // For an input of unknown length.
+
   static constexpr int key_threads = 256;
   static constexpr int key_tiles_ahead = 96;
   static constexpr int look_back_pause_ns = 200;  // Polling slows down the very writes that it waits for.

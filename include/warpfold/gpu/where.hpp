@@ -26,6 +26,9 @@ struct measure {
 
 namespace detail {
 
+template <class Where>
+class ordered;
+
 template <class Resource>
 concept allocates_stream_first = requires(Resource& resource, cudaStream_t stream, void* memory, size_t bytes) {
   memory = resource.allocate(stream, bytes, bytes);
@@ -82,6 +85,16 @@ class gpu {
     else return held_.resource;
   }
 
+  /// This back end, for a call that starts once `events` have ended: events, futures, or ranges of them.
+  template <class... Events>
+  [[nodiscard]] detail::ordered<gpu> after(const Events&... events) const& {
+    return detail::ordered<gpu>(*this, events...);
+  }
+  template <class... Events>
+  [[nodiscard]] detail::ordered<gpu> after(const Events&... events) && {
+    return detail::ordered<gpu>(std::move(*this), events...);
+  }
+
  private:
   struct holder {
     Resource resource;
@@ -92,7 +105,5 @@ class gpu {
 
 template <class Resource>
 gpu(cudaStream_t, Resource&&) -> gpu<Resource>;
-
-#undef WARPFOLD_DEFAULT_STREAM
 
 }  // namespace warpfold

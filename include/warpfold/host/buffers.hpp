@@ -24,9 +24,10 @@ auto unreversed(const View& array) {
 template <class Argument, class Visit>
 void for_each_buffer(const Argument& input, const char* role, const Visit& visit) {
   if constexpr (instance_of<Argument, span_view>) {
-    if (input.size() > 0) visit(input.data, input.size(), role);
+    // With no length, an array may be empty, or start before its first segment.
+    if (input.size() > 0 && input.size() != unknown_length) visit(input.data, input.size(), role);
   } else if constexpr (is_reversed_array<Argument>) {
-    detail::for_each_buffer(detail::unreversed(input), role, visit);
+    if (input.size() != unknown_length) detail::for_each_buffer(detail::unreversed(input), role, visit);
   } else if constexpr (instance_of<Argument, device_value>) {
     visit(input.pointer, 1, role);
   } else if constexpr (instance_of<Argument, zip_view>) {
@@ -57,6 +58,7 @@ auto written(const Out& out, int64_t count) {
   else if constexpr (instance_of<Out, columns>)
     return detail::spread([count](auto*... arrays) { return detail::zipped(detail::written(arrays, count)...); },
                           out.arrays);
+  else if constexpr (requires { out.memory_behind(count); }) return out.memory_behind(count);
   else if constexpr (instance_of<Out, std::reverse_iterator>)
     return iterator_view<Out, std::iter_value_t<Out>, std::iter_difference_t<Out>>{{count}, out};
   else return none{};

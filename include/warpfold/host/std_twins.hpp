@@ -1,7 +1,11 @@
 // The standard function objects that mean a known operator. Ours run in their place, since these have no device code.
 #pragma once
 
+// libstdc++ declares these with its strings, and the rest of its <functional> would add a tenth to every compile.
+#include <string>
+#ifndef __GLIBCXX__
 #include <functional>
+#endif
 
 #include <warpfold/fold/operators.hpp>
 

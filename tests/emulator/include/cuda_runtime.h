@@ -12,13 +12,16 @@
 namespace emulator {
 struct stream;
 struct graph;
+struct event;
 }  // namespace emulator
 
 using cudaStream_t = emulator::stream*;
 using cudaGraph_t = emulator::graph*;
 using cudaGraphExec_t = emulator::graph*;
+using cudaEvent_t = emulator::event*;
 using cudaMemPool_t = void*;
 #define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(1))
+#define cudaStreamPerThread cudaStreamLegacy
 
 enum cudaError_t {
   cudaSuccess,
@@ -32,6 +35,8 @@ enum cudaError_t {
   cudaErrorNotReady,
   cudaErrorStreamCaptureUnsupported,
   cudaErrorStreamCaptureInvalidated,
+  cudaErrorIllegalAddress,
+  cudaErrorUnknown,
 };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
@@ -43,6 +48,7 @@ enum cudaDeviceAttr {
 };
 enum {
   cudaStreamNonBlocking,
+  cudaEventDisableTiming,
   cudaHostAllocMapped,
   cudaMemcpyDefault,
   cudaLaunchAttributeProgrammaticStreamSerialization,
@@ -103,10 +109,13 @@ cudaError_t cudaStreamGetId(cudaStream_t handle, unsigned long long* id);
 cudaError_t cudaStreamGetDevice(cudaStream_t handle, int* device);
 cudaError_t cudaLaunchHostFunc(cudaStream_t handle, void (*function)(void*), void* argument);
 
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle);
+cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned flags);
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* graph);
 cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* status);
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t handle);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
@@ -122,6 +131,7 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t handle);
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, int attribute, void* value);
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int kind);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind, cudaStream_t handle);
 cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t handle);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 

@@ -16,6 +16,9 @@ statistics counted();
 /// The allocation after the next `successes` fails. A negative number turns that off.
 void fail_allocation_after(int successes);
 
+/// From now on, asking after any event gives an error, as after a kernel has faulted.
+void raise_fault();
+
 /// There are two at first.
 void set_device_count(int count);
 

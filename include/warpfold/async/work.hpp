@@ -1,0 +1,65 @@
+// Work that has been started and may not have ended, as futures see it on either back end.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <vector>
+
+namespace warpfold::detail {
+
+class work {
+ public:
+  explicit work(bool on_gpu) : on_gpu_(on_gpu) {}
+  virtual ~work() = default;
+  work(const work&) = delete;
+  work& operator=(const work&) = delete;
+
+  [[nodiscard]] bool on_gpu() const { return on_gpu_; }
+  /// Whether it is already known to have ended well. This asks nobody.
+  [[nodiscard]] bool succeeded() const { return succeeded_.load(std::memory_order_acquire); }
+  /// Whether it has ended, well or not.
+  [[nodiscard]] virtual bool ready() = 0;
+  /// Throws what made it fail.
+  virtual void wait() = 0;
+
+ protected:
+  void set_succeeded(bool now) { succeeded_.store(now, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> succeeded_ = false;
+  bool on_gpu_;
+};
+
+/// Work on the GPU, with room for its result on both sides. It needs no CUDA type, so that a file that is compiled
+/// without CUDA can take a future from one that is.
+struct gpu_work : work {
+  gpu_work() : work(true) {}
+  void* on_host = nullptr;
+  void* on_device = nullptr;
+};
+
+/// A share in some work.
+struct stake {
+  std::shared_ptr<work> what;
+  /// If dropping the work unfinished would not be safe, something whose last owner waits for it.
+  std::shared_ptr<void> guard;
+};
+
+using stakes = std::vector<stake>;
+
+/// Waits for all of them, and then throws the first one's failure.
+template <class Stakes>
+void wait_for_all(const Stakes& all) {
+  std::exception_ptr failure;
+  for (const auto& each : all) {
+    try {
+      each.what->wait();
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace warpfold::detail

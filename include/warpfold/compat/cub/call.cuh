@@ -1,0 +1,140 @@
+// What every CUB-shaped call shares: its stream, its scratch, its status, and CUB's rules for types.
+#pragma once
+
+#include <cub/util_type.cuh>
+#include <cuda/std/iterator>
+#include <cuda/std/limits>
+
+#include <warpfold/cccl.hpp>
+
+namespace warpfold::cub {
+
+using CUB_NS_QUALIFIER::FutureValue;
+using CUB_NS_QUALIFIER::KeyValuePair;
+using CUB_NS_QUALIFIER::NullType;
+
+}  // namespace warpfold::cub
+
+namespace warpfold::detail::compat {
+
+/// A `cudaStream_t`, or a wrapper of one. It is made in the caller's file, whose flags say what stream 0 is.
+class stream_argument {
+ public:
+  // NOLINTBEGIN(*-explicit-*)
+  stream_argument(cudaStream_t stream = nullptr, default_stream zero = WARPFOLD_DEFAULT_STREAM)
+      : handle_(stream == nullptr ? zero.handle : stream) {}
+
+  template <class Stream>
+    requires std::is_class_v<Stream> && std::is_convertible_v<const Stream&, cudaStream_t>
+  stream_argument(const Stream& stream, default_stream zero = WARPFOLD_DEFAULT_STREAM)
+      : stream_argument(static_cast<cudaStream_t>(stream), zero) {}
+
+  template <class Stream>
+    requires(!std::is_convertible_v<const Stream&, cudaStream_t>) &&
+            requires(const Stream& stream) { requires same<decltype(stream.get()), cudaStream_t>; }
+  stream_argument(const Stream& stream, default_stream zero = WARPFOLD_DEFAULT_STREAM)
+      : stream_argument(stream.get(), zero) {}
+  // NOLINTEND(*-explicit-*)
+
+  [[nodiscard]] cudaStream_t handle() const { return handle_; }
+
+ private:
+  cudaStream_t handle_;
+};
+
+// These tell the forms apart. No argument is two of them, so neither `nullptr` nor `0` makes a call ambiguous.
+
+template <class T>
+concept count = std::is_integral_v<T>;
+
+template <class T>
+concept stream_like = std::is_convertible_v<T, stream_argument> || count<T>;
+
+template <class T>
+concept iterator = !stream_like<T> && requires(T first) {
+  requires !std::is_void_v<decltype(*first)> && !std::is_function_v<std::remove_reference_t<decltype(*first)>>;
+};
+
+template <class T>
+concept functor = !stream_like<T> && !iterator<T>;
+
+/// In the place of a resource: the first two arguments of CUB's own form.
+struct two_phase {
+  void* storage;
+  size_t& bytes;
+};
+
+template <class Resource>
+concept resource = !stream_like<std::remove_cvref_t<Resource>>;
+
+inline thread_local std::string last_message;
+
+/// Calls `body(where)`, and turns what it throws into a status.
+template <class Resource, class Body>
+cudaError_t run(stream_argument stream, Resource& source, const Body& body) noexcept {
+  const auto failed = [](cudaError_t status, const char* message) {
+    last_message = message;
+    return status;
+  };
+  try {
+    if constexpr (std::is_const_v<Resource> && !allocates_async<Resource> && !allocates_stream_first<Resource>) {
+      auto copy = source;  // libcu++'s references to resources have no const members.
+      body(gpu<decltype(copy)&>{stream.handle(), copy});
+    } else if constexpr (!same<Resource, two_phase>) {
+      body(gpu<Resource&>{stream.handle(), source});
+    } else if (source.storage != nullptr) {
+      scratch given{source.storage, source.bytes};
+      body(gpu<scratch&>{stream.handle(), given});
+    } else {
+      size_t needed = 0;
+      body(measure{&needed});
+      source.bytes = greater<size_t>(needed, 1);  // Allocating none gives null, which would ask for the size again.
+    }
+    return cudaSuccess;
+  } catch (const cuda_error& failure) {
+    return failed(static_cast<cudaError_t>(failure.code()), failure.what());
+  } catch (const invalid_argument& failure) {
+    return failed(cudaErrorInvalidValue, failure.what());
+  } catch (const out_of_memory& failure) {
+    return failed(cudaErrorMemoryAllocation, failure.what());
+  } catch (const std::exception& failure) {
+    return failed(cudaErrorUnknown, failure.what());
+  } catch (...) {
+    return failed(cudaErrorUnknown, "warpfold::cub: an iterator, a functor or the memory resource threw");
+  }
+}
+
+/// Unlike `warpfold::range`, this asks no more of an iterator than CUB does.
+template <class Iterator, class Count>
+auto items(Iterator first, Count length) {
+  return view_from(first, checked_count("cub", length));
+}
+
+template <class Iterator>
+using value_t = std::remove_cv_t<typename cuda::std::iterator_traits<Iterator>::value_type>;
+
+/// An output's value type, if it has one.
+template <class Out, class Otherwise>
+using output_value_t = CUB_NS_QUALIFIER::detail::non_void_value_t<Out, Otherwise>;
+
+template <class Op, class Init, class Item>
+using accumulator_t = std::decay_t<cuda::std::invoke_result_t<Op, Init, Item>>;
+
+/// `op` as CUB accumulates it where there is no init.
+template <class In, class Op>
+auto over_items(Op op) {
+  return accumulate_as<accumulator_t<Op, value_t<In>, value_t<In>>>(op);
+}
+
+using detail::extreme;
+
+}  // namespace warpfold::detail::compat
+
+namespace warpfold::cub {
+
+namespace compat = detail::compat;
+
+/// Why this thread's latest failed call failed. The text lasts until its next failure.
+inline const char* last_error_message() { return detail::compat::last_message.c_str(); }
+
+}  // namespace warpfold::cub
