@@ -46,7 +46,7 @@ add_subdirectory(emulator)
 warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
               SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp)
 # libgomp hides its barriers from ThreadSanitizer, so each call here has one thread.
-warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -fno-openmp LIBRARIES -fsanitize=thread
+warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIBRARIES -fsanitize=thread
               SOURCES async/futures_test.cpp async/workers_test.cpp)
 warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
 warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests} ${formula_tests})

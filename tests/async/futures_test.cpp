@@ -130,6 +130,15 @@ TEST(Futures, PassOnTheFirstFailureOfWhatTheyFollow) {
   EXPECT_THROW(wf::async::reduce(where().after(second), x).wait(), failure);
 }
 
+TEST(Futures, DoNotMultiplyAtEachForkAndJoin) {
+  wf::event joined = failing_after(wf::when_all());
+  const auto nothing = [](const auto& /*on*/) {};
+  for (int round = 0; round < 100; ++round)
+    joined = wf::when_all(wf::async::run(where().after(joined), nothing),
+                          wf::async::run(where().after(joined), nothing), joined);
+  EXPECT_THROW(joined.wait(), failure);
+}
+
 TEST(Futures, Continue) {
   const buffer<int> x = {1, 2, 3};
   auto boxed = wf::async::reduce(where(), x).then([](int value) { return std::make_unique<int>(value); });

@@ -33,6 +33,25 @@ TEST(HostIterators, TakeAnyCopyableValue) {
   const auto second = wf::async::reduce(words, first);
   EXPECT_EQ(first.extract(), words[0] + "b");
   EXPECT_EQ(second.get(), words[0] + "b" + words[0] + "b");
+  std::string pair[] = {"a", "b"};
+  std::string out;
+  wf::async::reduce_into(pair, &out, std::string("x")).wait();
+  EXPECT_EQ(out, "xab");
+}
+
+TEST(Extracting, NeverTakesAValueFromUnderItsReader) {
+  using boxes = std::vector<std::unique_ptr<int>>;
+  const auto make = [](wf::cpu /*on*/) { return boxes(3); };
+  auto first = wf::async::run(wf::cpu{}, make);
+  first.then([](const boxes& /*value*/) {}).wait();
+  EXPECT_EQ(first.extract().size(), 3);
+
+  latch door;
+  auto second = wf::async::run(wf::cpu{}, make);
+  const auto size = second.then([&](const boxes& value) { return door.opened().wait(), value.size(); });
+  expect_refusal([&] { return second.extract(); }, "still reads");
+  door.open();
+  EXPECT_EQ(size.get(), 3);
 }
 
 namespace mine {

@@ -68,7 +68,7 @@ TEST(CubProgram, Reduces) {
     RUN(DeviceReduce::ArgMin, x.data(), out.data(), places.data(), count);
     RUN(DeviceReduce::ArgMax, x.data(), thrust::make_discard_iterator(), places.data() + 1, count);
     RUN(DeviceReduce::ArgMin, x.data(), pairs.data(), count);
-    RUN(DeviceReduce::ArgMax, x.data(), pairs.data() + 1, count, 0);
+    RUN(DeviceReduce::ArgMax, x.data(), pairs.data() + 1, count);
     EXPECT_EQ(out.read(0), *least);
     EXPECT_THAT(places.read(), ElementsAre(least - items.begin(), most - items.begin()));
     EXPECT_EQ(std::pair(pairs.read(0).key, pairs.read(0).value), std::pair(static_cast<int>(places.read(0)), *least));
@@ -203,6 +203,10 @@ TEST(CubProgram, ReducesByKey) {
   RUN(DeviceReduce::ReduceByKey, keys.data(), unique.data(), values.data(), out.data(), runs.data(), cuda::minimum<>{},
       0);
   EXPECT_EQ(runs.read(0), 0);
+  const buffer<float> fractions = {1.25F, 1.5F, 2};
+  RUN(DeviceReduce::ReduceByKey, fractions.data(), unique.data(), values.data(), out.data(), runs.data(),
+      cuda::minimum<>{}, 3);
+  EXPECT_EQ(runs.read(0), 2);
 }
 
 TEST(CubProgram, Scans) {
@@ -211,11 +215,11 @@ TEST(CubProgram, Scans) {
   const cuda::std::plus<> add;
   RUN(DeviceScan::ExclusiveSum, x.data(), out.data(), 4);
   EXPECT_THAT(out.read(), ElementsAre(0, 3, 4, 8));
-  RUN(DeviceScan::InclusiveSum, out.data(), 4, 0);
+  RUN(DeviceScan::InclusiveSum, out.data(), 4, nullptr);
   EXPECT_THAT(out.read(), ElementsAre(0, 3, 7, 15));
   RUN(DeviceScan::ExclusiveSum, out.data(), size_t{4});
   EXPECT_THAT(out.read(), ElementsAre(0, 0, 3, 10));
-  RUN(DeviceScan::ExclusiveScan, out.data(), add, 1, 4, 0);
+  RUN(DeviceScan::ExclusiveScan, out.data(), add, 1, 4);
   EXPECT_THAT(out.read(), ElementsAre(1, 1, 1, 4));
   RUN(DeviceScan::InclusiveScan, out.data(), add, 4);
   EXPECT_THAT(out.read(), ElementsAre(1, 2, 3, 7));

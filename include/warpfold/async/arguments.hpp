@@ -16,12 +16,10 @@ concept iterator_like = requires(std::decay_t<T> first) {
   ++first;
 };
 
-/// A view, or a range such as a span, whose items stay as they are when it is const because it does not hold them.
+/// A range that does not hold its items. The last are spans other than the standard's.
 template <class Range>
 concept borrows =
-    view<Range> || (std::is_trivially_destructible_v<Range> && requires(Range& range, const Range& fixed) {
-      requires same<decltype(range.begin()), decltype(fixed.begin())>;
-    });
+    view<Range> || std::ranges::enable_borrowed_range<Range> || requires(Range& span) { span.subspan(0); };
 
 template <class Iterator, class Sentinel>
 struct iterator_pair {
@@ -152,8 +150,10 @@ class async_reducer {
   /// An array is a range, unless it is the first of two iterators.
   template <class First, class Second = none, class Third = none, class... More>
   static constexpr bool starts_with_range =
-      input_range<First> && !(std::is_array_v<std::remove_reference_t<First>> && std::is_pointer_v<plain_t<Second>> &&
-                              (!Into || iterator_like<Third> || is_output_range<plain_t<Third>>));
+      input_range<First> &&
+      !(std::is_array_v<std::remove_reference_t<First>> && std::is_pointer_v<plain_t<Second>> &&
+        (!Into || iterator_like<Third> ||
+         (is_output_range<plain_t<Third>> && !std::is_convertible_v<plain_t<Third>*, plain_t<Second>>)));
 
   template <class Policy, class First, class... Rest>
   static auto from_input(Policy& policy, First&& first, Rest&&... rest) {

@@ -20,17 +20,25 @@ namespace detail {
 
 struct futures;
 
+/// Containers claim to be copyable whatever they hold.
+template <class T>
+constexpr bool is_copyable() {
+  if constexpr (requires { typename T::allocator_type::value_type; })
+    return std::is_copy_constructible_v<T> && is_copyable<typename T::allocator_type::value_type>();
+  else return std::is_copy_constructible_v<T>;
+}
+
 /// Where a job leaves its result.
 template <class T>
 struct outcome {
   maybe<T> result;
-  std::atomic<bool> lent = false;  // If so, later work may be reading it.
+  std::atomic<int> readers = 0;  // Later work that has yet to read it.
 
   T take() {
-    if constexpr (std::is_copy_constructible_v<T>) {
-      if (lent) return result.value;
-    }
-    return std::move(result.value);
+    if (readers == 0) return std::move(result.value);
+    if constexpr (is_copyable<T>()) return result.value;
+    else
+      throw invalid_argument("extract", "a continuation still reads this value, which cannot be copied; wait for it");
   }
 };
 
@@ -41,8 +49,8 @@ auto start_job(const char* call, stakes before, Action action);
 
 /// Work that has been started, and gives no value. Its const members are safe to call from several threads.
 ///
-/// Dropping it does not stop the work. That returns at once if the work is on the GPU. If it is on the CPU, where it
-/// borrows your arrays, that waits, unless later work has been ordered after it.
+/// Dropping it does not stop the work, and never waits for the GPU's part. It waits for the CPU's, which borrows your
+/// arrays, unless later CPU work follows that.
 class event {
  public:
   event() = default;
@@ -165,8 +173,8 @@ class future : public event {
 
   [[nodiscard]] std::shared_ptr<const T> lend() const {
     if (!on_cpu_) return {on_gpu_, address()};
-    on_cpu_->lent = true;
-    return {on_cpu_, address()};
+    ++on_cpu_->readers;
+    return {address(), [box = on_cpu_](const T* /*value*/) { --box->readers; }};
   }
 
   [[nodiscard]] auto taker() const {
@@ -195,6 +203,7 @@ concept events = is_event<T> || requires(T& range) {
 struct futures {
   static event make(stakes all, void* stream = nullptr) {
     event made;
+    drop_repeats(all);
     made.stakes_ = std::move(all);
     made.stream_ = stream;
     made.valid_ = true;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <exception>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace warpfold::detail {
@@ -47,6 +49,18 @@ struct stake {
 };
 
 using stakes = std::vector<stake>;
+
+/// Keeps the first stake in each work. Otherwise every fork and join would double them.
+template <class Stakes>
+void drop_repeats(Stakes& all) {
+  if (all.size() < 2) return;
+  std::vector<const work*> seen((2 * all.size()) + 1);  // A hash table.
+  std::erase_if(all, [&](const auto& each) {
+    size_t place = reinterpret_cast<std::uintptr_t>(each.what.get()) * 0x9e3779b97f4a7c15U % seen.size();
+    while (seen[place] != nullptr && seen[place] != each.what.get()) place = (place + 1) % seen.size();
+    return std::exchange(seen[place], each.what.get()) != nullptr;
+  });
+}
 
 /// Waits for all of them, and then throws the first one's failure.
 template <class Stakes>

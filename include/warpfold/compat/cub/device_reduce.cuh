@@ -137,8 +137,8 @@ struct DeviceReduce {
   static cudaError_t ReduceByKey(Keys keys, KeysOut unique_out, In in, Out out, RunsOut num_runs_out, Op op,
                                  Count num_items, compat::stream_argument stream = {}, Resource&& resource = {}) {
     return compat::run(stream, resource, [&](const auto& where) {
-      warpfold::reduce_by_key(where, compat::items(keys, num_items), compat::items(in, num_items), unique_out, out,
-                              num_runs_out, compat::over_items<In>(op));
+      warpfold::reduce_by_key(where, compat::keys_for<KeysOut>(compat::items(keys, num_items)),
+                              compat::items(in, num_items), unique_out, out, num_runs_out, compat::over_items<In>(op));
     });
   }
   template <compat::iterator Keys, compat::iterator KeysOut, compat::iterator In, compat::iterator Out,

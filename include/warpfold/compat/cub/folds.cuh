@@ -134,6 +134,22 @@ void sum_of(const Where& where, const Input& input, Out out) {
   input.reduce(where, out, init(), accumulate_as<total>(plus{}));
 }
 
+template <class To>
+struct convert_to {
+  template <class From>
+  WARPFOLD_HOST_DEVICE To operator()(const From& from) const {
+    return detail::convert<To>(from);
+  }
+};
+
+/// CUB compares keys in the type of their output.
+template <class KeysOut, view Keys>
+auto keys_for(const Keys& keys) {
+  using key = output_value_t<KeysOut, typename Keys::item>;
+  if constexpr (survives_as<typename Keys::item, key> || !number<key>) return keys;
+  else return warpfold::transform(keys, convert_to<key>{});
+}
+
 /// What CUB gives for no items. It takes no part otherwise, so the least of infinities is infinite.
 template <extreme Wanted, class T>
 T extreme_of_none() {
