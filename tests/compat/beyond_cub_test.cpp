@@ -143,6 +143,22 @@ TEST(OneCall, ReadsAFutureValueThroughAnyIteratorWhenItRuns) {
   EXPECT_THAT(out.read(), ElementsAre(7, 57, 108));
 }
 
+TEST(TwoPhases, GiveASizeForNoSegments) {
+  int* const none = nullptr;
+  size_t bytes = 0xDEADBEEF;
+  check(algo::DeviceSegmentedReduce::Sum(nullptr, bytes, none, none, 0, none, none));
+  EXPECT_EQ(bytes, 1);
+  check(algo::DeviceSegmentedReduce::Sum(allocate(1).get(), bytes, none, none, 0, none, none));
+}
+
+TEST(OneCall, TakesBackwardAndNegativeSegmentsAsEmpty) {
+  const buffer<int> x = {1, 2, 3};
+  const buffer<int> offsets = {-1, 2, 0, 3};
+  const buffer<int> out = {7, 7, 7};
+  check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data(), 3, offsets.data(), offsets.data() + 1));
+  EXPECT_THAT(out.read(), ElementsAre(0, 0, 6));
+}
+
 TEST(TwoPhases, AskForNoMoreWithFewerItems) {
   float* const x = nullptr;
   int* const k = nullptr;

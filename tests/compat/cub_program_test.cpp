@@ -124,7 +124,6 @@ TEST(CubProgram, GivesCubsResultsForNoItems) {
   EXPECT_EQ(exact.read(0), 0.1);
   RUN(DeviceSegmentedReduce::Reduce, x.data(), exact.data(), 2, offsets.data(), offsets.data() + 1, add_floats{}, 0.3);
   EXPECT_THAT(exact.read(), ElementsAre(0.3, 0.3F + 1));
-  RUN(DeviceSegmentedReduce::Sum, x.data(), out.data(), 0, offsets.data(), offsets.data());
   RUN(DeviceScan::InclusiveSum, x.data(), out.data(), 0);
   EXPECT_EQ(out.read(0), 0);
 }
@@ -145,7 +144,7 @@ TEST(CubProgram, SizesStorageAlikeForAnyTypeOfCount) {
 
 TEST(CubProgram, ReducesSegments) {
   const auto items = small_numbers(60'000);
-  const std::vector<int> begins = {0, 3, 3, 50, 9000, 20};
+  const std::vector<int> begins = {0, 3, 3, 50, 9000, 10};
   const std::vector<int> ends = {3, 3, 40, 1500, 60'000, 10};
   const auto x = copy_of(items);
   const auto from = copy_of(begins);
@@ -158,13 +157,12 @@ TEST(CubProgram, ReducesSegments) {
   RUN(DeviceSegmentedReduce::ArgMin, x.data(), pairs.data(), 6, from.data(), to.data());
   RUN(DeviceSegmentedReduce::ArgMax, x.data(), pairs.data() + 6, 6, from.data(), to.data());
   for (int s = 0; s < 6; ++s) {
-    const std::span part(&items[begins[s]], std::max(ends[s] - begins[s], 0));
+    const std::span part(&items[begins[s]], ends[s] - begins[s]);
     EXPECT_EQ(out.read(s), std::reduce(part.begin(), part.end()));
     EXPECT_EQ(out.read(6 + s), part.empty() ? INT_MAX : std::ranges::min(part));
     EXPECT_EQ(out.read(12 + s), part.empty() ? INT_MIN : std::ranges::max(part));
     EXPECT_EQ(pairs.read(s).value, out.read(6 + s));
     EXPECT_EQ(pairs.read(6 + s).value, out.read(12 + s));
-    if (ends[s] < begins[s]) continue;
     EXPECT_EQ(pairs.read(s).key, part.empty() ? 1 : std::ranges::min_element(part) - part.begin());
     EXPECT_EQ(pairs.read(6 + s).key, part.empty() ? 1 : std::ranges::max_element(part) - part.begin());
   }
@@ -215,7 +213,7 @@ TEST(CubProgram, Scans) {
   const cuda::std::plus<> add;
   RUN(DeviceScan::ExclusiveSum, x.data(), out.data(), 4);
   EXPECT_THAT(out.read(), ElementsAre(0, 3, 4, 8));
-  RUN(DeviceScan::InclusiveSum, out.data(), 4, nullptr);
+  RUN(DeviceScan::InclusiveSum, out.data(), 4, cudaStream_t{});
   EXPECT_THAT(out.read(), ElementsAre(0, 3, 7, 15));
   RUN(DeviceScan::ExclusiveSum, out.data(), size_t{4});
   EXPECT_THAT(out.read(), ElementsAre(0, 0, 3, 10));

@@ -47,7 +47,7 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
   const int64_t units = segments.size() * job.lines.bands();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
   const int64_t most = largest_batch(job);
-  const int64_t by_length = guessed ? most : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
+  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
   const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
   const int64_t batches =
       batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();

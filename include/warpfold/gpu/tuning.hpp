@@ -98,7 +98,9 @@ struct segment_tuning {
   static constexpr int piece_tiles = 4;
   static constexpr int most_tasks = 16384;  // For one segment, or twice this if its bands are wider than a line.
 
-  static constexpr int64_t guessed_rows = int64_t{1} << 28;  // For an input of unknown length.
+  // For an input of unknown length: the rows to plan for, and enough warps to even out segments that may be long.
+  static constexpr int64_t guessed_rows = int64_t{1} << 28;
+  static constexpr int guessed_warps = 8 * ample_warps;
 
   static constexpr int key_threads = 256;
   static constexpr int key_tiles_ahead = 96;
