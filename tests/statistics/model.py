@@ -47,22 +47,30 @@ def horner(r, coefficients, x):
     return total
 
 
-def exp(r, x):
-    if x < r.pick(-87, -708):
-        return Fraction(0)
+def exponential(r, x):
     k = round(x * r(1 / LOG_TWO))
     rest = r(r(x - k * r(LOG_TWO)) - k * r(LOG_TWO - r(LOG_TWO)))
-    return horner(r, [Fraction(1, math.factorial(j)) for j in range(r.pick(8, 14))], rest) * TWO**k
+    return r(horner(r, [Fraction(1, math.factorial(j)) for j in range(r.pick(8, 14))], rest) * TWO**k)
 
 
-def log1p(r, x):
-    whole = r(1 + x)
-    k = exponent_of(whole / Fraction(181, 256))
-    excess = whole / 2**k - 1 if k else x
+def exp(r, x):
+    return Fraction(0) if x < r.pick(-87, -708) else exponential(r, x)
+
+
+def log_of_parts(r, k, excess):
     s = r(excess / r(2 + excess))
     z = r(s * s)
     series = horner(r, [Fraction(1, 2 * j + 3) for j in range(r.pick(4, 10))], z)
     return r(k * r(LOG_TWO) + r(r(2 * s * z) * series + 2 * s))
+
+
+def logarithm(r, x):
+    k = exponent_of(x / Fraction(181, 256))
+    return log_of_parts(r, k, x / TWO**k - 1)
+
+
+def log1p(r, x):
+    return logarithm(r, r(1 + x)) if r(1 + x) >= Fraction(181, 128) else log_of_parts(r, 0, x)
 
 
 def mean(r):

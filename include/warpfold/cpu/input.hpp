@@ -10,6 +10,13 @@
 
 namespace warpfold::detail {
 
+inline void check_host_memory(const char* call, const void* address, const char* role) {
+  if (!is_device_only(address)) return;
+  throw invalid_argument(
+      call,
+      std::string(role) + " is device memory, which the CPU cannot use; pass warpfold::gpu, or copy it to the host");
+}
+
 /// Checks `where`, and that the CPU can reach each argument's memory.
 template <class... Arguments>
 void check_for_cpu(const char* call, const cpu& where, const named<Arguments>&... arguments) {
@@ -17,12 +24,7 @@ void check_for_cpu(const char* call, const cpu& where, const named<Arguments>&..
     throw invalid_argument(
         call, "asked for " + std::to_string(where.threads) + " threads; pass 1 or more, or 0 for the default");
   }
-  const auto reachable = [call](const void* address, const char* role) {
-    if (!is_device_only(address)) return;
-    throw invalid_argument(
-        call,
-        std::string(role) + " is device memory, which the CPU cannot use; pass warpfold::gpu, or copy it to the host");
-  };
+  const auto reachable = [call](const void* address, const char* role) { check_host_memory(call, address, role); };
   check_buffers(call, reachable, arguments...);
 }
 

@@ -112,18 +112,38 @@ inline constexpr T log_two = static_cast<T>(0x1.62e42fefa39efp-1);
 template <floating T>
 inline constexpr T log_two_rest = same<T, float> ? -0x1.05c610p-29 : 0x1.abc9e3b39803fp-56;
 
+/// e^x as `near_one` times a power of two, whose exponent is in the lowest bits of `shifted`.
+template <floating T>
+struct exp_parts {
+  static constexpr int fraction_bits = float_format<T>::precision - 1;
+  static constexpr T rounder =
+      static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Beside it, only whole numbers are left.
+  T shifted, twos, near_one;
+
+  WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
+      : shifted(detail::multiply_add(x, static_cast<T>(0x1.71547652b82fep0), rounder)),
+        twos(detail::subtract(shifted, rounder)),
+        near_one(detail::polynomial<exp_series, same<T, float> ? 7 : 13>(
+            detail::multiply_add(twos, -log_two_rest<T>, detail::multiply_add(twos, -log_two<T>, x)))) {}
+};
+
 /// e^x for x <= 0. It is 0 for NaN, and a little before it would be subnormal.
 template <floating T>
 WARPFOLD_HOST_DEVICE T exp_up_to_zero(T x) {
-  constexpr int fraction_bits = float_format<T>::precision - 1;
-  constexpr T rounder = static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Beside it, only whole numbers are left.
-  const T shifted = detail::multiply_add(x, static_cast<T>(0x1.71547652b82fep0), rounder);
-  const T twos = detail::subtract(shifted, rounder);
-  const T rest = detail::multiply_add(twos, -log_two_rest<T>, detail::multiply_add(twos, -log_two<T>, x));
-  const T near_one = detail::polynomial<exp_series, same<T, float> ? 7 : 13>(rest);
-  const bits_t<T> scaled =
-      detail::bit_cast<bits_t<T>>(near_one) + (detail::bit_cast<bits_t<T>>(shifted) << fraction_bits);
+  const exp_parts<T> parts(x);
+  const bits_t<T> scaled = detail::bit_cast<bits_t<T>>(parts.near_one) +
+                           (detail::bit_cast<bits_t<T>>(parts.shifted) << exp_parts<T>::fraction_bits);
   return x >= (same<T, float> ? -87 : -708) ? detail::bit_cast<T>(scaled) : 0;
+}
+
+/// ln(2^twos (1 + excess)), where 1 + excess lies in [0.707, 1.414).
+template <floating T>
+WARPFOLD_HOST_DEVICE T log_of_parts(T twos, T excess) {
+  const T ratio = detail::divide(excess, detail::add(T{2}, excess));
+  const T square = detail::multiply(ratio, ratio);
+  const T twice = detail::add(ratio, ratio);
+  const T series = detail::polynomial<atanh_series, same<T, float> ? 3 : 9>(square);
+  return detail::multiply_add(twos, log_two<T>, detail::multiply_add(detail::multiply(twice, square), series, twice));
 }
 
 /// ln(1 + x) for a finite x >= 0.
@@ -134,13 +154,39 @@ WARPFOLD_HOST_DEVICE T log_one_plus(T x) {
   // Taking out this many twos leaves a number in [0.707, 1.414).
   const bits_t<T> twos = (whole - detail::bit_cast<bits_t<T>>(T{0x1.6ap-1})) >> fraction_bits;
   const T excess = twos == 0 ? x : detail::subtract(detail::bit_cast<T>(whole - (twos << fraction_bits)), T{1});
-  const T ratio = detail::divide(excess, detail::add(T{2}, excess));
-  const T square = detail::multiply(ratio, ratio);
-  const T twice = detail::add(ratio, ratio);
-  const T series = detail::polynomial<atanh_series, same<T, float> ? 3 : 9>(square);
-  return detail::multiply_add(static_cast<T>(twos), log_two<T>,
-                              detail::multiply_add(detail::multiply(twice, square), series, twice));
+  return detail::log_of_parts(static_cast<T>(twos), excess);
 }
 
 }  // namespace warpfold::detail
+
+namespace warpfold {
+
+/// e^x, with the same bits on every back end, which no platform's own promises.
+template <detail::floating T>
+[[nodiscard]] WARPFOLD_HOST_DEVICE T exp(T x) {
+  constexpr T limit = detail::same<T, float> ? 105 : 746;  // Past it, the result is 0 or infinite.
+  if (x != x) return x;
+  const detail::exp_parts<T> parts(detail::lesser(detail::greater(x, -limit), limit));
+  const auto power = [](int twos) {
+    const auto biased = static_cast<detail::bits_t<T>>(twos + detail::float_format<T>::bias);
+    return detail::bit_cast<T>(biased << detail::exp_parts<T>::fraction_bits);
+  };
+  const int twos = static_cast<int>(parts.twos);
+  return detail::rounded_product(detail::multiply(parts.near_one, power(twos / 2)), power(twos - (twos / 2)));
+}
+
+/// The natural logarithm, with the same bits on every back end.
+template <detail::floating T>
+[[nodiscard]] WARPFOLD_HOST_DEVICE T log(T x) {
+  using bits = detail::choose_t<detail::same<T, float>, int32_t, int64_t>;
+  constexpr int fraction_bits = detail::float_format<T>::precision - 1;
+  if (!(x > 0 && x < detail::highest<T>())) return x == 0 ? detail::lowest<T>() : x > 0 ? x : detail::not_a_number<T>();
+  const bool is_tiny = x < T{0x1p-100};  // And so perhaps subnormal.
+  const auto whole = detail::bit_cast<bits>(is_tiny ? detail::multiply(x, T{0x1p64}) : x);
+  const bits twos = (whole - detail::bit_cast<bits>(T{0x1.6ap-1})) >> fraction_bits;
+  return detail::log_of_parts(static_cast<T>(twos - (is_tiny ? 64 : 0)),
+                              detail::subtract(detail::bit_cast<T>(whole - (twos << fraction_bits)), T{1}));
+}
+
+}  // namespace warpfold
 WARPFOLD_END_SHARED_CODE

@@ -23,6 +23,19 @@ inline transposed_plan plan_transposed(int64_t lines, int64_t length, int64_t co
           divide_up(length, transposed_plan::chunk)};
 }
 
+/// Over few columns the runs of a warp's lanes already lie close together. Short lines would need much scratch for
+/// their last chunks.
+inline bool is_worth_transposing(const axis_split& split) {
+  return split.neighbour_distance() >= 32 && split.line_length() >= 1024;
+}
+
+/// The job that folds `count` of `job`'s states.
+template <class Job>
+auto job_over_totals(const Job& job, int64_t count, const slot<typename Job::state>* totals) {
+  return segment_job{span_view<const slot<typename Job::state>>{{count}, totals}, one_line{}, job.out,
+                     over_states<typename Job::fold_type>{job.fold}};
+}
+
 /// Folds chunks of each line into scratch, and then each line's totals as a segment.
 template <class Site, class Job>
 void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
@@ -32,18 +45,15 @@ void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
   const int64_t total_count = split.line_count() * chunking.chunks;
   const even_segments lines{
       split.line_count(), chunking.chunks, 0, {.outer_stride = chunking.chunks, .inner = {}}, split.outputs()};
-  const segment_job over_totals{span_view<const held>{{total_count}, nullptr}, one_line{}, job.out,
-                                over_states<typename Job::fold_type>{job.fold}};
+  const auto over_totals = job_over_totals(job, total_count, nullptr);
   segments_plan plan = plan_segments(over_totals, lines);
-  plan.queue.offset = divide_up(total_count * sizeof(held), 16) * 16;
+  plan.queue.offset = divide_up(total_count * facts_of(job).state_bytes, 16) * 16;
 
   site.run(scratch_through(over_totals, plan.queue), [&](const auto& call, const workspace& scratch) {
-    auto second = over_totals;
     held* const totals = scratch.array<held>();
-    second.input.data = totals;
     const int64_t blocks = divide_up(chunking.lanes, segment_tuning::transposed_threads);
     call.template launch<transposed_kernel<Job>>(blocks, segment_tuning::transposed_threads, job, chunking, totals);
-    launch_segments(call, second, lines, plan, scratch);
+    launch_segments(call, job_over_totals(job, total_count, totals), lines, plan, scratch);
   });
 }
 
@@ -53,10 +63,9 @@ void gpu_axes(const Site& site, const View& input, const axis_split& split, cons
   if (split.has_plain_lines(input))
     return gpu_segments(site, split.plain_job(input, out, fold), split.plain_segments());
   const auto job = split.table_job(input, out, fold, log_gpu_band);
-  // Over few columns the runs of a warp's lanes already lie close together. Short lines would need much scratch for
-  // their last chunks, and large values more registers than there are.
+  // Large values would need more registers than there are.
   if constexpr (seat_shape_t<decltype(job)>::bytes <= 16) {
-    if (split.neighbour_distance() >= 32 && split.line_length() >= 1024) return gpu_transposed(site, job, split);
+    if (is_worth_transposing(split)) return gpu_transposed(site, job, split);
   }
   gpu_segments(site, job, split.table_segments());
 }

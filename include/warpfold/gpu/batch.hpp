@@ -30,7 +30,7 @@ inline constexpr bool batches_bands = Job::is_table && same<Segments, even_segme
 
 template <class Job>
 WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
-  return seat_shape_t<Job>::rounds * seating{job.lines.log_width}.seats();
+  return facts_of(job).seat_rounds * seating{job.lines.log_width}.seats();
 }
 
 template <class Job, class Segments>

@@ -55,9 +55,8 @@ struct piece_queue {
   }
 
   /// The end of its arrays in the scratch.
-  template <class State>
-  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int log_width) const {
-    return totals_offset() + ((capacity * bands << log_width) * sizeof(slot<State>));
+  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {
+    return totals_offset() + ((capacity * bands << log_width) * state_bytes);
   }
 
   /// Each entry has the number of its piece, and a segment's first entry has the segment.

@@ -11,8 +11,8 @@ namespace warpfold::detail {
 template <class Site, view View, class Out, class Fold>
 void run_reduce(const Site& site, const View& input, const Out& out, const Fold& fold) {
   using shape = whole_input_shape_t<View, Fold>;
-  const reduce_plan plan = plan_reduce<shape>(input.size());
-  site.run(reduce_scratch_bytes<shape, typename Fold::state>(input.size()),
+  const reduce_plan plan = plan_reduce(shape{}, input.size(), shape::max_blocks);
+  site.run(reduce_scratch_bytes(shape{}, input.size(), sizeof(slot<typename Fold::state>)),
            [&](const auto& call, const workspace& scratch) {
              call.template launch<reduce_kernel<shape, View, Out, Fold>>(plan.blocks, shape::threads, input, out, fold,
                                                                          plan, scratch);
@@ -23,13 +23,9 @@ template <class Site, view View, class Out, tallies Fold>
 void run_reduce(const Site& site, const View& input, const Out& out, const Fold& fold) {
   using shape = tally_shape_t<View, Fold>;
   site.run(workspace::header_bytes, [&](const auto& call, const workspace& scratch) {
-    const int64_t rounds = divide_up(greater<int64_t>(input.size(), 1), shape::warps * shape::tile_items);
-    const int64_t blocks =
-        lesser<int64_t>(rounds, lesser(call.multiprocessors() * shape::blocks_each, shape::max_blocks));
-    // Chunks are short enough for each warp to get several.
-    const auto tiles = static_cast<int>(lesser<int64_t>(floor_power_of_two(rounds / blocks / 8), shape::chunk_tiles));
-    call.template launch<tally_kernel<shape, View, Out, Fold>>(blocks, shape::threads, input, out, fold,
-                                                               tiles * shape::tile_items, scratch);
+    const tally_plan plan = plan_tally(shape{}, input.size(), call.multiprocessors());
+    call.template launch<tally_kernel<shape, View, Out, Fold>>(plan.blocks, shape::threads, input, out, fold,
+                                                               plan.chunk_items, scratch);
   });
 }
 

@@ -16,28 +16,29 @@ struct reduce_plan {
   int blocks;  // That have items, or 1 if there are none.
 };
 
+/// `shape` is a `reduce_shape`, or has the same members.
 template <class Shape>
-WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(int64_t count, int max_blocks = Shape::max_blocks) {
+WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(Shape shape, int64_t count, int max_blocks) {
   // A lone block spreads even a small input over its warps, and saves the second stage.
-  const bool alone = count <= Shape::warps * Shape::tile_items;
-  const auto covers = [count](int blocks, int log_share) {
-    return (int64_t{blocks} * Shape::warps << log_share) >= count;
+  const bool alone = count <= shape.warps * shape.tile_items;
+  const auto covers = [count, shape](int blocks, int log_share) {
+    return (int64_t{blocks} * shape.warps << log_share) >= count;
   };
   int log_share = 0;
-  while ((1 << log_share) < (alone ? Shape::row_items : Shape::tile_items)) ++log_share;
+  while ((1 << log_share) < (alone ? shape.row_items : shape.tile_items)) ++log_share;
   // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
-  while ((1 << log_share) < Shape::ample_tiles * Shape::tile_items && !covers(Shape::max_blocks / 4, log_share))
+  while ((1 << log_share) < shape.ample_tiles * shape.tile_items && !covers(shape.max_blocks / 4, log_share))
     ++log_share;
   while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;
-  return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / Shape::warps) + 1};
+  return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / shape.warps) + 1};
 }
 
 /// Enough for `count` items or fewer.
-template <class Shape, class State>
-WARPFOLD_HOST_DEVICE constexpr size_t reduce_scratch_bytes(int64_t count) {
-  if (plan_reduce<Shape>(count).blocks == 1) return 0;
-  const int64_t blocks = lesser<int64_t>(divide_up(count, Shape::warps * Shape::tile_items), Shape::max_blocks);
-  return workspace::header_bytes + (blocks * sizeof(slot<State>));
+template <class Shape>
+WARPFOLD_HOST_DEVICE constexpr size_t reduce_scratch_bytes(Shape shape, int64_t count, size_t slot_bytes) {
+  if (plan_reduce(shape, count, shape.max_blocks).blocks == 1) return 0;
+  const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.tile_items), shape.max_blocks);
+  return workspace::header_bytes + (blocks * slot_bytes);
 }
 
 /// Each block folds one piece; the last to finish folds the pieces' totals.
@@ -50,7 +51,7 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
 
   const int64_t count = input.count();
   if constexpr (View::counted_late) {
-    plan = plan_reduce<Shape>(count, simt::block_count());
+    plan = plan_reduce(Shape{}, count, simt::block_count());
     simt::block_barrier();  // The output may be the count, so all must have read it before any goes on.
   }
   const int64_t piece = int64_t{Shape::warps} << plan.log_share;
@@ -70,7 +71,7 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
       using tuned = reduce_shape_t<aligned_view<held>, held>;
       using shape = reduce_shape<Shape::threads, Shape::resident_threads, lesser(tuned::rows, 4), tuned::run, 1>;
       const aligned_view<held> pieces{{{plan.blocks}, totals}};
-      total = block_fold<shape>(pieces, 0, plan.blocks, plan_reduce<shape>(plan.blocks).log_share,
+      total = block_fold<shape>(pieces, 0, plan.blocks, plan_reduce(shape{}, plan.blocks, 1).log_share,
                                 over_states<const Fold&>{fold});
     }
   }

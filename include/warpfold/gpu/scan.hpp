@@ -37,10 +37,10 @@ void run_with_queue(const Site& site, const Job& job, tile_queue queue, size_t b
 
 template <class Job>
 void launch_tiles(const gpu_call& call, const Job& job, const tile_queue& queue) {
-  using shape = tile_shape<Job>;
-  const int64_t resident = int64_t{call.multiprocessors()} * (shape::resident_threads / shape::threads);
+  const job_facts facts = facts_of(job);
+  const int64_t resident = int64_t{call.multiprocessors()} * (facts.scan_resident_threads / facts.scan_threads);
   const int64_t blocks = greater<int64_t>(lesser(queue.capacity * job.lines.bands(), resident), 1);
-  call.launch<scan_tiles_kernel<Job>>(blocks, shape::threads, job, queue);
+  call.launch<scan_tiles_kernel<Job>>(blocks, facts.scan_threads, job, queue);
 }
 
 /// Warps keep longer segments for themselves where there is enough work to hide how long that takes.
@@ -66,8 +66,8 @@ void launch_batches(const gpu_call& call, const Job& job, const Segments& segmen
                     const queue_rule& rule) {
   // A few steps for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.bands();
-  const int64_t runs_each = (job.input.size() / segments.size() / step_shape<Job>::run) + 1;
-  const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / step_shape<Job>::run / runs_each;
+  const int64_t runs_each = (job.input.size() / segments.size() / facts_of(job).scan_run) + 1;
+  const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / facts_of(job).scan_run / runs_each;
   const int64_t batch = greater<int64_t>(lesser(by_length, units / segment_tuning::ample_warps), 1);
   const int64_t blocks = divide_up(units, batch * (scan_tuning::batch_threads / warp_lanes));
   call.launch<scan_segments_kernel<Job, Segments>>(blocks, scan_tuning::batch_threads, job, segments,

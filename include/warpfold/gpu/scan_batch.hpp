@@ -41,7 +41,7 @@ struct scan_unit {
 
 template <class Job>
 WARPFOLD_HOST_DEVICE int step_rows_of(const Job& job) {
-  return (step_shape<Job>::rounds * step_shape<Job>::run * warp_lanes) >> job.lines.log_width;
+  return (facts_of(job).scan_rounds * facts_of(job).scan_run * warp_lanes) >> job.lines.log_width;
 }
 
 /// The whole warp calls each member.

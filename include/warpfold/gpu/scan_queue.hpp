@@ -14,7 +14,7 @@ struct alignas(16) scan_tile {
 
 template <class Job>
 WARPFOLD_HOST_DEVICE int tile_rows_of(const Job& job) {
-  return tile_shape<Job>::tile_items >> job.lines.log_width;
+  return facts_of(job).scan_tile_items >> job.lines.log_width;
 }
 
 /// A segment's tiles are neighbouring entries. They are either listed by an earlier kernel, or follow from segments of
@@ -73,7 +73,7 @@ struct tile_queue {
 
   template <class Job>
   [[nodiscard]] WARPFOLD_HOST_DEVICE static size_t totals_bytes(const Job& job, int64_t entries) {
-    return (entries * job.lines.bands() << job.lines.log_width) * sizeof(published<typename Job::state>);
+    return (entries * job.lines.bands() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
   }
 
   /// Every thread of the last kernel ends with this.

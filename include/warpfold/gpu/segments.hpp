@@ -10,17 +10,17 @@ namespace warpfold::detail {
 /// Refuses a job whose counts the kernels could not hold.
 template <class Job>
 void check_job_size(const char* call, const Job& job, int64_t segments, int64_t longest) {
-  using shape = seat_shape_t<Job>;
+  const job_facts facts = facts_of(job);
   check_device_items(call, segments, job.lines.count);
   check_device_items(call, longest, job.lines.count);
-  const int64_t most_rows = (int64_t{shape::rounds} * shape::run * seating{job.lines.log_width}.seats()) << 31;
+  const int64_t most_rows = (int64_t{facts.seat_rounds} * facts.seat_run * seating{job.lines.log_width}.seats()) << 31;
   if (Job::is_table) check_device_extent(call, longest, most_rows, "rows");
 }
 
 /// The scratch that a queue needs, and what lies before it.
 template <class Job>
 size_t scratch_through(const Job& job, const piece_queue& queue) {
-  const size_t end = queue.end_offset<typename Job::state>(job.lines.log_width);
+  const size_t end = queue.end_offset(facts_of(job).state_bytes, job.lines.log_width);
   return end == 0 ? 0 : workspace::header_bytes + end;
 }
 

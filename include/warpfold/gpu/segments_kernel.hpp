@@ -11,7 +11,7 @@ namespace warpfold::detail {
 template <class Job>
 WARPFOLD_HOST_DEVICE int64_t tile_rows(const Job& job) {
   if constexpr (Job::is_table) return 1024 >> job.lines.log_width;
-  else return greater(reduce_shape_t<typename Job::view_type, typename Job::state>::tile_items, 1024);
+  else return greater(facts_of(job).line_tile_items, 1024);
 }
 
 template <class Job>
@@ -47,7 +47,8 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
   const int64_t units = segments.size() * job.lines.bands();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
   const int64_t most = largest_batch(job);
-  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
+  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps
+                                    : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
   const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
   const int64_t batches =
       batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();

@@ -13,6 +13,21 @@ namespace warpfold::detail {
 template <view View, class Fold>
 using tally_shape_t = tally_shape<View, tally<Fold>::cells>;
 
+struct tally_plan {
+  int64_t blocks;
+  int chunk_items;
+};
+
+/// `shape` is a `tally_shape`, or has the same members.
+template <class Shape>
+WARPFOLD_HOST_DEVICE constexpr tally_plan plan_tally(Shape shape, int64_t count, int multiprocessors) {
+  const int64_t rounds = divide_up(greater<int64_t>(count, 1), shape.warps * shape.tile_items);
+  const int64_t blocks = lesser<int64_t>(rounds, lesser(multiprocessors * shape.blocks_each, shape.max_blocks));
+  // Chunks are short enough for each warp to get several.
+  const auto tiles = static_cast<int>(lesser<int64_t>(floor_power_of_two(rounds / blocks / 8), shape.chunk_tiles));
+  return {blocks, tiles * shape.tile_items};
+}
+
 /// A thread's cells are a column, so no two lanes meet in a bank whatever their exponents.
 template <int Cells, int Threads>
 struct tally_table {

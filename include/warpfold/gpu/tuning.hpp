@@ -173,4 +173,28 @@ struct step_shape {
   static constexpr int key_resident_threads = bytes <= 8 ? 1024 : 256;
 };
 
+/// All that plans need to know of a job's types.
+struct job_facts {
+  int state_bytes;  // In a slot.
+  int seat_run, seat_rounds, line_tile_items;
+  int log_scan_band, scan_run, scan_rounds, scan_tile_items, scan_threads, scan_resident_threads;
+};
+
+template <class Job>
+WARPFOLD_HOST_DEVICE constexpr job_facts facts_for() {
+  using state = typename Job::state;
+  return {sizeof(slot<state>),       seat_shape_t<Job>::run,
+          seat_shape_t<Job>::rounds, reduce_shape_t<typename Job::view_type, state>::tile_items,
+          log_scan_band<state>,      step_shape<Job>::run,
+          step_shape<Job>::rounds,   tile_shape<Job>::tile_items,
+          tile_shape<Job>::threads,  tile_shape<Job>::resident_threads};
+}
+
+/// The C library, which learns a job's types at run time, has an overload of this.
+template <class Job>
+WARPFOLD_HOST_DEVICE constexpr job_facts facts_of(const Job& /*job*/) {
+  constexpr job_facts facts = facts_for<Job>();
+  return facts;
+}
+
 }  // namespace warpfold::detail

@@ -74,6 +74,8 @@ class axis_split {
   [[nodiscard]] int64_t line_count() const { return items_over(places_.shape, kept_); }
   [[nodiscard]] int64_t line_length() const { return items_over(places_.shape, reduced_); }
   [[nodiscard]] const index_map& outputs() const { return outputs_; }
+  [[nodiscard]] const dimensions& reduced() const { return reduced_; }
+  [[nodiscard]] const dimensions& kept() const { return kept_; }
 
   /// Whether every line is one stretch of memory, the same in each of the input's arrays.
   template <view View>
@@ -83,8 +85,9 @@ class axis_split {
       alike = alike && array.places == places_;
       return array.base;
     });
-    return alike && line_length() > 0 && items_.strides == dimensions{1};
+    return alike && has_plain_lines();
   }
+  [[nodiscard]] bool has_plain_lines() const { return line_length() > 0 && items_.strides == dimensions{1}; }
 
   /// The job, and its segments, for an input that has plain lines.
   template <view View, class Out, class Fold>
@@ -103,6 +106,11 @@ class axis_split {
   }
   [[nodiscard]] even_segments table_segments() const { return {1, line_length()}; }
 
+  [[nodiscard]] bool lines_are_nearer() const {
+    if (kept_.size() == 0) return false;
+    return items_.shape.size() == 0 || places_.spacing(kept_[kept_.size() - 1]) < items_.spacing(nearest_item_axis());
+  }
+
   /// If items that are neighbours in memory lie a fixed number of places apart in one line, that number; else 0.
   [[nodiscard]] int64_t neighbour_distance() const {
     if (lines_are_nearer() || items_.shape.size() == 0) return 0;
@@ -119,11 +127,6 @@ class axis_split {
       if (!too_short && items_.spacing(axis) < items_.spacing(nearest)) nearest = axis;
     }
     return nearest;
-  }
-
-  [[nodiscard]] bool lines_are_nearer() const {
-    if (kept_.size() == 0) return false;
-    return items_.shape.size() == 0 || places_.spacing(kept_[kept_.size() - 1]) < items_.spacing(nearest_item_axis());
   }
 
   const char* call_;

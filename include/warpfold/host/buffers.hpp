@@ -64,16 +64,20 @@ auto written(const Out& out, int64_t count) {
   else return none{};
 }
 
+inline void check_address(const char* call, const void* address, size_t alignment, const char* role) {
+  if (address == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
+  if (const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignment; excess != 0) {
+    throw invalid_argument(call, std::string(role) + " starts " + std::to_string(excess) +
+                                     " bytes past an address aligned for its type; copy it to a multiple of " +
+                                     std::to_string(alignment));
+  }
+}
+
 /// Checks what holds on every back end, then calls `reachable(address, role)`.
 template <class Reachable, class... Arguments>
 void check_buffers(const char* call, const Reachable& reachable, const named<Arguments>&... arguments) {
-  const auto check = [&]<class T>(const T* address, int64_t /*count*/, const char* role) {
-    if (address == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
-    if (const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignof(T); excess != 0) {
-      throw invalid_argument(call, std::string(role) + " starts " + std::to_string(excess) +
-                                       " bytes past an address aligned for its type; copy it to a multiple of " +
-                                       std::to_string(alignof(T)));
-    }
+  [[maybe_unused]] const auto check = [&]<class T>(const T* address, int64_t /*count*/, const char* role) {
+    check_address(call, address, alignof(T), role);
     reachable(address, role);
   };
   (detail::for_each_buffer(arguments.argument, arguments.role, check), ...);

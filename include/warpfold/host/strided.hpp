@@ -131,6 +131,13 @@ struct layout {
     return few.shape.size() == 0 || few.strides == dimensions{1};
   }
 
+  /// Whether neighbours in a row are nearer in memory than neighbouring rows.
+  [[nodiscard]] bool rows_lie_together() const {
+    bool nearer = false;
+    for (int axis = 1; axis < shape.size(); ++axis) nearer |= spacing(axis) <= spacing(0);
+    return nearer;
+  }
+
   /// The distance between neighbours along an axis. One that never moves through memory counts as the farthest.
   [[nodiscard]] int64_t spacing(int64_t axis) const {
     return shape[axis] <= 1 || strides[axis] == 0 ? highest<int64_t>() : std::abs(strides[axis]);
@@ -249,11 +256,7 @@ struct by_rows {
   template <view View, class Out, class Fold>
   auto job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
     if constexpr (has_shape<View>) {
-      const layout places = leading_layout(input);
-      bool lines_are_nearer = false;
-      for (int axis = 1; axis < places.shape.size(); ++axis)
-        lines_are_nearer |= places.spacing(axis) <= places.spacing(0);
-      const many_lines lines = banded(line_count(input), lines_are_nearer, log_most_width);
+      const many_lines lines = banded(line_count(input), leading_layout(input).rows_lie_together(), log_most_width);
       return segment_job{of(input), lines, out, fold};
     } else {
       return segment_job{input, one_line{}, out, fold};

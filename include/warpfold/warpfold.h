@@ -1,0 +1,326 @@
+/* libwarpfold: the library from plain C, with types and operators described at run time. docs/c.md is the manual.
+ *
+ * Describe a call once, as a plan, and run it many times. Zero means "the default" in every member of every struct, so
+ * fill them with designated initialisers. The library copies all that it keeps. Every function is safe from any number
+ * of threads, and so is one plan. */
+#ifndef WARPFOLD_WARPFOLD_H
+#define WARPFOLD_WARPFOLD_H
+
+/* NOLINTBEGIN(modernize-*,performance-enum-size): this is C. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* ---- Errors ---- */
+
+typedef enum wf_status {
+  WF_OK,
+  WF_INVALID_ARGUMENT, /* Nothing was written. */
+  WF_INVALID_TYPE,     /* The types do not fit the operation. */
+  WF_OUT_OF_MEMORY,
+  WF_NO_DEVICE,     /* There is no GPU, no driver or no NVRTC. */
+  WF_CUDA_ERROR,    /* Perhaps from earlier work that was not ours. */
+  WF_COMPILE_ERROR, /* The message holds the compiler's log. Nothing was written. */
+  WF_INTERRUPTED,   /* By one of the caller's own functions. The outputs may be partly written. */
+  WF_INTERNAL_ERROR
+} wf_status;
+
+/* Why this thread's latest failed call failed. The text lasts until its next failure. */
+const char* wf_error_message(void);
+
+/* ---- Types ---- */
+
+typedef enum wf_scalar {
+  WF_DEFAULT_TYPE,
+  WF_BOOL,
+  WF_INT8,
+  WF_INT16,
+  WF_INT32,
+  WF_INT64,
+  WF_UINT8,
+  WF_UINT16,
+  WF_UINT32,
+  WF_UINT64,
+  WF_FLOAT16,
+  WF_BFLOAT16,
+  WF_FLOAT32,
+  WF_FLOAT64,
+  WF_COMPLEX64,
+  WF_COMPLEX128
+} wf_scalar;
+
+typedef struct wf_field {
+  wf_scalar scalar;
+  size_t offset;
+} wf_field;
+
+/* A scalar, or else a struct of up to 256 aligned fields. Nested structs and arrays are listed field by field. */
+typedef struct wf_type {
+  wf_scalar scalar;
+  const wf_field* fields;
+  int field_count;
+  size_t bytes; /* The struct's sizeof. */
+} wf_type;
+
+/* ---- Functions that run on both back ends ---- */
+
+/* Operands have the step's own type unless it says otherwise. Integers wrap, and each float step rounds once. Halves
+ * can only be passed, selected and converted. Of arithmetic, complex numbers have WF_ADD and WF_MULTIPLY. */
+typedef enum wf_opcode {
+  WF_ARGUMENT, /* Input field number operands[0]. */
+  WF_CONSTANT, /* wf_arguments.constants[operands[0]], which is not complex. */
+  WF_CONVERT,  /* From any type, but from a complex one only to another or to bool. Floats saturate as integers. */
+  WF_SELECT,   /* operands[0], a bool, ? operands[1] : operands[2] */
+  WF_ADD,
+  WF_SUBTRACT,
+  WF_MULTIPLY,
+  WF_DIVIDE,       /* Floats. */
+  WF_FLOOR_DIVIDE, /* This and the remainder follow NumPy: an integer divided by 0 gives 0. */
+  WF_REMAINDER,
+  WF_LESSER, /* As WF_MINIMUM and WF_MAXIMUM. */
+  WF_GREATER,
+  WF_NEGATE,
+  WF_ABSOLUTE,
+  WF_FLOOR,
+  WF_SQRT,
+  WF_EXP, /* As warpfold::exp and warpfold::log. */
+  WF_LOG,
+  WF_IS_LESS, /* These three give a bool, from two real operands of one type. */
+  WF_IS_AT_MOST,
+  WF_IS_EQUAL,
+  WF_AND, /* These four are bitwise, and logical for bools. */
+  WF_OR,
+  WF_XOR,
+  WF_NOT,
+  WF_SHIFT_LEFT, /* A count that is negative or too large shifts every bit out. */
+  WF_SHIFT_RIGHT,
+  WF_REAL_PART, /* Of a complex number. */
+  WF_IMAGINARY_PART,
+  WF_COMPLEX /* From its two parts. */
+} wf_opcode;
+
+typedef struct wf_step {
+  wf_opcode opcode;
+  wf_scalar type;
+  int operands[3]; /* The numbers of earlier steps. */
+} wf_step;
+
+/* Up to 4096 steps, all of which run. Its inputs are an item's fields, or for an operator the left accumulator's and
+ * then the right one's. */
+typedef struct wf_function {
+  const wf_step* steps;
+  int step_count;
+  const int* results; /* The step that gives each field of the result. */
+  int result_count;
+} wf_function;
+
+/* ---- Inputs ---- */
+
+typedef enum wf_view_kind {
+  WF_ARRAY,     /* Items of `type`. Each of the first three kinds takes one wf_array when the plan runs. */
+  WF_BITMAP,    /* Bools, one to a bit, lowest first. */
+  WF_IOTA,      /* int64: an item is its own offset, as if read from memory that held 0, 1, 2, ... */
+  WF_ZIP,       /* The fields of all `parts`, which have one shape. */
+  WF_TRANSFORM, /* `function` of parts[0]. */
+  WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the integers parts[1], whose shape it has. */
+  WF_MASKED     /* parts[0], absent where the integer or bool parts[1] is 0. */
+} wf_view_kind;
+
+typedef struct wf_view {
+  wf_view_kind kind;
+  wf_type type;
+  const struct wf_view* parts;
+  int part_count;
+  wf_function function;
+} wf_view;
+
+/* Item (i, j, ...) is at `offset + i * strides[0] + j * strides[1] + ...`, counted in items from `data`. */
+typedef struct wf_array {
+  const void* data;
+  int64_t length; /* If there is no shape. */
+  const int64_t* shape;
+  const int64_t* strides; /* With none, it is row-major with no gaps. */
+  int rank;               /* Up to 32. */
+  int64_t offset;
+} wf_array;
+
+/* ---- What to compute ---- */
+
+typedef enum wf_fold_kind {
+  WF_CUSTOM, /* Your own operator. */
+  WF_PLUS,
+  WF_MULTIPLIES,
+  WF_MINIMUM,
+  WF_MAXIMUM,
+  WF_BIT_AND,
+  WF_BIT_OR,
+  WF_BIT_XOR,
+  WF_LOGICAL_AND,
+  WF_LOGICAL_OR,
+  WF_SUM,
+  WF_PROD,
+  WF_MIN,
+  WF_MAX,
+  WF_ANY,
+  WF_ALL,
+  WF_ARGMIN, /* {value, int64_t index} */
+  WF_ARGMAX,
+  WF_MINMAX, /* {min, max} */
+  WF_COUNT,
+  WF_MEAN,
+  WF_VAR,
+  WF_STDDEV,
+  WF_NORM,
+  WF_LOGSUMEXP,
+  WF_DOT,       /* Of items with two fields. */
+  WF_EXACT_SUM, /* Integers give a 64-bit integer, which saturates. */
+  WF_EXACT_DOT
+} wf_fold_kind;
+
+/* Sets out[i] = left[i] op right[i] for `count` accumulators. Several threads call it at once. It returns 0, or
+ * anything else to stop the run. */
+typedef int wf_pair_function(const void* left, const void* right, void* out, int64_t count, void* context);
+
+typedef struct wf_fold {
+  wf_fold_kind kind;
+  wf_type accumulator; /* As accumulate_as. The default is C++'s, and for WF_CUSTOM the items' own type. */
+  bool has_init;       /* Operators, and WF_SUM to WF_ALL. */
+  bool init_on_device; /* It is read where and when the work runs. */
+  bool has_empty;      /* As or_else. */
+  bool skip_nan;
+  int64_t ddof;
+
+  /* For WF_CUSTOM: `function`; or any of `source` or `lto_ir` for the GPU, and `pairs` for the CPU. */
+  wf_function function;
+  const char* source; /* C++ that defines `name`: as T(T, T), or as void(const T* left, const T* right, T* out). */
+  const void* lto_ir; /* Defines extern "C" void name(const void* left, const void* right, void* out). */
+  size_t lto_ir_bytes;
+  const char* name;
+  wf_pair_function* pairs;
+  void* context;
+} wf_fold;
+
+/* ---- Plans ---- */
+
+typedef enum wf_algorithm {
+  WF_REDUCE,           /* Over some axes, or all. */
+  WF_SEGMENTED_REDUCE, /* `guide` is n + 1 offsets, or n begins if there are `ends`. */
+  WF_REDUCE_BY_KEY,    /* `guide` is the keys. */
+  WF_SCAN,             /* Along one axis, or over all items in row-major order. */
+  WF_SEGMENTED_SCAN,
+  WF_SCAN_BY_KEY
+} wf_algorithm;
+
+typedef struct wf_spec {
+  wf_algorithm algorithm;
+  bool exclusive; /* For scans. */
+  const wf_view* input;
+  const wf_view* guide;
+  const wf_view* ends;
+  const wf_fold* folds; /* Several run side by side, in one pass, and take no init. */
+  int fold_count;       /* 0 means 1. */
+  /* The arrays to write, whose fields in turn receive those of the results, converted. By key, the keys' come first,
+   * and the number of runs last. By default each field has an array of its own type, but your own structs stay whole.
+   */
+  const wf_type* outputs;
+  int output_count;
+} wf_spec;
+
+typedef struct wf_plan wf_plan;
+
+/* Checks all that depends on types alone. It needs no GPU. */
+wf_status wf_plan_create(const wf_spec* spec, wf_plan** plan);
+
+/* Work that the plan has put on a stream may still be pending. Null is allowed. */
+void wf_plan_destroy(wf_plan* plan);
+
+/* The plan's output types, given or default. They last as long as it does. */
+const wf_type* wf_plan_outputs(const wf_plan* plan, int* count);
+
+/* The type that fold number `fold` converts its items to, or null if there is no such fold. */
+const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold);
+
+/* Contiguous, in row-major order. */
+typedef struct wf_output {
+  void* data;     /* If there are several outputs, null discards this one. */
+  int64_t length; /* Must be the number of results. By key, it must allow for a run of each key. */
+} wf_output;
+
+typedef struct wf_arguments {
+  const wf_array* inputs; /* For the input's views, depth first; then for the guide's, and the ends'. */
+  int input_count;
+  const wf_output* outputs;
+  int output_count;
+  const int64_t* axes; /* Null means all. Negative ones count from the last. */
+  int axis_count;
+  const uint64_t* constants; /* Each value is in the first bytes of its word. */
+  int constant_count;
+  const void* init;           /* An accumulator. */
+  const void* const* empties; /* For each fold that has one, a result: a scalar, or a struct of its fields. */
+} wf_arguments;
+
+typedef struct wf_where {
+  bool gpu;
+
+  int threads;                       /* On the CPU. 0 means OpenMP's default. */
+  int (*interrupted)(void* context); /* Asked now and then, on the calling thread. Anything but 0 stops the run. */
+  void* context;
+
+  int device;    /* On the GPU: the one that `stream` belongs to. */
+  void* stream;  /* A cudaStream_t. Null is the legacy default stream. */
+  bool check;    /* First waits to find bad offsets and indices, as the CPU always does. Ignored under capture. */
+  void* scratch; /* In place of the library's pool. It may be dirty and misaligned. */
+  size_t scratch_bytes;
+} wf_where;
+
+/* On the CPU this returns when the results are written. On the GPU it only enqueues work, after compiling the kernels
+ * if no cache has them. */
+wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments);
+
+/* The `scratch_bytes` that this run would need on that GPU. No data pointer is followed. */
+wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes);
+
+/* Compiles what this run would launch on a GPU of `architecture`, such as 90, into the caches. It needs NVRTC, but no
+ * GPU, and follows no data pointer. If `ptx` is not null it gives the PTX instead, which lasts as long as the process.
+ */
+wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx);
+
+/* How many modules this process has compiled, and how many it has read from disk. */
+void wf_cache_counts(int64_t* compiled, int64_t* read);
+
+/* ---- The little of CUDA that a program or a binding needs around a plan. Only `device` and `stream` count. ---- */
+
+/* 0 if there is no driver. */
+int wf_device_count(void);
+
+/* The calling thread's current device, or 0. */
+int wf_current_device(void);
+
+/* The device that `address` is on, or -1 for the host. */
+int wf_device_of(const void* address);
+
+/* These three wait, as cudaMalloc, cudaFree and cudaMemcpy may. */
+wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory);
+wf_status wf_device_free(const wf_where* where, void* memory);
+wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes);
+
+/* Fills with zeros, in stream order. */
+wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes);
+
+/* Makes the stream wait for what is now in `earlier`, unless just one of the two is being captured. */
+wf_status wf_stream_follow(const wf_where* where, void* earlier);
+wf_status wf_stream_wait(const wf_where* where);
+wf_status wf_stream_is_capturing(const wf_where* where, bool* capturing);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,performance-enum-size) */
+
+#endif

@@ -1,0 +1,126 @@
+"""Parallel reductions and scans for GPU and CPU, with one answer everywhere.
+
+    >>> import warpfold as wf
+    >>> float(wf.reduce([1.5, 2.0, 4.0], lambda a, b: a * b))
+    12.0
+
+Every function takes NumPy, PyTorch, CuPy, JAX, pandas and Arrow arrays, runs where the array is, and returns its kind.
+"""
+
+from . import reducers
+from ._algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
+from ._arrays import Buffer
+from ._call import set_num_threads
+from ._compute import (
+    ConstantIterator,
+    CountingIterator,
+    Determinism,
+    PermutationIterator,
+    TransformIterator,
+    ZipIterator,
+    make_reduce_into,
+    reduce_into,
+)
+from ._elementary import where
+from ._folds import Extremes, Indexed
+from ._functions import exp, log, sqrt
+from ._native import CompileError, CudaError
+from ._numpy import (
+    all,
+    any,
+    argmax,
+    argmin,
+    cumprod,
+    cumsum,
+    dot,
+    logsumexp,
+    max,
+    mean,
+    min,
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+    norm,
+    prod,
+    std,
+    sum,
+    var,
+)
+from ._operators import CudaOperator, OpKind
+from ._structs import gpu_struct
+from ._trace import TraceError
+from ._views import View, gather, iota, masked, transform, zip
+
+__version__ = "0.1.0"
+__all__ = [
+    "Buffer",
+    "CompileError",
+    "ConstantIterator",
+    "CountingIterator",
+    "CudaError",
+    "CudaOperator",
+    "Determinism",
+    "Explanation",
+    "Extremes",
+    "Indexed",
+    "OpKind",
+    "PermutationIterator",
+    "TraceError",
+    "TransformIterator",
+    "View",
+    "ZipIterator",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "cumprod",
+    "cumsum",
+    "dot",
+    "exp",
+    "explain",
+    "gather",
+    "gpu_struct",
+    "iota",
+    "log",
+    "logsumexp",
+    "make_reduce_into",
+    "masked",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "norm",
+    "prod",
+    "reduce",
+    "reduce_by_key",
+    "reduce_into",
+    "reducers",
+    "scan",
+    "segmented_reduce",
+    "set_num_threads",
+    "sqrt",
+    "std",
+    "sum",
+    "transform",
+    "var",
+    "where",
+    "zip",
+]

@@ -1,0 +1,133 @@
+"""An array as the C library needs it, and the interface behind which each array library stands."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._types import BFLOAT16, BY_NAME, Element, Scalar
+
+HOST = -1  # As a device.
+LEGACY_STREAM = 1
+Shape = tuple[int, ...]
+
+DLPACK_TYPES = {
+    (
+        4 if scalar is BFLOAT16 else {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}[scalar.kind],
+        8 * scalar.storage.itemsize,
+        1,
+    ): scalar
+    for scalar in BY_NAME.values()
+}
+
+
+@dataclass(slots=True)
+class Array:
+    library: Library
+    owner: Any  # Keeps the memory alive.
+    address: int
+    shape: Shape
+    strides: Shape | None  # In items. None is row-major with no gaps.
+    element: Element
+    device: int = HOST
+    stream: int = LEGACY_STREAM  # On which it is ready.
+    read_only: bool = False
+    is_copy: bool = False  # Of what the caller gave.
+    portable: bool = False  # It was a list or a number, and goes wherever the call does.
+    mask: Array | None = None  # False where an item is absent.
+    first_bit: int | None = None  # If it is a bitmap.
+
+    @property
+    def is_packed(self) -> bool:
+        strides = self.strides or packed_strides(self.shape)
+        pairs = zip(self.shape, strides, packed_strides(self.shape), strict=True)
+        return 0 in self.shape or all(extent == 1 or stride == packed for extent, stride, packed in pairs)
+
+
+def packed_strides(shape: Shape) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def in_items(strides: Shape, shape: Shape, size: int) -> Shape | None:
+    """Strides in bytes as strides in items, or None if they are no whole numbers of those."""
+    if any(stride % size for stride, extent in zip(strides, shape, strict=True) if extent > 1):
+        return None
+    return tuple([stride // size for stride in strides])
+
+
+def place_name(device: int) -> str:
+    return "the host" if device == HOST else f"GPU {device}"
+
+
+class Library:
+    """How to read and make the arrays of one library. By default results are our own `Buffer`s."""
+
+    #: Whether its arrays may be freed, and read, without regard to our stream. If so, a call waits for its work.
+    unordered = True
+    #: Whether a result needs nothing from the input but its device.
+    is_plain = False
+
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        raise NotImplementedError
+
+    def empty(self, shape: Shape, element: Element, device: int) -> tuple[Any, int]:
+        """An array that is packed, and its address."""
+        made = Buffer(shape, element, device)
+        return made, made.memory.address
+
+    def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
+        """What the caller gets for an array from `empty`."""
+        return made
+
+    def first_rows(self, made: Any, rows: int) -> Any:
+        made.shape = (rows, *made.shape[1:])
+        return made
+
+    def assign(self, out: Any, made: Any) -> None:
+        raise NotImplementedError
+
+    def on_stream(self, device: int, stream: int) -> contextlib.AbstractContextManager[Any]:
+        """Makes `stream` the library's current one."""
+        return contextlib.nullcontext()
+
+    def used_on(self, array: Any, stream: int) -> None:
+        """Work on a stream other than the current one uses `array`."""
+
+    def written(self, out: Any) -> None:
+        """`out` has changed behind the library's back."""
+
+
+class Buffer:
+    """A result for an array whose library cannot make one. Take it with `from_dlpack` or the CUDA array interface."""
+
+    __module__ = "warpfold"
+
+    def __init__(self, shape: Shape, element: Element, device: int) -> None:
+        self.shape, self.element, self.device = shape, element, device
+        self.memory = _native.Memory(device, math.prod(shape) * element.storage.itemsize)
+
+    def __repr__(self) -> str:
+        return f"<warpfold.Buffer {self.shape} of {self.element} on {place_name(self.device)}>"
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (1, 0) if self.device == HOST else (2, self.device)
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> object:
+        """Its work has ended, so no stream needs to wait."""
+        if not isinstance(self.element, Scalar) or copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("warpfold: DLPack can give only numbers, and only where they are, with no copy")
+        code, bits, _ = next(key for key, scalar in DLPACK_TYPES.items() if scalar is self.element)
+        return self.memory.capsule(self.shape, code, bits, max_version is not None and max_version[0] >= 1)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self.device == HOST or self.element is BFLOAT16:
+            raise AttributeError("__cuda_array_interface__")
+        dtype = self.element.storage
+        address = 0 if 0 in self.shape else self.memory.address
+        return {"version": 3, "shape": self.shape, "typestr": dtype.str, "descr": dtype.descr, "data": (address, False)}

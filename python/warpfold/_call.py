@@ -1,0 +1,240 @@
+"""One call of the C library: where it runs, its plan, its outputs, and the ordering of its streams."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import enum
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import HOST, LEGACY_STREAM, Array, Library, Shape, place_name
+from ._device_libraries import OWN
+from ._folds import Fold
+from ._host_libraries import NUMPY
+from ._libraries import borrow
+from ._toolkit import preload
+from ._types import Element, Type, leaves, spec_of
+from ._views import Node
+
+if TYPE_CHECKING:
+    from ._native import Arguments, ArraySpec
+
+make_plan = functools.lru_cache(maxsize=1024)(_native.Plan)
+
+
+class Algorithm(enum.IntEnum):
+    """wf_algorithm."""
+
+    REDUCE = 0
+    SEGMENTED_REDUCE = enum.auto()
+    REDUCE_BY_KEY = enum.auto()
+    SCAN = enum.auto()
+    SEGMENTED_SCAN = enum.auto()
+
+
+class Settings:
+    threads = 0
+
+
+def set_num_threads(count: int | None) -> None:
+    """Sets the most threads that a call on the CPU uses. None means OpenMP's default. No result depends on it."""
+    if count is not None and operator.index(count) < 1:
+        raise ValueError(f"warpfold: asked for {count} threads; pass 1 or more, or None for the default")
+    Settings.threads = min(count or 0, 2**31 - 1)
+
+
+@dataclass(slots=True)
+class Output:
+    """An array that a call fills: `out`, or else a new one. With neither `keep` nor `out` its results are dropped."""
+
+    element: Element
+    shape: Shape
+    out: Any = None
+    keep: bool = True
+    target: Array | None = None  # `out`, borrowed.
+
+
+def output_into(out: Any, result: Type, shape: Shape, stream: int | None, *, strict: bool = True) -> Output:
+    """Unless `strict`, any number type serves, and any shape with as many items."""
+    if isinstance(out, list | tuple | range | int | float | complex | np.generic):
+        raise TypeError(f"warpfold: out must be an array, not a {type(out).__name__}")
+    target = borrow(out, stream)
+    if target.read_only or target.mask is not None:
+        raise ValueError("warpfold: out is read-only, or masked; pass an array that can be written")
+    if not target.is_packed and (
+        target.library.unordered
+        or any(step == 0 and extent > 1 for step, extent in zip(target.strides or (), target.shape, strict=True))
+    ):
+        raise ValueError(
+            "warpfold: out repeats its items, or is strided and of a library that cannot copy; pass a contiguous one"
+        )
+    if target.shape != shape and (strict or math.prod(target.shape) != math.prod(shape)):
+        raise ValueError(f"warpfold: out has the shape {target.shape}, but the result has {shape}")
+    ranks = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+    for given, wanted in zip(leaves(result), leaves(target.element), strict=False):
+        if strict and ranks[given.kind] > ranks[wanted.kind]:
+            raise TypeError(f"warpfold: out holds {wanted}, which would lose part of each {given} result")
+    return Output(target.element, target.shape, out, target=target)
+
+
+@dataclass(slots=True)
+class Call:
+    algorithm: Algorithm
+    views: Sequence[Node]  # The input, and then the keys or the offsets.
+    folds: Sequence[Fold]
+    stream: int | None = None
+    axes: Shape | None = None
+    exclusive: bool = False
+    check: bool = True
+    empties: tuple[bytes | None, ...] | None = None
+    constants: list[int] = field(default_factory=list)
+
+    def plan(self, outputs: Sequence[Output] = ()) -> _native.Plan:
+        self.constants = []
+        views = tuple([view.spec(self.constants) for view in self.views])
+        folds = tuple([fold.spec(self.constants) for fold in self.folds])
+        return make_plan(
+            self.algorithm, self.exclusive, views, folds, tuple([spec_of(each.element) for each in outputs])
+        )
+
+    def arguments(self, outputs: tuple[tuple[int, int], ...], moved: dict[int, Any]) -> Arguments:
+        """`moved` has the copies of some arrays, by identity."""
+        inputs: list[ArraySpec] = []
+        for view in self.views:
+            for node in view.terminals():
+                array = node.array
+                address = 0 if array is None else moved[id(array)].address if id(array) in moved else array.address
+                inputs.append((address, node.shape, node.strides, node.offset))
+        init = self.folds[0].init
+        start = init.address if isinstance(init, Array) else init
+        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, self.empties
+
+    def load_compilers(self) -> None:
+        preload("nvrtc")
+        if any(fold.code and fold.code.ltoir for fold in self.folds):
+            preload("nvJitLink")
+
+
+def first_array(view: Node) -> Array | None:
+    return next((node.array for node in view.terminals() if node.array is not None and not node.array.portable), None)
+
+
+class Run:
+    """A call in its place. Within it, the arrays' libraries work on the call's stream."""
+
+    def __init__(self, call: Call, outputs: Sequence[Output]) -> None:
+        self.call, self.outputs = call, outputs
+        arrays = [node.array for view in call.views for node in view.terminals() if node.array is not None]
+        arrays += [
+            each for each in (call.folds[0].init, *(output.target for output in outputs)) if isinstance(each, Array)
+        ]
+        self.portable = [array for array in arrays if array.portable]
+        self.arrays = [array for array in arrays if not array.portable]
+
+        devices = {array.device for array in self.arrays}
+        if len(devices) > 1:
+            raise ValueError(
+                f"warpfold: the arrays are on {' and '.join(map(place_name, sorted(devices)))}; move them to one"
+            )
+        if devices == {HOST} and call.stream is not None:
+            raise ValueError("warpfold: a stream was given, but the arrays are on the host")
+        self.device = devices.pop() if devices else HOST if call.stream is None else _native.current_device()
+        self.like = self.arrays[0] if self.arrays else None
+        self.library: Library = self.like.library if self.like else NUMPY if self.device == HOST else OWN
+        self.stream = call.stream or (self.like.stream if self.like else LEGACY_STREAM)
+        self.others = {array.stream for array in self.arrays} - {self.stream}
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self) -> Run:
+        if self.others:
+            for library in {array.library for array in self.arrays if array.stream != self.stream}:
+                self._stack.enter_context(library.on_stream(self.device, self.stream))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def refuse_capture(self, reason: str) -> None:
+        if self.device != HOST and _native.is_capturing(self.device, self.stream):
+            raise ValueError(f"warpfold: the stream is being captured, but {reason}")
+
+    def _uploads(self) -> dict[int, Any]:
+        copies = {}
+        for array in self.portable:
+            copies[id(array)] = memory = _native.Memory(self.device, array.owner.nbytes)
+            _native.copy(self.device, self.stream, memory.address, array.address, array.owner.nbytes)
+        return copies
+
+    def launch(self) -> list[Any]:
+        """Gives each output's array, as its library made it."""
+        call, device, stream = self.call, self.device, self.stream
+        plan = call.plan(self.outputs)
+        waits = device != HOST and (
+            bool(self.portable) or self.library.unordered or any(a.library.unordered for a in self.arrays)
+        )
+        if waits:
+            self.refuse_capture("lists, and arrays other than PyTorch's and CuPy's, need a wait")
+        for other in self.others:
+            _native.follow(device, stream, other)
+        made, addresses = [], []
+        for output in self.outputs:
+            target = output.target
+            if target is not None and target.is_packed and not target.is_copy:
+                array, address = output.out, target.address
+            elif target is not None:
+                array, address = target.library.empty(output.shape, output.element, device)
+            else:
+                array, address = self.library.empty(output.shape, output.element, device) if output.keep else (None, 0)
+            if call.algorithm == Algorithm.SEGMENTED_SCAN and array is not output.out:  # It may leave places unwritten.
+                if target is None:
+                    _native.clear(device, stream, address, math.prod(output.shape) * output.element.storage.itemsize)
+                else:
+                    target.library.assign(array, output.out)
+            made.append(array)
+            addresses.append((address, math.prod(output.shape)))
+
+        moved = {}
+        if device != HOST:
+            call.load_compilers()
+            moved = self._uploads()
+        plan.run(call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
+
+        for output, array in zip(self.outputs, made, strict=True):
+            if output.target is not None:
+                if array is not output.out:
+                    output.target.library.assign(output.out, array)
+                output.target.library.written(output.out)
+        self._release(waits)
+        return [array if output.out is None else output.out for output, array in zip(self.outputs, made, strict=True)]
+
+    def _release(self, waits: bool) -> None:
+        """Makes it safe for the arrays' owners to free or reuse them."""
+        if waits:
+            _native.wait(self.device, self.stream)
+        elif self.call.stream is None:
+            for other in self.others:
+                _native.follow(self.device, other, self.stream)
+        else:
+            for array in self.arrays:
+                if array.stream != self.stream:
+                    array.library.used_on(array.owner, self.stream)
+
+    def finish(self, output: Output, array: Any, *, item_for_item: bool = False) -> Any:
+        return array if output.out is not None else self.library.finish(array, self.like, item_for_item)
+
+    def read_integer(self, array: Any) -> int:
+        """From an int64 that `launch` gave. It waits."""
+        address = borrow(array, None if self.device == HOST else self.stream).address
+        if self.device == HOST:
+            return ctypes.c_int64.from_address(address).value
+        value = ctypes.c_int64()
+        _native.copy(self.device, self.stream, ctypes.addressof(value), address, 8)
+        return value.value

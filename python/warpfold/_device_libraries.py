@@ -1,0 +1,206 @@
+"""PyTorch, CuPy, JAX, and anything else that offers DLPack or the CUDA array interface. None is ever imported here."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, in_items
+from ._types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
+
+
+class Torch(Library):
+    unordered = False
+    is_plain = True
+
+    def __init__(self) -> None:
+        self.torch = torch = sys.modules["torch"]
+        self.dtypes = {scalar: getattr(torch, name) for name, scalar in BY_NAME.items() if hasattr(torch, name)}
+        self.scalars = {dtype: scalar for scalar, dtype in self.dtypes.items()}
+        self.exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+
+    def current_stream(self, device: int) -> int:
+        if self.exchange_api is not None:
+            return _native.current_stream(self.exchange_api, device) or LEGACY_STREAM
+        return self.torch.cuda.current_stream(device).cuda_stream or LEGACY_STREAM
+
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        if array.requires_grad and self.torch.is_grad_enabled():
+            raise TypeError("warpfold: the tensor requires grad, and the result would have none; pass tensor.detach()")
+        if array.layout is not self.torch.strided or not (array.is_cuda or array.is_cpu):
+            raise TypeError(
+                f"warpfold: the tensor is {array.layout} on {array.device}; pass a dense one, on the CPU or CUDA"
+            )
+        element = self.scalars.get(array.dtype) or scalar_named(str(array.dtype))
+        if is_copy := array.is_conj() or array.is_neg():
+            array = array.resolve_conj().resolve_neg()
+        device = array.get_device()
+        ready = LEGACY_STREAM if device == HOST else self.current_stream(device)
+        return Array(
+            self, array, array.data_ptr(), tuple(array.shape), array.stride(), element, device, ready, False, is_copy
+        )
+
+    def empty(self, shape: Shape, element: Element, device: int) -> tuple[Any, int]:
+        if isinstance(element, Record):
+            raise TypeError(
+                "warpfold: a tensor cannot hold structs; return a tuple, which gives a tensor for each field"
+            )
+        made = self.torch.empty(shape, dtype=self.dtypes[element], device="cpu" if device == HOST else device)
+        return made, made.data_ptr()
+
+    def first_rows(self, made: Any, rows: int) -> Any:
+        return made[:rows].clone()
+
+    def assign(self, out: Any, made: Any) -> None:
+        out.copy_(made)
+
+    def _stream(self, device: int, stream: int) -> Any:
+        cuda = self.torch.cuda
+        return cuda.default_stream(device) if stream == LEGACY_STREAM else cuda.ExternalStream(stream, device)
+
+    def on_stream(self, device: int, stream: int) -> contextlib.AbstractContextManager[Any]:
+        context: contextlib.AbstractContextManager[Any] = self.torch.cuda.stream(self._stream(device, stream))
+        return context
+
+    def used_on(self, array: Any, stream: int) -> None:
+        array.record_stream(self._stream(array.get_device(), stream))
+
+    def written(self, out: Any) -> None:
+        self.torch.autograd.graph.increment_version(out)
+
+
+def _strided(
+    library: Library,
+    owner: Any,
+    address: int,
+    shape: Shape,
+    strides: Shape | None,
+    dtype: Any,
+    device: int,
+    stream: int,
+) -> Array:
+    """From strides in bytes."""
+    element = element_of(dtype)
+    steps = strides and in_items(strides, shape, dtype.itemsize)
+    if (strides and steps is None) or not (dtype == element.dtype if isinstance(element, Record) else dtype.isnative):
+        raise ValueError(
+            f"warpfold: the GPU array of {dtype} with strides {strides} is byte-swapped, or its items or fields are not "
+            "aligned; copy it to a native, aligned dtype"
+        )
+    return Array(library, owner, address, shape, steps, element, device, stream)
+
+
+class CuPy(Library):
+    unordered = False
+    is_plain = True
+
+    def __init__(self) -> None:
+        self.cupy = sys.modules["cupy"]
+
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        device = array.device.id
+        ready = self.cupy.cuda.get_current_stream(device).ptr or LEGACY_STREAM
+        return _strided(self, array, array.data.ptr, array.shape, array.strides, array.dtype, device, ready)
+
+    def empty(self, shape: Shape, element: Element, device: int) -> tuple[Any, int]:
+        with self.cupy.cuda.Device(device):
+            made = self.cupy.empty(shape, element.dtype)
+        return made, made.data.ptr
+
+    def first_rows(self, made: Any, rows: int) -> Any:
+        with made.device:
+            return made[:rows] if made.dtype.names else made[:rows].copy()
+
+    def assign(self, out: Any, made: Any) -> None:
+        with out.device:
+            out[...] = made
+
+    @contextlib.contextmanager
+    def on_stream(self, device: int, stream: int) -> Any:
+        cuda = self.cupy.cuda
+        with cuda.Device(device):
+            if hasattr(cuda.Stream, "from_external"):
+                wrapped = cuda.Stream.from_external(_Handle(stream))
+            else:
+                wrapped = cuda.ExternalStream(stream)
+            with cuda.Stream.null if stream == LEGACY_STREAM else wrapped:
+                yield
+
+
+class _Handle(int):
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, int(self)
+
+
+class DLPack(Library):
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        kind, device = map(int, array.__dlpack_device__())
+        on_gpu = kind in (2, 13)  # CUDA's device and managed memory.
+        if not on_gpu and kind not in (1, 3):
+            raise TypeError(f"warpfold: the array is on a device of DLPack type {kind}; pass one on the CPU or CUDA")
+        ready = stream or LEGACY_STREAM
+        options = {"stream": ready} if on_gpu else {}
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:
+            capsule = array.__dlpack__(**options)
+        address, shape, strides, dtype, read_only = _native.read_capsule(capsule)
+        element: Scalar = DLPACK_TYPES.get(dtype) or scalar_named(f"with DLPack's code {dtype[0]} and {dtype[1]} bits")
+        return Array(
+            self, (capsule, array), address, shape, strides, element, device if on_gpu else HOST, ready, read_only
+        )
+
+    def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
+        source = like.owner[1] if like else None
+        if source is not None and hasattr(source, "__array_namespace__") and isinstance(made.element, Scalar):
+            return source.__array_namespace__().from_dlpack(made)
+        return made
+
+
+class Jax(DLPack):
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        if isinstance(array, sys.modules["jax"].core.Tracer):
+            raise TypeError("warpfold: a JAX tracer has no memory; call this outside jit, vmap and grad")
+        made = super().borrow(array, stream)
+        made.read_only = True
+        return made
+
+    def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
+        with sys.modules["jax"].enable_x64(True):  # Otherwise a 64-bit result would be narrowed.
+            return super().finish(made, like, item_for_item)
+
+
+class CudaArrayInterface(Library):
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        given = array.__cuda_array_interface__
+        address, read_only = given["data"]
+        shape, strides = tuple(given["shape"]), given.get("strides")
+        device = _native.device_of(address)
+        made = _strided(
+            self,
+            array,
+            address,
+            shape,
+            strides and tuple(strides),
+            _described(given),
+            _native.current_device() if device == HOST else device,
+            given.get("stream") or stream or LEGACY_STREAM,
+        )
+        made.read_only = read_only
+        if given.get("mask") is not None:
+            made.mask = self.borrow(given["mask"], stream)
+        return made
+
+
+def _described(interface: dict[str, Any]) -> np.dtype[Any]:
+    dtype = np.dtype(interface["typestr"])
+    if dtype.kind == "V" and any(field[0] for field in interface.get("descr", ())):
+        return np.lib.format.descr_to_dtype(interface["descr"])
+    return dtype
+
+
+OWN = CudaArrayInterface()  # For results on a GPU that no array asked for.

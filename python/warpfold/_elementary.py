@@ -1,0 +1,201 @@
+"""Functions of numbers that work in traced code, and what stands in there for those of Python, math and NumPy."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._program import Op
+from ._types import BOOL, FLOAT32, INT64, promote
+from ._values import Value, apply, common_type, convert, hypot, make_complex, path_of, power, select, step_for
+
+
+def is_traced(*operands: Any) -> bool:
+    return any(isinstance(each, Value) for each in operands)
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, of numbers, tuples or structs. In traced code it makes no branch."""
+    if isinstance(condition, Value):
+        return select(condition, if_true, if_false)
+    if np.ndim(condition) > 0:
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def as_float(x: Value) -> Value:
+    return convert(x, promote(x.scalar, FLOAT32))
+
+
+def _of_floats(op: Op) -> Callable[[Value], Value]:
+    return lambda x: apply(op, as_float(x).scalar, x, kinds="f")
+
+
+sqrt, exp, log = map(_of_floats, (Op.SQRT, Op.EXP, Op.LOG))
+
+
+def floor(x: Value) -> Value:
+    return x if x.scalar.kind in "biu" else apply(Op.FLOOR, x.scalar, x, kinds="f")
+
+
+def ceil(x: Value) -> Value:
+    return x if x.scalar.kind in "biu" else -floor(-x)
+
+
+def log1p(x: Value) -> Any:
+    """Dividing by the very sum that was rounded cancels its error."""
+    x = as_float(x)
+    whole = 1 + x
+    return select((whole == 1) | (x == math.inf), x, log(whole) * (x / (whole - 1)))
+
+
+def minimum(a: Any, b: Any) -> Value:
+    return apply(Op.LESSER, common_type(a, b), a, b, kinds="biuf")
+
+
+def maximum(a: Any, b: Any) -> Value:
+    return apply(Op.GREATER, common_type(a, b), a, b, kinds="biuf")
+
+
+def _floats(function: Callable[[Value, Value], Any]) -> Callable[[Any, Any], Any]:
+    def of_floats(a: Any, b: Any) -> Any:
+        path, scalar = path_of(a, b), promote(common_type(a, b), FLOAT32)
+        return function(*(Value(path, step_for(path, each, scalar), scalar) for each in (a, b)))
+
+    return of_floats
+
+
+def _logaddexp(a: Value, b: Value) -> Any:
+    return select(a == b, a + math.log(2), maximum(a, b) + log1p(exp(-abs(a - b))))
+
+
+def _truth(x: Any) -> Any:
+    return convert(x, BOOL) if isinstance(x, Value) else bool(x)
+
+
+def _extreme(of_two: Callable[[Any, Any], Value], builtin: Callable[..., Any]) -> Callable[..., Any]:
+    """Python's `min` or `max`, with our rules for NaN and signed zeros."""
+
+    def extreme(*operands: Any, **options: Any) -> Any:
+        items = tuple(operands[0]) if len(operands) == 1 else operands
+        if options or not is_traced(*items):
+            return builtin(items, **options)
+        return functools.reduce(of_two, sorted(items, key=lambda each: not is_traced(each)))
+
+    return extreme
+
+
+def _sum(operands: Any, start: Any = None) -> Any:
+    """Python's `sum`, in the fixed order, and with integers widened."""
+    items = [convert(x, x.scalar.widened) if isinstance(x, Value) else x for x in operands]
+    if not is_traced(*items):
+        return sum(items, 0 if start is None else start)
+    while len(items) > 1:
+        items = [items[k] + items[k + 1] if k + 1 < len(items) else items[k] for k in range(0, len(items), 2)]
+    return items[0] if start is None else start + items[0]
+
+
+Value.numpy_functions = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.floor_divide: operator.floordiv,
+    np.remainder: operator.mod,
+    np.power: power,
+    np.negative: operator.neg,
+    np.positive: operator.pos,
+    np.absolute: abs,
+    np.fabs: lambda x: abs(as_float(x)),
+    np.square: lambda x: x * x,
+    np.minimum: minimum,
+    np.maximum: maximum,
+    np.fmin: lambda a, b: where(a != a, b, where(b != b, a, minimum(a, b))),
+    np.fmax: lambda a, b: where(a != a, b, where(b != b, a, maximum(a, b))),
+    np.clip: lambda x, low, high: minimum(maximum(x, low), high),
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+    np.bitwise_and: operator.and_,
+    np.bitwise_or: operator.or_,
+    np.bitwise_xor: operator.xor,
+    np.invert: operator.invert,
+    np.left_shift: operator.lshift,
+    np.right_shift: operator.rshift,
+    np.logical_and: lambda a, b: _truth(a) & _truth(b),
+    np.logical_or: lambda a, b: _truth(a) | _truth(b),
+    np.logical_xor: lambda a, b: _truth(a) ^ _truth(b),
+    np.logical_not: lambda x: ~_truth(x),
+    np.isnan: lambda x: x != x,
+    np.isinf: lambda x: (abs(x.real) == math.inf) | (abs(x.imag) == math.inf),
+    np.isfinite: lambda x: (abs(x.real) < math.inf) & (abs(x.imag) < math.inf),
+    np.floor: floor,
+    np.ceil: ceil,
+    np.sqrt: sqrt,
+    np.exp: exp,
+    np.log: log,
+    np.log1p: log1p,
+    np.logaddexp: _floats(_logaddexp),
+    np.hypot: _floats(hypot),
+    np.conjugate: Value.conjugate,
+    np.real: lambda x: x.real,
+    np.imag: lambda x: x.imag,
+    np.where: where,
+}
+
+
+class Conversion:
+    """Stands in for a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
+
+    def __init__(self, original: type) -> None:
+        self.original, self.dtype = original, np.dtype(original)
+
+    def __call__(self, *operands: Any) -> Any:
+        if not is_traced(*operands):
+            return self.original(*operands)
+        value = make_complex(*operands) if len(operands) == 2 else operands[0]
+        value = value.astype(self.dtype)
+        value.weak = self.original if self.original in (int, float, complex) else None
+        return value
+
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, self.original)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.original, name)
+
+
+def _if_traced(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: traced(*operands) if is_traced(*operands) else original(*operands)
+
+
+_MATH: dict[Any, Callable[..., Any]] = {
+    **{
+        getattr(math, name): getattr(np, name)
+        for name in ["sqrt", "exp", "log1p", "fabs", "hypot", "isnan", "isinf", "isfinite"]
+    },
+    math.log: lambda x, base=None: log(x) if base is None else np.log(x) / np.log(base),
+    math.pow: lambda x, y: power(as_float(x), y),
+    math.floor: lambda x: convert(floor(x), INT64),
+    math.ceil: lambda x: convert(ceil(x), INT64),
+}
+
+# By identity, since not all that a function refers to can be hashed.
+STAND_INS: dict[int, Any] = {
+    id(min): _extreme(minimum, min),
+    id(max): _extreme(maximum, max),
+    id(sum): _sum,
+    **{id(original): _if_traced(original, traced) for original, traced in _MATH.items()},
+    **{
+        id(each): Conversion(each)
+        for each in (int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD"))
+    },
+}

@@ -1,0 +1,237 @@
+"""From a call's `op`, `init`, `dtype` and `empty` to what the C library folds with."""
+
+from __future__ import annotations
+
+import builtins
+import ctypes
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import HOST, Array
+from ._libraries import borrow
+from ._operators import STANDARD, CudaOperator, OpKind, recognised
+from ._program import Program
+from ._structs import Struct
+from ._trace import Trace, settled
+from ._types import (
+    BFLOAT16,
+    BOOL,
+    INT64,
+    Record,
+    Scalar,
+    Type,
+    computed,
+    describe,
+    element_of,
+    flattened,
+    is_number,
+    leaves,
+    nested,
+    pack,
+    promote,
+    spec_of,
+)
+from ._values import weak_type
+from .reducers import Reducer, SkipNan
+
+if TYPE_CHECKING:
+    from ._native import FoldSpec
+
+_REDUCERS = "sum prod min max any all argmin argmax minmax count mean var std norm logsumexp dot exact_sum exact_dot"
+# wf_fold_kind.
+KINDS = (
+    {"custom": 0}
+    | {kind.name.lower(): kind.value for kind in OpKind}
+    | {name: code for code, name in enumerate(_REDUCERS.split(), 10)}
+)
+#: The NumPy-shaped functions, which stand for their reducers.
+FUNCTIONS: dict[int, Any] = {id(builtins.sum): Reducer("sum")}
+
+
+class Indexed(NamedTuple):
+    """The result of "argmin" and "argmax"."""
+
+    value: Any
+    position: Any
+
+    @property
+    def index(self) -> Any:  # type: ignore[override]
+        return self.position
+
+
+class Extremes(NamedTuple):
+    """The result of "minmax"."""
+
+    min: Any
+    max: Any
+
+
+@dataclass(slots=True)
+class Fold:
+    name: str
+    accumulator: Type | None = None  # None leaves it to the C library.
+    skip_nan: bool = False
+    ddof: int = 0
+    program: Program | None = None
+    code: CudaOperator | None = None
+    init: bytes | Array | None = None
+    has_empty: bool = False
+
+    def spec(self, constants: list[int]) -> FoldSpec:
+        code = self.code
+        return (
+            KINDS[self.name],
+            0 if self.accumulator is None else spec_of(self.accumulator),
+            self.init is not None,
+            isinstance(self.init, Array),
+            self.has_empty,
+            self.skip_nan,
+            self.ddof,
+            self.program.spec(constants) if self.program else None,
+            code.name.encode() if code else None,
+            code.source.encode() if code and code.source is not None else None,
+            bytes(code.ltoir) if code and code.ltoir is not None else None,
+        )
+
+
+def init_of(init: Any, stream: int | None) -> Any:
+    """Numbers, tuples and structs as they are; an array of one item as that item, or on a GPU as an `Array`."""
+    if init is None or is_number(init) or isinstance(init, Struct | np.void):
+        return init
+    if isinstance(init, tuple):
+        return tuple(init_of(each, stream) for each in init)
+    array = borrow(init, stream)
+    if math.prod(array.shape) != 1 or array.mask is not None:
+        raise ValueError(f"warpfold: the init must be one value, but has the shape {array.shape} or is null")
+    if array.device != HOST:
+        return array
+    if array.first_bit is not None:
+        return np.bool_(np.asarray(init).item())
+    size = array.element.storage.itemsize
+    value = np.frombuffer(ctypes.string_at(array.address, size), array.element.storage)[0]
+    return (np.uint32(value) << np.uint32(16)).view("f4") if array.element is BFLOAT16 else value
+
+
+def _init_type(init: Any) -> Any:
+    if isinstance(init, Array):
+        return init.element
+    if isinstance(init, Struct | np.void):
+        return element_of(type(init).dtype if isinstance(init, Struct) else init.dtype)
+    return tuple(map(_init_type, init)) if isinstance(init, tuple) else weak_type(init)
+
+
+def packed_init(init: Any, accumulator: Type) -> bytes | Array | None:
+    if not isinstance(init, Array):
+        return None if init is None else pack(init, accumulator, "the init")
+    if init.element != accumulator:
+        raise TypeError(
+            f"warpfold: an init on the GPU must have the accumulator's type, {describe(accumulator)}, not {init.element}"
+        )
+    return init
+
+
+def _known_accumulator(name: str, item: Type, init: Any) -> Scalar:
+    first = item if init is None else _init_type(init)
+    if not isinstance(item, Scalar) or not isinstance(first, Scalar | type):
+        raise TypeError(f"warpfold: {name} takes numbers, not tuples or structs; write a function of two of those")
+    if name in ("logical_and", "logical_or", "any", "all"):
+        return BOOL
+    return promote(first, item.widened if name in ("sum", "prod") else item)
+
+
+def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
+    """The type of `function(init, item)`. A plain tuple takes the names of a struct that it stands for."""
+    first = item if init is None else _init_type(init)
+    if len(flattened(nested(first, lambda each: leaves(each) if isinstance(each, Record) else 0))) != len(leaves(item)):
+        raise TypeError(
+            f"warpfold: the init is {describe(settled(first))}, but the items are {describe(item)}. The operator joins two "
+            "values of one type, so first make the items that, with wf.transform"
+        )
+    if isinstance(item, Record) and isinstance(first, tuple):
+        first = item
+    found = Trace(function, [first, item]).type
+    if isinstance(found, tuple):
+        for given in (first, item):
+            if isinstance(given, Record):
+                return given
+    # What depends on the init alone must still hold an item.
+    weak = [isinstance(each, type) for each in flattened(found)]
+    if any(weak) and len(weak) == len(leaves(item)):
+        own = iter(leaves(item))
+        found = nested(found, lambda each: promote(each, next(own)) if isinstance(each, type) else (next(own), each)[1])
+    return computed(settled(found))
+
+
+def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None) -> Fold:
+    op = STANDARD.get(id(op)) or FUNCTIONS.get(id(op), op)
+    if isinstance(op, str):
+        if op not in KINDS or op == "custom":
+            raise ValueError(f"warpfold: there is no reducer called {op!r}; there are: {_REDUCERS}")
+        op = Reducer(op)
+    if isinstance(op, SkipNan):
+        fold = _one_fold(op.op, item, init, dtype)
+        fold.skip_nan = True
+        return fold
+
+    accumulator = None if dtype is None else computed(dtype)
+    if isinstance(op, Reducer) and KINDS[op.name] > KINDS["all"]:
+        if init is not None:
+            raise TypeError(f"warpfold: {op.name} takes no init; for the result of no items, pass empty=")
+        return Fold(op.name, dtype if op.name.startswith("exact") else accumulator, ddof=op.ddof)
+    if isinstance(op, Reducer | OpKind):
+        name = op.name.lower()
+        fold = Fold(name, accumulator or _known_accumulator(name, item, init))
+    elif isinstance(op, CudaOperator):
+        is_typed = init is not None and not isinstance(_init_type(init), type | tuple)
+        fold = Fold("custom", accumulator or computed(_init_type(init) if is_typed else item), code=op)
+    elif callable(op):
+        accumulator = accumulator or _traced_accumulator(op, item, init)
+        program = Trace(op, [accumulator, accumulator]).program(accumulator)
+        kind = (
+            recognised(program, accumulator) if isinstance(accumulator, Scalar) and isinstance(item, Scalar) else None
+        )
+        fold = Fold(kind.name.lower(), accumulator) if kind else Fold("custom", accumulator, program=program)
+    else:
+        raise TypeError(
+            f"warpfold: op is {op!r}; pass a reducer or its name, an OpKind, a function, or a tuple of those"
+        )
+    assert fold.accumulator is not None
+    fold.init = packed_init(init, fold.accumulator)
+    return fold
+
+
+def is_fused(op: Any) -> bool:
+    return isinstance(op, tuple) or (isinstance(op, SkipNan) and is_fused(op.op))
+
+
+def _parts(op: Any) -> list[Any]:
+    return [SkipNan(each) for each in _parts(op.op)] if isinstance(op, SkipNan) else list(op)
+
+
+def folds_of(op: Any, item: Type, init: Any, dtype: Type | None) -> list[Fold]:
+    if not is_fused(op):
+        return [_one_fold(op, item, init, dtype)]
+    parts = _parts(op)
+    if not parts or any(map(is_fused, parts)) or init is not None:
+        raise TypeError("warpfold: a tuple of reducers must be flat and not empty, and takes no init")
+    return [_one_fold(each, item, None, dtype) for each in parts]
+
+
+def result_type(fold: Fold, scalars: list[Scalar | None]) -> Type:
+    """Takes its own from `scalars`, the types of a plan's default outputs."""
+    if fold.name == "custom" and fold.accumulator is not None:
+        scalars.pop(0)
+        return fold.accumulator
+    first = scalars.pop(0)
+    assert first is not None
+    if fold.name not in ("argmin", "argmax", "minmax"):
+        return first
+    scalars.pop(0)
+    return (first, first if fold.name == "minmax" else INT64)
+
+
+def named_result(fold: Fold, result: Any) -> Any:
+    return Extremes(*result) if fold.name == "minmax" else Indexed(*result) if fold.name.startswith("arg") else result

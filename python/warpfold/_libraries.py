@@ -1,0 +1,67 @@
+"""Which library an object belongs to."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._arrays import LEGACY_STREAM, Array, Library
+from ._device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
+from ._host_libraries import NUMPY, Arrow, Pandas
+
+
+def _is(kind: type, module: str, *names: str) -> bool:
+    return module in sys.modules and issubclass(kind, tuple(getattr(sys.modules[module], name) for name in names))
+
+
+@functools.cache
+def _only(library: type[Library]) -> Library:
+    return library()
+
+
+@functools.lru_cache(maxsize=256)
+def library_for(kind: type) -> Library | None:
+    """None if only the object itself can tell."""
+    if issubclass(kind, np.ndarray | np.generic):
+        return NUMPY
+    if _is(kind, "torch", "Tensor"):
+        return _only(Torch)
+    if _is(kind, "cupy", "ndarray"):
+        return _only(CuPy)
+    if kind.__module__.partition(".")[0] in ("jax", "jaxlib"):
+        return _only(Jax)
+    if _is(kind, "pandas", "Series", "Index") or _is(kind, "pandas.api.extensions", "ExtensionArray"):
+        return _only(Pandas)
+    if _is(kind, "pandas", "DataFrame") or _is(kind, "pyarrow", "Table", "RecordBatch"):
+        raise TypeError(f"warpfold: a {kind.__name__} has several columns; pass one, or wf.zip of some")
+    is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+    if is_arrow and not hasattr(kind, "__cuda_array_interface__"):
+        importlib.import_module("pyarrow")  # Any other way in would turn nulls into NaN.
+        return _only(Arrow)
+    return None
+
+
+def borrow(array: Any, stream: int | None = None) -> Array:
+    library = library_for(type(array))  # type: ignore[arg-type]
+    if library is None:
+        # The interface comes first, since it names the producer's stream and can describe structs.
+        is_cuda = hasattr(array, "__cuda_array_interface__")
+        library = _only(CudaArrayInterface) if is_cuda else _only(DLPack) if hasattr(array, "__dlpack__") else NUMPY
+    return library.borrow(array, stream)
+
+
+def stream_handle(stream: Any) -> int | None:
+    if stream is None:
+        return None
+    if hasattr(stream, "__cuda_stream__"):
+        stream = stream.__cuda_stream__()[1]
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or isinstance(handle, bool) or handle < 0:
+        raise TypeError(
+            f"warpfold: the stream is {stream!r}; pass PyTorch's or CuPy's, one with __cuda_stream__, or a handle"
+        )
+    return handle or LEGACY_STREAM

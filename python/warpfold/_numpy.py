@@ -1,0 +1,433 @@
+"""Functions in the shape of NumPy's, with its result types, shapes and errors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import _views
+from ._algorithms import Axis
+from ._folds import FUNCTIONS
+from ._reductions import accumulation, reduction
+from .reducers import Reducer, SkipNan
+
+
+def sum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    exact: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The sum over `axis`, or of all items, in the fixed order. Integers and bools widen to 64 bits.
+
+    Items are converted to `dtype` first, and are absent unless `where` is true. `initial` joins on the left. With
+    `exact` the true sum is rounded once, straight to the result's type. Work on a GPU goes on `stream`, or else on the
+    array's current one. The result is the kind of array that `x` is.
+    """
+    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact)
+
+
+def prod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The product. The arguments are as for `sum`."""
+    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream)
+
+
+def min(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The least item. NaN propagates, and -0 is less than +0. With no items, or with `where`, it needs `initial`."""
+    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream)
+
+
+def max(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The greatest item, under the rules of `min`."""
+    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream)
+
+
+def argmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The index of the first least item, or of the first NaN, counted in row-major order over the reduced axes."""
+    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream)
+
+
+def argmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """As `argmin`, for the greatest item."""
+    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream)
+
+
+def any(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Whether some item is not zero."""
+    return reduction("any", x, axis, dtype, keepdims, initial, where, out, stream)
+
+
+def all(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Whether no item is zero."""
+    return reduction("all", x, axis, dtype, keepdims, initial, where, out, stream)
+
+
+def mean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The sum over the number of items present. Integers give float64."""
+    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream)
+
+
+def var(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    ddof: int = 0,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The sum of real items' squared distances from their mean, over their number less `ddof`."""
+    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof)
+
+
+def std(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    ddof: int = 0,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The square root of `var`."""
+    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof)
+
+
+def norm(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The Euclidean norm. It overflows or underflows only if the result does."""
+    return reduction("norm", x, axis, dtype, keepdims, None, where, out, stream)
+
+
+def logsumexp(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`log(sum(exp(x)))`, which cannot overflow. With no items it is -inf."""
+    return reduction("logsumexp", x, axis, dtype, keepdims, None, where, out, stream)
+
+
+def nansum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    exact: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`sum`, with NaN items absent."""
+    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact, skip_nan=True)
+
+
+def nanprod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`prod`, with NaN items absent."""
+    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+
+
+def nanmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`min`, with NaN items absent. If all are, it is NaN."""
+    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+
+
+def nanmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`max`, with NaN items absent. If all are, it is NaN."""
+    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+
+
+def nanargmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`argmin`, with NaN items absent. If all are, it raises ValueError, for which on a GPU it waits."""
+    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+
+
+def nanargmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """As `nanargmin`, for the greatest item."""
+    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+
+
+def nanmean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`mean`, with NaN items absent."""
+    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+
+
+def nanvar(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    ddof: int = 0,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`var`, with NaN items absent."""
+    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof, skip_nan=True)
+
+
+def nanstd(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    ddof: int = 0,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`std`, with NaN items absent."""
+    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof, skip_nan=True)
+
+
+def dot(
+    a: Any,
+    b: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    exact: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The sum of `a * b`, which are broadcast together and never conjugated. With `exact` no product is rounded.
+
+    It is no matrix product, so arrays of several axes need `axis`.
+    """
+    pairs = _views.zip(a, b)
+    if axis is None and len(shape := pairs.shape) > 1:
+        raise ValueError(f"warpfold: dot of the shape {shape} is no matrix product; say which axes to sum, with axis=")
+    return reduction("dot", pairs, axis, dtype, keepdims, None, where, out, stream, exact)
+
+
+def cumsum(
+    x: Any,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+    initial: Any = None,
+    where: Any = None,
+    exact: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running sum along `axis`, or of all items in a flat array. Each has the bits of `sum` of its prefix."""
+    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact)
+
+
+def cumprod(
+    x: Any,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """As `cumsum`, for the product."""
+    return accumulation("prod", x, axis, dtype, initial, where, out, stream)
+
+
+def nancumsum(
+    x: Any,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+    initial: Any = None,
+    where: Any = None,
+    exact: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`cumsum`, with NaN items absent."""
+    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact, skip_nan=True)
+
+
+def nancumprod(
+    x: Any,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+    initial: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`cumprod`, with NaN items absent."""
+    return accumulation("prod", x, axis, dtype, initial, where, out, stream, skip_nan=True)
+
+
+# As an `op`, one of these or its NumPy twin means its reducer.
+for _function in (sum, prod, min, max, any, all, argmin, argmax, mean, var, std, norm, logsumexp):
+    _name = _function.__name__
+    for _twin in (_function, getattr(np, _name, _function)):
+        FUNCTIONS[id(_twin)] = Reducer(_name)
+for _function in (nansum, nanprod, nanmin, nanmax, nanargmin, nanargmax, nanmean, nanvar, nanstd):
+    _name = _function.__name__
+    for _twin in (_function, getattr(np, _name)):
+        FUNCTIONS[id(_twin)] = SkipNan(Reducer(_name.removeprefix("nan")))

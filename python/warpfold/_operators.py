@@ -1,0 +1,129 @@
+"""The known operators, and how to tell that a traced function is one of them."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._program import Op, Program
+from ._types import BOOL, Scalar
+
+
+class OpKind(enum.Enum):
+    """The known operators. Their values are those of wf_fold_kind."""
+
+    PLUS = 1
+    MULTIPLIES = enum.auto()
+    MINIMUM = enum.auto()
+    MAXIMUM = enum.auto()
+    BIT_AND = enum.auto()
+    BIT_OR = enum.auto()
+    BIT_XOR = enum.auto()
+    LOGICAL_AND = enum.auto()
+    LOGICAL_OR = enum.auto()
+
+
+@dataclass(frozen=True)
+class CudaOperator:
+    """An operator for the GPU alone, given as code that defines the function `name`.
+
+    `source` is C++, with `T name(T a, T b)` or `void name(const T* a, const T* b, T* out)`. `ltoir` defines
+    `extern "C" void name(const void* a, const void* b, void* out)`. T is the accumulator: `dtype=`, or the items' type.
+    """
+
+    name: str
+    source: str | None = None
+    ltoir: bytes | None = None
+
+    def __post_init__(self) -> None:
+        if (self.source is None) == (self.ltoir is None):
+            raise TypeError("warpfold: give a CudaOperator either its source or its ltoir")
+        if "\0" in self.name + (self.source or ""):
+            raise ValueError("warpfold: an operator's name and source cannot hold a NUL character")
+
+
+# By identity, since not every callable can be hashed.
+STANDARD: dict[int, OpKind] = {
+    id(function): kind
+    for kind, functions in {
+        OpKind.PLUS: (operator.add, np.add),
+        OpKind.MULTIPLIES: (operator.mul, np.multiply),
+        OpKind.MINIMUM: (min, np.minimum),
+        OpKind.MAXIMUM: (max, np.maximum),
+        OpKind.BIT_AND: (operator.and_, np.bitwise_and),
+        OpKind.BIT_OR: (operator.or_, np.bitwise_or),
+        OpKind.BIT_XOR: (operator.xor, np.bitwise_xor),
+        OpKind.LOGICAL_AND: (np.logical_and,),
+        OpKind.LOGICAL_OR: (np.logical_or,),
+    }.items()
+    for function in functions
+}
+
+# Each of these commutes bit for bit, so the order of its operands does not matter.
+_ONE_STEP: dict[int, OpKind] = {
+    Op.ADD: OpKind.PLUS,
+    Op.MULTIPLY: OpKind.MULTIPLIES,
+    Op.LESSER: OpKind.MINIMUM,
+    Op.GREATER: OpKind.MAXIMUM,
+    Op.AND: OpKind.BIT_AND,
+    Op.OR: OpKind.BIT_OR,
+    Op.XOR: OpKind.BIT_XOR,
+}
+_BY_ORDER: dict[int, Callable[..., Any]] = {
+    Op.SELECT: lambda first, a, b: a if first else b,
+    Op.LESSER: min,
+    Op.GREATER: max,
+    Op.IS_LESS: operator.lt,
+    Op.IS_AT_MOST: operator.le,
+    Op.IS_EQUAL: operator.eq,
+}
+_OF_BOOLS: dict[int, Callable[..., Any]] = {
+    Op.AND: min,
+    Op.MULTIPLY: min,
+    Op.OR: max,
+    Op.ADD: max,
+    Op.XOR: operator.ne,
+    Op.NOT: operator.not_,
+}
+
+
+def _table(program: Program) -> tuple[int, ...] | None:
+    """The results for (0, 0), (0, 1), (1, 0) and (1, 1). None unless only the order of the operands can matter."""
+    results = []
+    for operands in itertools.product((0, 1), repeat=2):
+        values: list[int] = []
+        for op, code, *steps in program.steps:
+            if op == Op.ARGUMENT:
+                values.append(operands[steps[0]])
+            elif op == Op.CONSTANT and code == BOOL.code:
+                values.append(program.constants[steps[0]])
+            elif function := _BY_ORDER.get(op) or (code == BOOL.code and _OF_BOOLS.get(op)):
+                values.append(int(function(*(values[k] for k in steps if k >= 0))))
+            else:
+                return None
+        results.append(values[program.results[0]])
+    return tuple(results)
+
+
+def recognised(program: Program, accumulator: Scalar) -> OpKind | None:
+    """The known operator that gives the same bits for all operands.
+
+    A comparison of floats is never one: `a if a < b else b` differs from `minimum` for NaN and for signed zeros.
+    """
+    if [step[0] for step in program.steps[:-1]] == [Op.ARGUMENT] * 2 and set(program.steps[-1][2:]) == {0, 1, -1}:
+        if kind := _ONE_STEP.get(program.steps[-1][0]):
+            return kind
+    if accumulator.kind not in "biu":
+        return None
+    table = _table(program)
+    if accumulator is BOOL:
+        return {(0, 0, 0, 1): OpKind.LOGICAL_AND, (0, 1, 1, 1): OpKind.LOGICAL_OR, (0, 1, 1, 0): OpKind.BIT_XOR}.get(
+            table
+        )  # type: ignore[arg-type]
+    return {(0, 0, 0, 1): OpKind.MINIMUM, (0, 1, 1, 1): OpKind.MAXIMUM}.get(table)  # type: ignore[arg-type]

@@ -1,0 +1,118 @@
+"""The steps that a traced function comes down to: a wf_function, and the constants that it is run with."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._types import BY_CODE, Scalar
+
+if TYPE_CHECKING:
+    from ._native import FunctionSpec, Step
+
+
+class Op(enum.IntEnum):
+    """wf_opcode."""
+
+    ARGUMENT = 0
+    CONSTANT = enum.auto()
+    CONVERT = enum.auto()
+    SELECT = enum.auto()
+    ADD = enum.auto()
+    SUBTRACT = enum.auto()
+    MULTIPLY = enum.auto()
+    DIVIDE = enum.auto()
+    FLOOR_DIVIDE = enum.auto()
+    REMAINDER = enum.auto()
+    LESSER = enum.auto()
+    GREATER = enum.auto()
+    NEGATE = enum.auto()
+    ABSOLUTE = enum.auto()
+    FLOOR = enum.auto()
+    SQRT = enum.auto()
+    EXP = enum.auto()
+    LOG = enum.auto()
+    IS_LESS = enum.auto()
+    IS_AT_MOST = enum.auto()
+    IS_EQUAL = enum.auto()
+    AND = enum.auto()
+    OR = enum.auto()
+    XOR = enum.auto()
+    NOT = enum.auto()
+    SHIFT_LEFT = enum.auto()
+    SHIFT_RIGHT = enum.auto()
+    REAL_PART = enum.auto()
+    IMAGINARY_PART = enum.auto()
+    COMPLEX = enum.auto()
+
+
+UNUSED = -1  # An operand that a step does not have.
+MOST_STEPS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+    constants: tuple[int, ...]  # Their bits.
+
+    def spec(self, constants: list[int]) -> FunctionSpec:
+        """Adds its constants to those of a call."""
+        first = len(constants)
+        constants += self.constants
+        if first == 0:
+            return self.steps, self.results
+        moved = ((op, code, a + first if op == Op.CONSTANT else a, b, c) for op, code, a, b, c in self.steps)
+        return tuple(moved), self.results
+
+    def __str__(self) -> str:
+        lines = []
+        for number, (op, code, *operands) in enumerate(self.steps):
+            if op == Op.CONSTANT:
+                value = str(np.array([self.constants[operands[0]]], "u8").view(BY_CODE[code].storage)[0])
+            elif op == Op.ARGUMENT:
+                value = f"field {operands[0]}"
+            else:
+                value = f"{Op(op).name.lower()}({', '.join(f'v{k}' for k in operands if k != UNUSED)})"
+            lines.append(f"v{number}: {BY_CODE[code]} = {value}")
+        return "\n".join([*lines, "return " + ", ".join(f"v{k}" for k in self.results)])
+
+
+class Graph:
+    """Steps as they are made. The same step always has the same number, on every path through a function."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.numbers: dict[Step, int] = {}
+
+    def add(self, op: Op, scalar: Scalar, a: int = UNUSED, b: int = UNUSED, c: int = UNUSED) -> int:
+        """A constant has its bits as `a`."""
+        step = (int(op), scalar.code, a, b, c)
+        number = self.numbers.setdefault(step, len(self.steps))
+        if number == len(self.steps):
+            if number == MOST_STEPS:
+                raise TypeError(f"it takes more than {MOST_STEPS} steps")
+            self.steps.append(step)
+        return number
+
+    def program(self, results: Sequence[int]) -> Program:
+        """Only the steps that `results` need."""
+        needed = set(results)
+        for number in range(len(self.steps) - 1, -1, -1):
+            if number in needed and self.steps[number][0] > Op.CONSTANT:
+                needed.update(self.steps[number][2:])
+        needed.discard(UNUSED)
+        places = {number: place for place, number in enumerate(sorted(needed))} | {UNUSED: UNUSED}
+        steps: list[Step] = []
+        constants: list[int] = []
+        for number in sorted(needed):
+            op, code, a, b, c = self.steps[number]
+            if op == Op.CONSTANT:
+                constants.append(a)
+            first = len(constants) - 1 if op == Op.CONSTANT else a if op == Op.ARGUMENT else places[a]
+            steps.append((op, code, first, places[b], places[c]))
+        return Program(tuple(steps), tuple(places[number] for number in results), tuple(constants))

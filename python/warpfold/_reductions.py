@@ -1,0 +1,220 @@
+"""What the NumPy-shaped functions share: NumPy's result types, errors and warnings, and a short way for plain calls."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._algorithms import Axis, axes_of, input_of, reduced_shape
+from ._arrays import HOST, Shape
+from ._call import Algorithm, Call, Output, Run, Settings, output_into
+from ._folds import Fold, init_of, packed_init
+from ._libraries import library_for, stream_handle
+from ._types import BOOL, INT64, Scalar, as_type, describe, pack
+from ._views import Kind, Node, mapped, mask, node_of, zipped
+from .reducers import Reducer
+
+_EXTREMES = ("min", "max", "argmin", "argmax")
+
+
+def _number_type(name: str, node: Node) -> Scalar:
+    if not isinstance(node.item, Scalar):
+        raise TypeError(
+            f"warpfold: {name} takes numbers, not {describe(node.item)}; use wf.transform, or wf.reduce with a function"
+        )
+    return node.item
+
+
+def _converted(node: Node, scalar: Scalar) -> Node:
+    return node if node.item is scalar else mapped(node, lambda x: x, scalar)
+
+
+def _named_type(dtype: Any) -> Scalar | None:
+    named = None if dtype is None else as_type(dtype)
+    if named is not None and not isinstance(named, Scalar):
+        raise TypeError(f"warpfold: dtype must be a number type, not {describe(named)}")
+    return named
+
+
+def _fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: Any) -> tuple[Node, Fold, Scalar]:
+    """The input as it is folded, the fold, and the type of the result."""
+    if name == "dot":
+        left, right = (_number_type(name, part) for part in node.parts)
+        if left is right or named:
+            result = named or left
+        else:
+            result = as_type(
+                np.result_type(*(np.float32 if each.name == "bfloat16" else each.dtype for each in (left, right)))
+            )  # type: ignore[assignment]
+        if result is BOOL:
+            return mapped(node, lambda a, b: a.astype(bool) & b.astype(bool)), Fold("any"), BOOL
+        if exact:
+            return node, Fold("exact_dot", result), result
+        if named and named.computed is not named:
+            node = zipped(*(_converted(part, named) for part in node.parts))
+        return node, Fold("dot", result.computed), result
+
+    item = _number_type(name, node)
+    if name in ("any", "all"):
+        result = BOOL
+    elif name in ("sum", "prod"):
+        result = named or item.widened
+    else:
+        result = named or (item if name in _EXTREMES else item.inexact)
+    if exact:
+        if initial is not None:
+            raise TypeError("warpfold: an exact sum takes no initial value")
+        return node, Fold("exact_sum", result), result
+    if named and named.computed is not named:  # NumPy converts the items first.
+        node = _converted(node, named)
+    fold = Fold(name, result.computed, init=packed_init(initial, result.computed))
+    return node, fold, INT64 if name.startswith("arg") else result.real if name == "norm" else result
+
+
+def _refuse_absent(name: str, node: Node, axes: Shape | None, skip_nan: bool, stream: int | None) -> None:
+    """An index, or an extreme integer, has no value that could stand for no item. On a GPU this waits."""
+    counts = [Output(INT64, reduced_shape(node.shape, axes))]
+    with Run(Call(Algorithm.REDUCE, [node], [Fold("count", skip_nan=skip_nan)], stream, axes), counts) as run:
+        run.refuse_capture(f"{name} must wait to learn whether any item is present")
+        each = node_of(run.launch()[0], stream)
+    with Run(Call(Algorithm.REDUCE, [each], [Fold("min")], stream), [Output(INT64, ())]) as run:
+        if run.read_integer(run.launch()[0]) == 0:
+            raise ValueError(
+                f"warpfold: {name}: "
+                + ("All-NaN slice encountered" if skip_nan else "a slice has no item that is present")
+            )
+
+
+def _warn(name: str, length: int, ddof: int) -> None:
+    if name == "mean" and length == 0:
+        warnings.warn("Mean of empty slice", RuntimeWarning, stacklevel=4)
+    if name in ("var", "std") and length <= ddof:
+        warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=4)
+
+
+@dataclass(slots=True)
+class _Shortcut:
+    """All that a plain call needs beyond its array's address and strides."""
+
+    plan: _native.Plan
+    result: Scalar
+    shape: Shape
+    count: int
+    axes: Shape | None
+
+
+_shortcuts: dict[tuple[Any, ...], _Shortcut] = {}
+
+
+def reduction(
+    name: str,
+    x: Any,
+    axis: Axis,
+    dtype: Any,
+    keepdims: bool,
+    initial: Any,
+    where: Any,
+    out: Any,
+    stream: Any,
+    exact: bool = False,
+    ddof: int = 0,
+    skip_nan: bool = False,
+) -> Any:
+    key = None
+    if (
+        dtype is None
+        and initial is None
+        and where is None
+        and out is None
+        and stream is None
+        and (axis is None or type(axis) is int)
+    ):
+        library = library_for(type(x))  # type: ignore[arg-type]
+        if library is not None and library.is_plain:
+            array = library.borrow(x, None)
+            key = (name, axis, keepdims, exact, ddof, skip_nan, array.element, array.shape, array.device)
+            known = _shortcuts.get(key)
+            if known is not None and array.mask is None:
+                made, address = library.empty(known.shape, known.result, array.device)
+                inputs = ((array.address, array.shape, array.strides, 0),)
+                known.plan.run(
+                    (inputs, ((address, known.count),), known.axes, (), None, None),
+                    array.device,
+                    array.stream,
+                    Settings.threads,
+                    False,
+                )
+                return library.finish(made, array, False)
+
+    handle = stream_handle(stream)
+    given = node_of(x, handle)
+    node, fold, result = _fold_for(name, given, _named_type(dtype), exact, init_of(initial, handle))
+    has_where = where is not None and where is not True
+    if has_where:
+        node = mask(node, node_of(where, handle))
+    fold.skip_nan, fold.ddof = skip_nan, Reducer("var")(ddof).ddof
+    axes = axes_of(axis, len(node.shape))
+    shape = reduced_shape(node.shape, axes, keepdims)
+    length = math.prod(extent for number, extent in enumerate(node.shape) if axes is None or number in axes)
+    outputs = [Output(result, shape) if out is None else output_into(out, result, shape, handle)]
+    if exact and isinstance(outputs[0].element, Scalar) and outputs[0].element.kind == "f":
+        fold.accumulator = outputs[0].element
+    call = Call(Algorithm.REDUCE, [node], [fold], handle, axes)
+
+    if name in _EXTREMES and initial is None:
+        has_nans = skip_nan and _number_type(name, given).kind == "f"
+        if length == 0 or (has_where and name in ("min", "max")):
+            cause = "of no items" if length == 0 else "under where="
+            raise ValueError(
+                f"warpfold: {name} {cause} has no result" + ("" if name.startswith("arg") else "; pass initial=")
+            )
+        if has_nans and name in ("min", "max") and result.kind == "f":
+            fold.has_empty, call.empties = True, (pack(math.nan, result.computed, "NaN"),)
+        elif has_nans or node.has_mask:
+            _refuse_absent(name, node, axes, has_nans, handle)
+            key = None
+    if name.startswith("arg"):
+        outputs.insert(0, Output(_number_type(name, node), shape, keep=False))
+    _warn(name, length, fold.ddof)
+
+    with Run(call, outputs) as run:
+        made = run.finish(outputs[-1], run.launch()[-1])
+    if fold.has_empty and run.device == HOST and isinstance(made, np.ndarray | np.generic) and np.isnan(made).any():
+        warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
+    if key and node.kind == Kind.ARRAY and len(outputs) == 1 and not fold.has_empty and length > max(fold.ddof, 0):
+        if len(_shortcuts) >= 4096:
+            _shortcuts.clear()
+        _shortcuts[key] = _Shortcut(call.plan(outputs), result, shape, math.prod(shape), axes)
+    return made
+
+
+def accumulation(
+    name: str,
+    x: Any,
+    axis: int | None,
+    dtype: Any,
+    initial: Any,
+    where: Any,
+    out: Any,
+    stream: Any,
+    exact: bool = False,
+    skip_nan: bool = False,
+) -> Any:
+    handle = stream_handle(stream)
+    node, fold, result = _fold_for(
+        name, input_of(x, where, handle), _named_type(dtype), exact, init_of(initial, handle)
+    )
+    fold.skip_nan = skip_nan
+    axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
+    shape = node.shape if axes else (math.prod(node.shape),)
+    output = Output(result, shape) if out is None else output_into(out, result, shape, handle)
+    if exact and isinstance(output.element, Scalar) and output.element.kind == "f":
+        fold.accumulator = output.element
+    with Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output]) as run:
+        return run.finish(output, run.launch()[0], item_for_item=True)

@@ -1,0 +1,73 @@
+"""Values of structured dtypes, for inits and for traced functions."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ._types import DType, Record, element_of, pack
+
+
+class Struct(tuple[Any, ...]):
+    """A tuple whose fields also have names, by which they are attributes and keys."""
+
+    __slots__ = ()
+    dtype: ClassVar[DType]
+
+    def __new__(cls, *values: Any, **named: Any) -> Struct:
+        names = cls.dtype.names or ()
+        if len(values) == 1 and isinstance(values[0], Mapping):
+            values, named = (), dict(values[0])
+        if len(values) > len(names) or set(named) != set(names[len(values) :]):
+            raise TypeError(f"warpfold: {cls.__name__} takes one value for each of {names}")
+        values += tuple(named[name] for name in names[len(values) :])
+        fields = (
+            struct_type(cls.dtype[k])(each) if isinstance(each, Mapping) else each for k, each in enumerate(values)
+        )
+        return super().__new__(cls, fields)
+
+    def __getattribute__(self, name: str) -> Any:
+        # Fields come before tuple's own `count` and `index`.
+        return self[name] if name in (type(self).dtype.names or ()) else super().__getattribute__(name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__((type(self).dtype.names or ()).index(key) if isinstance(key, str) else key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        own = type(self).dtype
+        return np.frombuffer(bytearray(pack(self, Record(own), "the struct")), own).reshape(())
+
+
+@functools.lru_cache(maxsize=1024)
+def struct_type(dtype: DType, name: str = "Struct") -> type[Struct]:
+    return type(name, (Struct,), {"dtype": dtype, "__slots__": ()})
+
+
+def built(dtype: DType, numbers: Iterator[Any]) -> Any:
+    """A value of `dtype` from its numbers in turn. An array within it becomes nested tuples."""
+    if dtype.subdtype is not None:
+        base, shape = dtype.subdtype
+        return tuple(built(np.dtype((base, shape[1:])), numbers) for _ in range(shape[0]))
+    if dtype.names is not None:
+        return struct_type(dtype)(*[built(dtype[name], numbers) for name in dtype.names])
+    return next(numbers)
+
+
+def gpu_struct(field_dict: Any, name: str = "Struct") -> type[Struct]:
+    """Makes a struct type from a class with annotated fields, a dict of names and dtypes, or a structured dtype.
+
+    Its `dtype` is for arrays of it. Its values serve as inits, and as what traced functions take and return.
+    """
+    if isinstance(field_dict, type):
+        name, field_dict = field_dict.__name__, inspect.get_annotations(field_dict, eval_str=True)
+    if isinstance(field_dict, Mapping):
+        fields = [(key, gpu_struct(each) if isinstance(each, Mapping) else each) for key, each in field_dict.items()]
+        field_dict = np.dtype([(key, np.dtype(each)) for key, each in fields], align=True)
+    element = element_of(np.dtype(field_dict))
+    if not isinstance(element, Record):
+        raise TypeError(f"warpfold: gpu_struct needs fields, but got the dtype {element}")
+    return struct_type(element.dtype, name)

@@ -1,0 +1,196 @@
+"""Calls a plain function on symbolic values, once for each way through its branches, and joins what they return."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import traceback
+import types
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path as FilePath
+from typing import Any
+
+import numpy as np
+
+from ._elementary import STAND_INS
+from ._program import Op, Program
+from ._structs import Struct, built
+from ._types import PYTHON_TYPES, Record, Scalar, Type, as_type, describe, element_of, flattened, leaves, nested
+from ._values import Path, Value, convert, select, step_for, weak_type
+
+MOST_PATHS = 256
+_NOT_THE_CALLERS = tuple(str(FilePath(file).parent) + "/" for file in (__file__, np.__file__))
+
+
+class TraceError(TypeError):
+    """A function cannot be traced. The message names the line."""
+
+    __module__ = "warpfold"
+
+
+class _Through:
+    """A module, or a method's `self`, whose attributes are replaced by their stand-ins."""
+
+    def __init__(self, inner: Any) -> None:
+        object.__setattr__(self, "inner", inner)
+
+    def __getattribute__(self, name: str) -> Any:
+        return _stand_in(getattr(object.__getattribute__(self, "inner"), name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "inner"), name, value)
+
+    def __call__(self, *operands: Any, **options: Any) -> Any:
+        return self.__getattribute__("__call__")(*operands, **options)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.__getattribute__("__getitem__")(key)
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _rebound(function: types.FunctionType) -> types.FunctionType:
+    """A copy that sees stand-ins for what it refers to. The caller's own namespaces are never touched."""
+    names = {"__builtins__": builtins, "__name__": function.__globals__.get("__name__")}
+    for name in _names_in(function.__code__):
+        for scope in (vars(builtins), function.__globals__):
+            if name in scope:
+                names[name] = _stand_in(scope[name])
+    cells = []
+    for cell in function.__closure__ or ():
+        cells.append(types.CellType())
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            cells[-1].cell_contents = _stand_in(cell.cell_contents)
+    defaults = tuple(map(_stand_in, function.__defaults__ or ()))
+    copy = types.FunctionType(function.__code__, names, function.__name__, defaults, tuple(cells))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _stand_in(thing: Any) -> Any:
+    if id(thing) in STAND_INS:
+        return STAND_INS[id(thing)]
+    if isinstance(thing, types.FunctionType) and not thing.__code__.co_filename.startswith(_NOT_THE_CALLERS):
+        return lambda *operands, **options: _rebound(thing)(*operands, **options)
+    if isinstance(thing, types.MethodType) and (function := _stand_in(thing.__func__)) is not thing.__func__:
+        return types.MethodType(function, _Through(thing.__self__))
+    if isinstance(thing, functools.partial):
+        return functools.partial(_stand_in(thing.func), *thing.args, **thing.keywords)
+    return _Through(thing) if isinstance(thing, types.ModuleType) else thing
+
+
+def _as_tuples(result: Any) -> Any:
+    if isinstance(result, np.void):
+        return built(result.dtype, iter(flattened(result)))
+    if isinstance(result, tuple | list) and not isinstance(result, Struct) and result:
+        return tuple(map(_as_tuples, result))
+    if result is None or (isinstance(result, tuple | list) and not result):
+        raise TypeError(f"it returns {result}, and must return a number, a tuple or a struct on every path")
+    return result
+
+
+def _explore(path: Path, call: Callable[[], Any]) -> Any:
+    runs = 0
+
+    def from_choices(choices: list[bool]) -> Any:
+        nonlocal runs
+        runs += 1
+        if runs > MOST_PATHS:
+            raise TypeError(
+                f"it has more than {MOST_PATHS} ways through its branches; wf.where chooses without a branch"
+            )
+        path.choices, path.taken = choices, {}
+        result = _as_tuples(call())
+        met = list(path.taken)
+        for depth in range(len(met) - 1, len(choices) - 1, -1):
+            otherwise = from_choices([*choices, *[True] * (depth - len(choices)), False])
+            result = select(Value(path, met[depth], PYTHON_TYPES[bool]), result, otherwise)
+        return result
+
+    return from_choices([])
+
+
+def _refusal(function: Any, failure: Exception) -> TraceError:
+    frames = [
+        frame
+        for frame in traceback.extract_tb(failure.__traceback__)
+        if not frame.filename.startswith(_NOT_THE_CALLERS)
+    ]
+    if frames:
+        place = f" at {frames[-1].filename}, line {frames[-1].lineno}" + (
+            f" ({frames[-1].line})" if frames[-1].line else ""
+        )
+    elif code := getattr(function, "__code__", None):
+        place = f" at {code.co_filename}, line {code.co_firstlineno}"
+    else:
+        place = ""
+    reason = str(failure) if isinstance(failure, TypeError) else f"one way through it raises {failure!r}"
+    return TraceError(
+        f"warpfold: cannot trace {getattr(function, '__name__', function)}{place}: {reason}. What works: arithmetic, "
+        "comparisons, branches, abs, min, max, wf.where, wf.sqrt, wf.exp, wf.log, tuples and structs"
+    )
+
+
+def _type_of(result: Any) -> Any:
+    """A `Type`, with Python's types for numbers that do not widen others."""
+    if isinstance(result, Struct):
+        return element_of(type(result).dtype)
+    return tuple(map(_type_of, result)) if isinstance(result, tuple) else weak_type(result)
+
+
+def _declared_type(function: Any) -> Type | None:
+    """That of an annotation such as `-> np.float32`."""
+    declared = getattr(function, "__annotations__", {}).get("return")
+    is_ours = isinstance(declared, type) and (issubclass(declared, Struct) or declared in np.sctypeDict.values())
+    return as_type(declared) if is_ours else None
+
+
+def settled(given: Any) -> Type:
+    """With each of Python's types as NumPy's default for it."""
+    made: Type = nested(given, lambda each: PYTHON_TYPES[each] if isinstance(each, type) else each)
+    return made
+
+
+class Trace:
+    """What `function` gives for arguments of these types, of which numbers may be Python's."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self._function = function
+        self._path = path = Path()
+        self._fields = 0
+        values = [nested(each, self._argument) for each in arguments]
+        call = type(function).__call__
+        stand_in = _stand_in(types.MethodType(call, function) if isinstance(call, types.FunctionType) else function)
+        with self._explained():
+            self._result = _explore(path, lambda: stand_in(*values))
+            self.type: Any = _declared_type(function) or _type_of(self._result)
+
+    def _argument(self, element: Any) -> Any:
+        if isinstance(element, Record):
+            return built(element.dtype, map(self._argument, leaves(element)))
+        scalar: Scalar = PYTHON_TYPES[element] if isinstance(element, type) else element
+        value = convert(Value(self._path, self._path.add(Op.ARGUMENT, scalar, self._fields), scalar), scalar.computed)
+        value.weak = element if isinstance(element, type) else None
+        self._fields += 1
+        return value
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as failure:
+            raise _refusal(self._function, failure) from failure
+
+    def program(self, result: Type) -> Program:
+        """The steps that give it as a `result`."""
+        numbers, scalars = flattened(self._result), leaves(result)
+        with self._explained():
+            if len(numbers) != len(scalars):
+                raise TypeError(f"it returns {len(numbers)} numbers, but must return a value of {describe(result)}")
+            return self._path.program([step_for(self._path, *pair) for pair in zip(numbers, scalars, strict=True)])

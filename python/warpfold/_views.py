@@ -1,0 +1,226 @@
+"""Lazy inputs. A view holds the caller's objects; each call turns it afresh into a tree over their memory."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import enum
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays import Array, Shape, packed_strides
+from ._elementary import where
+from ._libraries import borrow
+from ._program import Program
+from ._trace import Trace, settled
+from ._types import INT64, Scalar, Type, as_type, describe, spec_of
+
+if TYPE_CHECKING:
+    from ._native import ViewSpec
+
+
+class Kind(enum.IntEnum):
+    """wf_view_kind."""
+
+    ARRAY = 0
+    BITMAP = enum.auto()
+    IOTA = enum.auto()
+    ZIP = enum.auto()
+    TRANSFORM = enum.auto()
+    GATHER = enum.auto()
+    MASKED = enum.auto()
+
+
+@dataclasses.dataclass(slots=True)
+class Node:
+    kind: Kind
+    item: Type
+    shape: Shape
+    parts: tuple[Node, ...] = ()
+    program: Program | None = None
+    # Of the kinds that have no parts.
+    array: Array | None = None
+    strides: Shape | None = None
+    offset: int = 0
+
+    @property
+    def has_mask(self) -> bool:
+        return self.kind == Kind.MASKED or any(part.has_mask for part in self.parts)
+
+    def terminals(self) -> list[Node]:
+        return [each for part in self.parts for each in part.terminals()] if self.parts else [self]
+
+    def spec(self, constants: list[int]) -> ViewSpec:
+        parts = tuple([part.spec(constants) for part in self.parts])
+        element = spec_of(self.item) if self.kind == Kind.ARRAY else 0
+        return self.kind, element, parts, self.program.spec(constants) if self.program else None
+
+    def relaid(self, shape: Shape, strides: Callable[[Shape], Shape], first_row: int = 0) -> Node:
+        """The same memory in another shape. `strides` gives each array's new ones from its old."""
+        if self.parts:
+            fixed = self.parts[:1] if self.kind == Kind.GATHER else ()
+            moved = (part.relaid(shape, strides, first_row) for part in self.parts[len(fixed) :])
+            return dataclasses.replace(self, shape=shape, parts=(*fixed, *moved))
+        old = self.strides or packed_strides(self.shape)
+        return dataclasses.replace(
+            self, shape=shape, strides=strides(old), offset=self.offset + (first_row and first_row * old[0])
+        )
+
+    def broadcast_to(self, shape: Shape, role: str) -> Node:
+        if shape == self.shape:
+            return self
+        added = len(shape) - len(self.shape)
+        if added < 0 or any(
+            own not in (1, wanted) for own, wanted in builtins.zip(self.shape, shape[added:], strict=True)
+        ):
+            raise ValueError(f"warpfold: {role} has the shape {self.shape}, which does not broadcast to {shape}")
+        return self.relaid(
+            shape,
+            lambda old: (
+                (0,) * added
+                + tuple(0 if own == 1 else step for own, step in builtins.zip(self.shape, old, strict=True))
+            ),
+        )
+
+    def flat_part(self, first: int, count: int) -> Node:
+        """`count` items in row-major order, from number `first`."""
+        size = math.prod(self.shape)
+        if first < 0 or first + count > size:
+            raise ValueError(f"warpfold: items {first} to {first + count} are wanted of an input that holds {size}")
+        if len(self.shape) == 1:
+            return self.relaid((count,), lambda old: old, first)
+        if self.kind == Kind.ARRAY and self.array is not None and self.array.is_packed:
+            return dataclasses.replace(self, shape=(count,), strides=None, offset=self.offset + first)
+        return Node(Kind.GATHER, self.item, (count,), (self, numbers(first, (count,))))
+
+
+class View:
+    """An input whose items are computed as they are needed. Every function takes one in place of an array."""
+
+    __module__ = "warpfold"
+
+    def __init__(self, resolve: Callable[[int | None], Node]) -> None:
+        self._resolve = resolve
+
+    @property
+    def shape(self) -> Shape:
+        return self._resolve(None).shape
+
+    def __repr__(self) -> str:
+        node = self._resolve(None)
+        return f"<warpfold.View {node.shape} of {describe(node.item)}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        raise TypeError("warpfold: a view has no memory; pass it to one of warpfold's functions")
+
+
+def node_of(given: Any, stream: int | None) -> Node:
+    return given._resolve(stream) if isinstance(given, View) else _array_node(borrow(given, stream))
+
+
+def _array_node(array: Array) -> Node:
+    kind = Kind.ARRAY if array.first_bit is None else Kind.BITMAP
+    node = Node(kind, array.element, array.shape, (), None, array, array.strides, array.first_bit or 0)
+    return node if array.mask is None else mask(node, _array_node(array.mask))
+
+
+def numbers(first: int, shape: Shape, strides: Shape | None = None) -> Node:
+    return Node(Kind.IOTA, INT64, shape, strides=strides, offset=first)
+
+
+def mask(node: Node, flags: Node) -> Node:
+    if not isinstance(flags.item, Scalar) or flags.item.kind not in "biu":
+        raise TypeError(f"warpfold: a mask must hold bools, not {describe(flags.item)}")
+    return Node(Kind.MASKED, node.item, node.shape, (node, flags.broadcast_to(node.shape, "the mask")))
+
+
+def zipped(*nodes: Node) -> Node:
+    shape = (
+        np.broadcast_shapes(*(node.shape for node in nodes))
+        if len({node.shape for node in nodes}) > 1
+        else nodes[0].shape
+    )
+    parts = tuple(node.broadcast_to(shape, "an input") for node in nodes)
+    return Node(Kind.ZIP, tuple(node.item for node in nodes), shape, parts)
+
+
+def _takes_fields(function: Callable[..., Any], item: Type) -> bool:
+    """Whether it wants a zip's fields as separate arguments."""
+    if not isinstance(item, tuple):
+        return False
+    if isinstance(function, np.ufunc):
+        return function.nin == len(item)
+    try:
+        inspect.signature(function).bind(item)
+    except TypeError:
+        return True
+    except ValueError:  # Builtins such as min have no signature.
+        pass
+    return False
+
+
+def mapped(node: Node, function: Callable[..., Any], item: Type | None = None) -> Node:
+    trace = Trace(
+        function, node.item if isinstance(node.item, tuple) and _takes_fields(function, node.item) else [node.item]
+    )
+    item = item or settled(trace.type)
+    return Node(Kind.TRANSFORM, item, node.shape, (node,), trace.program(item))
+
+
+def gathered(values: Node, indices: Node) -> Node:
+    """Rows become items of the whole, so that the C library needs to gather only those."""
+    if not isinstance(indices.item, Scalar) or indices.item.kind not in "iu":
+        raise TypeError(f"warpfold: gather's indices must be integers, not {describe(indices.item)}")
+    if not values.shape:
+        raise ValueError("warpfold: gather's values have no axis")
+    rows, *row = values.shape
+    if row:
+        shape, width = (*indices.shape, *row), math.prod(row)
+        each_row = indices.relaid(shape, lambda old: old + (0,) * len(row))
+        within = numbers(0, shape, (0,) * len(indices.shape) + packed_strides(tuple(row)))
+        indices = mapped(
+            zipped(each_row, within), lambda i, k: where((i >= 0) & (i < rows), i.astype("i8") * width + k, -1)
+        )
+    return Node(Kind.GATHER, values.item, indices.shape, (values, indices))
+
+
+def transform(x: Any, function: Callable[..., Any], *, dtype: Any = None) -> View:
+    """`function` of each item. Over a zip it may take the fields as separate arguments.
+
+    The function is traced at each call, so it sees its globals as they then are.
+    """
+    return View(lambda stream: mapped(node_of(x, stream), function, None if dtype is None else as_type(dtype)))
+
+
+def zip(first: Any, *rest: Any) -> View:
+    """A tuple of the inputs' items at each place. They are broadcast together."""
+    return View(lambda stream: zipped(*(node_of(each, stream) for each in (first, *rest))))
+
+
+def gather(values: Any, indices: Any) -> View:
+    """`values[indices]`: items, or rows. A negative index is an error, like one past the end."""
+    return View(lambda stream: gathered(node_of(values, stream), as_indices(indices, stream)))
+
+
+def masked(x: Any, keep: Any) -> View:
+    """`x`, with each item absent where `keep` is false. It keeps its place in the order, and its index."""
+    return View(lambda stream: mask(node_of(x, stream), node_of(keep, stream)))
+
+
+def iota(start: int, stop: int | None = None) -> View:
+    """The int64 numbers of `range(start, stop)`, or of `range(start)`."""
+    first, last = (0, operator.index(start)) if stop is None else (operator.index(start), operator.index(stop))
+    if not -(2**63) <= first < 2**63 or last > 2**63 or last - first >= 2**60:
+        raise ValueError(f"warpfold: iota from {first} to {last} does not fit int64, or has 2^60 items or more")
+    return View(lambda _: numbers(first, (max(last - first, 0),)))
+
+
+def as_indices(given: Any, stream: int | None) -> Node:
+    """NumPy would make an empty list floats."""
+    node = node_of(given, stream)
+    return numbers(0, node.shape) if isinstance(given, list | tuple) and 0 in node.shape else node

@@ -1,0 +1,40 @@
+# libwarpfold. It needs no CUDA toolkit to build: it loads the driver and NVRTC when a plan first runs on a GPU.
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB kernel_headers CONFIGURE_DEPENDS ${root}/include/warpfold/fold/*.hpp ${root}/include/warpfold/gpu/*.hpp)
+list(APPEND kernel_headers ${root}/src/steps.hpp ${root}/src/gpu/device_types.hpp ${root}/src/gpu/facts.hpp)
+add_custom_command(OUTPUT headers.cpp DEPENDS ${kernel_headers} ${root}/cmake/embed.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${kernel_headers}" -P ${root}/cmake/embed.cmake)
+
+# The slowest to compile come first.
+add_library(warpfold_c SHARED
+  cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
+  api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
+  cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
+  cpu/worker_scans.cpp
+  gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/routes.cpp gpu/run.cpp)
+add_library(warpfold::c ALIAS warpfold_c)
+set_target_properties(warpfold_c PROPERTIES OUTPUT_NAME warpfold EXPORT_NAME c CXX_VISIBILITY_PRESET hidden
+                                            VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(warpfold_c PRIVATE gpu/standins .
+                           INTERFACE $<BUILD_INTERFACE:${root}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(warpfold_c PRIVATE warpfold::warpfold warpfold::strict_fp)
+# The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
+target_compile_options(warpfold_c PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# Threads and kernels outlive a dlclose.
+target_link_options(warpfold_c PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+
+if(NOT SKBUILD)
+  set_target_properties(warpfold_c PROPERTIES SOVERSION 0)
+  install(TARGETS warpfold_c EXPORT warpfold)
+  file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+  configure_file(${root}/cmake/warpfold.pc.in warpfold.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/plans.cpp)
+  target_compile_features(_native PRIVATE cxx_std_20)
+  target_link_libraries(_native PRIVATE warpfold::c)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS warpfold_c _native LIBRARY DESTINATION warpfold COMPONENT python)
+endif()

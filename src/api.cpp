@@ -1,0 +1,169 @@
+// The C interface: pointers are checked on the way in, and exceptions become statuses on the way out.
+#include "back_ends.hpp"
+#include "gpu/device.hpp"
+#include "gpu/module.hpp"
+
+namespace wf = warpfold;
+namespace rt = warpfold::detail::runtime;
+
+struct wf_plan {
+  rt::plan checked;
+  std::vector<wf_type> outputs, accumulators;
+
+  explicit wf_plan(const wf_spec& spec) : checked(spec) {
+    for (const rt::type& each : checked.outputs) outputs.push_back(each.described());
+    for (const rt::fold_part& each : checked.folds) accumulators.push_back(each.accumulator.described());
+  }
+};
+
+namespace {
+
+thread_local char message[8192];
+
+/// Runs `body` if none of the `needed` pointers is null.
+template <class Body>
+wf_status guarded(const char* call, std::initializer_list<const void*> needed, const Body& body) noexcept {
+  const auto failed = [](wf_status status, const char* text) {
+    snprintf(message, sizeof(message), "%s", text);
+    return status;
+  };
+  try {
+    for (const void* pointer : needed) {
+      if (pointer == nullptr) throw wf::invalid_argument(call, "an argument is a null pointer");
+    }
+    body();
+    return WF_OK;
+  } catch (const wf::invalid_argument& failure) {
+    return failed(WF_INVALID_ARGUMENT, failure.what());
+  } catch (const rt::invalid_type& failure) {
+    return failed(WF_INVALID_TYPE, failure.what());
+  } catch (const wf::out_of_memory& failure) {
+    return failed(WF_OUT_OF_MEMORY, failure.what());
+  } catch (const wf::no_device& failure) {
+    return failed(WF_NO_DEVICE, failure.what());
+  } catch (const wf::cuda_error& failure) {
+    return failed(WF_CUDA_ERROR, failure.what());
+  } catch (const rt::compile_error& failure) {
+    return failed(WF_COMPILE_ERROR, failure.what());
+  } catch (const rt::interrupted& failure) {
+    return failed(WF_INTERRUPTED, failure.what());
+  } catch (const std::bad_alloc&) {
+    return failed(WF_OUT_OF_MEMORY, "warpfold: the host is out of memory");
+  } catch (const std::length_error&) {
+    return failed(WF_OUT_OF_MEMORY, "warpfold: the call needs more memory than a host can have");
+  } catch (const std::exception& failure) {
+    return failed(WF_INTERNAL_ERROR, failure.what());
+  } catch (...) {
+    return failed(WF_INTERNAL_ERROR, "warpfold: one of the caller's functions threw");
+  }
+}
+
+/// Calls `body(device)` with the device's context current.
+template <class Body>
+wf_status guarded_on(const char* call, const wf_where* where, std::initializer_list<const void*> needed, const Body& body) {
+  const wf_status status = guarded(call, needed, [] {});
+  return status != WF_OK ? status : guarded(call, {where}, [&] {
+    const rt::on_device device(call, *where);
+    const wf::detail::ignore_other_captures relaxed;
+    body(device);
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* wf_error_message() { return message; }
+
+wf_status wf_plan_create(const wf_spec* spec, wf_plan** plan) {
+  if (plan != nullptr) *plan = nullptr;
+  return guarded(__func__, {spec, plan}, [&] { *plan = new wf_plan(*spec); });
+}
+
+void wf_plan_destroy(wf_plan* plan) { delete plan; }
+
+const wf_type* wf_plan_outputs(const wf_plan* plan, int* count) {
+  if (count != nullptr) *count = plan == nullptr ? 0 : static_cast<int>(plan->outputs.size());
+  return plan == nullptr ? nullptr : plan->outputs.data();
+}
+
+const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold) {
+  return plan == nullptr || fold < 0 || fold >= std::ssize(plan->accumulators) ? nullptr : &plan->accumulators[fold];
+}
+
+wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments) {
+  return guarded(__func__, {plan, where, arguments},
+                 [&] { (where->gpu ? rt::run_on_gpu : rt::run_on_cpu)({plan->checked, *arguments}, *where); });
+}
+
+wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes) {
+  return guarded(__func__, {plan, where, arguments, bytes}, [&] { *bytes = rt::measure_on_gpu({plan->checked, *arguments}, *where); });
+}
+
+wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx) {
+  return guarded(__func__, {plan, arguments}, [&] {
+    const char* const text = rt::compile_for_gpu({plan->checked, *arguments}, architecture, ptx != nullptr);
+    if (ptx != nullptr) *ptx = text;
+  });
+}
+
+void wf_cache_counts(int64_t* compiled, int64_t* read) {
+  if (compiled != nullptr) *compiled = rt::cache_counts::compiled;
+  if (read != nullptr) *read = rt::cache_counts::read;
+}
+
+int wf_device_count() {
+  int count = 0;
+  return rt::start_cuda() == cudaSuccess && WARPFOLD_DRIVER(cuDeviceGetCount, &count) == cudaSuccess ? count : 0;
+}
+
+int wf_current_device() {
+  int device = 0;
+  return rt::start_cuda() == cudaSuccess && cudaGetDevice(&device) == cudaSuccess ? device : 0;
+}
+
+int wf_device_of(const void* address) {
+  cudaPointerAttributes memory{};
+  const bool known = rt::start_cuda() == cudaSuccess && cudaPointerGetAttributes(&memory, address) == cudaSuccess;
+  return known && memory.type == cudaMemoryTypeDevice ? memory.device : -1;
+}
+
+wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory) {
+  return guarded_on(__func__, where, {static_cast<void*>(memory)}, [&](const rt::on_device& device) {
+    device.check(WARPFOLD_DRIVER(cuMemAlloc_v2, memory, wf::detail::greater<size_t>(bytes, 1)), "allocating an array");
+  });
+}
+
+wf_status wf_device_free(const wf_where* where, void* memory) {
+  return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
+    device.check(WARPFOLD_DRIVER(cuMemFree_v2, memory), "freeing an array");
+  });
+}
+
+wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes) {
+  return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
+    device.wait();  // Refuses a capture before anything enters it.
+    if (bytes > 0) device.check(WARPFOLD_DRIVER(cuMemcpyAsync, to, from, bytes, device.stream()), "copying");
+    device.wait();
+  });
+}
+
+wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes) {
+  return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
+    if (bytes > 0) device.check(cudaMemsetAsync(memory, 0, bytes, device.stream()), "clearing an array");
+  });
+}
+
+wf_status wf_stream_follow(const wf_where* where, void* earlier) {
+  return guarded_on(__func__, where, {}, [&](const rt::on_device& device) { device.follow(rt::as_stream(earlier)); });
+}
+
+wf_status wf_stream_wait(const wf_where* where) {
+  return guarded_on(__func__, where, {}, [&](const rt::on_device& device) { device.wait(); });
+}
+
+wf_status wf_stream_is_capturing(const wf_where* where, bool* capturing) {
+  return guarded_on(__func__, where, {capturing}, [&](const rt::on_device& device) { *capturing = device.is_capturing(device.stream()); });
+}
+
+}  // extern "C"

@@ -1,0 +1,223 @@
+#include "call.hpp"
+
+#include <algorithm>
+
+#include <warpfold/backend.hpp>
+#include <warpfold/strided.hpp>
+
+namespace warpfold::detail::runtime {
+namespace {
+
+void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
+  const auto list = [&](const int64_t* first) {
+    return dimensions(checked_list(call, first, array.rank, dimensions::capacity, "axes"));
+  };
+  const dimensions shape = array.shape == nullptr ? dimensions{array.length} : list(array.shape);
+  check_shape(call, shape);
+  const dimensions strides = array.shape == nullptr || array.strides == nullptr ? packed_strides(shape) : list(array.strides);
+  const stretch reach = reach_of(shape, strides);
+  terminal.places = {shape, strides, -reach.begin};
+  terminal.reach = reach.length;
+
+  const auto start = static_cast<int64_t>(static_cast<uint64_t>(array.offset) + reach.begin);
+  const bool is_array = terminal.tree->kind == WF_ARRAY;
+  terminal.first = terminal.tree->kind == WF_IOTA ? start : is_array ? 0 : start & 7;
+  if (array.data == nullptr || reach.length == 0 || terminal.tree->kind == WF_IOTA) return;
+  terminal.lowest = static_cast<const char*>(array.data) + (is_array ? start * terminal.tree->element.bytes : start >> 3);
+}
+
+bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& next) {
+  bound_view made;
+  made.tree = &tree;
+  if (tree.kind < WF_ZIP) {
+    lay_out(call, made, *next++);
+    return made;
+  }
+  made.parts.reserve(tree.parts.size());
+  for (const view_tree& part : tree.parts) made.parts.push_back(bind_view(call, part, next));
+  if (tree.kind == WF_GATHER) {
+    const dimensions& shape = made.parts[1].places.shape;
+    made.places = {shape, packed_strides(shape), 0};
+    made.reach = made.size();
+    return made;
+  }
+  made.places = made.parts[0].places;
+  made.reach = made.parts[0].reach;
+  for (const bound_view& part : made.parts) {
+    if (part.places.shape == made.places.shape) continue;
+    throw invalid_argument(call, "one input has the shape " + detail::to_text(made.places.shape) + " and another " +
+                                     detail::to_text(part.places.shape) + "; pass inputs of one shape");
+  }
+  return made;
+}
+
+bool is_packed(const bound_view& terminal) { return terminal.places.is_packed(); }
+
+bool is_one_line(const bound_view& terminal) { return terminal.places.merged(terminal.all_axes()).shape.size() <= 1; }
+
+/// Memory that a call reads or writes.
+struct region {
+  span_view<const char> bytes;
+  int alignment;
+  const char* role;
+  int item_bytes_if_in_order = 0;  // If not 0, a scan may write its results over these items.
+};
+
+void list_regions(std::vector<region>& all, const bound_view& view, const char* role, bool in_order) {
+  const view_tree& tree = *view.tree;
+  if (tree.kind == WF_ARRAY) {
+    all.push_back({{{view.reach * tree.element.bytes}, view.lowest}, tree.element.alignment(), role,
+                   in_order && is_packed(view) ? tree.element.bytes : 0});
+  } else if (tree.kind == WF_BITMAP && view.lowest != nullptr) {
+    all.push_back({{{divide_up(view.first + view.reach, 8)}, view.lowest}, 1, role});
+  }
+  for (const bound_view& part : view.parts) list_regions(all, part, role, in_order && tree.kind != WF_GATHER);
+}
+
+}  // namespace
+
+void bound_view::for_each_gather(const std::function<void(const bound_view&)>& use) const {
+  for (const bound_view& part : parts) part.for_each_gather(use);
+  if (tree->kind == WF_GATHER) use(*this);
+}
+
+bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made), arguments(given) {
+  const char* const call = code.call;
+  const auto require = [&](const void* first, int count, int wanted, const char* things) {
+    if (count == wanted && (first != nullptr || wanted == 0)) return;
+    throw invalid_argument(call, "the plan takes " + std::to_string(wanted) + " " + things + ", but " +
+                                     std::to_string(first == nullptr ? 0 : count) + " came");
+  };
+  require(given.inputs, given.input_count, code.array_count, "input arrays");
+  require(given.outputs, given.output_count, static_cast<int>(code.outputs.size()), "outputs");
+  require(given.constants, lesser(given.constant_count, code.constant_count), code.constant_count, "constants");
+  for (size_t part = 0; part < code.folds.size(); ++part) {
+    if (code.folds[part].has_init && given.init == nullptr) throw invalid_argument(call, "the init is a null pointer");
+    if (code.folds[part].has_fallback && (given.empties == nullptr || given.empties[part] == nullptr))
+      throw invalid_argument(call, "the empty result of fold " + std::to_string(part) + " is a null pointer");
+  }
+
+  const wf_array* next = given.inputs;
+  input = bind_view(call, code.input, next);
+  if (code.guide) guide = bind_view(call, *code.guide, next);
+  if (code.ends) ends = bind_view(call, *code.ends, next);
+
+  if (code.algorithm == WF_REDUCE) arrange_reduce();
+  else if (code.algorithm == WF_SCAN) arrange_scan();
+  else arrange_rows();
+  if (cuts == cut::whole) even = {1, length};
+}
+
+void bound_call::arrange_reduce() {
+  length = input.size();
+  results = 1;
+  if (arguments.axes != nullptr || !input.all_terminals(is_one_line)) {
+    const dimensions axes = arguments.axes == nullptr ? input.all_axes()
+            : dimensions(checked_list(code.call, arguments.axes, arguments.axis_count, dimensions::capacity, "axes"));
+    split.emplace(code.call, input.places, axes);
+    length = split->line_length();
+    results = split->line_count();
+  }
+  if (length == 0 && results > 0 && !std::ranges::all_of(code.folds, &fold_part::has_empty)) throw_no_result(code.call);
+  // Only a flat reduce has the fast way to an exact sum.
+  if (!split || (results == 1 && (input.all_terminals(is_one_line) || code.folds[0].is_exact()))) return;
+
+  cuts = cut::even;
+  if (split->has_plain_lines() && input.all_terminals([&](const bound_view& each) { return each.places == input.places; })) {
+    order.kind = numbering::form::memory;
+    length = input.reach;
+    even = split->plain_segments();
+  } else {
+    order = {numbering::form::table, split->reduced(), split->kept()};
+    lines = results;
+    lines_are_nearer = split->lines_are_nearer();
+    places = split->outputs();
+    even = split->table_segments();
+  }
+}
+
+void bound_call::arrange_scan() {
+  length = results = input.size();
+  if (arguments.axes == nullptr) return;
+  if (arguments.axis_count != 1)
+    throw invalid_argument(code.call, "a scan runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
+  const dimensions& shape = input.places.shape;
+  const int axis = checked_axis(code.call, arguments.axes[0], shape);
+  if (shape[axis] == results) return;
+
+  cuts = cut::even;
+  even = {items_over(shape, axes_between(0, axis)), shape[axis], 0, {.outer_stride = shape[axis], .inner = {}}};
+  const dimensions across = axes_between(axis + 1, shape.size());
+  lines = items_over(shape, across);
+  if (lines == 1 && input.all_terminals(is_packed)) return;
+  order = {numbering::form::table, axes_between(0, axis + 1), across};
+  length = items_over(shape, order.along);
+  lines_are_nearer = true;
+}
+
+void bound_call::arrange_rows() {
+  const char* const call = code.call;
+  const dimensions& shape = input.places.shape;
+  const char* const role = code.has_keys() ? "the keys" : "the offsets";
+  if (shape.size() == 0) throw invalid_argument(call, "the input has no axis; give it a shape of one or more");
+  for (const auto* list : {&guide, &ends}) {
+    if (!*list || (*list)->places.shape.size() == 1) continue;
+    throw invalid_argument(call, std::string(role) + " have the shape " + detail::to_text((*list)->places.shape) + "; they must have one axis");
+  }
+  length = shape[0];
+  const dimensions across = axes_between(1, shape.size());
+  lines = items_over(shape, across);
+  if (lines != 1) {
+    order = {numbering::form::rows, {0}, across};
+    lines_are_nearer = code.is_scan() || input.places.rows_lie_together();
+  }
+
+  cuts = code.has_keys() ? cut::keys : cut::listed;
+  if (code.has_keys()) check_same_length(call, guide->size(), length);
+  else if (ends) check_same_length(call, guide->size(), ends->size());
+  else if (guide->size() == 0) throw invalid_argument(call, "there are no offsets; n segments need n + 1");
+  results = code.algorithm == WF_SEGMENTED_REDUCE ? checked_product(call, segment_count(), lines) : input.size();
+}
+
+void bound_call::for_each_gather(const std::function<void(const bound_view&)>& use) const {
+  input.for_each_gather(use);
+  if (guide) guide->for_each_gather(use);
+  if (ends) ends->for_each_gather(use);
+}
+
+void bound_call::check_memory(const std::function<void(const void*, const char*)>& reachable) const {
+  const char* const call = code.call;
+  std::vector<region> all;
+  list_regions(all, input, "the input", code.is_scan());
+  if (guide) list_regions(all, *guide, code.has_keys() ? "the keys" : "the offsets", false);
+  if (ends) list_regions(all, *ends, "the offsets", false);
+  if (const fold_part& first = code.folds[0]; first.init_on_device)
+    all.push_back({{{first.accumulator.bytes}, static_cast<const char*>(arguments.init)}, first.accumulator.alignment(), "the init"});
+  // A flat reduce has read everything before it writes.
+  const size_t first_apart = code.algorithm == WF_REDUCE && cuts == cut::whole ? all.size() : 0;
+
+  for (int i = 0; i < arguments.output_count; ++i) {
+    const wf_output& given = arguments.outputs[i];
+    if (given.data == nullptr && code.end_result - code.first_result > 1 && i >= code.first_result && i < code.end_result) continue;
+    const int64_t count = i < code.first_result ? length : i < code.end_result ? results : 1;
+    if (code.algorithm == WF_REDUCE_BY_KEY ? given.length < count : given.length != count) {
+      throw invalid_argument(call, "an output holds " + std::to_string(given.length) + " items, but the call " +
+                                       (code.has_keys() && !code.is_scan() ? "may give " : "gives ") + std::to_string(count));
+    }
+    const int bytes = code.outputs[i].bytes;
+    const region out{{{checked_product(call, count, bytes)}, static_cast<const char*>(given.data)}, code.outputs[i].alignment(), "the output"};
+    for (const region& other : std::span(all).subspan(first_apart)) {
+      if (other.bytes.data == out.bytes.data && other.item_bytes_if_in_order == bytes && code.outputs.size() == 1) continue;
+      check_apart(call, named{out.bytes, out.role}, named{other.bytes, other.role});
+    }
+    all.push_back(out);
+  }
+
+  for (const region& each : all) {
+    if (each.bytes.size() == 0) continue;
+    check_address(call, each.bytes.data, each.alignment, each.role);
+    reachable(each.bytes.data, each.role);
+  }
+}
+
+}  // namespace warpfold::detail::runtime

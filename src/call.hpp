@@ -1,0 +1,88 @@
+// A plan with one run's arrays: checked, and arranged as the segments and lines that both back ends work on.
+#pragma once
+
+#include <functional>
+
+#include <warpfold/host/axes.hpp>
+
+#include "plan.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: stretches of `reach` items, over which `places` lays
+/// the view's shape. So is a gather, whose items lie in row-major order.
+struct bound_view {
+  const view_tree* tree = nullptr;
+  layout places;  // For other views, those of their first terminal.
+  int64_t reach = 0;
+  const char* lowest = nullptr;  // An array's first item in memory, or the byte of a bitmap's.
+  int64_t first = 0;             // An iota's least number, or a bitmap's first bit in that byte.
+  std::vector<bound_view> parts;
+
+  [[nodiscard]] bool is_terminal() const { return tree->kind < WF_ZIP || tree->kind == WF_GATHER; }
+  [[nodiscard]] dimensions all_axes() const { return axes_between(0, places.shape.size()); }
+  [[nodiscard]] int64_t size() const { return items_over(places.shape, all_axes()); }
+
+  /// Whether `holds(terminal)` for each that has this view's shape.
+  template <class Holds>
+  [[nodiscard]] bool all_terminals(const Holds& holds) const {
+    if (is_terminal()) return holds(*this);
+    for (const bound_view& part : parts) {
+      if (!part.all_terminals(holds)) return false;
+    }
+    return true;
+  }
+
+  /// Calls `use(gather)` for each, inner ones first.
+  void for_each_gather(const std::function<void(const bound_view&)>& use) const;
+};
+
+/// How an input's items are numbered.
+struct numbering {
+  enum class form : uint8_t {
+    flat,    // One line of all items, in row-major order.
+    memory,  // One line of the terminals' own stretches, which are all alike.
+    rows,    // A table, whose items run along the first axis.
+    table,
+  };
+  form kind = form::flat;
+  dimensions along, across;  // The axes that number a table's items, and its lines.
+};
+
+/// How the lines are cut.
+enum class cut : uint8_t { whole, even, listed, keys };
+
+struct bound_call {
+  bound_call(const plan& made, const wf_arguments& given);
+
+  /// Refuses null, misaligned and overlapping memory, and calls `reachable(address, role)` for each array.
+  void check_memory(const std::function<void(const void*, const char*)>& reachable) const;
+
+  /// Calls `use(gather)` for each gather in any argument.
+  void for_each_gather(const std::function<void(const bound_view&)>& use) const;
+
+  [[nodiscard]] many_lines bands(int log_most_width) const { return banded(lines, lines_are_nearer, log_most_width, places); }
+  [[nodiscard]] int64_t segment_count() const { return guide->size() - (ends ? 0 : 1); }
+
+  const plan& code;
+  const wf_arguments& arguments;
+  bound_view input;
+  std::optional<bound_view> guide, ends;
+
+  numbering order;
+  int64_t length = 0;  // Of each line.
+  int64_t lines = 1;
+  bool lines_are_nearer = false;
+  index_map places{.outer_stride = 1, .inner = {}};  // Of each line's result, among those of a segment.
+  cut cuts = cut::whole;
+  even_segments even{};  // Also for a whole line.
+  std::optional<axis_split> split;
+  int64_t results = 0;
+
+ private:
+  void arrange_reduce();
+  void arrange_scan();
+  void arrange_rows();
+};
+
+}  // namespace warpfold::detail::runtime

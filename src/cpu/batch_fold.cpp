@@ -1,0 +1,188 @@
+#include "batch_fold.hpp"
+
+#include <algorithm>
+
+namespace warpfold::detail::runtime {
+
+void copy_states(int count, states from, states to) {
+  memmove(to.data, from.data, static_cast<size_t>(count) * from.bytes);
+  if (to.present != nullptr) memmove(to.present, from.present, count);
+}
+
+batch_fold::batch_fold(const bound_call& call, int number)
+    : part_(&call.code.folds[number]),
+      fold_(part_->kind == WF_CUSTOM ? make_custom(call.code.call, *part_, call.code.input.fields, call.arguments.constants)
+                                     : make_known(*part_, call.code.input.fields)),
+      sparse_(part_->skip_nan || call.code.input.has_mask), empty_(part_->result.bytes) {
+  if (part_->skip_nan) is_number_.emplace(equality(call.code.input.fields, true));
+  const auto take = [&](const void* value) { memcpy(empty_.data(), value, empty_.size()); };
+  fold_->empty(empty_.data());
+  if (part_->has_init) {  // An operator's state is its result.
+    take(call.arguments.init);
+    init_ = empty_;
+  }
+  if (part_->has_fallback) take(call.arguments.empties[number]);
+}
+
+void batch_fold::set_capacity(int items) {
+  fold_->capacity = items;
+  workspace_ = buffer<>(room_for(items));
+  operands_ = buffer<>(2 * room_for(items));
+  results_ = buffer<>((items + 1) * part_->result.bytes);
+  present_ = buffer<uint8_t>(items);
+}
+
+states batch_fold::in(char* room, int count) const {
+  return {room, sparse_ ? reinterpret_cast<uint8_t*>(room + (count * state_bytes())) : nullptr, state_bytes()};
+}
+
+item_batch batch_fold::screened(const item_batch& items, int count) {
+  uint8_t* const kept = present_.get();
+  is_number_->run(count, items.fields, {{reinterpret_cast<char*>(kept), 1}});
+  if (items.present != nullptr) {
+    for (int k = 0; k < count; ++k) kept[k] &= static_cast<uint8_t>(items.present[k] != 0);
+  }
+  return {items.fields, kept};
+}
+
+void batch_fold::lift_screened(const item_batch& items, const pieces& cut, states out) {
+  fold_->lift(items.fields, cut, out.data);
+  if (sparse_) memcpy(out.present, items.present, cut.items);
+}
+
+void batch_fold::lift(const item_batch& items, const pieces& cut, states out) {
+  if (is_number_) lift_screened(screened(items, cut.items), cut, out);
+  else lift_screened(items, cut, out);
+}
+
+void batch_fold::join_listed(states left, states right, states out, const std::vector<int64_t>& to) {
+  const int bytes = state_bytes();
+  const std::vector<int64_t>* lists[] = {&lefts_, &rights_, &to};
+  if (sparse_) {
+    for (std::vector<int64_t>& list : both_) list.resize(to.size());
+    size_t kept = 0;
+    for (size_t k = 0; k < to.size(); ++k) {
+      for (int side = 0; side < 3; ++side) both_[side][kept] = (*lists[side])[k];
+      kept += static_cast<size_t>(left.has(lefts_[k])) & static_cast<size_t>(right.has(rights_[k]));
+    }
+    for (int side = 0; side < 3; ++side) (lists[side] = &both_[side]), both_[side].resize(kept);
+  }
+
+  const auto count = static_cast<int>(lists[2]->size());
+  char* const first = operands_.get();
+  char* const second = first + room_for(fold_->capacity);
+  gather_column(count, bytes, {left.data, bytes}, lists[0]->data(), first);
+  gather_column(count, bytes, {right.data, bytes}, lists[1]->data(), second);
+  if (count > 0) fold_->join(count, first, 1, second, 1, first);
+  if (sparse_) {
+    with_size(bytes, [&](auto size) {
+      for (size_t k = 0; k < to.size(); ++k) {
+        const bool has_left = left.has(lefts_[k]);
+        const bool has_right = right.has(rights_[k]);
+        memmove(out.data + (to[k] * size), has_left ? left.data + (lefts_[k] * size) : right.data + (rights_[k] * size), size);
+        out.present[to[k]] = static_cast<uint8_t>(int{has_left} | int{has_right});
+      }
+    });
+  }
+  scatter_column(count, bytes, first, {out.data, bytes}, lists[2]->data());
+}
+
+void batch_fold::join(int count, states left, int left_step, states right, int right_step, states out) {
+  const auto is_whole = [count](const states& side, int step) {
+    return side.present == nullptr || memchr(side.present, 0, ((count - 1) * step) + 1) == nullptr;
+  };
+  if (is_whole(left, left_step) && is_whole(right, right_step)) {
+    fold_->join(count, left.data, left_step, right.data, right_step, out.data);
+    if (sparse_) memset(out.present, 1, count);
+    return;
+  }
+  for (std::vector<int64_t>* list : {&lefts_, &rights_, &places_}) list->resize(count);
+  for (int k = 0; k < count; ++k) {
+    lefts_[k] = k * left_step;
+    rights_[k] = k * right_step;
+    places_[k] = k;
+  }
+  join_listed(left, right, out, places_);
+}
+
+void batch_fold::fold(const item_batch& given, const pieces& cut, states out) {
+  const item_batch numbers = is_number_ ? screened(given, cut.items) : item_batch{};
+  const item_batch& items = is_number_ ? numbers : given;
+  if (fold_->fold_pieces(items, cut, out.data)) {
+    const uint8_t* present = items.present;
+    for (size_t piece = 0; sparse_ && piece < cut.lengths.size(); present += cut.lengths[piece++])
+      out.present[piece] = static_cast<uint8_t>(std::any_of(present, present + cut.lengths[piece], std::identity{}));
+    return;
+  }
+
+  // A long piece goes by itself, a level at a time. Short ones go together, by lists of their pairs.
+  constexpr int longest_listed = 128;
+  const states all = workspace();
+  lift_screened(items, cut, all);
+  int longest = 0;
+  int start = 0;
+  for (const int length : cut.lengths) {
+    const states own = all.from(start);
+    for (int left = length; length > longest_listed && left > 1; left -= left / 2) {
+      join(left / 2, own, 2, own.from(1), 2, own);
+      if (left % 2 == 1) copy_states(1, own.from(left - 1), own.from(left / 2));
+    }
+    if (length <= longest_listed) longest = greater(longest, length);
+    start += length;
+  }
+  for (int width = 1; width < longest; width *= 2) {
+    lefts_.clear();
+    rights_.clear();
+    start = 0;
+    for (const int length : cut.lengths) {
+      for (int right = width; length <= longest_listed && right < length; right += 2 * width) {
+        lefts_.push_back(start + right - width);
+        rights_.push_back(start + right);
+      }
+      start += length;
+    }
+    join_listed(all, all, all, lefts_);
+  }
+  start = 0;
+  for (size_t piece = 0; piece < cut.lengths.size(); start += cut.lengths[piece++])
+    copy_states(1, all.from(start), out.from(static_cast<int64_t>(piece)));
+}
+
+void batch_fold::scan(states all, const pieces& cut) {
+  if ((!sparse_ || memchr(all.present, 0, cut.items) == nullptr) && fold_->scan_pieces(all.data, cut)) return;
+  // At each level of the tree, every right half takes its left half's total.
+  constexpr int widest_listed = 16;
+  for (int width = 1; width < std::ranges::max(cut.lengths); width *= 2) {
+    lefts_.clear();
+    rights_.clear();
+    int start = 0;
+    for (const int length : cut.lengths) {
+      for (int right = start + width; right < start + length; right += 2 * width) {
+        const int count = lesser(width, start + length - right);
+        if (width > widest_listed) join(count, all.from(right - 1), 0, all.from(right), 1, all.from(right));
+        for (int k = 0; width <= widest_listed && k < count; ++k) {
+          lefts_.push_back(right - 1);
+          rights_.push_back(right + k);
+        }
+      }
+      start += length;
+    }
+    if (width <= widest_listed) join_listed(all, all, all, rights_);
+  }
+}
+
+void batch_fold::finish(int count, states totals, int first) {
+  const uint8_t* const present = sparse_ ? static_cast<uint8_t*>(memcpy(present_.get(), totals.present, count)) : nullptr;
+  if (!init_.empty()) join(count, {init_.data(), nullptr, state_bytes()}, 0, totals, 1, totals);
+  fold_->finish(count, totals.data, results() + (first * result().bytes));
+  for (int k = 0; sparse_ && k < count; ++k) {
+    if (present[k] == 0) finish_empty(1, first + k);
+  }
+}
+
+void batch_fold::finish_empty(int count, int first) {
+  const int bytes = result().bytes;
+  copy_column(count, bytes, {empty_.data(), 0}, {results() + (first * bytes), bytes});
+}
+
+}  // namespace warpfold::detail::runtime

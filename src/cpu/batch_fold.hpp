@@ -1,0 +1,65 @@
+// One fold of a plan over batches: the fixed order within a batch, absent items, the init and the empty result.
+#pragma once
+
+#include "../call.hpp"
+#include "array_fold.hpp"
+
+namespace warpfold::detail::runtime {
+
+struct states {
+  char* data;
+  uint8_t* present;  // Null if none can be absent.
+  int bytes;
+
+  [[nodiscard]] states from(int64_t k) const { return {data + (k * bytes), present == nullptr ? nullptr : present + k, bytes}; }
+  [[nodiscard]] bool has(int64_t k) const { return present == nullptr || present[k] != 0; }
+};
+
+void copy_states(int count, states from, states to);
+
+/// For one thread.
+class batch_fold {
+ public:
+  batch_fold(const bound_call& call, int number);
+
+  [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
+  [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
+  [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
+  void set_capacity(int items);
+
+  /// The room that `count` states take, a multiple of 16; and those that lie in such room.
+  [[nodiscard]] int64_t room_for(int count) const { return divide_up(count * (state_bytes() + 1), 16) * 16; }
+  [[nodiscard]] states in(char* room, int count) const;
+  /// Room for a batch, which `fold` overwrites.
+  states workspace() { return in(workspace_.get(), fold_->capacity); }
+
+  void lift(const item_batch& items, const pieces& cut, states out);
+  void join(int count, states left, int left_step, states right, int right_step, states out);
+  /// Gives each piece's state.
+  void fold(const item_batch& items, const pieces& cut, states out);
+  /// Makes each state that of its prefix of its piece.
+  void scan(states all, const pieces& cut);
+
+  /// Writes the results for `totals`, which it consumes, to `results()` from place `first`.
+  void finish(int count, states totals, int first = 0);
+  void finish_empty(int count, int first = 0);
+  char* results() { return results_.get(); }
+  [[nodiscard]] const type& result() const { return part_->result; }
+
+ private:
+  item_batch screened(const item_batch& items, int count);
+  void lift_screened(const item_batch& items, const pieces& cut, states out);
+  /// Joins the states that the lists name, and gives each result the place that `to` names.
+  void join_listed(states left, states right, states out, const std::vector<int64_t>& to);
+
+  const fold_part* part_;
+  fold_pointer fold_;
+  bool sparse_;
+  std::optional<interpreter> is_number_;
+  std::vector<char> init_, empty_;
+  buffer<> workspace_, operands_, results_;
+  buffer<uint8_t> present_;
+  std::vector<int64_t> lefts_, rights_, places_, both_[3];
+};
+
+}  // namespace warpfold::detail::runtime

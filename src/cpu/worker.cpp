@@ -1,0 +1,193 @@
+#include "worker.hpp"
+
+#include <algorithm>
+
+namespace warpfold::detail::runtime {
+namespace {
+
+std::vector<batch_fold> folds_of(const bound_call& call) {
+  std::vector<batch_fold> all;
+  all.reserve(call.code.folds.size());
+  for (int number = 0; number < std::ssize(call.code.folds); ++number) all.emplace_back(call, number);
+  return all;
+}
+
+int capacity_for(const std::vector<batch_fold>& folds) {
+  int bytes = 0;
+  for (const batch_fold& each : folds) bytes += each.state_bytes();
+  return static_cast<int>(std::clamp<int64_t>(floor_power_of_two((1 << 18) / bytes), 16, 4096));
+}
+
+scalars result_fields(const plan& code) {
+  scalars all;
+  for (const fold_part& part : code.folds) std::ranges::copy(part.result.field_types(), std::back_inserter(all));
+  return all;
+}
+
+int reversed_bits(int number, int count) {
+  int reversed = 0;
+  for (int bit = 0; bit < count; ++bit) reversed = (reversed << 1) | ((number >> bit) & 1);
+  return reversed;
+}
+
+}  // namespace
+
+void interruption::check() {
+  if (where_.interrupted != nullptr && std::this_thread::get_id() == caller_ && !stopped_ && clock::now() >= next_) {
+    stopped_ = where_.interrupted(where_.context) != 0;
+    next_ = clock::now() + pause;
+  }
+  if (stopped_) throw interrupted(call_, "the run was interrupted");
+}
+
+worker::worker(const bound_call& call, interruption& stop)
+    : call_(call), stop_(stop), folds_(folds_of(call)), capacity_(capacity_for(folds_)),
+      reader_(call, call.input, call.order, capacity_),
+      writer_(call, call.code.first_result, call.code.end_result, result_fields(call.code), capacity_) {
+  for (batch_fold& each : folds_) each.set_capacity(capacity_);
+}
+
+void worker::set_bands(const many_lines& lines) {
+  lines_ = lines;
+  for (const batch_fold& each : folds_) offsets_.push_back(offsets_.back() + each.room_for(1 << lines.log_width));
+}
+
+int worker::width(int64_t band) const {
+  return static_cast<int>(lesser(int64_t{1} << lines_.log_width, lines_.count - first_line(band)));
+}
+
+worker::totals& worker::subtree(int level) {
+  subtrees_[level].resize(offsets_.back());
+  return subtrees_[level];
+}
+
+void worker::join(int64_t band, totals& left, totals& right) {
+  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].join(width(band), in(left, f), 1, in(right, f), 1, in(left, f));
+}
+
+/// `current_` is the total of `1 << level` rows that follow `before`. The subtrees are then those of all these rows.
+void worker::push(int64_t band, int64_t before, int level) {
+  for (; ((before >> level) & 1) != 0; ++level) {
+    join(band, subtrees_[level], current_);
+    current_.swap(subtrees_[level]);
+  }
+  current_.swap(subtree(level));
+}
+
+/// The total of the subtrees that make up `rows`.
+void worker::fold_subtrees(int64_t band, int64_t rows, totals& out) {
+  out = subtrees_[__builtin_ctzll(rows)];
+  for (rows &= rows - 1; rows != 0; rows &= rows - 1) {
+    for (size_t f = 0; f < folds_.size(); ++f)
+      folds_[f].join(width(band), in(subtrees_[__builtin_ctzll(rows)], f), 1, in(out, f), 1, in(out, f));
+  }
+}
+
+/// With the rows in bit-reversed order, each level of their tree joins one half of the batch with the other.
+void worker::fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows) {
+  const int lines = width(band);
+  for (int row = 0; row < 1 << log_rows; ++row) {
+    const item_batch& items = reader_.across(begin + at + row, first_line(band), lines);
+    for (batch_fold& each : folds_)
+      each.lift(items, {{&lines, 1}, lines, at + row, 0}, each.workspace().from(reversed_bits(row, log_rows) * lines));
+  }
+  for (size_t f = 0; f < folds_.size(); ++f) {
+    const states all = folds_[f].workspace();
+    for (int half = (lines << log_rows) / 2; half >= lines; half /= 2) folds_[f].join(half, all, 1, all.from(half), 1, all);
+    copy_states(lines, all, in(current_, f));
+  }
+}
+
+worker::totals& worker::fold(int64_t band, int64_t begin, int64_t at, int64_t count) {
+  const bool direct = !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::reads_in_place);
+  // Several folds read one batch from the cache; a lone one does best with the fewest calls.
+  const int most = direct && folds_.size() == 1 ? 1 << 20 : capacity_ >> lines_.log_width;
+  int64_t counted = 0;  // As if a last, short batch of a line were whole.
+  for (int64_t done = 0; done < count;) {
+    stop_.check();
+    current_.resize(offsets_.back());
+    int rows = static_cast<int>(lesser<int64_t>(most, count - done));
+    if (goes_across()) {
+      rows = static_cast<int>(floor_power_of_two(rows));
+      fold_rows(band, begin, at + done, __builtin_ctz(rows));
+    } else {
+      const item_batch& items = reader_.along({begin + at + done}, band, rows);
+      for (size_t f = 0; f < folds_.size(); ++f) folds_[f].fold(items, {{&rows, 1}, rows, at + done}, in(current_, f));
+    }
+    const int size = goes_across() ? rows : most;
+    push(band, counted, __builtin_ctz(size));
+    counted += size;
+    done += rows;
+  }
+  fold_subtrees(band, counted, current_);
+  return current_;
+}
+
+void worker::write_results(places to, int count) {
+  results_.clear();
+  for (batch_fold& each : folds_) list_fields(results_, each.result(), each.results());
+  writer_.write(results_, to, count);
+}
+
+void worker::write_band(int64_t output, int64_t band) {
+  std::vector<int64_t> list(width(band));
+  for (int i = 0; i < width(band); ++i) list[i] = (output * lines_.count) + lines_.place_of(first_line(band) + i);
+  write_results({.list = list.data()}, width(band));
+}
+
+void worker::write(int64_t output, int64_t band, totals& states) {
+  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].finish(width(band), in(states, f));
+  write_band(output, band);
+}
+
+void worker::enqueue(int64_t line, stretch rows) {
+  if (line != queued_line_ || rows.begin != queued_.begin + queued_.length || queued_.length + rows.length > capacity_) {
+    if (call_.code.is_scan()) scan_queue();
+    else fold_queue();
+    queued_line_ = line;
+    queued_ = {rows.begin, 0};
+  }
+  queued_.length += rows.length;
+  lengths_.push_back(static_cast<int>(rows.length));
+}
+
+void worker::fold_queue() {
+  if (lengths_.empty()) return;
+  stop_.check();
+  const pieces cut{lengths_, static_cast<int>(queued_.length)};
+  const auto count = static_cast<int>(lengths_.size());
+  const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
+  for (batch_fold& each : folds_) {
+    each.fold(items, cut, each.workspace());
+    each.finish(count, each.workspace());
+  }
+  write_results({.list = places_.data()}, count);
+  lengths_.clear();
+  places_.clear();
+  queued_.begin += std::exchange(queued_.length, 0);
+}
+
+void worker::fold_unit(int64_t band, unit given) {
+  const stretch rows = given.rows;
+  if (rows.length > (goes_across() ? 0 : capacity_)) return write(given.output, band, fold(band, rows.begin, 0, rows.length));
+  if (goes_across()) {
+    for (batch_fold& each : folds_) each.finish_empty(width(band));
+    return write_band(given.output, band);
+  }
+  if (rows.length > 0) enqueue(band, rows);
+  (rows.length > 0 ? places_ : empty_places_).push_back((given.output * lines_.count) + lines_.place_of(band));
+  if (std::ssize(empty_places_) == capacity_) flush();
+}
+
+void worker::flush() {
+  if (call_.code.is_scan()) return scan_queue();
+  fold_queue();
+  const auto count = static_cast<int>(empty_places_.size());
+  if (count == 0) return;
+  stop_.check();
+  for (batch_fold& each : folds_) each.finish_empty(count);
+  write_results({.list = empty_places_.data()}, count);
+  empty_places_.clear();
+}
+
+}  // namespace warpfold::detail::runtime

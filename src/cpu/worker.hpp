@@ -1,0 +1,99 @@
+// What one thread needs to fold or scan any stretch of a call's input. The templates' own code shares the stretches out.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <thread>
+
+#include "batch_fold.hpp"
+#include "reader.hpp"
+#include "writer.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// Lets the caller stop a long run.
+class interruption {
+ public:
+  interruption(const char* call, const wf_where& where) : call_(call), where_(where) {}
+
+  /// Every thread calls this between batches.
+  void check();
+
+ private:
+  using clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds pause{50};
+  const char* call_;
+  const wf_where& where_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  clock::time_point next_ = clock::now() + pause;
+  std::atomic<bool> stopped_ = false;
+};
+
+class worker {
+ public:
+  /// Each fold's states for the lines of a band.
+  using totals = std::vector<char>;
+
+  /// The segment of a unit, and the number of its result.
+  struct unit {
+    stretch rows;
+    int64_t output;
+  };
+
+  worker(const bound_call& call, interruption& stop);
+
+  /// Must be called once, before the rest. The widest band is `1 << log_capacity()`.
+  void set_bands(const many_lines& lines);
+  [[nodiscard]] int log_capacity() const { return __builtin_ctz(capacity_); }
+
+  // These are as in band_folder and band_scanner.
+  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count);
+  void join(int64_t band, totals& left, totals& right);
+  void write(int64_t output, int64_t band, totals& states);
+  /// Results may be held back until `flush`.
+  void fold_unit(int64_t band, unit given);
+  void scan_unit(int64_t band, stretch rows);
+  void flush();
+  /// Scans `piece` of `segment`, given in `subtree(level)` the total for each bit of `piece.begin`.
+  void scan_piece(int64_t band, stretch segment, stretch piece);
+  totals& subtree(int level);
+
+ private:
+  [[nodiscard]] bool goes_across() const { return lines_.log_width > 0; }
+  [[nodiscard]] int64_t first_line(int64_t band) const { return band << lines_.log_width; }
+  [[nodiscard]] int width(int64_t band) const;
+  states in(totals& all, size_t fold) { return folds_[fold].in(all.data() + offsets_[fold], 1 << lines_.log_width); }
+
+  void fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows);
+  void push(int64_t band, int64_t before, int level);
+  void fold_subtrees(int64_t band, int64_t rows, totals& out);
+  void enqueue(int64_t line, stretch rows);
+  void fold_queue();
+  void scan_queue();
+  void scan_batch(int64_t line, int64_t begin, int64_t at, int count);
+  void scan_row(int64_t band, int64_t begin, int64_t at);
+  void write_results(places to, int count);
+  void write_band(int64_t output, int64_t band);
+
+  const bound_call& call_;
+  interruption& stop_;
+  std::vector<batch_fold> folds_;
+  int capacity_;
+  reader reader_;
+  writer writer_;
+  many_lines lines_{};
+  std::vector<int64_t> offsets_ = {0};  // Of each fold's states in `totals`, and then their end.
+  totals current_, before_;
+  std::array<totals, 64> subtrees_;
+
+  // Short units of one line that lie back to back are read together.
+  int64_t queued_line_ = 0;
+  stretch queued_{};
+  std::vector<int> lengths_;
+  std::vector<int64_t> places_, empty_places_;
+  column_list results_;
+};
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,76 @@
+// The scans of a worker. An exclusive result is the inclusive one before it, so results are written one place on.
+#include "worker.hpp"
+
+namespace warpfold::detail::runtime {
+
+void worker::scan_queue() {
+  if (lengths_.empty()) return;
+  stop_.check();
+  const pieces cut{lengths_, static_cast<int>(queued_.length)};
+  const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
+  for (batch_fold& each : folds_) {
+    each.lift(items, cut, each.workspace());
+    each.scan(each.workspace(), cut);
+    each.finish(cut.items, each.workspace(), call_.code.exclusive ? 1 : 0);
+    int start = 0;
+    for (size_t piece = 0; call_.code.exclusive && piece < lengths_.size(); start += lengths_[piece++]) each.finish_empty(1, start);
+  }
+  write_results({(queued_.begin * lines_.count) + queued_line_, lines_.count}, cut.items);
+  lengths_.clear();
+  queued_.begin += std::exchange(queued_.length, 0);
+}
+
+void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
+  const pieces cut{{&count, 1}, count, at};
+  const item_batch& items = reader_.along({begin + at}, line, count);
+  if (at > 0) fold_subtrees(line, at, before_);
+  for (size_t f = 0; f < folds_.size(); ++f) {
+    batch_fold& each = folds_[f];
+    const states all = each.workspace();
+    each.lift(items, cut, all);
+    each.scan(all, cut);
+    copy_states(1, all.from(count - 1), in(current_, f));
+    if (!each.any_grouping()) {
+      for (int64_t rest = at; rest != 0; rest &= rest - 1) each.join(count, in(subtrees_[__builtin_ctzll(rest)], f), 0, all, 1, all);
+    } else if (at > 0) {
+      each.join(count, in(before_, f), 0, all, 1, all);
+    }
+    each.finish(count, all, call_.code.exclusive ? 1 : 0);
+    if (call_.code.exclusive && at > 0) each.finish(1, in(before_, f));
+    else if (call_.code.exclusive) each.finish_empty(1);
+  }
+  write_results({((begin + at) * lines_.count) + line, lines_.count}, count);
+  if (count == capacity_) push(line, at, log_capacity());
+}
+
+void worker::scan_row(int64_t band, int64_t begin, int64_t at) {
+  const int lines = width(band);
+  const item_batch& items = reader_.across(begin + at, first_line(band), lines);
+  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].lift(items, {{&lines, 1}, lines, at, 0}, in(current_, f));
+  const bool exclusive = call_.code.exclusive;
+  if (exclusive && at > 0) fold_subtrees(band, at, before_);
+  push(band, at, 0);
+  if (!exclusive) fold_subtrees(band, at + 1, before_);
+  for (size_t f = 0; f < folds_.size(); ++f) {
+    if (exclusive && at == 0) folds_[f].finish_empty(lines);
+    else folds_[f].finish(lines, in(before_, f));
+  }
+  write_results({((begin + at) * lines_.count) + first_line(band)}, lines);
+}
+
+void worker::scan_piece(int64_t band, stretch segment, stretch piece) {
+  const int64_t end = piece.begin + piece.length;
+  for (int64_t at = piece.begin; at < end; at += goes_across() ? 1 : capacity_) {
+    stop_.check();
+    current_.resize(offsets_.back());
+    if (goes_across()) scan_row(band, segment.begin, at);
+    else scan_batch(band, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));
+  }
+}
+
+void worker::scan_unit(int64_t band, stretch rows) {
+  if (goes_across() || rows.length > capacity_) scan_piece(band, rows, {0, rows.length});
+  else if (rows.length > 0) enqueue(band, rows);
+}
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,80 @@
+#include "module.hpp"
+
+#include <warpfold/gpu/call.hpp>
+
+#include "../plan.hpp"
+#include "compiler.hpp"
+#include "disk_cache.hpp"
+
+namespace warpfold::detail::runtime {
+namespace {
+
+std::vector<std::string> parts_of(const compiled_code& compiled) {
+  std::vector<std::string> parts(compiled.kernels.begin(), compiled.kernels.end());
+  parts.emplace_back(reinterpret_cast<const char*>(&compiled.facts), sizeof(module_facts));
+  parts.push_back(compiled.code);
+  return parts;
+}
+
+compiled_code found_or_compiled(const compilation& job, const std::string& key) {
+  const disk_cache disk;
+  compiled_code compiled;
+  if (std::vector<std::string> parts = disk.read(key); parts.size() == kernel_roles + 2) {
+    std::move(parts.begin(), parts.begin() + kernel_roles, compiled.kernels.begin());
+    parts[kernel_roles].copy(reinterpret_cast<char*>(&compiled.facts), sizeof(module_facts));
+    compiled.code = std::move(parts.back());
+    ++cache_counts::read;
+    return compiled;
+  }
+  compiled = job.run();
+  ++cache_counts::compiled;
+  disk.write(key, parts_of(compiled));
+  return compiled;
+}
+
+}  // namespace
+
+std::shared_ptr<module_table> make_module_table() { return std::make_shared<module_table>(); }
+
+module& module::of(const char* call, const module_source& source, int architecture, bool as_ptx) {
+  // Never destroyed, since kernels may still be running when the process exits.
+  static auto& all = *new std::map<std::string, module>;
+  static std::mutex all_mutex;
+  const compilation job(call, source, architecture, as_ptx);
+  const std::string key = job.key();
+  module& found = [&]() -> module& {
+    const std::scoped_lock lock(all_mutex);
+    return all[key];
+  }();
+  const std::scoped_lock lock(found.mutex_);
+  if (found.compiled_.code.empty()) {
+    found.compiled_ = found_or_compiled(job, key);
+    found.architecture_ = architecture;
+  }
+  return found;
+}
+
+void module::load(const char* call) {
+  if (loaded_) return;
+  const std::scoped_lock lock(mutex_);
+  if (loaded_) return;
+  const auto check = [call](cudaError_t status) {
+    if (status != cudaSuccess) throw_cuda_error(call, status, "loading a kernel");
+  };
+  const ignore_other_captures relaxed;
+  void* library = nullptr;
+  check(WARPFOLD_DRIVER(cuLibraryLoadData, &library, compiled_.code.data(), nullptr, nullptr, 0U, nullptr, nullptr, 0U));
+  for (int role = 0; role < kernel_roles; ++role) {
+    if (const std::string& name = compiled_.kernels[role]; !name.empty())
+      check(WARPFOLD_DRIVER(cuLibraryGetKernel, &kernels_[role], library, name.c_str()));
+  }
+  loaded_ = true;
+}
+
+void module::launch(const char* call, kernel_role role, cudaLaunchConfig_t config, void** arguments) const {
+  if (architecture_ < 90) config.numAttrs = 0;
+  const cudaError_t status = WARPFOLD_DRIVER(cuLaunchKernelEx, &config, kernels_[static_cast<int>(role)], arguments, nullptr);
+  if (status != cudaSuccess) throw_cuda_error(call, status, "launching a kernel");
+}
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,166 @@
+#include "routes.hpp"
+
+#include <algorithm>
+
+#include <warpfold/gpu/axes.hpp>
+
+#include "../cpu/array_fold.hpp"
+
+namespace warpfold::detail::runtime {
+namespace {
+
+/// The transposing kernel holds many values in registers.
+bool has_small_values(const plan& code) {
+  int state_bytes = 0;
+  for (const fold_part& part : code.folds)
+    state_bytes += part.kind == WF_CUSTOM ? part.accumulator.bytes : make_known(part, code.input.fields)->state_bytes;
+  return type(code.input.fields).bytes <= 16 && state_bytes <= 32;
+}
+
+route route_of(const bound_call& call) {
+  const plan& code = call.code;
+  if (call.cuts == cut::keys) return code.is_scan() ? route::scan_keys : route::keys;
+  if (code.is_scan()) return call.cuts == cut::whole ? route::scan : route::scan_segments;
+  if (call.cuts == cut::whole) {
+    const bool tallies = code.folds.size() == 1 && code.folds[0].is_exact() && !std::ranges::all_of(code.input.fields, is_integer);
+    return tallies ? route::tally : route::reduce;
+  }
+  const bool transposes = call.order.kind == numbering::form::table && is_worth_transposing(*call.split) && has_small_values(code);
+  return transposes ? route::transposed : route::segments;
+}
+
+/// The type of a result that is one scalar or one struct, or else null.
+const type* whole_result(const plan& code) {
+  const fold_part& first = code.folds[0];
+  return code.folds.size() == 1 && (first.kind == WF_CUSTOM || !first.result.is_struct) ? &first.result : nullptr;
+}
+
+void describe(const bound_call& call, describer& writing, prepared& made) {
+  const plan& code = call.code;
+  made.view = writing.view(call.input, call.order);
+  made.fold = writing.fold();
+  made.out = writing.output(code.first_result, code.end_result, whole_result(code));
+  if (call.cuts == cut::listed) {
+    const image bounds = writing.bounds();
+    made.guide = writing.typed(bounds, "listed_segments", bounds);
+  } else if (call.cuts == cut::keys) {
+    const image keys = writing.view(*call.guide);
+    made.guide = writing.typed(image::holding(keys, image::empty()), "keyed", keys, "none");
+  }
+  if (made.way != route::keys) return;
+  const type key(code.guide->fields);
+  const type* const whole_key = code.guide->whole_struct();
+  made.out_keys = writing.output(0, code.first_result, whole_key != nullptr ? whole_key : key.is_struct ? nullptr : &key);
+  const type count(WF_INT64);
+  made.out_count = writing.output(code.end_result, code.end_result + 1, &count);
+}
+
+class source_writer {
+ public:
+  source_writer(const bound_call& call, const prepared& made, module_source& source) : call_(call), made_(made), source_(source) {}
+
+  void write() {
+    define("view", made_.view);
+    define("out", made_.out);
+    define("folding", made_.fold);
+    source_.definitions += "static_assert(sizeof(folding::present_state) <= largest_device_value && sizeof(present_t<view::item>) <= largest_device_value,\n"
+                           "  \"warpfold: on the GPU an item, and the states of all folds together, must fit in 1024 bytes\");\n";
+    if (made_.way <= route::tally) write_flat();
+    else write_job();
+  }
+
+ private:
+  void define(const std::string& name, const image& value) {
+    source_.definitions += "using " + name + " = " + value.type + ";\nstatic_assert(sizeof(" + name + ") == " + std::to_string(value.bytes.size()) + ");\n";
+  }
+
+  /// `arguments` are names from the source.
+  void add_kernel(kernel_role role, const std::string& name, const char* header, std::initializer_list<const char*> arguments) {
+    source_.include(std::string("warpfold/gpu/") + header + ".hpp");
+    std::string list;
+    for (const char* argument : arguments) list += (list.empty() ? "" : ", ") + std::string("warpfold::detail::runtime::") + argument;
+    source_.kernels[static_cast<int>(role)] = "warpfold::detail::" + name + "_kernel<" + list + ">";
+  }
+
+  void write_flat() {
+    const bool tallies = made_.way == route::tally;
+    source_.definitions += std::string("using shape = ") + (tallies ? "tally_shape_t" : "whole_input_shape_t") +
+        "<view, folding>;\nconstexpr module_facts facts{facts_for_flat<shape, folding>()};\n";
+    add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce", tallies ? "tally_kernel" : "reduce_kernel", {"shape", "view", "out", "folding"});
+  }
+
+  void write_job() {
+    const bool is_table = call_.order.kind >= numbering::form::rows;
+    image job = image::holding(made_.view, is_table ? image::of(many_lines{}) : image::empty(), made_.out, made_.fold);
+    job.type = std::string("segment_job<view, ") + (is_table ? "many_lines" : "one_line") + ", out, folding>";
+    if (call_.code.is_scan()) job.type = "scan_job<" + job.type + (call_.code.exclusive ? ", true>" : ", false>");
+    define("job", job);
+    if (call_.guide) define("guide", made_.guide);
+    else source_.definitions += "using guide = even_segments;\n";
+
+    const char* folded = "job";
+    if (made_.way == route::transposed) {
+      source_.definitions += "using totals_job = segment_job<array_of<slot<folding::state>>, one_line, out, over_states<folding>>;\n";
+      add_kernel(kernel_role::transposed, "transposed", "transposed_kernel", {"job"});
+      folded = "totals_job";
+    }
+    source_.definitions += std::string("constexpr module_facts facts{{}, facts_for<job>(), facts_for<") + folded + ">()};\n";
+
+    if (made_.way == route::keys) {
+      define("out_keys", made_.out_keys);
+      define("out_count", made_.out_count);
+      add_kernel(kernel_role::keys, "keys", "keys_kernel", {"job", "guide", "out_keys", "out_count"});
+    } else if (made_.way == route::scan_keys) {
+      add_kernel(kernel_role::scan_keys, "scan_keys", "scan_segments_kernel", {"job", "guide"});
+    } else if (made_.way == route::scan_segments) {
+      add_kernel(kernel_role::scan_segments, "scan_segments", "scan_segments_kernel", {"job", "guide"});
+    } else if (made_.way != route::scan) {
+      add_kernel(kernel_role::segments, "segments", "segments_kernel", {folded, "guide"});
+    }
+    if (call_.code.is_scan()) add_kernel(kernel_role::scan_tiles, "scan_tiles", "scan_tiles_kernel", {"job"});
+    else add_kernel(kernel_role::queue, "queue", "queue", {folded});
+  }
+
+  const bound_call& call_;
+  const prepared& made_;
+  module_source& source_;
+};
+
+/// `fill(describer, prepared)` runs again, for the types, only if the plan has not met this variant.
+template <class Fill>
+prepared prepare_with(const bound_call& call, target gpu, route way, int check, const Fill& fill) {
+  prepared made{way, nullptr, {}, {}, {}, {}, {}, {}};
+  describer images(call, nullptr);
+  fill(images, made);
+  const std::string variant = std::string{static_cast<char>(way), static_cast<char>(check), static_cast<char>(gpu.as_ptx),
+                                          static_cast<char>(call.order.kind)} + std::to_string(gpu.architecture) + images.variant();
+  made.code = &call.code.modules->find(variant, [&]() -> module& {
+    module_source source;
+    describer types(call, &source);
+    prepared typed = made;
+    fill(types, typed);
+    if (check != 0) source.include("warpfold/fold/misfit.hpp");
+    source_writer(call, typed, source).write();
+    return module::of(call.code.call, source, gpu.architecture, gpu.as_ptx);
+  });
+  return made;
+}
+
+}  // namespace
+
+prepared prepare(const bound_call& call, target gpu) {
+  return prepare_with(call, gpu, route_of(call), 0, [&](describer& writing, prepared& made) { describe(call, writing, made); });
+}
+
+prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out) {
+  return prepare_with(call, gpu, route::reduce, 1 + number, [&](describer& writing, prepared& made) {
+    const char* const item = gather != nullptr ? "int64_t" : "tuple<int64_t, int64_t>";
+    const int64_t limit = gather != nullptr ? gather->parts[0].size() : call.length;
+    made.view = gather != nullptr ? writing.view(gather->parts[1]) : writing.bounds();
+    made.out = writing.typed(image::of(out), "pointer_to", writing.typed({}, "indexed", item));
+    made.fold = writing.typed(image::holding(limit, image::empty(), image::empty()), "fold_t", "view::item", "none",
+                              writing.typed({}, "with_accumulator", "first_misfit", item));
+  });
+}
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,28 @@
+// The ways through the GPU that a call may take: for each, its kernels' arguments, and the module that holds them.
+#pragma once
+
+#include "describer.hpp"
+
+namespace warpfold::detail::runtime {
+
+enum class route : uint8_t { reduce, tally, segments, transposed, keys, scan, scan_segments, scan_keys };
+
+struct prepared {
+  route way;
+  module* code = nullptr;
+  image view, out, fold;
+  image guide, out_keys, out_count;  // Where the route has them.
+};
+
+struct target {
+  int architecture;
+  bool as_ptx = false;
+};
+
+prepared prepare(const bound_call& call, target gpu);
+
+/// A reduce with `first_misfit`, which writes to `out`: over the indices of `gather`, or if that is null the segments.
+/// `number` tells a plan's gathers apart.
+prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out);
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,280 @@
+#include "plan.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include <warpfold/fold/statistics.hpp>
+
+namespace warpfold::detail::runtime {
+namespace {
+
+constexpr int most_parts = 64;
+constexpr int most_arrays = 256;
+
+void require_integers(const char* call, const view_tree& list, const char* role, bool bools_too) {
+  if (list.fields.size() == 1 && list.whole_struct() == nullptr && is_integer(list.fields[0]) &&
+      (bools_too || list.fields[0] != WF_BOOL))
+    return;
+  throw invalid_type(call, std::string(role) + " must hold integers" + (bools_too ? " or bools" : "") + ", not " + to_text(list.fields));
+}
+
+view_tree checked_view(plan& owner, const wf_view* given, const char* role, int depth = 0) {
+  const char* const call = owner.call;
+  if (given == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
+  if (depth > 32) throw invalid_argument(call, std::string(role) + " nests more than 32 views");
+  view_tree made;
+  made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_MASKED, "wf_view_kind");
+  if (made.kind < WF_ZIP) {
+    if (++owner.array_count > most_arrays) throw invalid_argument(call, "the views hold more than 256 arrays");
+    made.element = made.kind == WF_ARRAY ? type(call, given->type, role) : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
+    made.fields = made.element.field_types();
+    return made;
+  }
+
+  const int wanted = made.kind == WF_ZIP ? greater(given->part_count, 1) : made.kind == WF_TRANSFORM ? 1 : 2;
+  if (given->part_count != wanted) {
+    throw invalid_argument(call, "a view in " + std::string(role) + " has " + std::to_string(given->part_count) +
+                                     " parts, and its kind needs " + std::to_string(wanted));
+  }
+  for (const wf_view& each : checked_list(call, given->parts, given->part_count, most_parts, "parts of a view")) {
+    const view_tree& part = made.parts.emplace_back(checked_view(owner, &each, role, depth + 1));
+    made.has_mask |= part.has_mask;
+    made.has_gather |= part.has_gather;
+    if (made.kind == WF_ZIP || made.parts.size() == 1) made.fields.insert(made.fields.end(), part.fields.begin(), part.fields.end());
+  }
+  if (made.fields.size() > type::most_fields) throw invalid_type(call, std::string(role) + " has more than 256 fields");
+  if (made.kind == WF_ZIP && made.parts.size() == 1) return std::move(made.parts[0]);
+
+  if (made.kind == WF_TRANSFORM) {
+    made.transform = function(call, given->function, made.fields);
+    made.fields = made.transform.result_types();
+    owner.constant_count = greater(owner.constant_count, made.transform.constant_count());
+  } else if (made.kind == WF_GATHER) {
+    require_integers(call, made.parts[1], "a gather's indices", false);
+    made.has_gather = true;
+  } else if (made.kind == WF_MASKED) {
+    require_integers(call, made.parts[1], "a mask", true);
+    made.has_mask = true;
+  }
+  return made;
+}
+
+bool holds_struct(const view_tree& view) {
+  if (view.kind == WF_TRANSFORM) return false;
+  if (view.kind == WF_ZIP) return std::ranges::any_of(view.parts, holds_struct);
+  return view.parts.empty() ? view.element.is_struct : holds_struct(view.parts[0]);
+}
+
+/// By the templates' own rules. WF_DEFAULT_TYPE means that the fold is not for such items.
+wf_scalar default_accumulator(wf_fold_kind kind, wf_scalar item, wf_scalar second) {
+  return with_scalar(item, [&]<class T>(type_is<T> /*item*/) {
+    switch (kind) {
+      case WF_PLUS:
+      case WF_MULTIPLIES: return scalar_of<arithmetic_t<T, T>>;
+      case WF_BIT_AND:
+      case WF_BIT_OR:
+      case WF_BIT_XOR: return integer<T> ? scalar_of<arithmetic_t<T, T>> : WF_DEFAULT_TYPE;
+      case WF_LOGICAL_AND:
+      case WF_LOGICAL_OR:
+      case WF_ANY:
+      case WF_ALL: return WF_BOOL;
+      case WF_SUM:
+      case WF_PROD:
+      case WF_EXACT_SUM: return scalar_of<widen::type<T>>;
+      case WF_DOT:
+      case WF_EXACT_DOT: return with_scalar(second, []<class U>(type_is<U> /*second*/) { return scalar_of<dot_t<T, U>>; });
+      case WF_MEAN:
+      case WF_VAR:
+      case WF_STDDEV:
+      case WF_NORM:
+      case WF_LOGSUMEXP: return scalar_of<measured_t<T>>;
+      default: return scalar_of<promoted_t<T>>;
+    }
+  });
+}
+
+bool takes(wf_fold_kind kind, const scalars& items, wf_scalar accumulator) {
+  const auto all = [&](const auto& holds) { return std::ranges::all_of(items, holds); };
+  if (accumulator == WF_DEFAULT_TYPE) return false;
+  const bool convertible = all([&](wf_scalar item) { return converts(item, accumulator); });
+  switch (kind) {
+    case WF_PLUS:
+    case WF_MULTIPLIES: return convertible || accumulator == WF_BOOL;
+    case WF_MEAN:
+    case WF_NORM: return convertible;
+    case WF_DOT: return convertible && accumulator != WF_BOOL;
+    case WF_BIT_AND:
+    case WF_BIT_OR:
+    case WF_BIT_XOR: return convertible && is_integer(accumulator);
+    case WF_LOGICAL_AND:
+    case WF_LOGICAL_OR: return accumulator == WF_BOOL;
+    case WF_EXACT_SUM:
+    case WF_EXACT_DOT: return convertible && !is_complex(accumulator) && (!is_integer(accumulator) || all(is_integer));
+    default: return convertible && !is_complex(accumulator);
+  }
+}
+
+type result_of(wf_fold_kind kind, wf_scalar accumulator) {
+  if (kind == WF_ARGMIN || kind == WF_ARGMAX) return type(scalars{promoted(accumulator), WF_INT64});
+  if (kind == WF_MINMAX) return type(scalars(2, promoted(accumulator)));
+  if (kind < WF_MEAN || kind > WF_LOGSUMEXP) return type(accumulator);
+  const wf_scalar measured = default_accumulator(kind, accumulator, accumulator);
+  return type(kind == WF_NORM && is_complex(measured) ? real_part_of(measured) : measured);
+}
+
+void settle_known(const char* call, const view_tree& input, const wf_fold& given, fold_part& part) {
+  if (part.kind == WF_COUNT) {
+    part.accumulator = part.result = type(WF_INT64);
+    return;
+  }
+  const bool paired = part.kind == WF_DOT || part.kind == WF_EXACT_DOT;
+  const std::string name = name_of(part.kind);
+  if (input.fields.size() != (paired ? 2U : 1U) || holds_struct(input)) {
+    throw invalid_type(call, name + " takes " + (paired ? "a zip of two numbers" : "numbers") + ", but the items are " +
+                                 (holds_struct(input) ? "structs of " : "") + to_text(input.fields));
+  }
+  if (given.accumulator.field_count != 0) throw invalid_type(call, name + " accumulates in a number, not in a struct");
+  const wf_scalar accumulator = is_given(given.accumulator) ? checked_scalar(call, given.accumulator.scalar)
+                                    : default_accumulator(part.kind, input.fields.front(), input.fields.back());
+  constexpr wf_fold_kind wrapped[] = {WF_PLUS, WF_MULTIPLIES, WF_MINIMUM, WF_MAXIMUM, WF_LOGICAL_OR, WF_LOGICAL_AND};
+  if (part.kind >= WF_SUM && part.kind <= WF_ALL) part.kind = wrapped[part.kind - WF_SUM];
+  if (!takes(part.kind, input.fields, accumulator)) {
+    throw invalid_type(call, name + " is not for items of " + to_text(input.fields) +
+                                 (is_given(given.accumulator) ? " accumulated as " + to_text({accumulator}) : ""));
+  }
+  if (accumulator == WF_BOOL && part.kind <= WF_MULTIPLIES) part.kind = part.kind == WF_PLUS ? WF_LOGICAL_OR : WF_LOGICAL_AND;
+  part.accumulator = type(accumulator);
+  part.result = result_of(part.kind, accumulator);
+}
+
+bool is_identifier(const std::string& name) {
+  constexpr const char* allowed = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  return !name.empty() && name.find_first_not_of(allowed) == std::string::npos && name[0] > '9';
+}
+
+void settle_custom(const char* call, const view_tree& input, const wf_fold& given, fold_part& part) {
+  part.accumulator = is_given(given.accumulator)       ? type(call, given.accumulator, "the accumulator")
+                     : input.whole_struct() != nullptr ? *input.whole_struct()
+                                                       : type(input.fields);
+  part.result = part.accumulator;
+  scalars fields = part.accumulator.field_types();
+  if (!std::ranges::equal(input.fields, fields, converts) || (!part.accumulator.is_struct && input.whole_struct() != nullptr))
+    throw invalid_type(call, "items of " + to_text(input.fields) + " do not convert to an accumulator of " + to_text(fields));
+
+  if (given.function.step_count != 0) {
+    scalars both = fields;
+    both.insert(both.end(), fields.begin(), fields.end());
+    part.steps = function(call, given.function, both);
+    if (part.steps.result_types() != fields) {
+      throw invalid_type(call, "the operator gives " + to_text(part.steps.result_types()) + ", but the accumulator is " + to_text(fields));
+    }
+    return;
+  }
+  if (given.source != nullptr) part.source = given.source;
+  else if (given.lto_ir != nullptr) part.lto_ir.assign(static_cast<const char*>(given.lto_ir), given.lto_ir_bytes);
+  part.pairs = given.pairs;
+  part.context = given.context;
+  if (given.source != nullptr || given.lto_ir != nullptr) {
+    part.name = given.name == nullptr ? "" : given.name;
+    if (!is_identifier(part.name)) throw invalid_argument(call, "the operator's name must be a C identifier");
+  } else if (part.pairs == nullptr) {
+    throw invalid_argument(call, "the fold is WF_CUSTOM but has no code; give it a known kind, a function, source, LTO-IR or pairs");
+  }
+}
+
+fold_part checked_fold(const plan& owner, const wf_fold& given, bool alone) {
+  const char* const call = owner.call;
+  fold_part part;
+  part.kind = checked_enum(call, given.kind, WF_CUSTOM, WF_EXACT_DOT, "wf_fold_kind");
+  part.has_init = given.has_init || given.init_on_device;
+  part.init_on_device = given.init_on_device;
+  part.has_fallback = given.has_empty;
+  part.skip_nan = given.skip_nan && !std::ranges::all_of(owner.input.fields, is_integer);
+  part.ddof = given.ddof;
+  if (part.skip_nan && holds_struct(owner.input)) throw invalid_type(call, "skip_nan takes numbers, or a zip of them, and not structs");
+  if (part.kind == WF_CUSTOM) settle_custom(call, owner.input, given, part);
+  else settle_known(call, owner.input, given, part);
+
+  if (part.has_init && !(part.is_operator() && alone)) {
+    throw invalid_type(call, std::string(alone ? name_of(part.kind) : "a tuple of folds") +
+                                 " takes no init; for the result of no items, give an empty result");
+  }
+  if (!part.has_empty() && (part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.exclusive)) {
+    throw invalid_type(call, "a segment, a mask or an exclusive scan may leave no item, and this operator has no result "
+                             "for that; give an init, or an empty result");
+  }
+  return part;
+}
+
+/// The outputs for some fields: the next of those `given`, or with none `defaults`.
+void settle_outputs(plan& owner, std::span<const wf_type> given, const std::vector<type>& defaults) {
+  scalars wanted;
+  for (const type& each : defaults) std::ranges::copy(each.field_types(), std::back_inserter(wanted));
+  scalars found;
+  for (size_t next = 0; found.size() < wanted.size(); ++next) {
+    if (!given.empty() && owner.outputs.size() == given.size()) break;
+    owner.outputs.push_back(given.empty() ? defaults[next] : type(owner.call, given[owner.outputs.size()], "an output"));
+    std::ranges::copy(owner.outputs.back().field_types(), std::back_inserter(found));
+  }
+  if (!std::ranges::equal(wanted, found, converts))
+    throw invalid_type(owner.call, "results of " + to_text(wanted) + " cannot be written to outputs of " + to_text(found));
+}
+
+void add_default_outputs(std::vector<type>& all, const scalars& fields, const type* whole) {
+  if (whole != nullptr) all.push_back(*whole);
+  else for (const wf_scalar field : fields) all.emplace_back(field);
+}
+
+}  // namespace
+
+const char* name_of(wf_fold_kind kind) {
+  constexpr const char* names[] = {"this operator", "plus", "multiplies", "minimum", "maximum", "bit_and", "bit_or", "bit_xor",
+      "logical_and", "logical_or", "sum", "prod", "min", "max", "any", "all", "argmin", "argmax", "minmax", "count", "mean",
+      "var", "stddev", "norm", "logsumexp", "dot", "exact_sum", "exact_dot"};
+  return names[kind];
+}
+
+const type* view_tree::whole_struct() const {
+  if (kind == WF_GATHER || kind == WF_MASKED) return parts[0].whole_struct();
+  return element.is_struct ? &element : nullptr;
+}
+
+plan::plan(const wf_spec& spec)
+    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_SCAN_BY_KEY, "wf_algorithm")),
+      exclusive(spec.exclusive && is_scan()) {
+  constexpr const char* calls[] = {"reduce", "segmented_reduce", "reduce_by_key", "scan", "segmented_scan", "scan_by_key"};
+  call = calls[algorithm];
+
+  input = checked_view(*this, spec.input, "the input");
+  if (has_keys() || has_segments()) guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
+  if (has_segments() && spec.ends != nullptr) ends = checked_view(*this, spec.ends, "the ends");
+  for (const auto* list : {&guide, &ends}) {
+    if (!*list) continue;
+    if ((*list)->has_mask) throw invalid_type(call, "offsets and keys cannot be masked, or hold nulls");
+    if (has_segments()) require_integers(call, **list, "the offsets", false);
+  }
+
+  const auto given = checked_list(call, spec.folds, spec.fold_count == 0 ? 1 : spec.fold_count, most_parts, "folds");
+  std::vector<type> results;
+  for (const wf_fold& each : given) {
+    const fold_part& part = folds.emplace_back(checked_fold(*this, each, given.size() == 1));
+    constant_count = greater(constant_count, part.steps.constant_count());
+    add_default_outputs(results, part.result.field_types(), part.kind == WF_CUSTOM ? &part.result : nullptr);
+  }
+
+  const auto arrays = checked_list(call, spec.outputs, spec.output_count, 2 * type::most_fields, "outputs");
+  if (algorithm == WF_REDUCE_BY_KEY) {
+    std::vector<type> keys;
+    add_default_outputs(keys, guide->fields, guide->whole_struct());
+    settle_outputs(*this, arrays, keys);
+  }
+  first_result = static_cast<int>(outputs.size());
+  settle_outputs(*this, arrays, results);
+  end_result = static_cast<int>(outputs.size());
+  if (algorithm == WF_REDUCE_BY_KEY) settle_outputs(*this, arrays, {type(WF_INT64)});
+  if (arrays.size() > outputs.size()) {
+    throw invalid_type(call, "there are " + std::to_string(arrays.size()) + " outputs, but the results fill only " + std::to_string(outputs.size()));
+  }
+}
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,71 @@
+// A checked wf_spec: all that both back ends know of a call before they see its arrays.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "function.hpp"
+
+namespace warpfold::detail::runtime {
+
+struct view_tree {
+  wf_view_kind kind = WF_ARRAY;
+  type element;  // Of an array.
+  scalars fields;
+  std::vector<view_tree> parts;
+  function transform;
+  bool has_mask = false;
+  bool has_gather = false;
+
+  /// The item's type if it is one of the caller's structs, and else null.
+  [[nodiscard]] const type* whole_struct() const;
+};
+
+/// As in C++.
+const char* name_of(wf_fold_kind kind);
+
+/// One operator or reducer. WF_SUM to WF_ALL have become the operators that they wrap.
+struct fold_part {
+  wf_fold_kind kind = WF_CUSTOM;
+  type accumulator;  // What items are converted to; or for dot and the exact sums, what is computed in or rounded to.
+  type result;
+  bool has_init = false, init_on_device = false, has_fallback = false, skip_nan = false;
+  int64_t ddof = 0;
+
+  function steps;
+  std::string source, lto_ir, name;
+  wf_pair_function* pairs = nullptr;
+  void* context = nullptr;
+
+  [[nodiscard]] bool is_operator() const { return kind < WF_SUM; }
+  [[nodiscard]] bool is_exact() const { return kind >= WF_EXACT_SUM; }
+  [[nodiscard]] bool has_empty() const { return kind != WF_CUSTOM || has_init || has_fallback; }
+};
+
+class module_table;
+
+std::shared_ptr<module_table> make_module_table();
+
+struct plan {
+  explicit plan(const wf_spec& spec);
+
+  [[nodiscard]] bool is_scan() const { return algorithm >= WF_SCAN; }
+  [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
+  [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
+
+  wf_algorithm algorithm;
+  bool exclusive;
+  const char* call;  // For messages.
+  int array_count = 0, constant_count = 0;
+  view_tree input;
+  std::optional<view_tree> guide, ends;
+  std::vector<fold_part> folds;
+
+  /// Those from `first_result` up to `end_result` are for the results. Before them are the keys', and after, the count's.
+  std::vector<type> outputs;
+  int first_result = 0, end_result = 0;
+
+  std::shared_ptr<module_table> modules = make_module_table();
+};
+
+}  // namespace warpfold::detail::runtime

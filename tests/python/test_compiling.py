@@ -1,0 +1,144 @@
+"""Generated code and its caches. These need NVRTC, but no GPU."""
+
+import operator
+import os
+import shutil
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import warpfold as wf
+from warpfold import _call
+
+pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+
+INTS = np.zeros(9, "i4")
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"), [(operator.add, True), (lambda a, b: b + a, True), (lambda a, b: a + b + 1, False)]
+)
+def test_only_known_operators_reach_redux(op, expected):
+    ptx = wf.explain(INTS, op).ptx("sm_90")
+    assert ("redux.sync" in ptx) == expected
+    assert ".v4.u32" in ptx
+
+
+def test_no_product_is_fused_into_a_sum():
+    assert "fma" not in wf.explain(np.zeros(9, "f4"), lambda a, b: a * b + a).ptx(80)
+
+
+def test_names_never_reach_the_code():
+    name = "x; } marker_of_a_field"
+
+    def marker_of_a_function(a, b):
+        return (a[name] + b[name],)
+
+    assert "marker" not in wf.explain(np.zeros(3, [(name, "f4")]), marker_of_a_function).ptx(90)
+    with pytest.raises(ValueError, match="must be a C identifier"):
+        wf.explain(INTS, wf.CudaOperator("f(a, b); //", source=""))
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ({"source": "int f(int a, int b) { return a + oops; }"}, r"operator0\.cu\(1\).*oops"),
+        ({"source": "float f(float a, float b) { return a + b; }"}, "declared for another type"),
+        ({"ltoir": b"not LTO-IR"}, "does not link"),
+    ],
+)
+def test_code_that_does_not_compile_is_shown(code, text):
+    with pytest.raises(wf.CompileError, match=text):
+        wf.explain(INTS, wf.CudaOperator("f", **code)).compile(90)
+
+
+def lto_ir(source, folder):
+    (folder / "op.cu").write_text(source)
+    subprocess.run(
+        ["nvcc", "-arch=compute_75", "-dlto", "-rdc=true", "--ltoir", "op.cu", "-o", "op.ltoir"], cwd=folder, check=True
+    )
+    return (folder / "op.ltoir").read_bytes()
+
+
+BLEND = 'extern "C" __device__ void blend(const void* a, const void* b, void* out) { *(float*)out = *(const float*)a * 0.3f + *(const float*)b; }'
+
+
+def test_lto_ir_is_inlined_and_not_fused(tmp_path):
+    ptx = wf.explain(np.zeros(9, "f4"), wf.CudaOperator("blend", ltoir=lto_ir(BLEND, tmp_path))).ptx(90)
+    assert "mul.rn.f32" in ptx
+    assert "fma" not in ptx
+    assert "call" not in ptx
+
+
+ROWS = np.zeros((2000, 40), "f4")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: wf.nansum(ROWS[:, ::3], exact=True, where=ROWS[0, ::3] > 0),
+        lambda: wf.reduce(ROWS.T, ("minmax", wf.reducers.var(ddof=1)), empty=((0, 0), 1)),
+        lambda: wf.segmented_reduce(wf.gather(ROWS, [0, 1]), wf.iota(2), "argmax"),
+        lambda: wf.reduce_by_key(
+            np.zeros(9, "i2,f2"), wf.zip(INTS, INTS), lambda a, b: (a[0] // b[0], a[1] % 3), (1, 1)
+        ),
+        lambda: wf.scan(ROWS, lambda a, b: wf.exp(a) + wf.log(b), 0, axis=0, exclusive=True),
+    ],
+)
+def test_each_route_compiles_and_agrees_on_its_arguments_sizes(call, monkeypatch):
+    def compile_too(run):
+        plan = run.call.plan(run.outputs)
+        compiled.append(plan.compile(run.call.arguments(((0, 0),) * len(run.outputs), {}), 75, True))
+        return launch(run)
+
+    compiled, launch = [], _call.Run.launch
+    monkeypatch.setattr(_call.Run, "launch", compile_too)
+    call()
+    assert "_kernel" in compiled[0]
+
+
+def start(folder, *dtypes, **settings):
+    """A new process that prints how many modules it compiled, and how many it read."""
+    program = (
+        "import sys, numpy as np, warpfold as wf\n"
+        "for dtype in sys.argv[1:]: wf.explain(np.zeros(3, dtype), lambda a, b: a + b + 1).compile(90)\n"
+        "print(*wf._native.cache_counts())"
+    )
+    environment = {**os.environ, "WARPFOLD_CACHE_DIR": str(folder), **settings}
+    return subprocess.Popen(
+        [sys.executable, "-c", program, *dtypes], env=environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def counts(process):
+    text = process.communicate()[0]
+    assert process.returncode == 0
+    return tuple(map(int, text.split()))
+
+
+def test_racing_processes_leave_one_private_entry_and_a_damaged_one_is_rebuilt(tmp_path):
+    assert [sum(counts(each)) for each in [start(tmp_path, "i4", "i4") for _ in range(2)]] == [1, 1]
+    (entry,) = tmp_path.glob("*/*")
+    assert (stat.S_IMODE(entry.stat().st_mode), stat.S_IMODE(entry.parent.stat().st_mode)) == (0o600, 0o700)
+    assert counts(start(tmp_path, "i4")) == (0, 1)
+
+    sound = entry.read_bytes()
+    for damaged in (sound[:-1000] + bytes([sound[-1000] ^ 1]) + sound[-999:], sound[: len(sound) // 2]):
+        entry.write_bytes(damaged)
+        assert counts(start(tmp_path, "i4")) == (1, 0)
+    assert counts(start(tmp_path, "i4")) == (0, 1)
+
+    assert counts(start(tmp_path, "u4", WARPFOLD_CACHE_BYTES=str(len(sound) * 3 // 2))) == (1, 0)
+    (newer,) = tmp_path.glob("*/*")
+    assert newer != entry
+
+    entry.parent.chmod(0o777)
+    assert counts(start(tmp_path, "u4")) == (1, 0)
+
+
+def test_a_folder_that_cannot_be_made_costs_only_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert counts(start(tmp_path / "file/cache", "i4")) == (1, 0)
