@@ -12,7 +12,7 @@ BUILD = cmake -S . -B $(TREE) --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHI
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo examples test test-gpu sanitize-gpu bench lint format clean
+.PHONY: demo examples wheel test test-gpu sanitize-gpu bench lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
@@ -29,30 +29,36 @@ examples: $(FLIGHTS)
 	$(TREE)/examples/conjugate_gradients
 	$(TREE)/examples/carriers "$(FLIGHTS)"
 
-test: $(VENV)/pytest
-	@tools/install g++ cmake libgmock-dev libmpfr-dev clang libomp-dev
+# Builds it into build/wheels, and installs it in build/venv. The tests of the C library use its build tree.
+wheel: $(VENV)/pytest
+	@tools/install g++ cmake python3-dev
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/pip wheel --quiet --no-deps --no-build-isolation -w build/wheels -C build-dir=build/python .
+	$(VENV)/pip install --quiet --no-deps --no-index --force-reinstall --find-links build/wheels warpfold
+
+test: wheel
+	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
 	$(VENV)/pytest -n $(JOBS)
 
-test-gpu:
-	@tools/install g++ cmake libgmock-dev
+test-gpu: wheel
+	@tools/install libgmock-dev pkg-config
 	$(BUILD) gpu_tests
 	ctest --test-dir $(TREE) -L gpu --no-tests=error --output-on-failure
+	$(VENV)/pytest -n $(JOBS) tests/c tests/python
 
 sanitize-gpu: test-gpu
 	tools/sanitize-gpu $(TREE)/tests/gpu/gpu_test
 
 # Offline, the peers that cannot be fetched are left out, and bench/run.py says so.
-bench:
-	@tools/install g++ cmake
+bench: wheel
 	-@tools/install libtbb-dev
 	-@$(MAKE) $(CCCL)
 	$(BUILD) benchmarks
-	python3 bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL)
+	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL)
 
 lint: $(VENV)/pytest
-	@tools/install g++ libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev
+	@tools/install g++ libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev python3-dev
 	PATH="$(abspath $(VENV)):$$PATH" JOBS=$(JOBS) tools/lint
 
 format: $(VENV)/pytest
@@ -60,7 +66,7 @@ format: $(VENV)/pytest
 	$(VENV)/ruff format
 
 clean:
-	rm -rf $(TREE)
+	rm -rf $(TREE) build/python build/wheels
 
 $(VENV)/pip:
 	@tools/install python3-venv

@@ -25,6 +25,11 @@ if(CMAKE_CUDA_COMPILER)
   endforeach()
   target_include_directories(newest_cub PRIVATE ${WARPFOLD_NEWEST_CCCL})
 
+  add_library(template_peer SHARED EXCLUDE_FROM_ALL template_peer.cu)
+  target_link_libraries(template_peer PRIVATE warpfold::warpfold warpfold::strict_fp)
+  target_compile_options(template_peer PRIVATE -O3)
+  add_dependencies(benchmarks template_peer)
+
   foreach(name reduce_gpu scan_gpu segments_gpu statistics_gpu)
     warpfold_benchmark(${name} ${name}.cu)
     target_link_libraries(${name} PRIVATE toolkit_cub newest_cub)

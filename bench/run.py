@@ -1,6 +1,7 @@
 """Runs every benchmark that this machine can, and writes their results as one JSON object a line."""
 
 import argparse
+import importlib.util
 import json
 import shutil
 import statistics
@@ -42,6 +43,10 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
         else:
             lack = "a GPU and nvcc" if source.suffix == ".cu" else "oneTBB"
             print(f"Left out: {source.stem}, which needs {lack}.", file=sys.stderr)
+    peer = ["--peer", str(programs / "libtemplate_peer.so")] if gpu and importlib.util.find_spec("torch") else []
+    if not peer:
+        print("Left out: Python's cases for the GPU, which need one, and PyTorch.", file=sys.stderr)
+    yield from subprocess.check_output([sys.executable, BENCH / "python_bench.py", *peer], text=True).splitlines()
     if shutil.which("nvcc"):
         yield compile_row(gpu or "90", cccl)
 

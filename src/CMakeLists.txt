@@ -21,20 +21,22 @@ target_link_libraries(warpfold_c PRIVATE warpfold::warpfold warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_c PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
 # Threads and kernels outlive a dlclose.
-target_link_options(warpfold_c PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+target_link_options(warpfold_c PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-if(NOT SKBUILD)
-  set_target_properties(warpfold_c PROPERTIES SOVERSION 0)
-  install(TARGETS warpfold_c EXPORT warpfold)
-  file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-  configure_file(${root}/cmake/warpfold.pc.in warpfold.pc @ONLY)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-else()
+install(TARGETS warpfold_c EXPORT warpfold)
+file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(${root}/cmake/warpfold.pc.in warpfold.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/plans.cpp)
+  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/plans.cpp python/tensor_call.cpp)
   target_compile_features(_native PRIVATE cxx_std_20)
   target_link_libraries(_native PRIVATE warpfold::c)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS warpfold_c _native LIBRARY DESTINATION warpfold COMPONENT python)
+  install(TARGETS warpfold_c _native LIBRARY DESTINATION warpfold COMPONENT python EXCLUDE_FROM_ALL)
+else()
+  set_target_properties(warpfold_c PROPERTIES SOVERSION 0) # A wheel holds no symbolic links.
 endif()

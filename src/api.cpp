@@ -60,7 +60,8 @@ wf_status guarded(const char* call, std::initializer_list<const void*> needed, c
 
 /// Calls `body(device)` with the device's context current.
 template <class Body>
-wf_status guarded_on(const char* call, const wf_where* where, std::initializer_list<const void*> needed, const Body& body) {
+wf_status guarded_on(const char* call, const wf_where* where, std::initializer_list<const void*> needed,
+                     const Body& body) {
   const wf_status status = guarded(call, needed, [] {});
   return status != WF_OK ? status : guarded(call, {where}, [&] {
     const rt::on_device device(call, *where);
@@ -97,7 +98,8 @@ wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_argum
 }
 
 wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes) {
-  return guarded(__func__, {plan, where, arguments, bytes}, [&] { *bytes = rt::measure_on_gpu({plan->checked, *arguments}, *where); });
+  return guarded(__func__, {plan, where, arguments, bytes},
+                 [&] { *bytes = rt::measure_on_gpu({plan->checked, *arguments}, *where); });
 }
 
 wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx) {
@@ -129,14 +131,13 @@ int wf_device_of(const void* address) {
 }
 
 wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory) {
-  return guarded_on(__func__, where, {static_cast<void*>(memory)}, [&](const rt::on_device& device) {
-    device.check(WARPFOLD_DRIVER(cuMemAlloc_v2, memory, wf::detail::greater<size_t>(bytes, 1)), "allocating an array");
-  });
+  return guarded_on(__func__, where, {static_cast<void*>(memory)},
+                    [&](const rt::on_device& device) { *memory = device.allocate(bytes); });
 }
 
 wf_status wf_device_free(const wf_where* where, void* memory) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    device.check(WARPFOLD_DRIVER(cuMemFree_v2, memory), "freeing an array");
+    device.check(cudaFreeAsync(memory, device.stream()), "freeing an array");
   });
 }
 
@@ -163,7 +164,8 @@ wf_status wf_stream_wait(const wf_where* where) {
 }
 
 wf_status wf_stream_is_capturing(const wf_where* where, bool* capturing) {
-  return guarded_on(__func__, where, {capturing}, [&](const rt::on_device& device) { *capturing = device.is_capturing(device.stream()); });
+  return guarded_on(__func__, where, {capturing},
+                    [&](const rt::on_device& device) { *capturing = device.is_capturing(device.stream()); });
 }
 
 }  // extern "C"

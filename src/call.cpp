@@ -14,16 +14,20 @@ void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
   };
   const dimensions shape = array.shape == nullptr ? dimensions{array.length} : list(array.shape);
   check_shape(call, shape);
-  const dimensions strides = array.shape == nullptr || array.strides == nullptr ? packed_strides(shape) : list(array.strides);
+  const dimensions strides =
+      array.shape == nullptr || array.strides == nullptr ? packed_strides(shape) : list(array.strides);
   const stretch reach = reach_of(shape, strides);
   terminal.places = {shape, strides, -reach.begin};
   terminal.reach = reach.length;
+  terminal.items = items_over(shape, terminal.all_axes());
+  terminal.is_packed = (shape.size() == 1 && strides[0] == 1) || terminal.places.is_packed();
 
   const auto start = static_cast<int64_t>(static_cast<uint64_t>(array.offset) + reach.begin);
   const bool is_array = terminal.tree->kind == WF_ARRAY;
   terminal.first = terminal.tree->kind == WF_IOTA ? start : is_array ? 0 : start & 7;
   if (array.data == nullptr || reach.length == 0 || terminal.tree->kind == WF_IOTA) return;
-  terminal.lowest = static_cast<const char*>(array.data) + (is_array ? start * terminal.tree->element.bytes : start >> 3);
+  terminal.lowest =
+      static_cast<const char*>(array.data) + (is_array ? start * terminal.tree->element.bytes : start >> 3);
 }
 
 bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& next) {
@@ -38,11 +42,12 @@ bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& n
   if (tree.kind == WF_GATHER) {
     const dimensions& shape = made.parts[1].places.shape;
     made.places = {shape, packed_strides(shape), 0};
-    made.reach = made.size();
+    made.reach = made.items = made.parts[1].items;
     return made;
   }
   made.places = made.parts[0].places;
   made.reach = made.parts[0].reach;
+  made.items = made.parts[0].items;
   for (const bound_view& part : made.parts) {
     if (part.places.shape == made.places.shape) continue;
     throw invalid_argument(call, "one input has the shape " + detail::to_text(made.places.shape) + " and another " +
@@ -51,9 +56,11 @@ bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& n
   return made;
 }
 
-bool is_packed(const bound_view& terminal) { return terminal.places.is_packed(); }
+bool is_packed(const bound_view& terminal) { return terminal.is_packed; }
 
-bool is_one_line(const bound_view& terminal) { return terminal.places.merged(terminal.all_axes()).shape.size() <= 1; }
+bool is_one_line(const bound_view& terminal) {
+  return terminal.is_packed || terminal.places.merged(terminal.all_axes()).shape.size() <= 1;
+}
 
 /// Memory that a call reads or writes.
 struct region {
@@ -66,7 +73,9 @@ struct region {
 void list_regions(std::vector<region>& all, const bound_view& view, const char* role, bool in_order) {
   const view_tree& tree = *view.tree;
   if (tree.kind == WF_ARRAY) {
-    all.push_back({{{view.reach * tree.element.bytes}, view.lowest}, tree.element.alignment(), role,
+    all.push_back({{{view.reach * tree.element.bytes}, view.lowest},
+                   tree.element.alignment(),
+                   role,
                    in_order && is_packed(view) ? tree.element.bytes : 0});
   } else if (tree.kind == WF_BITMAP && view.lowest != nullptr) {
     all.push_back({{{divide_up(view.first + view.reach, 8)}, view.lowest}, 1, role});
@@ -112,7 +121,9 @@ void bound_call::arrange_reduce() {
   length = input.size();
   results = 1;
   if (arguments.axes != nullptr || !input.all_terminals(is_one_line)) {
-    const dimensions axes = arguments.axes == nullptr ? input.all_axes()
+    const dimensions axes =
+        arguments.axes == nullptr
+            ? input.all_axes()
             : dimensions(checked_list(code.call, arguments.axes, arguments.axis_count, dimensions::capacity, "axes"));
     split.emplace(code.call, input.places, axes);
     length = split->line_length();
@@ -123,7 +134,8 @@ void bound_call::arrange_reduce() {
   if (!split || (results == 1 && (input.all_terminals(is_one_line) || code.folds[0].is_exact()))) return;
 
   cuts = cut::even;
-  if (split->has_plain_lines() && input.all_terminals([&](const bound_view& each) { return each.places == input.places; })) {
+  if (split->has_plain_lines() &&
+      input.all_terminals([&](const bound_view& each) { return each.places == input.places; })) {
     order.kind = numbering::form::memory;
     length = input.reach;
     even = split->plain_segments();
@@ -140,7 +152,8 @@ void bound_call::arrange_scan() {
   length = results = input.size();
   if (arguments.axes == nullptr) return;
   if (arguments.axis_count != 1)
-    throw invalid_argument(code.call, "a scan runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
+    throw invalid_argument(code.call,
+                           "a scan runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
   const dimensions& shape = input.places.shape;
   const int axis = checked_axis(code.call, arguments.axes[0], shape);
   if (shape[axis] == results) return;
@@ -162,7 +175,8 @@ void bound_call::arrange_rows() {
   if (shape.size() == 0) throw invalid_argument(call, "the input has no axis; give it a shape of one or more");
   for (const auto* list : {&guide, &ends}) {
     if (!*list || (*list)->places.shape.size() == 1) continue;
-    throw invalid_argument(call, std::string(role) + " have the shape " + detail::to_text((*list)->places.shape) + "; they must have one axis");
+    throw invalid_argument(call, std::string(role) + " have the shape " + detail::to_text((*list)->places.shape) +
+                                     "; they must have one axis");
   }
   length = shape[0];
   const dimensions across = axes_between(1, shape.size());
@@ -188,26 +202,35 @@ void bound_call::for_each_gather(const std::function<void(const bound_view&)>& u
 void bound_call::check_memory(const std::function<void(const void*, const char*)>& reachable) const {
   const char* const call = code.call;
   std::vector<region> all;
+  all.reserve(code.array_count + code.outputs.size() + 1);
   list_regions(all, input, "the input", code.is_scan());
   if (guide) list_regions(all, *guide, code.has_keys() ? "the keys" : "the offsets", false);
   if (ends) list_regions(all, *ends, "the offsets", false);
   if (const fold_part& first = code.folds[0]; first.init_on_device)
-    all.push_back({{{first.accumulator.bytes}, static_cast<const char*>(arguments.init)}, first.accumulator.alignment(), "the init"});
+    all.push_back({{{first.accumulator.bytes}, static_cast<const char*>(arguments.init)},
+                   first.accumulator.alignment(),
+                   "the init"});
   // A flat reduce has read everything before it writes.
   const size_t first_apart = code.algorithm == WF_REDUCE && cuts == cut::whole ? all.size() : 0;
 
   for (int i = 0; i < arguments.output_count; ++i) {
     const wf_output& given = arguments.outputs[i];
-    if (given.data == nullptr && code.end_result - code.first_result > 1 && i >= code.first_result && i < code.end_result) continue;
+    if (given.data == nullptr && code.end_result - code.first_result > 1 && i >= code.first_result &&
+        i < code.end_result)
+      continue;
     const int64_t count = i < code.first_result ? length : i < code.end_result ? results : 1;
     if (code.algorithm == WF_REDUCE_BY_KEY ? given.length < count : given.length != count) {
       throw invalid_argument(call, "an output holds " + std::to_string(given.length) + " items, but the call " +
-                                       (code.has_keys() && !code.is_scan() ? "may give " : "gives ") + std::to_string(count));
+                                       (code.has_keys() && !code.is_scan() ? "may give " : "gives ") +
+                                       std::to_string(count));
     }
     const int bytes = code.outputs[i].bytes;
-    const region out{{{checked_product(call, count, bytes)}, static_cast<const char*>(given.data)}, code.outputs[i].alignment(), "the output"};
+    const region out{{{checked_product(call, count, bytes)}, static_cast<const char*>(given.data)},
+                     code.outputs[i].alignment(),
+                     "the output"};
     for (const region& other : std::span(all).subspan(first_apart)) {
-      if (other.bytes.data == out.bytes.data && other.item_bytes_if_in_order == bytes && code.outputs.size() == 1) continue;
+      if (other.bytes.data == out.bytes.data && other.item_bytes_if_in_order == bytes && code.outputs.size() == 1)
+        continue;
       check_apart(call, named{out.bytes, out.role}, named{other.bytes, other.role});
     }
     all.push_back(out);

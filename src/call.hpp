@@ -9,19 +9,21 @@
 
 namespace warpfold::detail::runtime {
 
-/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: stretches of `reach` items, over which `places` lays
-/// the view's shape. So is a gather, whose items lie in row-major order.
+/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: stretches of `reach` items, over which `places`
+/// lays the view's shape. So is a gather, whose items lie in row-major order.
 struct bound_view {
   const view_tree* tree = nullptr;
   layout places;  // For other views, those of their first terminal.
   int64_t reach = 0;
+  int64_t items = 0;
+  bool is_packed = true;         // Of a terminal.
   const char* lowest = nullptr;  // An array's first item in memory, or the byte of a bitmap's.
   int64_t first = 0;             // An iota's least number, or a bitmap's first bit in that byte.
   std::vector<bound_view> parts;
 
   [[nodiscard]] bool is_terminal() const { return tree->kind < WF_ZIP || tree->kind == WF_GATHER; }
   [[nodiscard]] dimensions all_axes() const { return axes_between(0, places.shape.size()); }
-  [[nodiscard]] int64_t size() const { return items_over(places.shape, all_axes()); }
+  [[nodiscard]] int64_t size() const { return items; }
 
   /// Whether `holds(terminal)` for each that has this view's shape.
   template <class Holds>
@@ -61,7 +63,9 @@ struct bound_call {
   /// Calls `use(gather)` for each gather in any argument.
   void for_each_gather(const std::function<void(const bound_view&)>& use) const;
 
-  [[nodiscard]] many_lines bands(int log_most_width) const { return banded(lines, lines_are_nearer, log_most_width, places); }
+  [[nodiscard]] many_lines bands(int log_most_width) const {
+    return banded(lines, lines_are_nearer, log_most_width, places);
+  }
   [[nodiscard]] int64_t segment_count() const { return guide->size() - (ends ? 0 : 1); }
 
   const plan& code;

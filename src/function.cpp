@@ -14,19 +14,22 @@ function::function(const char* call, const wf_function& given, const scalars& in
     const int first = step.operands[0];
     if (step.opcode == WF_ARGUMENT) {
       if (!within(first, inputs.size()) || inputs[first] != step.type)
-        refuse("reads field " + std::to_string(first) + " as " + to_text({step.type}) + ", but the inputs are " + to_text(inputs));
+        refuse("reads field " + std::to_string(first) + " as " + to_text({step.type}) + ", but the inputs are " +
+               to_text(inputs));
     } else if (step.opcode == WF_CONSTANT) {
       if (!within(first, 1 << 16) || is_complex(step.type)) refuse("must read a real constant, numbered 0 to 65535");
     } else {
       scalars operands;
       for (const int operand : std::span(step.operands, facts.operands)) {
-        if (!within(operand, steps.size())) refuse("uses step " + std::to_string(operand) + ", which is not an earlier one");
+        if (!within(operand, steps.size()))
+          refuse("uses step " + std::to_string(operand) + ", which is not an earlier one");
         operands.push_back(steps[operand].type);
       }
       const bool alike = step.opcode == WF_SELECT ? operands[0] == WF_BOOL && operands[1] == operands[2]
                                                   : operands.front() == operands.back();
       if (!alike || loop_of(step) == nullptr)
-        refuse(std::string("is ") + facts.name + ", which cannot make " + to_text({step.type}) + " of " + to_text(operands));
+        refuse(std::string("is ") + facts.name + ", which cannot make " + to_text({step.type}) + " of " +
+               to_text(operands));
     }
     steps.push_back(step);
   }
@@ -76,12 +79,14 @@ function equality(const scalars& fields, bool with_itself) {
   for (int number = 0; number < count; ++number) {
     const wf_scalar field = fields[number];
     const int left = made.converted(made.add(WF_ARGUMENT, field, number), promoted(field));
-    const int right = with_itself ? left : made.converted(made.add(WF_ARGUMENT, field, count + number), promoted(field));
+    const int right =
+        with_itself ? left : made.converted(made.add(WF_ARGUMENT, field, count + number), promoted(field));
     if (!is_complex(field)) require(left, right);
-    else for (const wf_opcode part : {WF_REAL_PART, WF_IMAGINARY_PART}) {
-      const int first = made.add(part, real_part_of(field), left);
-      require(first, made.add(part, real_part_of(field), right));
-    }
+    else
+      for (const wf_opcode part : {WF_REAL_PART, WF_IMAGINARY_PART}) {
+        const int first = made.add(part, real_part_of(field), left);
+        require(first, made.add(part, real_part_of(field), right));
+      }
   }
   made.results = {all};
   return made;

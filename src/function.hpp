@@ -5,7 +5,8 @@
 
 namespace warpfold::detail::runtime {
 
-/// Computes `count` results from arrays of operands. A result may take the place of its own operand, or of an earlier one.
+/// Computes `count` results from arrays of operands. A result may take the place of its own operand, or of an earlier
+/// one.
 using step_loop = void(int count, const void* a, const void* b, const void* c, void* out);
 
 struct opcode_facts {

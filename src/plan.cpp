@@ -15,7 +15,8 @@ void require_integers(const char* call, const view_tree& list, const char* role,
   if (list.fields.size() == 1 && list.whole_struct() == nullptr && is_integer(list.fields[0]) &&
       (bools_too || list.fields[0] != WF_BOOL))
     return;
-  throw invalid_type(call, std::string(role) + " must hold integers" + (bools_too ? " or bools" : "") + ", not " + to_text(list.fields));
+  throw invalid_type(call, std::string(role) + " must hold integers" + (bools_too ? " or bools" : "") + ", not " +
+                               to_text(list.fields));
 }
 
 view_tree checked_view(plan& owner, const wf_view* given, const char* role, int depth = 0) {
@@ -26,7 +27,8 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
   made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_MASKED, "wf_view_kind");
   if (made.kind < WF_ZIP) {
     if (++owner.array_count > most_arrays) throw invalid_argument(call, "the views hold more than 256 arrays");
-    made.element = made.kind == WF_ARRAY ? type(call, given->type, role) : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
+    made.element =
+        made.kind == WF_ARRAY ? type(call, given->type, role) : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
     made.fields = made.element.field_types();
     return made;
   }
@@ -40,7 +42,8 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
     const view_tree& part = made.parts.emplace_back(checked_view(owner, &each, role, depth + 1));
     made.has_mask |= part.has_mask;
     made.has_gather |= part.has_gather;
-    if (made.kind == WF_ZIP || made.parts.size() == 1) made.fields.insert(made.fields.end(), part.fields.begin(), part.fields.end());
+    if (made.kind == WF_ZIP || made.parts.size() == 1)
+      made.fields.insert(made.fields.end(), part.fields.begin(), part.fields.end());
   }
   if (made.fields.size() > type::most_fields) throw invalid_type(call, std::string(role) + " has more than 256 fields");
   if (made.kind == WF_ZIP && made.parts.size() == 1) return std::move(made.parts[0]);
@@ -82,7 +85,8 @@ wf_scalar default_accumulator(wf_fold_kind kind, wf_scalar item, wf_scalar secon
       case WF_PROD:
       case WF_EXACT_SUM: return scalar_of<widen::type<T>>;
       case WF_DOT:
-      case WF_EXACT_DOT: return with_scalar(second, []<class U>(type_is<U> /*second*/) { return scalar_of<dot_t<T, U>>; });
+      case WF_EXACT_DOT:
+        return with_scalar(second, []<class U>(type_is<U> /*second*/) { return scalar_of<dot_t<T, U>>; });
       case WF_MEAN:
       case WF_VAR:
       case WF_STDDEV:
@@ -134,7 +138,8 @@ void settle_known(const char* call, const view_tree& input, const wf_fold& given
                                  (holds_struct(input) ? "structs of " : "") + to_text(input.fields));
   }
   if (given.accumulator.field_count != 0) throw invalid_type(call, name + " accumulates in a number, not in a struct");
-  const wf_scalar accumulator = is_given(given.accumulator) ? checked_scalar(call, given.accumulator.scalar)
+  const wf_scalar accumulator = is_given(given.accumulator)
+                                    ? checked_scalar(call, given.accumulator.scalar)
                                     : default_accumulator(part.kind, input.fields.front(), input.fields.back());
   constexpr wf_fold_kind wrapped[] = {WF_PLUS, WF_MULTIPLIES, WF_MINIMUM, WF_MAXIMUM, WF_LOGICAL_OR, WF_LOGICAL_AND};
   if (part.kind >= WF_SUM && part.kind <= WF_ALL) part.kind = wrapped[part.kind - WF_SUM];
@@ -142,7 +147,8 @@ void settle_known(const char* call, const view_tree& input, const wf_fold& given
     throw invalid_type(call, name + " is not for items of " + to_text(input.fields) +
                                  (is_given(given.accumulator) ? " accumulated as " + to_text({accumulator}) : ""));
   }
-  if (accumulator == WF_BOOL && part.kind <= WF_MULTIPLIES) part.kind = part.kind == WF_PLUS ? WF_LOGICAL_OR : WF_LOGICAL_AND;
+  if (accumulator == WF_BOOL && part.kind <= WF_MULTIPLIES)
+    part.kind = part.kind == WF_PLUS ? WF_LOGICAL_OR : WF_LOGICAL_AND;
   part.accumulator = type(accumulator);
   part.result = result_of(part.kind, accumulator);
 }
@@ -158,15 +164,18 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
                                                        : type(input.fields);
   part.result = part.accumulator;
   scalars fields = part.accumulator.field_types();
-  if (!std::ranges::equal(input.fields, fields, converts) || (!part.accumulator.is_struct && input.whole_struct() != nullptr))
-    throw invalid_type(call, "items of " + to_text(input.fields) + " do not convert to an accumulator of " + to_text(fields));
+  if (!std::ranges::equal(input.fields, fields, converts) ||
+      (!part.accumulator.is_struct && input.whole_struct() != nullptr))
+    throw invalid_type(call,
+                       "items of " + to_text(input.fields) + " do not convert to an accumulator of " + to_text(fields));
 
   if (given.function.step_count != 0) {
     scalars both = fields;
     both.insert(both.end(), fields.begin(), fields.end());
     part.steps = function(call, given.function, both);
     if (part.steps.result_types() != fields) {
-      throw invalid_type(call, "the operator gives " + to_text(part.steps.result_types()) + ", but the accumulator is " + to_text(fields));
+      throw invalid_type(call, "the operator gives " + to_text(part.steps.result_types()) +
+                                   ", but the accumulator is " + to_text(fields));
     }
     return;
   }
@@ -178,7 +187,8 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
     part.name = given.name == nullptr ? "" : given.name;
     if (!is_identifier(part.name)) throw invalid_argument(call, "the operator's name must be a C identifier");
   } else if (part.pairs == nullptr) {
-    throw invalid_argument(call, "the fold is WF_CUSTOM but has no code; give it a known kind, a function, source, LTO-IR or pairs");
+    throw invalid_argument(
+        call, "the fold is WF_CUSTOM but has no code; give it a known kind, a function, source, LTO-IR or pairs");
   }
 }
 
@@ -191,7 +201,8 @@ fold_part checked_fold(const plan& owner, const wf_fold& given, bool alone) {
   part.has_fallback = given.has_empty;
   part.skip_nan = given.skip_nan && !std::ranges::all_of(owner.input.fields, is_integer);
   part.ddof = given.ddof;
-  if (part.skip_nan && holds_struct(owner.input)) throw invalid_type(call, "skip_nan takes numbers, or a zip of them, and not structs");
+  if (part.skip_nan && holds_struct(owner.input))
+    throw invalid_type(call, "skip_nan takes numbers, or a zip of them, and not structs");
   if (part.kind == WF_CUSTOM) settle_custom(call, owner.input, given, part);
   else settle_known(call, owner.input, given, part);
 
@@ -200,8 +211,9 @@ fold_part checked_fold(const plan& owner, const wf_fold& given, bool alone) {
                                  " takes no init; for the result of no items, give an empty result");
   }
   if (!part.has_empty() && (part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.exclusive)) {
-    throw invalid_type(call, "a segment, a mask or an exclusive scan may leave no item, and this operator has no result "
-                             "for that; give an init, or an empty result");
+    throw invalid_type(call,
+                       "a segment, a mask or an exclusive scan may leave no item, and this operator has no result "
+                       "for that; give an init, or an empty result");
   }
   return part;
 }
@@ -213,24 +225,29 @@ void settle_outputs(plan& owner, std::span<const wf_type> given, const std::vect
   scalars found;
   for (size_t next = 0; found.size() < wanted.size(); ++next) {
     if (!given.empty() && owner.outputs.size() == given.size()) break;
-    owner.outputs.push_back(given.empty() ? defaults[next] : type(owner.call, given[owner.outputs.size()], "an output"));
+    owner.outputs.push_back(given.empty() ? defaults[next]
+                                          : type(owner.call, given[owner.outputs.size()], "an output"));
     std::ranges::copy(owner.outputs.back().field_types(), std::back_inserter(found));
   }
   if (!std::ranges::equal(wanted, found, converts))
-    throw invalid_type(owner.call, "results of " + to_text(wanted) + " cannot be written to outputs of " + to_text(found));
+    throw invalid_type(owner.call,
+                       "results of " + to_text(wanted) + " cannot be written to outputs of " + to_text(found));
 }
 
 void add_default_outputs(std::vector<type>& all, const scalars& fields, const type* whole) {
   if (whole != nullptr) all.push_back(*whole);
-  else for (const wf_scalar field : fields) all.emplace_back(field);
+  else
+    for (const wf_scalar field : fields) all.emplace_back(field);
 }
 
 }  // namespace
 
 const char* name_of(wf_fold_kind kind) {
-  constexpr const char* names[] = {"this operator", "plus", "multiplies", "minimum", "maximum", "bit_and", "bit_or", "bit_xor",
-      "logical_and", "logical_or", "sum", "prod", "min", "max", "any", "all", "argmin", "argmax", "minmax", "count", "mean",
-      "var", "stddev", "norm", "logsumexp", "dot", "exact_sum", "exact_dot"};
+  constexpr const char* names[] = {"this operator", "plus",    "multiplies",  "minimum",    "maximum", "bit_and",
+                                   "bit_or",        "bit_xor", "logical_and", "logical_or", "sum",     "prod",
+                                   "min",           "max",     "any",         "all",        "argmin",  "argmax",
+                                   "minmax",        "count",   "mean",        "var",        "stddev",  "norm",
+                                   "logsumexp",     "dot",     "exact_sum",   "exact_dot"};
   return names[kind];
 }
 
@@ -242,7 +259,8 @@ const type* view_tree::whole_struct() const {
 plan::plan(const wf_spec& spec)
     : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_SCAN_BY_KEY, "wf_algorithm")),
       exclusive(spec.exclusive && is_scan()) {
-  constexpr const char* calls[] = {"reduce", "segmented_reduce", "reduce_by_key", "scan", "segmented_scan", "scan_by_key"};
+  constexpr const char* calls[] = {"reduce", "segmented_reduce", "reduce_by_key",
+                                   "scan",   "segmented_scan",   "scan_by_key"};
   call = calls[algorithm];
 
   input = checked_view(*this, spec.input, "the input");
@@ -273,7 +291,8 @@ plan::plan(const wf_spec& spec)
   end_result = static_cast<int>(outputs.size());
   if (algorithm == WF_REDUCE_BY_KEY) settle_outputs(*this, arrays, {type(WF_INT64)});
   if (arrays.size() > outputs.size()) {
-    throw invalid_type(call, "there are " + std::to_string(arrays.size()) + " outputs, but the results fill only " + std::to_string(outputs.size()));
+    throw invalid_type(call, "there are " + std::to_string(arrays.size()) + " outputs, but the results fill only " +
+                                 std::to_string(outputs.size()));
   }
 }
 

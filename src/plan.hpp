@@ -61,7 +61,8 @@ struct plan {
   std::optional<view_tree> guide, ends;
   std::vector<fold_part> folds;
 
-  /// Those from `first_result` up to `end_result` are for the results. Before them are the keys', and after, the count's.
+  /// Those from `first_result` up to `end_result` are for the results. Before them are the keys', and after, the
+  /// count's.
   std::vector<type> outputs;
   int first_result = 0, end_result = 0;
 

@@ -32,8 +32,8 @@ template <class... Types>
 struct type_list {};
 
 /// In the order of wf_scalar.
-using scalar_types = type_list<bool, signed char, short, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float16,
-                               bfloat16, float, double, complex<float>, complex<double>>;
+using scalar_types = type_list<bool, signed char, short, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+                               float16, bfloat16, float, double, complex<float>, complex<double>>;
 
 template <class T>
 inline constexpr wf_scalar scalar_of = []<class... Types>(type_list<Types...> /*all*/) {
@@ -63,7 +63,9 @@ inline int bytes_of(wf_scalar scalar) { return facts_about(scalar).bytes; }
 inline bool is_integer(wf_scalar scalar) { return scalar <= WF_UINT64; }
 inline bool is_unsigned(wf_scalar scalar) { return scalar >= WF_UINT8 && scalar <= WF_UINT64; }
 inline bool is_complex(wf_scalar scalar) { return scalar >= WF_COMPLEX64; }
-inline wf_scalar promoted(wf_scalar scalar) { return scalar == WF_FLOAT16 || scalar == WF_BFLOAT16 ? WF_FLOAT32 : scalar; }
+inline wf_scalar promoted(wf_scalar scalar) {
+  return scalar == WF_FLOAT16 || scalar == WF_BFLOAT16 ? WF_FLOAT32 : scalar;
+}
 inline wf_scalar real_part_of(wf_scalar complex) { return complex == WF_COMPLEX64 ? WF_FLOAT32 : WF_FLOAT64; }
 inline bool converts(wf_scalar from, wf_scalar to) { return !is_complex(from) || is_complex(to); }
 
@@ -100,7 +102,8 @@ inline bool is_given(const wf_type& given) { return given.scalar != WF_DEFAULT_T
 template <class T>
 std::span<const T> checked_list(const char* call, const T* first, int count, int most, const char* things) {
   if (count < 0 || count > most) {
-    throw invalid_argument(call, "there are " + std::to_string(count) + " " + things + "; the limit is " + std::to_string(most));
+    throw invalid_argument(
+        call, "there are " + std::to_string(count) + " " + things + "; the limit is " + std::to_string(most));
   }
   if (count > 0 && first == nullptr) throw invalid_argument(call, std::string("the ") + things + " are a null pointer");
   return {first, static_cast<size_t>(count)};

@@ -53,6 +53,9 @@ warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast 
 warpfold_test(cpu_accuracy_test host OPTIONS -O2 LIBRARIES mpfr gmp SOURCES cpu/accuracy_test.cpp)
 warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator sanitizers
               SOURCES ${shared_tests} ${device_tests} emulator/machine_test.cpp)
+foreach(name cpu_test emulator_test)
+  target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
+endforeach()
 warpfold_test(emulator_huge_test host OPTIONS -O2 LIBRARIES emulator SOURCES ${huge_tests})
 
 if(CMAKE_CUDA_COMPILER)

@@ -304,7 +304,7 @@ int wf_current_device(void);
 /* The device that `address` is on, or -1 for the host. */
 int wf_device_of(const void* address);
 
-/* These three wait, as cudaMalloc, cudaFree and cudaMemcpy may. */
+/* Memory from the library's pool, which any stream may use at once. It is freed in stream order. A copy waits. */
 wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory);
 wf_status wf_device_free(const wf_where* where, void* memory);
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes);

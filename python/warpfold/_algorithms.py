@@ -98,13 +98,13 @@ class Request:
 
     def run(self, shape: Shape, out: Any, *, item_for_item: bool = False) -> Any:
         outputs = self.outputs(shape, out)
-        with Run(self.call, outputs) as run:
-            made = run.launch()
-            if out is not None:
-                return out
-            return self.assembled(
-                [run.finish(*pair, item_for_item=item_for_item) for pair in zip(outputs, made, strict=True)]
-            )
+        run = Run(self.call, outputs)
+        made = run.launch()
+        if out is not None:
+            return out
+        return self.assembled(
+            [run.finish(*pair, item_for_item=item_for_item) for pair in zip(outputs, made, strict=True)]
+        )
 
 
 def _arrays_in(out: Any) -> list[Any]:
@@ -204,22 +204,20 @@ def reduce_by_key(
         for each in results
     ):
         raise ValueError("warpfold: reduce_by_key's out must be contiguous, and of NumPy, PyTorch or CuPy")
-    with Run(request.call, [*firsts, *results, Output(INT64, ())]) as run:
-        run.refuse_capture("the size of reduce_by_key's result depends on the data")
-        *made, count = run.launch()
-        runs = run.read_integer(count)
-        trimmed = [
-            run.library.first_rows(array, runs) if each.out is None else array[:runs]
-            for each, array in zip(run.outputs, made, strict=False)
-        ]
-        like = first_array(guide)
-        of_keys = like if like and like.library is run.library else run.like
-        key_arrays = iter([run.library.finish(array, of_keys, False) for array in trimmed[: len(firsts)]])
-        finished = [run.finish(*pair) for pair in zip(results, trimmed[len(firsts) :], strict=True)]
-        is_one_out = out is not None and len(finished) == 1
-        return nested(guide.item, lambda _: next(key_arrays)), finished[0] if is_one_out else request.assembled(
-            finished
-        )
+    run = Run(request.call, [*firsts, *results, Output(INT64, ())])
+    run.refuse_capture("the size of reduce_by_key's result depends on the data")
+    *made, count = run.launch()
+    runs = run.read_integer(count)
+    trimmed = [
+        run.library.first_rows(array, runs) if each.out is None else array[:runs]
+        for each, array in zip(run.outputs, made, strict=False)
+    ]
+    like = first_array(guide)
+    of_keys = like if like and like.library is run.library else run.like
+    key_arrays = iter([run.library.finish(array, of_keys, False) for array in trimmed[: len(firsts)]])
+    finished = [run.finish(*pair) for pair in zip(results, trimmed[len(firsts) :], strict=True)]
+    is_one_out = out is not None and len(finished) == 1
+    return nested(guide.item, lambda _: next(key_arrays)), finished[0] if is_one_out else request.assembled(finished)
 
 
 def scan(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from ._types import BFLOAT16, BY_NAME, Element, Scalar
 HOST = -1  # As a device.
 LEGACY_STREAM = 1
 Shape = tuple[int, ...]
+Shortcut = Callable[[Any, int], Any]
 
 DLPACK_TYPES = {
     (
@@ -67,8 +68,6 @@ class Library:
 
     #: Whether its arrays may be freed, and read, without regard to our stream. If so, a call waits for its work.
     unordered = True
-    #: Whether a result needs nothing from the input but its device.
-    is_plain = False
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         raise NotImplementedError
@@ -77,6 +76,23 @@ class Library:
         """An array that is packed, and its address."""
         made = Buffer(shape, element, device)
         return made, made.memory.address
+
+    def signature(self, array: Any) -> Hashable:
+        """All that a plan and its result depend on, if `array` is one that a `shortcut` can take; and else None."""
+        return None
+
+    def shortcut(self, plan: _native.Plan, like: Array, result: Scalar, shape: Shape, axes: Shape | None) -> Shortcut:
+        """Runs a reduce of one array with `like`'s signature into a new one, with no more ado."""
+        count, device = math.prod(shape), like.device
+
+        def run(given: Any, threads: int) -> Any:
+            array = self.borrow(given, None)
+            made, address = self.empty(shape, result, device)
+            inputs = ((array.address, array.shape, array.strides, 0),)
+            plan.run((inputs, ((address, count),), axes, (), None, None), device, array.stream, threads, False)
+            return self.finish(made, array, False)
+
+        return run
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         """What the caller gets for an array from `empty`."""
@@ -88,13 +104,6 @@ class Library:
 
     def assign(self, out: Any, made: Any) -> None:
         raise NotImplementedError
-
-    def on_stream(self, device: int, stream: int) -> contextlib.AbstractContextManager[Any]:
-        """Makes `stream` the library's current one."""
-        return contextlib.nullcontext()
-
-    def used_on(self, array: Any, stream: int) -> None:
-        """Work on a stream other than the current one uses `array`."""
 
     def written(self, out: Any) -> None:
         """`out` has changed behind the library's back."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import enum
 import functools
@@ -97,6 +96,10 @@ class Call:
     empties: tuple[bytes | None, ...] | None = None
     constants: list[int] = field(default_factory=list)
 
+    @property
+    def leaves_gaps(self) -> bool:
+        return self.algorithm == Algorithm.SEGMENTED_SCAN
+
     def plan(self, outputs: Sequence[Output] = ()) -> _native.Plan:
         self.constants = []
         views = tuple([view.spec(self.constants) for view in self.views])
@@ -128,7 +131,11 @@ def first_array(view: Node) -> Array | None:
 
 
 class Run:
-    """A call in its place. Within it, the arrays' libraries work on the call's stream."""
+    """A call in its place.
+
+    Its stream follows those of its arrays, and they then follow it. So each library may go on allocating, freeing and
+    reading on its own stream, as if the work had run there.
+    """
 
     def __init__(self, call: Call, outputs: Sequence[Output]) -> None:
         self.call, self.outputs = call, outputs
@@ -151,16 +158,6 @@ class Run:
         self.library: Library = self.like.library if self.like else NUMPY if self.device == HOST else OWN
         self.stream = call.stream or (self.like.stream if self.like else LEGACY_STREAM)
         self.others = {array.stream for array in self.arrays} - {self.stream}
-        self._stack = contextlib.ExitStack()
-
-    def __enter__(self) -> Run:
-        if self.others:
-            for library in {array.library for array in self.arrays if array.stream != self.stream}:
-                self._stack.enter_context(library.on_stream(self.device, self.stream))
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def refuse_capture(self, reason: str) -> None:
         if self.device != HOST and _native.is_capturing(self.device, self.stream):
@@ -173,59 +170,53 @@ class Run:
             _native.copy(self.device, self.stream, memory.address, array.address, array.owner.nbytes)
         return copies
 
+    def _array_for(self, output: Output) -> tuple[Any, int]:
+        """The array that the C library writes, and its address."""
+        target = output.target
+        if target is None:
+            return self.library.empty(output.shape, output.element, self.device) if output.keep else (None, 0)
+        if target.is_packed and not target.is_copy:
+            return output.out, target.address
+        made, address = target.library.empty(output.shape, output.element, self.device)
+        if self.call.leaves_gaps:
+            target.library.assign(made, output.out)
+        return made, address
+
     def launch(self) -> list[Any]:
-        """Gives each output's array, as its library made it."""
+        """Gives each output's array: `out`, or as its library made it."""
         call, device, stream = self.call, self.device, self.stream
         plan = call.plan(self.outputs)
-        waits = device != HOST and (
-            bool(self.portable) or self.library.unordered or any(a.library.unordered for a in self.arrays)
-        )
+        libraries = {self.library, *(array.library for array in self.arrays)}
+        waits = device != HOST and (bool(self.portable) or any(library.unordered for library in libraries))
         if waits:
             self.refuse_capture("lists, and arrays other than PyTorch's and CuPy's, need a wait")
+        made = [self._array_for(output) for output in self.outputs]
         for other in self.others:
             _native.follow(device, stream, other)
-        made, addresses = [], []
-        for output in self.outputs:
-            target = output.target
-            if target is not None and target.is_packed and not target.is_copy:
-                array, address = output.out, target.address
-            elif target is not None:
-                array, address = target.library.empty(output.shape, output.element, device)
-            else:
-                array, address = self.library.empty(output.shape, output.element, device) if output.keep else (None, 0)
-            if call.algorithm == Algorithm.SEGMENTED_SCAN and array is not output.out:  # It may leave places unwritten.
-                if target is None:
-                    _native.clear(device, stream, address, math.prod(output.shape) * output.element.storage.itemsize)
-                else:
-                    target.library.assign(array, output.out)
-            made.append(array)
+        addresses = []
+        for output, (_, address) in zip(self.outputs, made, strict=True):
             addresses.append((address, math.prod(output.shape)))
+            if call.leaves_gaps and output.out is None:
+                _native.clear(device, stream, address, math.prod(output.shape) * output.element.storage.itemsize)
 
         moved = {}
-        if device != HOST:
-            call.load_compilers()
-            moved = self._uploads()
-        plan.run(call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
+        try:
+            if device != HOST:
+                call.load_compilers()
+                moved = self._uploads()
+            plan.run(call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
+        finally:
+            if waits:
+                _native.wait(device, stream)
+            for other in () if waits else self.others:
+                _native.follow(device, other, stream)
 
-        for output, array in zip(self.outputs, made, strict=True):
+        for output, (array, _) in zip(self.outputs, made, strict=True):
             if output.target is not None:
                 if array is not output.out:
                     output.target.library.assign(output.out, array)
                 output.target.library.written(output.out)
-        self._release(waits)
-        return [array if output.out is None else output.out for output, array in zip(self.outputs, made, strict=True)]
-
-    def _release(self, waits: bool) -> None:
-        """Makes it safe for the arrays' owners to free or reuse them."""
-        if waits:
-            _native.wait(self.device, self.stream)
-        elif self.call.stream is None:
-            for other in self.others:
-                _native.follow(self.device, other, self.stream)
-        else:
-            for array in self.arrays:
-                if array.stream != self.stream:
-                    array.library.used_on(array.owner, self.stream)
+        return [array if each.out is None else each.out for each, (array, _) in zip(self.outputs, made, strict=True)]
 
     def finish(self, output: Output, array: Any, *, item_for_item: bool = False) -> Any:
         return array if output.out is not None else self.library.finish(array, self.like, item_for_item)

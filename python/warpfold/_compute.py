@@ -156,8 +156,7 @@ def reduce_into(
     handle = stream_handle(stream)
     node = node_of(d_in, handle) if num_items is None else _items(d_in, 0, operator.index(num_items), handle)
     request = Request(Algorithm.REDUCE, [node], op, h_init, None, None, handle, check=check)
-    with Run(request.call, request.outputs((), _first_item(_arrays(d_out)), strict=False)) as run:
-        run.launch()
+    Run(request.call, request.outputs((), _first_item(_arrays(d_out)), strict=False)).launch()
 
 
 def make_reduce_into(

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
+import math
 import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, in_items
+from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, Shortcut, in_items
 from ._types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
 
 class Torch(Library):
     unordered = False
-    is_plain = True
 
     def __init__(self) -> None:
         self.torch = torch = sys.modules["torch"]
         self.dtypes = {scalar: getattr(torch, name) for name, scalar in BY_NAME.items() if hasattr(torch, name)}
         self.scalars = {dtype: scalar for scalar, dtype in self.dtypes.items()}
+        self.strided = torch.strided
         self.exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
 
     def current_stream(self, device: int) -> int:
@@ -31,7 +32,7 @@ class Torch(Library):
     def borrow(self, array: Any, stream: int | None) -> Array:
         if array.requires_grad and self.torch.is_grad_enabled():
             raise TypeError("warpfold: the tensor requires grad, and the result would have none; pass tensor.detach()")
-        if array.layout is not self.torch.strided or not (array.is_cuda or array.is_cpu):
+        if array.layout is not self.strided or not (array.is_cuda or array.is_cpu):
             raise TypeError(
                 f"warpfold: the tensor is {array.layout} on {array.device}; pass a dense one, on the CPU or CUDA"
             )
@@ -52,22 +53,23 @@ class Torch(Library):
         made = self.torch.empty(shape, dtype=self.dtypes[element], device="cpu" if device == HOST else device)
         return made, made.data_ptr()
 
+    def signature(self, array: Any) -> Hashable:
+        if array.requires_grad or array.layout is not self.strided or array.is_neg() or array.is_conj():
+            return None
+        return array.dtype, array.shape, array.device
+
+    def shortcut(self, plan: _native.Plan, like: Array, result: Scalar, shape: Shape, axes: Shape | None) -> Shortcut:
+        """A small call is mostly overhead, so it runs in C, which makes its result the cheapest way: after a model."""
+        if self.exchange_api is None or math.prod(shape) > 1024 or like.owner.is_complex():
+            return super().shortcut(plan, like, result, shape, axes)
+        model = self.empty(shape, result, like.device)[0]
+        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model)
+
     def first_rows(self, made: Any, rows: int) -> Any:
         return made[:rows].clone()
 
     def assign(self, out: Any, made: Any) -> None:
         out.copy_(made)
-
-    def _stream(self, device: int, stream: int) -> Any:
-        cuda = self.torch.cuda
-        return cuda.default_stream(device) if stream == LEGACY_STREAM else cuda.ExternalStream(stream, device)
-
-    def on_stream(self, device: int, stream: int) -> contextlib.AbstractContextManager[Any]:
-        context: contextlib.AbstractContextManager[Any] = self.torch.cuda.stream(self._stream(device, stream))
-        return context
-
-    def used_on(self, array: Any, stream: int) -> None:
-        array.record_stream(self._stream(array.get_device(), stream))
 
     def written(self, out: Any) -> None:
         self.torch.autograd.graph.increment_version(out)
@@ -96,7 +98,6 @@ def _strided(
 
 class CuPy(Library):
     unordered = False
-    is_plain = True
 
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
@@ -111,6 +112,9 @@ class CuPy(Library):
             made = self.cupy.empty(shape, element.dtype)
         return made, made.data.ptr
 
+    def signature(self, array: Any) -> Hashable:
+        return "cupy", array.dtype, array.shape, array.device.id
+
     def first_rows(self, made: Any, rows: int) -> Any:
         with made.device:
             return made[:rows] if made.dtype.names else made[:rows].copy()
@@ -118,22 +122,6 @@ class CuPy(Library):
     def assign(self, out: Any, made: Any) -> None:
         with out.device:
             out[...] = made
-
-    @contextlib.contextmanager
-    def on_stream(self, device: int, stream: int) -> Any:
-        cuda = self.cupy.cuda
-        with cuda.Device(device):
-            if hasattr(cuda.Stream, "from_external"):
-                wrapped = cuda.Stream.from_external(_Handle(stream))
-            else:
-                wrapped = cuda.ExternalStream(stream)
-            with cuda.Stream.null if stream == LEGACY_STREAM else wrapped:
-                yield
-
-
-class _Handle(int):
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, int(self)
 
 
 class DLPack(Library):
@@ -150,6 +138,9 @@ class DLPack(Library):
             capsule = array.__dlpack__(**options)
         address, shape, strides, dtype, read_only = _native.read_capsule(capsule)
         element: Scalar = DLPACK_TYPES.get(dtype) or scalar_named(f"with DLPack's code {dtype[0]} and {dtype[1]} bits")
+        # CuPy divides a negative stride as if it were unsigned.
+        size = element.storage.itemsize
+        strides = strides and tuple(((step * size + 2**63) % 2**64 - 2**63) // size for step in strides)
         return Array(
             self, (capsule, array), address, shape, strides, element, device if on_gpu else HOST, ready, read_only
         )

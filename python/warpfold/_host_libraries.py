@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from ._types import BOOL, Element, Record, element_of, scalar_named
 
 class NumPy(Library):
     unordered = False
-    is_plain = True
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         given, array = array, np.asarray(array)
@@ -39,6 +39,9 @@ class NumPy(Library):
         made = np.empty(shape, element.dtype)
         return made, made.ctypes.data
 
+    def signature(self, array: Any) -> Hashable:
+        return (array.dtype, array.shape) if type(array) is np.ndarray else None
+
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         return made if made.ndim else made[()]
 
@@ -53,8 +56,6 @@ NUMPY = NumPy()
 
 
 class Pandas(NumPy):
-    is_plain = False
-
     def borrow(self, array: Any, stream: int | None) -> Array:
         if isinstance(array.dtype, np.dtype):
             made = NUMPY.borrow(array.to_numpy(), None)
@@ -76,8 +77,6 @@ class Pandas(NumPy):
 
 
 class Arrow(NumPy):
-    is_plain = False
-
     def borrow(self, array: Any, stream: int | None) -> Array:
         pyarrow = sys.modules["pyarrow"]
         if not isinstance(array, pyarrow.Array):

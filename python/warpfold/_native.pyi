@@ -1,6 +1,7 @@
 """The C library, with its structs as tuples whose members are in the order of warpfold.h unless stated."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 TypeSpec: TypeAlias = int | tuple[tuple[tuple[int, int], ...], int]
 Step: TypeAlias = tuple[int, int, int, int, int]
@@ -38,6 +39,22 @@ class Plan:
     def accumulator(self, fold: int, /) -> int: ...
     def run(self, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /) -> None: ...
     def compile(self, arguments: Arguments, architecture: int, as_ptx: bool, /) -> str: ...
+
+class TensorCall:
+    """A reduce of a PyTorch tensor like `example`, on the current stream, into `make_like(model)`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        axes: tuple[int, ...] | None,
+        exchange_api: object,
+        example: Any,
+        make_like: Callable[[Any], Any],
+        model: Any,
+        /,
+    ) -> None: ...
+    def __call__(self, tensor: Any, threads: int, /) -> Any:
+        """None if the tensor differs in dtype, shape or device, or is anything but plain."""
 
 class Memory:
     """On a device, or with -1 on the host."""

@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 import operator
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._algorithms import Axis, axes_of, input_of, reduced_shape
-from ._arrays import HOST, Shape
+from ._arrays import HOST, Shape, Shortcut
 from ._call import Algorithm, Call, Output, Run, Settings, output_into
 from ._folds import Fold, init_of, packed_init
 from ._libraries import library_for, stream_handle
 from ._types import BOOL, INT64, Scalar, as_type, describe, pack
-from ._views import Kind, Node, mapped, mask, node_of, zipped
+from ._views import Node, mapped, mask, node_of, zipped
 from .reducers import Reducer
 
 _EXTREMES = ("min", "max", "argmin", "argmax")
@@ -80,15 +79,14 @@ def _fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial:
 def _refuse_absent(name: str, node: Node, axes: Shape | None, skip_nan: bool, stream: int | None) -> None:
     """An index, or an extreme integer, has no value that could stand for no item. On a GPU this waits."""
     counts = [Output(INT64, reduced_shape(node.shape, axes))]
-    with Run(Call(Algorithm.REDUCE, [node], [Fold("count", skip_nan=skip_nan)], stream, axes), counts) as run:
-        run.refuse_capture(f"{name} must wait to learn whether any item is present")
-        each = node_of(run.launch()[0], stream)
-    with Run(Call(Algorithm.REDUCE, [each], [Fold("min")], stream), [Output(INT64, ())]) as run:
-        if run.read_integer(run.launch()[0]) == 0:
-            raise ValueError(
-                f"warpfold: {name}: "
-                + ("All-NaN slice encountered" if skip_nan else "a slice has no item that is present")
-            )
+    run = Run(Call(Algorithm.REDUCE, [node], [Fold("count", skip_nan=skip_nan)], stream, axes), counts)
+    run.refuse_capture(f"{name} must wait to learn whether any item is present")
+    each = node_of(run.launch()[0], stream)
+    run = Run(Call(Algorithm.REDUCE, [each], [Fold("min")], stream), [Output(INT64, ())])
+    if run.read_integer(run.launch()[0]) == 0:
+        raise ValueError(
+            f"warpfold: {name}: " + ("All-NaN slice encountered" if skip_nan else "a slice has no item that is present")
+        )
 
 
 def _warn(name: str, length: int, ddof: int) -> None:
@@ -98,18 +96,9 @@ def _warn(name: str, length: int, ddof: int) -> None:
         warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=4)
 
 
-@dataclass(slots=True)
-class _Shortcut:
-    """All that a plain call needs beyond its array's address and strides."""
-
-    plan: _native.Plan
-    result: Scalar
-    shape: Shape
-    count: int
-    axes: Shape | None
-
-
-_shortcuts: dict[tuple[Any, ...], _Shortcut] = {}
+_shortcuts: dict[tuple[Any, ...], Shortcut] = {}
+# These check for themselves that an array is for them, which is quicker than its signature.
+_latest: dict[tuple[Any, ...], Shortcut] = {}
 
 
 def reduction(
@@ -135,22 +124,17 @@ def reduction(
         and stream is None
         and (axis is None or type(axis) is int)
     ):
+        options = (name, type(x), axis, keepdims, exact, ddof, skip_nan)
+        if (latest := _latest.get(options)) and (made := latest(x, Settings.threads)) is not None:
+            return made
         library = library_for(type(x))  # type: ignore[arg-type]
-        if library is not None and library.is_plain:
-            array = library.borrow(x, None)
-            key = (name, axis, keepdims, exact, ddof, skip_nan, array.element, array.shape, array.device)
-            known = _shortcuts.get(key)
-            if known is not None and array.mask is None:
-                made, address = library.empty(known.shape, known.result, array.device)
-                inputs = ((array.address, array.shape, array.strides, 0),)
-                known.plan.run(
-                    (inputs, ((address, known.count),), known.axes, (), None, None),
-                    array.device,
-                    array.stream,
-                    Settings.threads,
-                    False,
-                )
-                return library.finish(made, array, False)
+        if library is not None and (signature := library.signature(x)):
+            key = (options, signature)
+            if known := _shortcuts.get(key):
+                if isinstance(known, _native.TensorCall):
+                    _latest[options] = known
+                if (made := known(x, Settings.threads)) is not None:
+                    return made
 
     handle = stream_handle(stream)
     given = node_of(x, handle)
@@ -183,14 +167,15 @@ def reduction(
         outputs.insert(0, Output(_number_type(name, node), shape, keep=False))
     _warn(name, length, fold.ddof)
 
-    with Run(call, outputs) as run:
-        made = run.finish(outputs[-1], run.launch()[-1])
+    run = Run(call, outputs)
+    made = run.finish(outputs[-1], run.launch()[-1])
     if fold.has_empty and run.device == HOST and isinstance(made, np.ndarray | np.generic) and np.isnan(made).any():
         warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
-    if key and node.kind == Kind.ARRAY and len(outputs) == 1 and not fold.has_empty and length > max(fold.ddof, 0):
+    if key and node.array and len(outputs) == 1 and not fold.has_empty and length > max(fold.ddof, 0):
         if len(_shortcuts) >= 4096:
             _shortcuts.clear()
-        _shortcuts[key] = _Shortcut(call.plan(outputs), result, shape, math.prod(shape), axes)
+            _latest.clear()
+        _shortcuts[key] = run.library.shortcut(call.plan(outputs), node.array, result, shape, axes)
     return made
 
 
@@ -216,5 +201,5 @@ def accumulation(
     output = Output(result, shape) if out is None else output_into(out, result, shape, handle)
     if exact and isinstance(output.element, Scalar) and output.element.kind == "f":
         fold.accumulator = output.element
-    with Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output]) as run:
-        return run.finish(output, run.launch()[0], item_for_item=True)
+    run = Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output])
+    return run.finish(output, run.launch()[0], item_for_item=True)

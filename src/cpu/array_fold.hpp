@@ -56,7 +56,9 @@ inline fold_pointer make_known(const fold_part& part, const scalars& items) {
     case WF_ARGMIN:
     case WF_ARGMAX:
     case WF_MINMAX: return make_extreme(part, items);
-    default: return part.is_operator() || part.kind == WF_COUNT || part.kind == WF_DOT ? make_operator(part, items) : make_statistic(part, items);
+    default:
+      return part.is_operator() || part.kind == WF_COUNT || part.kind == WF_DOT ? make_operator(part, items)
+                                                                                : make_statistic(part, items);
   }
 }
 

@@ -11,9 +11,11 @@ void copy_states(int count, states from, states to) {
 
 batch_fold::batch_fold(const bound_call& call, int number)
     : part_(&call.code.folds[number]),
-      fold_(part_->kind == WF_CUSTOM ? make_custom(call.code.call, *part_, call.code.input.fields, call.arguments.constants)
-                                     : make_known(*part_, call.code.input.fields)),
-      sparse_(part_->skip_nan || call.code.input.has_mask), empty_(part_->result.bytes) {
+      fold_(part_->kind == WF_CUSTOM
+                ? make_custom(call.code.call, *part_, call.code.input.fields, call.arguments.constants)
+                : make_known(*part_, call.code.input.fields)),
+      sparse_(part_->skip_nan || call.code.input.has_mask),
+      empty_(part_->result.bytes) {
   if (part_->skip_nan) is_number_.emplace(equality(call.code.input.fields, true));
   const auto take = [&](const void* value) { memcpy(empty_.data(), value, empty_.size()); };
   fold_->empty(empty_.data());
@@ -79,7 +81,8 @@ void batch_fold::join_listed(states left, states right, states out, const std::v
       for (size_t k = 0; k < to.size(); ++k) {
         const bool has_left = left.has(lefts_[k]);
         const bool has_right = right.has(rights_[k]);
-        memmove(out.data + (to[k] * size), has_left ? left.data + (lefts_[k] * size) : right.data + (rights_[k] * size), size);
+        memmove(out.data + (to[k] * size), has_left ? left.data + (lefts_[k] * size) : right.data + (rights_[k] * size),
+                size);
         out.present[to[k]] = static_cast<uint8_t>(int{has_left} | int{has_right});
       }
     });
@@ -172,7 +175,8 @@ void batch_fold::scan(states all, const pieces& cut) {
 }
 
 void batch_fold::finish(int count, states totals, int first) {
-  const uint8_t* const present = sparse_ ? static_cast<uint8_t*>(memcpy(present_.get(), totals.present, count)) : nullptr;
+  const uint8_t* const present =
+      sparse_ ? static_cast<uint8_t*>(memcpy(present_.get(), totals.present, count)) : nullptr;
   if (!init_.empty()) join(count, {init_.data(), nullptr, state_bytes()}, 0, totals, 1, totals);
   fold_->finish(count, totals.data, results() + (first * result().bytes));
   for (int k = 0; sparse_ && k < count; ++k) {

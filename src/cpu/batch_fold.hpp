@@ -11,7 +11,9 @@ struct states {
   uint8_t* present;  // Null if none can be absent.
   int bytes;
 
-  [[nodiscard]] states from(int64_t k) const { return {data + (k * bytes), present == nullptr ? nullptr : present + k, bytes}; }
+  [[nodiscard]] states from(int64_t k) const {
+    return {data + (k * bytes), present == nullptr ? nullptr : present + k, bytes};
+  }
   [[nodiscard]] bool has(int64_t k) const { return present == nullptr || present[k] != 0; }
 };
 

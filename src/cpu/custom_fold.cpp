@@ -7,8 +7,11 @@ namespace {
 class custom_fold final : public array_fold {
  public:
   custom_fold(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants)
-      : array_fold(part.accumulator.bytes, false), call_(call), part_(part),
-        lifting_(conversion(items, part.accumulator.field_types())), steps_(part.steps, constants) {}
+      : array_fold(part.accumulator.bytes, false),
+        call_(call),
+        part_(part),
+        lifting_(conversion(items, part.accumulator.field_types())),
+        steps_(part.steps, constants) {}
 
   void lift(const column_list& items, const pieces& cut, char* states) override {
     outputs_.clear();
@@ -17,8 +20,9 @@ class custom_fold final : public array_fold {
   }
 
   void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) override {
-    if (part_.pairs != nullptr) return call_pairs(count, {const_cast<char*>(left), left_step * state_bytes},
-                                                  {const_cast<char*>(right), right_step * state_bytes}, out);
+    if (part_.pairs != nullptr)
+      return call_pairs(count, {const_cast<char*>(left), left_step * state_bytes},
+                        {const_cast<char*>(right), right_step * state_bytes}, out);
     inputs_.clear();
     outputs_.clear();
     list_fields(inputs_, part_.accumulator, left, left_step);
@@ -27,7 +31,9 @@ class custom_fold final : public array_fold {
     steps_.run(count, inputs_, outputs_);
   }
 
-  void finish(int count, const char* states, char* results) override { memcpy(results, states, count * static_cast<size_t>(state_bytes)); }
+  void finish(int count, const char* states, char* results) override {
+    memcpy(results, states, count * static_cast<size_t>(state_bytes));
+  }
 
  private:
   /// The caller's function gets arrays that are contiguous and apart.
@@ -52,7 +58,8 @@ class custom_fold final : public array_fold {
 
 fold_pointer make_custom(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants) {
   if (part.steps.steps.empty() && part.pairs == nullptr)
-    throw invalid_argument(call, "this operator has code only for the GPU; for the CPU give it a function, or one over pairs");
+    throw invalid_argument(
+        call, "this operator has code only for the GPU; for the CPU give it a function, or one over pairs");
   return std::make_unique<custom_fold>(call, part, items, constants);
 }
 

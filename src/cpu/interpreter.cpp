@@ -28,7 +28,9 @@ void interpreter::run_strip(int first, int count, const column_list& inputs, con
       mine.value = given.stride == mine.bytes ? given.data : mine.own;
       if (given.stride != mine.bytes) copy_column(count, mine.bytes, given, {mine.own, mine.bytes});
     } else if (mine.loop != nullptr) {
-      const auto operand = [&](int k) { return k < facts_about(step.opcode).operands ? instructions_[step.operands[k]].value : nullptr; };
+      const auto operand = [&](int k) {
+        return k < facts_about(step.opcode).operands ? instructions_[step.operands[k]].value : nullptr;
+      };
       const bool is_result = number == last && outputs.size() == 1 && code_.results[0] == static_cast<int>(last) &&
                              outputs[0].stride == mine.bytes && outputs[0].data != nullptr;
       mine.loop(count, operand(0), operand(1), operand(2), is_result ? outputs[0].from(first).data : mine.own);

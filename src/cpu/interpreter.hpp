@@ -9,7 +9,8 @@ namespace warpfold::detail::runtime {
 /// For one thread.
 class interpreter {
  public:
-  explicit interpreter(function code, const uint64_t* constants = nullptr) : code_(std::move(code)), constants_(constants) {}
+  explicit interpreter(function code, const uint64_t* constants = nullptr)
+      : code_(std::move(code)), constants_(constants) {}
 
   [[nodiscard]] const function& code() const { return code_; }
 

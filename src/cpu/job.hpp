@@ -54,7 +54,8 @@ struct cpu_job {
   worker_pool* workers;
 };
 
-/// A worker, for as long as a task needs it. One that has failed may be in the middle of a batch, and is not used again.
+/// A worker, for as long as a task needs it. One that has failed may be in the middle of a batch, and is not used
+/// again.
 class borrowed_worker {
  public:
   explicit borrowed_worker(const cpu_job& job) : job_(job), own_(job.workers->take()) {}
@@ -76,7 +77,8 @@ class borrowed_worker {
       const int64_t stop = lesser(end, first + step);
       for (int64_t start = first; start < lesser(stop, first + bands); ++start) {
         const int64_t band = job_.lines.band_of(start);
-        for (int64_t unit = start, segment = job_.lines.segment_of(start); unit < stop; unit += bands) use(band, segment++);
+        for (int64_t unit = start, segment = job_.lines.segment_of(start); unit < stop; unit += bands)
+          use(band, segment++);
       }
     }
     own_->flush();
@@ -116,12 +118,14 @@ class band_scanner<runtime::cpu_job> : runtime::borrowed_worker {
 
   template <class Segments>
   void scan_units(const Segments& segments, int64_t first, int64_t end) {
-    for_each_unit(first, end, [&](int64_t band, int64_t segment) { own().scan_unit(band, segments.at(segment, items())); });
+    for_each_unit(first, end,
+                  [&](int64_t band, int64_t segment) { own().scan_unit(band, segments.at(segment, items())); });
   }
 
   template <class Left>
   void scan_piece(int64_t band, stretch segment, stretch piece, const Left& left) {
-    for (int64_t rest = piece.begin; rest != 0; rest &= rest - 1) own().subtree(__builtin_ctzll(rest)) = left(__builtin_ctzll(rest));
+    for (int64_t rest = piece.begin; rest != 0; rest &= rest - 1)
+      own().subtree(__builtin_ctzll(rest)) = left(__builtin_ctzll(rest));
     own().scan_piece(band, segment, piece);
   }
 };

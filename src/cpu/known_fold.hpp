@@ -13,7 +13,8 @@ template <class Op, class... Items>
 class known_fold : public array_fold {
   static auto view_of(const column_list& fields, int64_t count) {
     size_t next = 0;
-    const tuple<span_view<const Items>...> spans{span_view<const Items>{{count}, reinterpret_cast<const Items*>(fields[next++].data)}...};
+    const tuple<span_view<const Items>...> spans{
+        span_view<const Items>{{count}, reinterpret_cast<const Items*>(fields[next++].data)}...};
     if constexpr (sizeof...(Items) == 1) return spans.head;
     else return zip_view<span_view<const Items>...>{spans};
   }
@@ -26,7 +27,9 @@ class known_fold : public array_fold {
 
  public:
   known_fold(const Op& op, function prepare)
-      : array_fold(sizeof(state), fold_type::any_grouping), fold_(detail::bind<item>(none{}, op)), prepare_(std::move(prepare)) {}
+      : array_fold(sizeof(state), fold_type::any_grouping),
+        fold_(detail::bind<item>(none{}, op)),
+        prepare_(std::move(prepare)) {}
 
   void lift(const column_list& items, const pieces& cut, char* states) override {
     const auto input = view_of(prepare_.results(cut.items, capacity, items), cut.items);
@@ -36,19 +39,21 @@ class known_fold : public array_fold {
     } else {
       int at = 0;
       for (const int length : cut.lengths) {
-        for (int k = 0; k < length; ++k, ++at) detail::construct(out + at, fold_.lift(input[at], cut.index + (k * cut.index_step)));
+        for (int k = 0; k < length; ++k, ++at)
+          detail::construct(out + at, fold_.lift(input[at], cut.index + (k * cut.index_step)));
       }
     }
   }
 
   void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) override {
-    join_states(count, reinterpret_cast<const state*>(left), left_step, reinterpret_cast<const state*>(right), right_step,
-                reinterpret_cast<state*>(out));
+    join_states(count, reinterpret_cast<const state*>(left), left_step, reinterpret_cast<const state*>(right),
+                right_step, reinterpret_cast<state*>(out));
   }
 
   void finish(int count, const char* states, char* results) override {
     for (int k = 0; k < count; ++k)
-      detail::construct(reinterpret_cast<result*>(results) + k, fold_.finish(reinterpret_cast<const state*>(states)[k]).value);
+      detail::construct(reinterpret_cast<result*>(results) + k,
+                        fold_.finish(reinterpret_cast<const state*>(states)[k]).value);
   }
 
   void empty(char* out) override { detail::construct(reinterpret_cast<result*>(out), fold_.finish_empty().value); }
@@ -88,7 +93,8 @@ class known_fold : public array_fold {
 
  private:
   static constexpr bool has_padding_item =
-      sizeof...(Items) == 1 && (tallies<fold_type> || (same<item, state> && offers_padding<decltype(fold_type::reducer), state>));
+      sizeof...(Items) == 1 &&
+      (tallies<fold_type> || (same<item, state> && offers_padding<decltype(fold_type::reducer), state>));
 
   const item* padded(const item* items, const uint8_t* present, int count) {
     item padding{};
@@ -118,7 +124,8 @@ class known_fold : public array_fold {
         return;
       }
     }
-    for (int k = 0; k < count; ++k) detail::construct(out + k, fold_.combine(left[k * left_step], right[k * right_step]));
+    for (int k = 0; k < count; ++k)
+      detail::construct(out + k, fold_.combine(left[k * left_step], right[k * right_step]));
   }
 
   /// At each level of the tree, every right half takes its left half's total.

@@ -34,7 +34,8 @@ void loop(int count, const void* a, [[maybe_unused]] const void* b, [[maybe_unus
     }
   };
   // A second copy for wide vectors is worth its compile time only for the usual types.
-  constexpr bool usual = ordered_number<Result> && ordered_number<A> && greater(sizeof(Result), sizeof(choose_t<same<B, none>, A, B>)) >= 4;
+  constexpr bool usual = ordered_number<Result> && ordered_number<A> &&
+                         greater(sizeof(Result), sizeof(choose_t<same<B, none>, A, B>)) >= 4;
   if constexpr (usual) with_widest_vectors(run);
   else run(0);
 }
@@ -68,13 +69,17 @@ step_loop* selection(wf_scalar result, wf_scalar operand) {
 }
 
 step_loop* conversion(wf_scalar result, wf_scalar operand) {
-  return with_scalar(result, [&]<class To>(type_is<To> /*result*/) { return unary<step::convert<To>>(result, operand); });
+  return with_scalar(result,
+                     [&]<class To>(type_is<To> /*result*/) { return unary<step::convert<To>>(result, operand); });
 }
 
 }  // namespace
 
 const opcode_facts& facts_about(wf_opcode opcode) {
-#define WARPFOLD_STEP(name, operands, kind) {#name, operands, kind<step::name>}
+#define WARPFOLD_STEP(name, operands, kind) \
+  {                                         \
+    #name, operands, kind<step::name>       \
+  }
   // In the order of wf_opcode.
   static constexpr opcode_facts all[] = {
       {"argument", 0, nullptr},

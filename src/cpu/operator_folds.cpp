@@ -8,7 +8,9 @@ function preparation(const fold_part& part, const scalars& items) {
   const wf_scalar accumulator = part.accumulator.scalar();
   if (part.is_operator()) return conversion(items, {accumulator});
   function made;
-  const auto argument = [&](int field, wf_scalar as) { return made.converted(made.add(WF_ARGUMENT, items[field], field), as); };
+  const auto argument = [&](int field, wf_scalar as) {
+    return made.converted(made.add(WF_ARGUMENT, items[field], field), as);
+  };
   int result = 0;
   if (part.kind == WF_COUNT) {
     const int anything = argument(0, WF_BOOL);

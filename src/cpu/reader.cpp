@@ -5,8 +5,12 @@
 namespace warpfold::detail::runtime {
 
 reader::reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity)
-    : view_(&view), capacity_(capacity), offsets_(capacity), indices_(capacity),
-      storage_(capacity * greater(view.tree->element.bytes, 16)), present_(capacity) {
+    : view_(&view),
+      capacity_(capacity),
+      offsets_(capacity),
+      indices_(capacity),
+      storage_(capacity * greater(view.tree->element.bytes, 16)),
+      present_(capacity) {
   const view_tree& tree = *view.tree;
   if (view.is_terminal()) {
     items_.outer_stride = 1;
@@ -16,7 +20,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
       lines_ = view.places.map(call.code.call, order.across);
     }
   }
-  for (const bound_view& part : view.parts) parts_.emplace_back(call, part, tree.kind == WF_GATHER ? numbering{} : order, capacity);
+  for (const bound_view& part : view.parts)
+    parts_.emplace_back(call, part, tree.kind == WF_GATHER ? numbering{} : order, capacity);
   if (tree.kind == WF_TRANSFORM) function_.emplace(tree.transform, call.arguments.constants);
   if (tree.kind == WF_GATHER || tree.kind == WF_MASKED)
     function_.emplace(conversion(tree.parts[1].fields, {tree.kind == WF_GATHER ? WF_INT64 : WF_BOOL}));
@@ -47,16 +52,19 @@ places reader::offsets_of(places varying, int64_t fixed, bool across, int count)
 void reader::read_terminal(places offsets, int count) {
   const view_tree& tree = *view_->tree;
   if (tree.kind == WF_ARRAY && offsets.list == nullptr)
-    return list_fields(batch_.fields, tree.element, view_->lowest + (offsets.first * tree.element.bytes), offsets.stride);
+    return list_fields(batch_.fields, tree.element, view_->lowest + (offsets.first * tree.element.bytes),
+                       offsets.stride);
 
   char* const own = storage_.get();
   list_fields(batch_.fields, tree.element, own);
   if (tree.kind == WF_ARRAY) {
     gather_column(count, tree.element.bytes, {const_cast<char*>(view_->lowest), tree.element.bytes}, offsets.list, own);
   } else if (tree.kind == WF_IOTA) {
-    for (int k = 0; k < count; ++k) reinterpret_cast<uint64_t*>(own)[k] = static_cast<uint64_t>(view_->first) + offsets[k];
+    for (int k = 0; k < count; ++k)
+      reinterpret_cast<uint64_t*>(own)[k] = static_cast<uint64_t>(view_->first) + offsets[k];
   } else {
-    const bitmap_view bits{{view_->reach}, {{0}, reinterpret_cast<const uint8_t*>(view_->lowest)}, static_cast<int>(view_->first)};
+    const bitmap_view bits{
+        {view_->reach}, {{0}, reinterpret_cast<const uint8_t*>(view_->lowest)}, static_cast<int>(view_->first)};
     for (int k = 0; k < count; ++k) own[k] = static_cast<char>(bits[offsets[k]]);
   }
 }

@@ -12,7 +12,8 @@ constexpr int batch_items = 2048;
 
 class cpu_run {
  public:
-  cpu_run(const bound_call& call, const wf_where& where) : call_(call), where_(where.threads), stop_(call.code.call, where) {}
+  cpu_run(const bound_call& call, const wf_where& where)
+      : call_(call), where_(where.threads), stop_(call.code.call, where) {}
 
   void run() {
     const char* const name = call_.code.call;
@@ -70,9 +71,11 @@ class cpu_run {
     const bound_view& indices = gather.parts[1];
     const int64_t limit = gather.parts[0].size();
     for_each_batch(indices, indices.size(), [&](int64_t /*share*/) {
-      return [&, widen = interpreter(conversion(indices.tree->fields, {WF_INT64}))](reader& source, int64_t first, int count) mutable {
+      return [&, widen = interpreter(conversion(indices.tree->fields, {WF_INT64}))](reader& source, int64_t first,
+                                                                                    int count) mutable {
         const item_batch& items = source.along({first}, 0, count);
-        const auto* const list = reinterpret_cast<const int64_t*>(widen.results(count, batch_items, items.fields)[0].data);
+        const auto* const list =
+            reinterpret_cast<const int64_t*>(widen.results(count, batch_items, items.fields)[0].data);
         for (int k = 0; k < count; ++k) {
           if (!is_good_index(list[k], limit) && (items.present == nullptr || items.present[k] != 0))
             throw_bad_index(call_.code.call, first + k, list[k], limit);
@@ -82,12 +85,14 @@ class cpu_run {
   }
 
   span_view<const int64_t> as_int64(const bound_view& list, std::vector<int64_t>& copy) {
-    if (list.tree->kind == WF_ARRAY && list.tree->fields[0] == WF_INT64 && list.places.is_packed())
+    if (list.tree->kind == WF_ARRAY && list.tree->fields[0] == WF_INT64 && list.is_packed)
       return {{list.size()}, reinterpret_cast<const int64_t*>(list.lowest)};
     copy.resize(list.size());
     for_each_batch(list, list.size(), [&](int64_t /*share*/) {
-      return [&, widen = interpreter(conversion(list.tree->fields, {WF_INT64}))](reader& source, int64_t first, int count) mutable {
-        widen.run(count, source.along({first}, 0, count).fields, {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
+      return [&, widen = interpreter(conversion(list.tree->fields, {WF_INT64}))](reader& source, int64_t first,
+                                                                                 int count) mutable {
+        widen.run(count, source.along({first}, 0, count).fields,
+                  {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
       };
     });
     return {{list.size()}, copy.data()};
@@ -99,7 +104,8 @@ class cpu_run {
     const int64_t pairs = call_.length - 1;
     std::vector<std::vector<int64_t>> found(share_count(pairs));
     for_each_batch(*call_.guide, pairs, [&](int64_t share) {
-      return [&own = found[share], compare = interpreter(equality(call_.code.guide->fields, false))](reader& source, int64_t first, int count) mutable {
+      return [&own = found[share], compare = interpreter(equality(call_.code.guide->fields, false))](
+                 reader& source, int64_t first, int count) mutable {
         const column_list& keys = source.along({first}, 0, count + 1).fields;
         column_list both = keys;
         for (const column& field : keys) both.push_back(field.from(1));
@@ -123,11 +129,13 @@ class cpu_run {
     const plan& code = call_.code;
     int64_t runs = std::ssize(offsets) - 1;
     for_each_batch(*call_.guide, runs, [&](int64_t /*share*/) {
-      return [&, out = writer(call_, 0, code.first_result, code.guide->fields, batch_items)](reader& source, int64_t first, int count) mutable {
+      return [&, out = writer(call_, 0, code.first_result, code.guide->fields, batch_items)](
+                 reader& source, int64_t first, int count) mutable {
         out.write(source.along({.list = &offsets[first]}, 0, count).fields, {first}, count);
       };
     });
-    writer(call_, code.end_result, code.end_result + 1, {WF_INT64}, 1).write({{reinterpret_cast<char*>(&runs), sizeof(runs)}}, {}, 1);
+    writer(call_, code.end_result, code.end_result + 1, {WF_INT64}, 1)
+        .write({{reinterpret_cast<char*>(&runs), sizeof(runs)}}, {}, 1);
   }
 
   const bound_call& call_;

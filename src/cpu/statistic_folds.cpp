@@ -14,7 +14,8 @@ class exact_fold final : public known_fold<with_accumulator<Op, double>, Items..
   using terms = typename base::state::terms;
 
  public:
-  exact_fold(function prepare, wf_scalar rounded_to) : base(accumulate_as<double>(Op{}), std::move(prepare)), result_(rounded_to) {}
+  exact_fold(function prepare, wf_scalar rounded_to)
+      : base(accumulate_as<double>(Op{}), std::move(prepare)), result_(rounded_to) {}
 
   void finish(int count, const char* states, char* results) override {
     with_scalar(result_, [&]<class T>(type_is<T> /*result*/) {
@@ -45,7 +46,8 @@ fold_pointer make_exact(function& prepare, wf_scalar result) {
 
 fold_pointer make_exact_sum(wf_scalar item, wf_scalar result) {
   function prepare = conversion({item}, {widest(item)});
-  for (const auto make : {make_exact<exact_sum, float>, make_exact<exact_sum, double>, make_exact<exact_sum, int64_t>, make_exact<exact_sum, uint64_t>}) {
+  for (const auto make : {make_exact<exact_sum, float>, make_exact<exact_sum, double>, make_exact<exact_sum, int64_t>,
+                          make_exact<exact_sum, uint64_t>}) {
     if (fold_pointer made = make(prepare, result)) return made;
   }
   return nullptr;

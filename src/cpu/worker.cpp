@@ -41,7 +41,10 @@ void interruption::check() {
 }
 
 worker::worker(const bound_call& call, interruption& stop)
-    : call_(call), stop_(stop), folds_(folds_of(call)), capacity_(capacity_for(folds_)),
+    : call_(call),
+      stop_(stop),
+      folds_(folds_of(call)),
+      capacity_(capacity_for(folds_)),
       reader_(call, call.input, call.order, capacity_),
       writer_(call, call.code.first_result, call.code.end_result, result_fields(call.code), capacity_) {
   for (batch_fold& each : folds_) each.set_capacity(capacity_);
@@ -93,7 +96,8 @@ void worker::fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows) {
   }
   for (size_t f = 0; f < folds_.size(); ++f) {
     const states all = folds_[f].workspace();
-    for (int half = (lines << log_rows) / 2; half >= lines; half /= 2) folds_[f].join(half, all, 1, all.from(half), 1, all);
+    for (int half = (lines << log_rows) / 2; half >= lines; half /= 2)
+      folds_[f].join(half, all, 1, all.from(half), 1, all);
     copy_states(lines, all, in(current_, f));
   }
 }
@@ -141,7 +145,8 @@ void worker::write(int64_t output, int64_t band, totals& states) {
 }
 
 void worker::enqueue(int64_t line, stretch rows) {
-  if (line != queued_line_ || rows.begin != queued_.begin + queued_.length || queued_.length + rows.length > capacity_) {
+  if (line != queued_line_ || rows.begin != queued_.begin + queued_.length ||
+      queued_.length + rows.length > capacity_) {
     if (call_.code.is_scan()) scan_queue();
     else fold_queue();
     queued_line_ = line;
@@ -169,7 +174,8 @@ void worker::fold_queue() {
 
 void worker::fold_unit(int64_t band, unit given) {
   const stretch rows = given.rows;
-  if (rows.length > (goes_across() ? 0 : capacity_)) return write(given.output, band, fold(band, rows.begin, 0, rows.length));
+  if (rows.length > (goes_across() ? 0 : capacity_))
+    return write(given.output, band, fold(band, rows.begin, 0, rows.length));
   if (goes_across()) {
     for (batch_fold& each : folds_) each.finish_empty(width(band));
     return write_band(given.output, band);

@@ -1,4 +1,5 @@
-// What one thread needs to fold or scan any stretch of a call's input. The templates' own code shares the stretches out.
+// What one thread needs to fold or scan any stretch of a call's input. The templates' own code shares the stretches
+// out.
 #pragma once
 
 #include <array>

@@ -13,7 +13,8 @@ void worker::scan_queue() {
     each.scan(each.workspace(), cut);
     each.finish(cut.items, each.workspace(), call_.code.exclusive ? 1 : 0);
     int start = 0;
-    for (size_t piece = 0; call_.code.exclusive && piece < lengths_.size(); start += lengths_[piece++]) each.finish_empty(1, start);
+    for (size_t piece = 0; call_.code.exclusive && piece < lengths_.size(); start += lengths_[piece++])
+      each.finish_empty(1, start);
   }
   write_results({(queued_.begin * lines_.count) + queued_line_, lines_.count}, cut.items);
   lengths_.clear();
@@ -31,7 +32,8 @@ void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
     each.scan(all, cut);
     copy_states(1, all.from(count - 1), in(current_, f));
     if (!each.any_grouping()) {
-      for (int64_t rest = at; rest != 0; rest &= rest - 1) each.join(count, in(subtrees_[__builtin_ctzll(rest)], f), 0, all, 1, all);
+      for (int64_t rest = at; rest != 0; rest &= rest - 1)
+        each.join(count, in(subtrees_[__builtin_ctzll(rest)], f), 0, all, 1, all);
     } else if (at > 0) {
       each.join(count, in(before_, f), 0, all, 1, all);
     }

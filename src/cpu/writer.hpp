@@ -16,13 +16,15 @@ class writer {
     if (to.list != nullptr && is_even(to.list, count)) to = {to.list[0], count > 1 ? to.list[1] - to.list[0] : 1};
     if (to.list == nullptr) {
       targets_ = outputs_;
-      for (column& each : targets_) each = {each.data == nullptr ? nullptr : each.from(to.first).data, each.stride * to.stride};
+      for (column& each : targets_)
+        each = {each.data == nullptr ? nullptr : each.from(to.first).data, each.stride * to.stride};
       return converting_.run(count, results, targets_);
     }
     const column_list& converted = converting_.results(count, capacity_, results);
     for (size_t field = 0; field < outputs_.size(); ++field) {
       const column& values = converted[field];
-      if (outputs_[field].data != nullptr) scatter_column(count, static_cast<int>(values.stride), values.data, outputs_[field], to.list);
+      if (outputs_[field].data != nullptr)
+        scatter_column(count, static_cast<int>(values.stride), values.data, outputs_[field], to.list);
     }
   }
 

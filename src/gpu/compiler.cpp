@@ -13,8 +13,11 @@ class toolkit_library {
   toolkit_library(const char* call, const std::string& name) : call_(call), handle_(dlopen(name.c_str(), RTLD_LAZY)) {
     if (handle_ == nullptr) handle_ = dlopen(("/usr/local/cuda/lib64/" + name).c_str(), RTLD_LAZY);
     if (handle_ == nullptr) {
-      throw no_device(call, name + " was not found; install the CUDA 13 toolkit and put its libraries on the loader's "
-                      "path, or for Python pip install 'warpfold[cuda]'", cudaErrorInsufficientDriver);
+      throw no_device(call,
+                      name +
+                          " was not found; install the CUDA 13 toolkit and put its libraries on the loader's "
+                          "path, or for Python pip install 'warpfold[cuda]'",
+                      cudaErrorInsufficientDriver);
     }
   }
 
@@ -84,12 +87,14 @@ module_facts facts_in(const char* mangled) {
 compilation::compilation(const char* call, const module_source& source, int architecture, bool as_ptx)
     : call_(call), source_(source), as_ptx_(as_ptx) {
   text_ = "#include <gpu/device_types.hpp>\n#include <gpu/facts.hpp>\n" + source.includes;
-  for (size_t i = 0; i < source.callers_sources.size(); ++i) text_ += "#include <operator" + std::to_string(i) + ".cu>\n";
+  for (size_t i = 0; i < source.callers_sources.size(); ++i)
+    text_ += "#include <operator" + std::to_string(i) + ".cu>\n";
   text_ += "namespace warpfold::detail::runtime {\n" + source.definitions + "}\n";
 
   const std::string target = "-arch=sm_" + std::to_string(architecture);
   // Without the last, NVRTC would raise the whole process's stack limit.
-  options_ = {"-std=c++20", target, "-default-device", "--device-int128", "--fmad=false", "-no-cache", "--modify-stack-limit=false"};
+  options_ = {"-std=c++20",   target,      "-default-device",           "--device-int128",
+              "--fmad=false", "-no-cache", "--modify-stack-limit=false"};
   if (source.lto_irs.empty()) return;
   options_.insert(options_.end(), {"-dlto", "-rdc=true"});
   // Under LTO only the linker's flag stops contraction.
@@ -98,10 +103,12 @@ compilation::compilation(const char* call, const module_source& source, int arch
 }
 
 std::string compilation::key() const {
-  std::vector<std::string> parts = {header_digest, toolkit_library(call_, nvrtc_name).version("nvrtcVersion"), as_ptx_ ? "ptx" : "cubin", text_};
+  std::vector<std::string> parts = {header_digest, toolkit_library(call_, nvrtc_name).version("nvrtcVersion"),
+                                    as_ptx_ ? "ptx" : "cubin", text_};
   if (!link_options_.empty()) parts.push_back(toolkit_library(call_, linker_name).version("nvJitLinkVersion"));
   parts.push_back(joined({source_.kernels.begin(), source_.kernels.end()}));
-  for (const auto* list : {&options_, &link_options_, &source_.callers_sources, &source_.lto_irs}) parts.push_back(joined(*list));
+  for (const auto* list : {&options_, &link_options_, &source_.callers_sources, &source_.lto_irs})
+    parts.push_back(joined(*list));
   return joined(parts);
 }
 
@@ -109,26 +116,30 @@ compiled_code compilation::run() const {
   const toolkit_library nvrtc(call_, nvrtc_name);
   std::vector<std::string> callers_names;
   callers_names.reserve(source_.callers_sources.size());
-  for (size_t i = 0; i < source_.callers_sources.size(); ++i) callers_names.push_back("operator" + std::to_string(i) + ".cu");
+  for (size_t i = 0; i < source_.callers_sources.size(); ++i)
+    callers_names.push_back("operator" + std::to_string(i) + ".cu");
   std::vector<const char*> names = pointers_to(callers_names);
   std::vector<const char*> texts = pointers_to(source_.callers_sources);
   names.insert(names.end(), header_names.begin(), header_names.end());
   texts.insert(texts.end(), header_texts.begin(), header_texts.end());
 
   void* program = nullptr;
-  nvrtc("nvrtcCreateProgram", &program, text_.c_str(), "warpfold.cu", static_cast<int>(names.size()), texts.data(), names.data());
+  nvrtc("nvrtcCreateProgram", &program, text_.c_str(), "warpfold.cu", static_cast<int>(names.size()), texts.data(),
+        names.data());
   const on_exit destroy([&] { nvrtc.attempt("nvrtcDestroyProgram", &program); });
 
   std::string report = "warpfold::detail::runtime::report<";
   for (int i = 0; i < fact_count; ++i)
-    report += "warpfold::detail::runtime::fact(warpfold::detail::runtime::facts, " + std::to_string(i) + (i + 1 < fact_count ? "), " : ")>");
+    report += "warpfold::detail::runtime::fact(warpfold::detail::runtime::facts, " + std::to_string(i) +
+              (i + 1 < fact_count ? "), " : ")>");
   nvrtc("nvrtcAddNameExpression", program, report.c_str());
   for (const std::string& kernel : source_.kernels) {
     if (!kernel.empty()) nvrtc("nvrtcAddNameExpression", program, kernel.c_str());
   }
   const std::vector<const char*> options = pointers_to(options_);
   if (nvrtc.attempt("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data()) != 0)
-    throw compile_error(call_, "the GPU code does not compile:\n" + shortened(nvrtc.fetch("nvrtcGetProgramLog", program)));
+    throw compile_error(call_,
+                        "the GPU code does not compile:\n" + shortened(nvrtc.fetch("nvrtcGetProgramLog", program)));
 
   const auto mangled = [&](const std::string& expression) {
     const char* name = "";
@@ -152,8 +163,11 @@ std::string compilation::link(const std::string& own_ir, const kernel_names& ker
   // Each step is checked, because the last may succeed after an input was refused.
   const auto require = [&](bool holds) {
     if (holds) return;
-    throw compile_error(call_, "the LTO-IR does not link; it must define the operator, and be for this GPU or an older one, from "
-                        "CUDA 13 and no later than this nvJitLink:\n" + shortened(linker.fetch("nvJitLinkGetErrorLog", handle)));
+    throw compile_error(
+        call_,
+        "the LTO-IR does not link; it must define the operator, and be for this GPU or an older one, from "
+        "CUDA 13 and no later than this nvJitLink:\n" +
+            shortened(linker.fetch("nvJitLinkGetErrorLog", handle)));
   };
   const auto add = [&](const std::string& ir, const char* name) {
     constexpr int lto_ir = 3;

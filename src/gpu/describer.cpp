@@ -14,7 +14,8 @@ std::string statement(const wf_step& step, size_t number, int left_fields, int& 
   const int first = step.operands[0];
   std::string value;
   if (step.opcode == WF_ARGUMENT) {
-    value = first < left_fields ? "leaf<" + to_string(first) + ">(left)" : "leaf<" + to_string(first - left_fields) + ">(right)";
+    value = first < left_fields ? "leaf<" + to_string(first) + ">(left)"
+                                : "leaf<" + to_string(first - left_fields) + ">(right)";
   } else if (step.opcode == WF_CONSTANT) {
     value = "constant<" + type + ">(constants[" + to_string(constants++) + "])";
   } else {
@@ -42,8 +43,10 @@ std::string describer::spelled(const scalars& fields) {
 
 std::string describer::spelled(const type& given) {
   if (!given.is_struct) return facts_about(given.scalar()).in_cpp;
-  std::string text = "record<uint" + to_string(8 * given.alignment()) + "_t, " + to_string(given.bytes / given.alignment());
-  for (const wf_field& field : given.fields) text += ", field<" + to_string(field.offset) + ", " + facts_about(field.scalar).in_cpp + ">";
+  std::string text =
+      "record<uint" + to_string(8 * given.alignment()) + "_t, " + to_string(given.bytes / given.alignment());
+  for (const wf_field& field : given.fields)
+    text += ", field<" + to_string(field.offset) + ", " + facts_about(field.scalar).in_cpp + ">";
   return text + ">";
 }
 
@@ -60,12 +63,16 @@ image describer::functor(const function& code, const type* accumulator) {
   const std::string fields = spelled(code.result_types());
   const std::string result = accumulator != nullptr ? spelled(*accumulator) : fields;
   std::string& text = source_->definitions;
-  text += "struct " + made.type + " {\n  uint64_t constants[" + to_string(made.bytes.size() / sizeof(uint64_t)) + "];\n";
-  text += accumulator != nullptr ? "  using T = " + result + ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const {\n"
-              : "  template <class Item>\n  WARPFOLD_HOST_DEVICE " + result + " operator()(const Item& left) const {\n";
+  text +=
+      "struct " + made.type + " {\n  uint64_t constants[" + to_string(made.bytes.size() / sizeof(uint64_t)) + "];\n";
+  text +=
+      accumulator != nullptr
+          ? "  using T = " + result + ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const {\n"
+          : "  template <class Item>\n  WARPFOLD_HOST_DEVICE " + result + " operator()(const Item& left) const {\n";
   const int left_fields = accumulator != nullptr ? static_cast<int>(accumulator->fields.size()) : type::most_fields;
   int constants = 0;
-  for (size_t number = 0; number < code.steps.size(); ++number) text += statement(code.steps[number], number, left_fields, constants);
+  for (size_t number = 0; number < code.steps.size(); ++number)
+    text += statement(code.steps[number], number, left_fields, constants);
   std::string values;
   for (const int step : code.results) values += (values.empty() ? "v" : ", v") + to_string(step);
   if (code.results.size() > 1) values = fields + "(" + values + ")";
@@ -75,7 +82,8 @@ image describer::functor(const function& code, const type* accumulator) {
 
 image describer::foreign_operator(const fold_part& part) {
   if (part.name.empty())
-    throw invalid_argument(call_.code.call, "this operator has code only for the CPU; for the GPU give it a function, source or LTO-IR");
+    throw invalid_argument(call_.code.call,
+                           "this operator has code only for the CPU; for the GPU give it a function, source or LTO-IR");
   image made = image::empty();
   if (source_ == nullptr) return made;
 
@@ -85,12 +93,15 @@ image describer::foreign_operator(const fold_part& part) {
   if (part.lto_ir.empty()) {
     add_once(source_->callers_sources, part.source);
   } else {
-    add_once(source_->callers_sources, "extern \"C\" __device__ void " + part.name + "(const void*, const void*, void*);");
+    add_once(source_->callers_sources,
+             "extern \"C\" __device__ void " + part.name + "(const void*, const void*, void*);");
     add_once(source_->lto_irs, part.lto_ir);
   }
   made.type = "function" + to_string(functors_++);
-  source_->definitions += "struct " + made.type + " {\n  using T = " + spelled(part.accumulator) +
-      ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const { return call_operator(::" + part.name + ", left, right); }\n};\n";
+  source_->definitions +=
+      "struct " + made.type + " {\n  using T = " + spelled(part.accumulator) +
+      ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const { return call_operator(::" +
+      part.name + ", left, right); }\n};\n";
   return made;
 }
 
@@ -99,11 +110,14 @@ image describer::stretch_of(const bound_view& terminal) {
   switch (terminal.tree->kind) {
     case WF_ARRAY:
       if (terminal.tree->element.bytes > static_cast<int>(largest_device_value))
-        throw invalid_type(call_.code.call, "on the GPU an item must fit in 1024 bytes, and these have " + to_string(terminal.tree->element.bytes));
+        throw invalid_type(call_.code.call, "on the GPU an item must fit in 1024 bytes, and these have " +
+                                                to_string(terminal.tree->element.bytes));
       return typed(image::holding(reach, terminal.lowest), "array_of", terminal.tree->element);
     case WF_IOTA: return typed(image::holding(reach, terminal.first), "iota_view<int64_t>");
     case WF_BITMAP:
-      return typed(image::holding(reach, divide_up(terminal.first + reach, 8), terminal.lowest, static_cast<int>(terminal.first)), "bitmap_view");
+      return typed(image::holding(reach, divide_up(terminal.first + reach, 8), terminal.lowest,
+                                  static_cast<int>(terminal.first)),
+                   "bitmap_view");
     default: {
       const image values = view(terminal.parts[0]);
       const image indices = view(terminal.parts[1]);
@@ -116,16 +130,17 @@ image describer::terminal(const bound_view& given, const numbering& order) {
   using enum numbering::form;
   image base = stretch_of(given);
   const layout& places = given.places;
-  const bool as_it_is = order.kind == memory || (order.kind == flat && places.is_packed());
+  const bool as_it_is = order.kind == memory || (order.kind == flat && given.is_packed);
   variant_ += as_it_is ? 's' : static_cast<char>('0' + static_cast<int>(order.kind));
   if (as_it_is) return base;
 
   const auto map = [&](const dimensions& axes) { return places.map(call_.code.call, axes); };
   if (order.kind == flat)
-    return typed(image::holding(given.size(), base, places.origin, map(given.all_axes())), "line_view", base, "index_map");
+    return typed(image::holding(given.size(), base, places.origin, map(given.all_axes())), "line_view", base,
+                 "index_map");
   const image items = order.kind == rows ? image::of(linear_map{places.strides[0]}) : image::of(map(order.along));
-  return typed(image::holding(items_over(places.shape, order.along), base, places.origin, items, map(order.across)), "table_view",
-               base, order.kind == rows ? "linear_map" : "index_map");
+  return typed(image::holding(items_over(places.shape, order.along), base, places.origin, items, map(order.across)),
+               "table_view", base, order.kind == rows ? "linear_map" : "index_map");
 }
 
 image describer::view(const bound_view& given, const numbering& order) {
@@ -146,7 +161,7 @@ image describer::bounds() {
   image ends;
   if (call_.ends) {
     ends = view(*call_.ends);
-  } else if (const bound_view& list = *call_.guide; list.tree->kind == WF_ARRAY && list.places.is_packed()) {
+  } else if (const bound_view& list = *call_.guide; list.tree->kind == WF_ARRAY && list.is_packed) {
     ends = image::holding(list.reach - 1, reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
     ends.type = begins.type;
   } else {
@@ -158,14 +173,20 @@ image describer::bounds() {
 /// Has the bytes of the bound reducer, and the type that is bound.
 image describer::reducer(const fold_part& part) {
   if (part.accumulator.bytes > static_cast<int>(largest_device_value))
-    throw invalid_type(call_.code.call, "on the GPU an accumulator must fit in 1024 bytes, and this has " + to_string(part.accumulator.bytes));
+    throw invalid_type(call_.code.call, "on the GPU an accumulator must fit in 1024 bytes, and this has " +
+                                            to_string(part.accumulator.bytes));
   image made;
-  if (part.kind == WF_CUSTOM) made = part.steps.steps.empty() ? foreign_operator(part) : functor(part.steps, &part.accumulator);
-  else made = typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? image::of(part.ddof) : image::empty(), name_of(part.kind));
+  if (part.kind == WF_CUSTOM)
+    made = part.steps.steps.empty() ? foreign_operator(part) : functor(part.steps, &part.accumulator);
+  else
+    made = typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? image::of(part.ddof) : image::empty(),
+                 name_of(part.kind));
 
-  if (source_ != nullptr && part.kind >= WF_MINMAX) source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
+  if (source_ != nullptr && part.kind >= WF_MINMAX)
+    source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
   // Items that a reducer takes as they are keep their fast paths.
-  const bool as_they_are = part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(call_.code.input.fields[0]);
+  const bool as_they_are =
+      part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(call_.code.input.fields[0]);
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
 }
 
@@ -175,15 +196,18 @@ image describer::part(int number) {
     return image{{static_cast<const char*>(bytes), static_cast<size_t>(of.bytes)}, static_cast<size_t>(of.alignment())};
   };
   const image init = given.init_on_device ? image::of(call_.arguments.init)
-                     : given.has_init     ? value(call_.arguments.init, given.accumulator) : image::empty();
+                     : given.has_init     ? value(call_.arguments.init, given.accumulator)
+                                          : image::empty();
   const image op = reducer(given);
-  image made = image::holding(op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : image::empty());
+  image made = image::holding(
+      op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : image::empty());
   made.type = op.type;
   if (given.skip_nan) made = typed(made, "without_nans", made);
   if (!given.has_fallback) return made;
   const bool is_pair = given.kind >= WF_ARGMIN && given.kind <= WF_MINMAX;
-  const image result = is_pair ? typed({}, given.kind == WF_MINMAX ? "extremes" : "indexed", scalars{given.result.scalar()})
-                               : typed({}, "plain_t", given.result);
+  const image result = is_pair
+                           ? typed({}, given.kind == WF_MINMAX ? "extremes" : "indexed", scalars{given.result.scalar()})
+                           : typed({}, "plain_t", given.result);
   return typed(made, "with_fallback", made, result);
 }
 
@@ -192,15 +216,18 @@ image describer::fold() {
   parts.reserve(call_.code.folds.size());
   for (int number = 0; number < std::ssize(call_.code.folds); ++number) parts.push_back(part(number));
   const image all = parts.size() == 1 ? parts[0]
-          : typed(image::holding(image::tuple_of(parts), image::empty(), image::empty()), "side_by_side", "none", parts);
+                                      : typed(image::holding(image::tuple_of(parts), image::empty(), image::empty()),
+                                              "side_by_side", "none", parts);
   const fold_part& first = call_.code.folds[0];
-  const image init = first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator) : typed({}, "none");
+  const image init = first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
+                                    : typed({}, "none");
   return typed(all, "fold_t", "view::item", init, all);
 }
 
 image describer::output(int first, int end, const type* result) {
   const std::vector<type>& types = call_.code.outputs;
-  if (end - first == 1 && result != nullptr && (*result == types[first] || (!result->is_struct && !types[first].is_struct)))
+  if (end - first == 1 && result != nullptr &&
+      (*result == types[first] || (!result->is_struct && !types[first].is_struct)))
     return typed(image::of(call_.arguments.outputs[first].data), "pointer_to", types[first]);
   image arrays{{}, alignof(void*)};
   std::vector<image> list;

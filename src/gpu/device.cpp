@@ -10,11 +10,13 @@ cudaError_t start_cuda() {
   return status;
 }
 
-on_device::on_device(const char* call, const wf_where& where) : call_(call), device_(where.device), stream_(as_stream(where.stream)) {
+on_device::on_device(const char* call, const wf_where& where)
+    : call_(call), device_(where.device), stream_(as_stream(where.stream)) {
   check(start_cuda(), "starting CUDA");
   if (int current = -1; cudaGetDevice(&current) == cudaSuccess && current == device_) return;
   if (device_ < 0 || device_ >= wf_device_count())
-    throw invalid_argument(call, "there is no device " + std::to_string(device_) + "; this machine has " + std::to_string(wf_device_count()));
+    throw invalid_argument(call, "there is no device " + std::to_string(device_) + "; this machine has " +
+                                     std::to_string(wf_device_count()));
   // It is never released, since the library's pool and its callers' arrays live in it.
   void* context = nullptr;
   check(WARPFOLD_DRIVER(cuDevicePrimaryCtxRetain, &context, device_), "starting the device");
@@ -28,10 +30,14 @@ on_device::~on_device() {
 }
 
 int on_device::architecture() const {
-  int major = 0;
-  int minor = 0;
+  thread_local int asked_on = -1;
+  thread_local int major = 0;
+  thread_local int minor = 0;
+  if (asked_on == device_) return (10 * major) + minor;
+  asked_on = -1;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device_), "querying the device");
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device_), "querying the device");
+  asked_on = device_;
   return (10 * major) + minor;
 }
 
@@ -51,6 +57,18 @@ void on_device::follow(cudaStream_t earlier) const {
   const on_exit destroy([&] { WARPFOLD_DRIVER(cuEventDestroy_v2, event); });
   check(WARPFOLD_DRIVER(cuEventRecord, event, earlier), "ordering two streams");
   check(WARPFOLD_DRIVER(cuStreamWaitEvent, stream_, event, 0U), "ordering two streams");
+}
+
+void* on_device::allocate(size_t bytes) const {
+  // On a stream with no work, so that waiting for it takes no time.
+  constexpr unsigned non_blocking = 1;
+  cudaStream_t idle = nullptr;
+  check(WARPFOLD_DRIVER(cuStreamCreate, &idle, non_blocking), "allocating an array");
+  const on_exit destroy([&] { WARPFOLD_DRIVER(cuStreamDestroy_v2, idle); });
+  const gpu_call call(call_, idle);
+  void* const memory = pool::of(call).allocate(call, greater<size_t>(bytes, 1));
+  check(cudaStreamSynchronize(idle), "allocating an array");
+  return memory;
 }
 
 void on_device::wait() const {

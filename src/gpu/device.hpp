@@ -29,6 +29,8 @@ class on_device {
   [[nodiscard]] bool is_capturing(cudaStream_t stream) const;
   void follow(cudaStream_t earlier) const;
   void wait() const;
+  /// Ready for any stream.
+  [[nodiscard]] void* allocate(size_t bytes) const;
 
  private:
   const char* call_;
@@ -37,6 +39,8 @@ class on_device {
   bool pushed_ = false;
 };
 
-inline cudaStream_t as_stream(void* handle) { return handle == nullptr ? cudaStreamLegacy : static_cast<cudaStream_t>(handle); }
+inline cudaStream_t as_stream(void* handle) {
+  return handle == nullptr ? cudaStreamLegacy : static_cast<cudaStream_t>(handle);
+}
 
 }  // namespace warpfold::detail::runtime

@@ -147,7 +147,8 @@ WARPFOLD_HOST_DEVICE T constant(uint64_t word) {
 template <class Theirs, class T>
 WARPFOLD_HOST_DEVICE constexpr void require_alike() {
   if constexpr (!same<plain_t<Theirs>, void>) {
-    static_assert(sizeof(Theirs) == sizeof(T) && (same<plain_t<Theirs>, T> || !number<plain_t<Theirs>> || (integer<T> && integer<plain_t<Theirs>>)),
+    static_assert(sizeof(Theirs) == sizeof(T) && (same<plain_t<Theirs>, T> || !number<plain_t<Theirs>> ||
+                                                  (integer<T> && integer<plain_t<Theirs>>)),
                   "warpfold: the operator is declared for another type than the accumulator");
   }
 }

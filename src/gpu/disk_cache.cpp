@@ -64,8 +64,9 @@ disk_cache::disk_cache() {
   std::error_code ignored;
   fs::create_directories(root, ignored);
   mkdir(own.c_str(), S_IRWXU);
-  struct stat found {};
-  if (lstat(own.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() && (found.st_mode & (S_IRWXG | S_IRWXO)) == 0)
+  struct stat found{};
+  if (lstat(own.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() &&
+      (found.st_mode & (S_IRWXG | S_IRWXO)) == 0)
     folder_ = own;
 }
 
@@ -107,7 +108,8 @@ void disk_cache::evict() const {
   };
   std::vector<entry> entries;
   std::error_code failed;
-  for (fs::directory_iterator each(folder_, failed); !failed && each != fs::directory_iterator(); each.increment(failed)) {
+  for (fs::directory_iterator each(folder_, failed); !failed && each != fs::directory_iterator();
+       each.increment(failed)) {
     std::error_code gone;
     const entry found{each->last_write_time(gone), each->file_size(gone), each->path()};
     if (!gone) entries.push_back(found);

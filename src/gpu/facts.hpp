@@ -22,7 +22,8 @@ inline constexpr int fact_count = sizeof(module_facts) / sizeof(int);
 #ifdef __CUDACC_RTC__
 template <class Shape, class Fold>
 constexpr flat_facts facts_for_flat() {
-  flat_facts facts{sizeof(slot<typename Fold::state>), Shape::threads, Shape::warps, Shape::tile_items, Shape::max_blocks};
+  flat_facts facts{sizeof(slot<typename Fold::state>), Shape::threads, Shape::warps, Shape::tile_items,
+                   Shape::max_blocks};
   if constexpr (requires { Shape::chunk_tiles; }) {
     facts.blocks_each = Shape::blocks_each;
     facts.chunk_tiles = Shape::chunk_tiles;

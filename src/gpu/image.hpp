@@ -33,7 +33,8 @@ struct image {
 
   /// A warpfold::tuple of those from `first` on.
   static image tuple_of(const std::vector<image>& members, size_t first = 0) {
-    return first + 1 == members.size() ? holding(members[first]) : holding(members[first], tuple_of(members, first + 1));
+    return first + 1 == members.size() ? holding(members[first])
+                                       : holding(members[first], tuple_of(members, first + 1));
   }
 
  private:

@@ -74,23 +74,29 @@ using table_job = gpu_job<many_lines>;
 }  // namespace runtime
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
-#define WARPFOLD_LAUNCHES(role, parameters, ...) \
-  template <>                                    \
-  inline void role##_kernel parameters {         \
+#define WARPFOLD_LAUNCHES(role, parameters, ...)                       \
+  template <>                                                          \
+  inline void role##_kernel parameters {                               \
     runtime::launch_job(runtime::kernel_role::role, job, __VA_ARGS__); \
   }
 
 #define WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, Segments)                                                              \
   WARPFOLD_LAUNCHES(segments, (Job job, Segments segments, int batch, piece_queue queue), segments, batch, queue) \
-  WARPFOLD_LAUNCHES(scan_segments, (Job job, Segments segments, int batch, tile_queue queue, queue_rule rule), segments, batch, queue, rule)
+  WARPFOLD_LAUNCHES(scan_segments, (Job job, Segments segments, int batch, tile_queue queue, queue_rule rule),    \
+                    segments, batch, queue, rule)
 
-#define WARPFOLD_LAUNCHES_OF(Job)                                                                                  \
-  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, even_segments)                                                                \
-  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, runtime::list_image)                                                          \
-  WARPFOLD_LAUNCHES(queue, (Job job, piece_queue queue), queue)                                                    \
-  WARPFOLD_LAUNCHES(scan_tiles, (Job job, tile_queue queue), queue)                                                \
-  WARPFOLD_LAUNCHES(keys, (Job job, runtime::key_image keys, const runtime::image* firsts, const runtime::image* count, key_shares shares, piece_queue queue), keys, firsts, count, shares, queue) \
-  WARPFOLD_LAUNCHES(scan_keys, (Job job, runtime::key_image keys, key_shares shares, tile_queue queue, queue_rule rule), keys, shares, queue, rule)
+#define WARPFOLD_LAUNCHES_OF(Job)                                                                                   \
+  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, even_segments)                                                                 \
+  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, runtime::list_image)                                                           \
+  WARPFOLD_LAUNCHES(queue, (Job job, piece_queue queue), queue)                                                     \
+  WARPFOLD_LAUNCHES(scan_tiles, (Job job, tile_queue queue), queue)                                                 \
+  WARPFOLD_LAUNCHES(keys,                                                                                           \
+                    (Job job, runtime::key_image keys, const runtime::image* firsts, const runtime::image* count,   \
+                     key_shares shares, piece_queue queue),                                                         \
+                    keys, firsts, count, shares, queue)                                                             \
+  WARPFOLD_LAUNCHES(scan_keys,                                                                                      \
+                    (Job job, runtime::key_image keys, key_shares shares, tile_queue queue, queue_rule rule), keys, \
+                    shares, queue, rule)
 
 WARPFOLD_LAUNCHES_OF(runtime::line_job)
 WARPFOLD_LAUNCHES_OF(runtime::table_job)

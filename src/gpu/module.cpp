@@ -63,7 +63,8 @@ void module::load(const char* call) {
   };
   const ignore_other_captures relaxed;
   void* library = nullptr;
-  check(WARPFOLD_DRIVER(cuLibraryLoadData, &library, compiled_.code.data(), nullptr, nullptr, 0U, nullptr, nullptr, 0U));
+  check(
+      WARPFOLD_DRIVER(cuLibraryLoadData, &library, compiled_.code.data(), nullptr, nullptr, 0U, nullptr, nullptr, 0U));
   for (int role = 0; role < kernel_roles; ++role) {
     if (const std::string& name = compiled_.kernels[role]; !name.empty())
       check(WARPFOLD_DRIVER(cuLibraryGetKernel, &kernels_[role], library, name.c_str()));
@@ -73,7 +74,8 @@ void module::load(const char* call) {
 
 void module::launch(const char* call, kernel_role role, cudaLaunchConfig_t config, void** arguments) const {
   if (architecture_ < 90) config.numAttrs = 0;
-  const cudaError_t status = WARPFOLD_DRIVER(cuLaunchKernelEx, &config, kernels_[static_cast<int>(role)], arguments, nullptr);
+  const cudaError_t status =
+      WARPFOLD_DRIVER(cuLaunchKernelEx, &config, kernels_[static_cast<int>(role)], arguments, nullptr);
   if (status != cudaSuccess) throw_cuda_error(call, status, "launching a kernel");
 }
 

@@ -61,7 +61,10 @@ class module_table {
  public:
   template <class Make>
   module& find(const std::string& variant, const Make& make) {
-    if (const std::shared_lock lock(mutex_); found_.contains(variant)) return *found_.find(variant)->second;
+    {
+      const std::shared_lock lock(mutex_);
+      if (const auto known = found_.find(variant); known != found_.end()) return *known->second;
+    }
     module& made = make();
     const std::scoped_lock lock(mutex_);
     found_[variant] = &made;

@@ -22,10 +22,12 @@ route route_of(const bound_call& call) {
   if (call.cuts == cut::keys) return code.is_scan() ? route::scan_keys : route::keys;
   if (code.is_scan()) return call.cuts == cut::whole ? route::scan : route::scan_segments;
   if (call.cuts == cut::whole) {
-    const bool tallies = code.folds.size() == 1 && code.folds[0].is_exact() && !std::ranges::all_of(code.input.fields, is_integer);
+    const bool tallies =
+        code.folds.size() == 1 && code.folds[0].is_exact() && !std::ranges::all_of(code.input.fields, is_integer);
     return tallies ? route::tally : route::reduce;
   }
-  const bool transposes = call.order.kind == numbering::form::table && is_worth_transposing(*call.split) && has_small_values(code);
+  const bool transposes =
+      call.order.kind == numbering::form::table && is_worth_transposing(*call.split) && has_small_values(code);
   return transposes ? route::transposed : route::segments;
 }
 
@@ -50,43 +52,53 @@ void describe(const bound_call& call, describer& writing, prepared& made) {
   if (made.way != route::keys) return;
   const type key(code.guide->fields);
   const type* const whole_key = code.guide->whole_struct();
-  made.out_keys = writing.output(0, code.first_result, whole_key != nullptr ? whole_key : key.is_struct ? nullptr : &key);
+  made.out_keys = writing.output(0, code.first_result,
+                                 whole_key != nullptr ? whole_key
+                                 : key.is_struct      ? nullptr
+                                                      : &key);
   const type count(WF_INT64);
   made.out_count = writing.output(code.end_result, code.end_result + 1, &count);
 }
 
 class source_writer {
  public:
-  source_writer(const bound_call& call, const prepared& made, module_source& source) : call_(call), made_(made), source_(source) {}
+  source_writer(const bound_call& call, const prepared& made, module_source& source)
+      : call_(call), made_(made), source_(source) {}
 
   void write() {
     define("view", made_.view);
     define("out", made_.out);
     define("folding", made_.fold);
-    source_.definitions += "static_assert(sizeof(folding::present_state) <= largest_device_value && sizeof(present_t<view::item>) <= largest_device_value,\n"
-                           "  \"warpfold: on the GPU an item, and the states of all folds together, must fit in 1024 bytes\");\n";
+    source_.definitions +=
+        "static_assert(sizeof(folding::present_state) <= largest_device_value && sizeof(present_t<view::item>) <= "
+        "largest_device_value,\n"
+        "  \"warpfold: on the GPU an item, and the states of all folds together, must fit in 1024 bytes\");\n";
     if (made_.way <= route::tally) write_flat();
     else write_job();
   }
 
  private:
   void define(const std::string& name, const image& value) {
-    source_.definitions += "using " + name + " = " + value.type + ";\nstatic_assert(sizeof(" + name + ") == " + std::to_string(value.bytes.size()) + ");\n";
+    source_.definitions += "using " + name + " = " + value.type + ";\nstatic_assert(sizeof(" + name +
+                           ") == " + std::to_string(value.bytes.size()) + ");\n";
   }
 
   /// `arguments` are names from the source.
-  void add_kernel(kernel_role role, const std::string& name, const char* header, std::initializer_list<const char*> arguments) {
+  void add_kernel(kernel_role role, const std::string& name, const char* header,
+                  std::initializer_list<const char*> arguments) {
     source_.include(std::string("warpfold/gpu/") + header + ".hpp");
     std::string list;
-    for (const char* argument : arguments) list += (list.empty() ? "" : ", ") + std::string("warpfold::detail::runtime::") + argument;
+    for (const char* argument : arguments)
+      list += (list.empty() ? "" : ", ") + std::string("warpfold::detail::runtime::") + argument;
     source_.kernels[static_cast<int>(role)] = "warpfold::detail::" + name + "_kernel<" + list + ">";
   }
 
   void write_flat() {
     const bool tallies = made_.way == route::tally;
     source_.definitions += std::string("using shape = ") + (tallies ? "tally_shape_t" : "whole_input_shape_t") +
-        "<view, folding>;\nconstexpr module_facts facts{facts_for_flat<shape, folding>()};\n";
-    add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce", tallies ? "tally_kernel" : "reduce_kernel", {"shape", "view", "out", "folding"});
+                           "<view, folding>;\nconstexpr module_facts facts{facts_for_flat<shape, folding>()};\n";
+    add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce", tallies ? "tally_kernel" : "reduce_kernel",
+               {"shape", "view", "out", "folding"});
   }
 
   void write_job() {
@@ -100,11 +112,13 @@ class source_writer {
 
     const char* folded = "job";
     if (made_.way == route::transposed) {
-      source_.definitions += "using totals_job = segment_job<array_of<slot<folding::state>>, one_line, out, over_states<folding>>;\n";
+      source_.definitions +=
+          "using totals_job = segment_job<array_of<slot<folding::state>>, one_line, out, over_states<folding>>;\n";
       add_kernel(kernel_role::transposed, "transposed", "transposed_kernel", {"job"});
       folded = "totals_job";
     }
-    source_.definitions += std::string("constexpr module_facts facts{{}, facts_for<job>(), facts_for<") + folded + ">()};\n";
+    source_.definitions +=
+        std::string("constexpr module_facts facts{{}, facts_for<job>(), facts_for<") + folded + ">()};\n";
 
     if (made_.way == route::keys) {
       define("out_keys", made_.out_keys);
@@ -132,8 +146,9 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
   prepared made{way, nullptr, {}, {}, {}, {}, {}, {}};
   describer images(call, nullptr);
   fill(images, made);
-  const std::string variant = std::string{static_cast<char>(way), static_cast<char>(check), static_cast<char>(gpu.as_ptx),
-                                          static_cast<char>(call.order.kind)} + std::to_string(gpu.architecture) + images.variant();
+  const std::string variant = std::string{static_cast<char>(way), static_cast<char>(check),
+                                          static_cast<char>(gpu.as_ptx), static_cast<char>(call.order.kind)} +
+                              std::to_string(gpu.architecture) + images.variant();
   made.code = &call.code.modules->find(variant, [&]() -> module& {
     module_source source;
     describer types(call, &source);
@@ -149,7 +164,8 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
 }  // namespace
 
 prepared prepare(const bound_call& call, target gpu) {
-  return prepare_with(call, gpu, route_of(call), 0, [&](describer& writing, prepared& made) { describe(call, writing, made); });
+  return prepare_with(call, gpu, route_of(call), 0,
+                      [&](describer& writing, prepared& made) { describe(call, writing, made); });
 }
 
 prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out) {

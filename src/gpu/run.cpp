@@ -58,7 +58,8 @@ void run_flat(const any_site& site, const prepared& made, int64_t count) {
 
 template <class Lines>
 void run_job(const any_site& site, const bound_call& call, const prepared& made, const Lines& lines) {
-  const gpu_job<Lines> job{{call.length}, lines, site.name(), made.code, made.code->compiled().facts.job, &made.view, &made.out, &made.fold};
+  const gpu_job<Lines> job{{call.length}, lines,     site.name(), made.code, made.code->compiled().facts.job,
+                           &made.view,    &made.out, &made.fold};
   const auto with_segments = [&](const auto& use) {
     if (call.cuts == cut::listed) use(list_image{{call.segment_count()}, &made.guide});
     else use(call.even);
@@ -79,7 +80,8 @@ void run_job(const any_site& site, const bound_call& call, const prepared& made,
 void run_prepared(const any_site& site, const bound_call& call, const prepared& made) {
   if (made.way <= route::tally) return run_flat(site, made, call.length);
   if (call.order.kind < numbering::form::rows) return run_job(site, call, made, one_line{});
-  run_job(site, call, made, call.bands(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_band : log_gpu_band));
+  run_job(site, call, made,
+          call.bands(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_band : log_gpu_band));
 }
 
 /// Waits, and throws for the first bad index or segment.

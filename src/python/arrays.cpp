@@ -1,59 +1,25 @@
 // DLPack in both directions, and device memory for results. nanobind's own arrays would drop the stream.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <memory>
 #include <vector>
 
-#include "native.hpp"
+#include "dlpack.hpp"
 
 namespace warpfold::python {
 namespace {
-
-// The layouts of DLPack 1.
-using nb::dlpack::dltensor;
-
-struct legacy_tensor {
-  dltensor tensor;
-  void* owner;
-  void (*deleter)(legacy_tensor*);
-};
-
-struct versioned_tensor {
-  uint32_t major, minor;
-  void* owner;
-  void (*deleter)(versioned_tensor*);
-  uint64_t flags;
-  dltensor tensor;
-};
-
-struct exchange_api {
-  uint32_t major, minor;
-  void* earlier_api;
-  void* tensor_functions[4];
-  int (*current_stream)(int32_t device_type, int32_t device, void** stream);
-};
-
-constexpr const char* legacy_name = "dltensor";
-constexpr const char* versioned_name = "dltensor_versioned";
-constexpr int32_t cpu_device = 1;
-constexpr int32_t cuda_device = 2;
-
-template <class T>
-T* contents(nb::handle capsule, const char* name) {
-  void* const found = PyCapsule_GetPointer(capsule.ptr(), name);
-  if (found == nullptr) throw nb::python_error();
-  return static_cast<T*>(found);
-}
 
 /// The capsule is not consumed: the memory lasts while the caller keeps it.
 nb::tuple read_capsule(nb::handle capsule) {
   const bool is_versioned = PyCapsule_IsValid(capsule.ptr(), versioned_name) != 0;
   const auto* const versioned = is_versioned ? contents<versioned_tensor>(capsule, versioned_name) : nullptr;
-  if (is_versioned && versioned->major != 1) throw nb::buffer_error("warpfold: the array's DLPack version is later than 1");
+  if (is_versioned && versioned->major != 1)
+    throw nb::buffer_error("warpfold: the array's DLPack version is later than 1");
   const dltensor& tensor = is_versioned ? versioned->tensor : contents<legacy_tensor>(capsule, legacy_name)->tensor;
-  const auto list = [&](const int64_t* first) { return nb::tuple(nb::cast(std::vector<int64_t>(first, first + tensor.ndim))); };
+  const auto list = [&](const int64_t* first) {
+    return nb::tuple(nb::cast(std::vector<int64_t>(first, first + tensor.ndim)));
+  };
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset, list(tensor.shape),
                         tensor.strides == nullptr ? nb::none() : nb::object(list(tensor.strides)),
                         nb::make_tuple(tensor.dtype.code, tensor.dtype.bits * tensor.dtype.lanes, tensor.dtype.lanes),
@@ -74,7 +40,7 @@ struct memory {
     wf_where where{};
     where.device = device;
     void* address = nullptr;
-    check(wf_device_allocate(&where, count, &address));
+    check_unlocked([&] { return wf_device_allocate(&where, count, &address); });
     bytes = {address, [where](void* held) { wf_device_free(&where, held); }};
   }
 };
@@ -89,7 +55,8 @@ nb::object make_capsule(const memory& source, const std::vector<int64_t>& shape,
     std::vector<int64_t> shape, strides;
   };
   auto own = std::make_unique<exported>(exported{{}, source.bytes, shape, std::vector<int64_t>(shape.size(), 1)});
-  for (size_t axis = shape.size(); axis-- > 1;) own->strides[axis - 1] = own->strides[axis] * std::max<int64_t>(shape[axis], 1);
+  for (size_t axis = shape.size(); axis-- > 1;)
+    own->strides[axis - 1] = own->strides[axis] * std::max<int64_t>(shape[axis], 1);
   dltensor& tensor = own->managed.tensor;
   tensor.data = source.bytes.get();
   tensor.device = {source.device < 0 ? cpu_device : cuda_device, std::max(source.device, 0)};
@@ -117,18 +84,15 @@ nb::object make_capsule(const memory& source, const std::vector<int64_t>& shape,
 void define_arrays(nb::module_& module) {
   module.def("read_capsule", read_capsule);
   module.def("current_stream", [](nb::handle capsule, int device) {
-    const auto* const api = contents<exchange_api>(capsule, "dlpack_exchange_api");
-    if (api->major != 1) throw nb::buffer_error("warpfold: the array's DLPack version is later than 1");
-    void* stream = nullptr;
-    if (api->current_stream(cuda_device, device, &stream) != 0) throw nb::python_error();
-    return reinterpret_cast<std::uintptr_t>(stream);
+    return reinterpret_cast<std::uintptr_t>(current_stream(exchange_api_in(capsule), device));
   });
   nb::class_<memory>(module, "Memory")
       .def(nb::init<int, size_t>())
       .def_prop_ro("address", [](const memory& self) { return reinterpret_cast<std::uintptr_t>(self.bytes.get()); })
-      .def("capsule", [](const memory& self, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits, bool versioned) {
-        return (versioned ? make_capsule<versioned_tensor> : make_capsule<legacy_tensor>)(self, shape, code, bits);
-      });
+      .def("capsule",
+           [](const memory& self, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits, bool versioned) {
+             return (versioned ? make_capsule<versioned_tensor> : make_capsule<legacy_tensor>)(self, shape, code, bits);
+           });
 }
 
 }  // namespace warpfold::python

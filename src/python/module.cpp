@@ -22,10 +22,7 @@ void on_stream(int device, std::uintptr_t stream, const Work& work) {
   wf_where where{};
   where.device = device;
   where.stream = as_pointer(stream);
-  check([&] {
-    const nb::gil_scoped_release unlocked;
-    return work(&where);
-  }());
+  check_unlocked([&] { return work(&where); });
 }
 
 }  // namespace
@@ -33,11 +30,12 @@ void on_stream(int device, std::uintptr_t stream, const Work& work) {
 void check(wf_status status) {
   if (status == WF_OK) return;
   if (PyErr_Occurred() == nullptr) {  // Otherwise a signal handler has raised one.
-    PyObject* const kind = status == WF_INVALID_ARGUMENT ? PyExc_ValueError
-                           : status == WF_INVALID_TYPE   ? PyExc_TypeError
-                           : status == WF_OUT_OF_MEMORY  ? PyExc_MemoryError
-                           : status == WF_COMPILE_ERROR  ? compile_error
-                           : status == WF_NO_DEVICE || status == WF_CUDA_ERROR ? cuda_error : PyExc_RuntimeError;
+    PyObject* const kind = status == WF_INVALID_ARGUMENT                       ? PyExc_ValueError
+                           : status == WF_INVALID_TYPE                         ? PyExc_TypeError
+                           : status == WF_OUT_OF_MEMORY                        ? PyExc_MemoryError
+                           : status == WF_COMPILE_ERROR                        ? compile_error
+                           : status == WF_NO_DEVICE || status == WF_CUDA_ERROR ? cuda_error
+                                                                               : PyExc_RuntimeError;
     PyErr_Format(kind, "%s", wf_error_message());
   }
   throw nb::python_error();
@@ -53,6 +51,7 @@ NB_MODULE(_native, module) {  // NOLINT(misc-use-anonymous-namespace,readability
   compile_error = define_exception(module, "warpfold.CompileError", "An operator's source or LTO-IR does not compile.");
   define_plans(module);
   define_arrays(module);
+  define_tensor_calls(module);
 
   module.def("device_count", wf_device_count);
   module.def("current_device", wf_current_device);
@@ -80,6 +79,7 @@ NB_MODULE(_native, module) {  // NOLINT(misc-use-anonymous-namespace,readability
     });
   });
   module.def("copy", [](int device, uintptr_t stream, uintptr_t to, uintptr_t from, size_t bytes) {
-    on_stream(device, stream, [&](const wf_where* where) { return wf_device_copy(where, as_pointer(to), as_pointer(from), bytes); });
+    on_stream(device, stream,
+              [&](const wf_where* where) { return wf_device_copy(where, as_pointer(to), as_pointer(from), bytes); });
   });
 }

@@ -47,19 +47,22 @@ int count_of(const auto& list) { return static_cast<int>(list.size()); }
 /// From None, bytes, or an address.
 const char* address_in(nb::handle given) {
   if (given.is_none()) return nullptr;
-  return nb::isinstance<nb::bytes>(given) ? nb::borrow<nb::bytes>(given).c_str() : static_cast<char*>(as_pointer(nb::cast<std::uintptr_t>(given)));
+  return nb::isinstance<nb::bytes>(given) ? nb::borrow<nb::bytes>(given).c_str()
+                                          : static_cast<char*>(as_pointer(nb::cast<std::uintptr_t>(given)));
 }
 
 wf_type type_from(arena& held, nb::handle given) {
   if (nb::isinstance<nb::int_>(given)) return {static_cast<wf_scalar>(nb::cast<int>(given)), nullptr, 0, 0};
-  const auto fields = held.list<wf_field>(item(given, 0), [](nb::handle field) { return wf_field{at<wf_scalar>(field, 0), at<size_t>(field, 1)}; });
+  const auto fields = held.list<wf_field>(
+      item(given, 0), [](nb::handle field) { return wf_field{at<wf_scalar>(field, 0), at<size_t>(field, 1)}; });
   return {WF_DEFAULT_TYPE, fields.data(), count_of(fields), at<size_t>(given, 1)};
 }
 
 wf_function function_from(arena& held, nb::handle given) {
   if (given.is_none()) return {};
   const auto steps = held.list<wf_step>(item(given, 0), [](nb::handle step) {
-    return wf_step{at<wf_opcode>(step, 0), at<wf_scalar>(step, 1), {at<int>(step, 2), at<int>(step, 3), at<int>(step, 4)}};
+    return wf_step{
+        at<wf_opcode>(step, 0), at<wf_scalar>(step, 1), {at<int>(step, 2), at<int>(step, 3), at<int>(step, 4)}};
   });
   const auto results = held.numbers<int>(item(given, 1));
   return {steps.data(), count_of(steps), results.data(), count_of(results)};
@@ -67,7 +70,8 @@ wf_function function_from(arena& held, nb::handle given) {
 
 wf_view view_from(arena& held, nb::handle given) {
   const auto parts = held.list<wf_view>(item(given, 2), [&](nb::handle part) { return view_from(held, part); });
-  return {at<wf_view_kind>(given, 0), type_from(held, item(given, 1)), parts.data(), count_of(parts), function_from(held, item(given, 3))};
+  return {at<wf_view_kind>(given, 0), type_from(held, item(given, 1)), parts.data(), count_of(parts),
+          function_from(held, item(given, 3))};
 }
 
 wf_fold fold_from(arena& held, nb::handle given) {
@@ -90,15 +94,25 @@ wf_fold fold_from(arena& held, nb::handle given) {
 wf_arguments arguments_from(arena& held, nb::handle given) {
   const auto inputs = held.list<wf_array>(item(given, 0), [&](nb::handle array) {
     const auto shape = held.numbers<int64_t>(item(array, 1));
-    return wf_array{address_in(item(array, 0)), 0, shape.data(), held.numbers<int64_t>(item(array, 2)).data(), count_of(shape), at<int64_t>(array, 3)};
+    return wf_array{
+        address_in(item(array, 0)), 0, shape.data(), held.numbers<int64_t>(item(array, 2)).data(), count_of(shape),
+        at<int64_t>(array, 3)};
   });
   const auto outputs = held.list<wf_output>(item(given, 1), [](nb::handle output) {
     return wf_output{as_pointer(at<std::uintptr_t>(output, 0)), at<int64_t>(output, 1)};
   });
   const auto axes = held.numbers<int64_t>(item(given, 2));
   const auto constants = held.numbers<uint64_t>(item(given, 3));
-  return {inputs.data(), count_of(inputs), outputs.data(), count_of(outputs), axes.data(), count_of(axes),
-          constants.data(), count_of(constants), address_in(item(given, 4)), held.list<const void*>(item(given, 5), address_in).data()};
+  return {inputs.data(),
+          count_of(inputs),
+          outputs.data(),
+          count_of(outputs),
+          axes.data(),
+          count_of(axes),
+          constants.data(),
+          count_of(constants),
+          address_in(item(given, 4)),
+          held.list<const void*>(item(given, 5), address_in).data()};
 }
 
 class plan {
@@ -108,12 +122,21 @@ class plan {
     const auto inputs = held.list<wf_view>(views, [&](nb::handle view) { return view_from(held, view); });
     const auto parts = held.list<wf_fold>(folds, [&](nb::handle fold) { return fold_from(held, fold); });
     const auto types = held.list<wf_type>(outputs, [&](nb::handle type) { return type_from(held, type); });
-    const wf_spec spec{static_cast<wf_algorithm>(algorithm), exclusive, inputs.data(), inputs.size() > 1 ? &inputs[1] : nullptr,
-                       inputs.size() > 2 ? &inputs[2] : nullptr, parts.data(), count_of(parts), types.data(), count_of(types)};
+    const wf_spec spec{static_cast<wf_algorithm>(algorithm),
+                       exclusive,
+                       inputs.data(),
+                       inputs.size() > 1 ? &inputs[1] : nullptr,
+                       inputs.size() > 2 ? &inputs[2] : nullptr,
+                       parts.data(),
+                       count_of(parts),
+                       types.data(),
+                       count_of(types)};
     wf_plan* made = nullptr;
     check(wf_plan_create(&spec, &made));
     plan_.reset(made);
   }
+
+  [[nodiscard]] const wf_plan* get() const { return plan_.get(); }
 
   [[nodiscard]] nb::list outputs() const {
     int count = 0;
@@ -129,17 +152,15 @@ class plan {
   }
 
   void run(nb::handle given, int device, std::uintptr_t stream, int threads, bool checks) const {
-    const auto signalled = [](void* /*context*/) {
-      const nb::gil_scoped_acquire locked;
-      return PyErr_CheckSignals();
-    };
-    const wf_where where{device >= 0, threads, signalled, nullptr, device, as_pointer(stream), checks, nullptr, 0};
+    const wf_where where = place(device, as_pointer(stream), threads, checks);
     with_arguments(given, [&](const wf_arguments* arguments) { return wf_plan_run(plan_.get(), &where, arguments); });
   }
 
   [[nodiscard]] const char* compile(nb::handle given, int architecture, bool as_ptx) const {
     const char* ptx = "";
-    with_arguments(given, [&](const wf_arguments* arguments) { return wf_plan_compile(plan_.get(), architecture, arguments, as_ptx ? &ptx : nullptr); });
+    with_arguments(given, [&](const wf_arguments* arguments) {
+      return wf_plan_compile(plan_.get(), architecture, arguments, as_ptx ? &ptx : nullptr);
+    });
     return ptx;
   }
 
@@ -148,16 +169,15 @@ class plan {
   static void with_arguments(nb::handle given, const Use& use) {
     arena held;
     const wf_arguments arguments = arguments_from(held, given);
-    check([&] {
-      const nb::gil_scoped_release unlocked;
-      return use(&arguments);
-    }());
+    check_unlocked([&] { return use(&arguments); });
   }
 
   std::unique_ptr<wf_plan, void (*)(wf_plan*)> plan_{nullptr, wf_plan_destroy};
 };
 
 }  // namespace
+
+const wf_plan* plan_in(nb::handle given) { return nb::cast<const plan&>(given).get(); }
 
 void define_plans(nb::module_& module) {
   nb::class_<plan>(module, "Plan")

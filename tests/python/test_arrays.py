@@ -112,7 +112,11 @@ def test_bfloat16_computes_in_float32(any_place):
 
 def test_a_tensors_lazy_conjugate_and_its_gradient():
     torch = needs("torch")
+    for _ in range(3):  # Repeated calls take a shorter way.
+        assert wf.sum(torch.tensor([1 + 2j])).item() == 1 + 2j
+        assert wf.sum(torch.ones(2)).item() == 2
     assert wf.sum(torch.tensor([1 + 2j]).conj()).item() == 1 - 2j
+    assert wf.sum(torch.tensor([1j, 2j]).conj().imag).item() == -3
     with pytest.raises(TypeError, match="requires grad"):
         wf.sum(torch.ones(2, requires_grad=True))
     with pytest.raises(TypeError, match="dense"):

@@ -58,7 +58,9 @@ def test_code_that_does_not_compile_is_shown(code, text):
 def lto_ir(source, folder):
     (folder / "op.cu").write_text(source)
     subprocess.run(
-        ["nvcc", "-arch=compute_75", "-dlto", "-rdc=true", "--ltoir", "op.cu", "-o", "op.ltoir"], cwd=folder, check=True
+        ["nvcc", "-gencode=arch=compute_75,code=lto_75", "-rdc=true", "--ltoir", "op.cu", "-o", "op.ltoir"],
+        cwd=folder,
+        check=True,
     )
     return (folder / "op.ltoir").read_bytes()
 

@@ -34,14 +34,13 @@ def test_work_goes_on_the_current_stream_and_does_not_wait(torch):
         assert (total.item(), running[-1].item()) == (2000, 2000)
 
 
-def test_a_given_stream_follows_the_current_one(torch, cupy):
+def test_a_given_stream_and_the_current_one_follow_each_other(torch, cupy):
     for stream in (torch.cuda.Stream(), cupy.cuda.Stream(non_blocking=True)):
         x = torch.zeros(1000, device="cuda")
         wf.sum(x), x.fill_(0)
         torch.cuda._sleep(DELAY)
         x.fill_(2)
         total = wf.sum(x, stream=stream)
-        stream.synchronize()
         assert total.item() == 2000
 
 

@@ -154,6 +154,6 @@ def test_a_repeated_call_sees_the_new_array(any_place):
     x = np.arange(12.0).reshape(3, 4)
     for items in (x, x + 1, x.astype("i4"), x.T):
         given = any_place(items)
-        for _ in range(2):
+        for _ in range(3):
             np.testing.assert_array_equal(any_place.read(wf.sum(given, 1)), items.sum(1), strict=True)
             np.testing.assert_array_equal(any_place.read(wf.argmax(given, 0)), items.argmax(0), strict=True)

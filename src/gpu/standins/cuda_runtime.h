@@ -1,5 +1,5 @@
-// As much of the CUDA runtime as the templates' host code uses, over a driver that is loaded at run time. So the library
-// builds without a toolkit, and loads without a GPU. The values and layouts are the driver's own.
+// As much of the CUDA runtime as the templates' host code uses, over a driver that is loaded at run time. So the
+// library builds without a toolkit, and loads without a GPU. The values and layouts are the driver's own.
 //
 // The right context is already current when any of this is called, so there is never another device to switch to.
 #pragma once
@@ -70,9 +70,9 @@ struct cudaLaunchConfig_t {
 
 /// Calls the driver's function `name`, whose parameters must have just the types of the arguments.
 #define WARPFOLD_DRIVER(name, ...)                                                                        \
-  []<class... Parameters>(Parameters... passed) {                                                      \
+  []<class... Parameters>(Parameters... passed) {                                                         \
     static auto* const function = ::warpfold::detail::driver_function<cudaError_t(Parameters...)>(#name); \
-    return function == nullptr ? cudaErrorInsufficientDriver : function(passed...);                    \
+    return function == nullptr ? cudaErrorInsufficientDriver : function(passed...);                       \
   }(__VA_ARGS__)
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
@@ -99,7 +99,9 @@ inline cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureS
   return WARPFOLD_DRIVER(cuStreamIsCapturing, stream, status);
 }
 
-inline cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) { return WARPFOLD_DRIVER(cuStreamGetId, stream, id); }
+inline cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return WARPFOLD_DRIVER(cuStreamGetId, stream, id);
+}
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return WARPFOLD_DRIVER(cuStreamSynchronize, stream); }
 
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* memory, const void* address) {
@@ -108,8 +110,12 @@ inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* memory, const
   return WARPFOLD_DRIVER(cuPointerGetAttributes, 3U, &wanted[0], &answers[0], address);
 }
 
-inline cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned flags) { return WARPFOLD_DRIVER(cuMemHostAlloc, memory, bytes, flags); }
-inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) { return WARPFOLD_DRIVER(cuMemFreeAsync, memory, stream); }
+inline cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned flags) {
+  return WARPFOLD_DRIVER(cuMemHostAlloc, memory, bytes, flags);
+}
+inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
+  return WARPFOLD_DRIVER(cuMemFreeAsync, memory, stream);
+}
 
 inline cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t stream) {
   return WARPFOLD_DRIVER(cuMemAllocAsync, memory, bytes, stream);

@@ -1,0 +1,246 @@
+// The C library beside the templates, on the CPU or, with --gtest_filter=Gpu/*, on the GPU. The Python tests cover more
+// of it; these are for what Python does not reach.
+#include <warpfold/warpfold.h>
+
+#include <complex>
+
+#include "support/backend.hpp"
+#include "support/items.hpp"
+
+// NOLINTBEGIN(clang-diagnostic-missing-designated-field-initializers)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+void require(wf_status status) {
+  if (status != WF_OK) throw std::runtime_error(wf_error_message());
+}
+
+using plan_pointer = std::unique_ptr<wf_plan, void (*)(wf_plan*)>;
+
+plan_pointer plan_for(const wf_spec& spec) {
+  wf_plan* made = nullptr;
+  require(wf_plan_create(&spec, &made));
+  return {made, wf_plan_destroy};
+}
+
+wf_view array_of(wf_scalar scalar) { return {.type = {.scalar = scalar}}; }
+
+class InC : public testing::TestWithParam<bool> {
+ protected:
+  template <class T>
+  T* placed(const std::vector<T>& items) {
+    const size_t bytes = items.size() * sizeof(T);
+    void* memory = nullptr;
+    if (!place.gpu) return static_cast<T*>(std::memcpy(kept_.emplace_back(allocate(bytes)).get(), items.data(), bytes));
+    require(wf_device_allocate(&place, bytes, &memory));
+    kept_.emplace_back(memory, [](void* held) {
+      const wf_where first{};
+      wf_device_free(&first, held);
+    });
+    require(wf_device_copy(&place, memory, items.data(), bytes));
+    return static_cast<T*>(memory);
+  }
+
+  template <class T>
+  wf_array input(const std::vector<T>& items) {
+    return {.data = placed(items), .length = std::ssize(items)};
+  }
+
+  /// Runs a plan that has one output, with just the scratch that it asks for, dirty and misaligned.
+  template <class T>
+  std::vector<T> results(const wf_spec& spec, const std::vector<wf_array>& inputs, int64_t count,
+                         wf_arguments rest = {}) {
+    std::vector<T> found(count);
+    const wf_output out{placed(found), count};
+    rest.inputs = inputs.data();
+    rest.input_count = static_cast<int>(inputs.size());
+    rest.outputs = &out;
+    rest.output_count = 1;
+    const plan_pointer plan = plan_for(spec);
+    wf_where with_scratch = place;
+    if (place.gpu) {
+      require(wf_plan_measure(plan.get(), &place, &rest, &with_scratch.scratch_bytes));
+      with_scratch.scratch = placed(std::vector<char>(with_scratch.scratch_bytes + 1, 'x')) + 1;
+    }
+    require(wf_plan_run(plan.get(), &with_scratch, &rest));
+    if (place.gpu) require(wf_device_copy(&place, found.data(), out.data, count * sizeof(T)));
+    else std::memcpy(static_cast<void*>(found.data()), out.data, count * sizeof(T));
+    return found;
+  }
+
+  template <class T, class Op>
+  void expect_as_in_cpp(wf_scalar scalar, const wf_fold& fold, const Op& op) {
+    SCOPED_TRACE(fold.kind);
+    const auto items = generated(9001, [wide = noisy<std::conditional_t<std::is_integral_v<T>, T, double>>(9001)](
+                                           int64_t i) { return T(wide[i]); });
+    using result = wf::result_t<Op, T>;
+    const wf_view view = array_of(scalar);
+    const wf_spec spec{.input = &view, .folds = &fold};
+    EXPECT_EQ(wf_plan_outputs(plan_for(spec).get(), nullptr)->bytes, sizeof(result));
+    using stored = std::conditional_t<std::is_same_v<result, bool>, char, result>;
+    EXPECT_EQ(results<stored>(spec, {input(items)}, 1)[0], wf::reduce(wf::cpu{}, items, op));
+  }
+
+  wf_where place{.gpu = GetParam(), .threads = 3};
+
+ private:
+  std::vector<std::shared_ptr<void>> kept_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Cpu, InC, testing::Values(false));
+INSTANTIATE_TEST_SUITE_P(Gpu, InC, testing::Values(true));
+
+TEST_P(InC, KnownKindsHaveTheTemplatesTypesAndBits) {
+  expect_as_in_cpp<signed char>(WF_INT8, {.kind = WF_PLUS}, wf::plus{});
+  expect_as_in_cpp<uint16_t>(WF_UINT16, {.kind = WF_BIT_XOR}, wf::bit_xor{});
+  expect_as_in_cpp<uint32_t>(WF_UINT32, {.kind = WF_SUM}, wf::sum{});
+  expect_as_in_cpp<wf::bfloat16>(WF_BFLOAT16, {.kind = WF_MAXIMUM}, wf::maximum{});
+  expect_as_in_cpp<float>(WF_FLOAT32, {.kind = WF_SUM, .accumulator = {WF_FLOAT16}},
+                          wf::accumulate_as<wf::float16>(wf::sum{}));
+  expect_as_in_cpp<double>(WF_FLOAT64, {.kind = WF_LOGICAL_AND}, wf::logical_and{});
+  expect_as_in_cpp<std::complex<float>>(WF_COMPLEX64, {.kind = WF_MEAN}, wf::mean{});
+  expect_as_in_cpp<int>(WF_INT32, {.kind = WF_STDDEV, .ddof = 1}, wf::stddev{1});
+  expect_as_in_cpp<double>(WF_FLOAT64, {.kind = WF_LOGSUMEXP, .accumulator = {WF_FLOAT32}},
+                           wf::accumulate_as<float>(wf::logsumexp{}));
+  expect_as_in_cpp<wf::float16>(WF_FLOAT16, {.kind = WF_EXACT_SUM}, wf::exact_sum{});
+}
+
+int compose_pairs(const void* left, const void* right, void* out, int64_t count, void* strays) {
+  for (int64_t i = 0; i < count; ++i) {
+    const affine f = static_cast<const affine*>(left)[i];
+    const affine g = static_cast<const affine*>(right)[i];
+    if ((f.a & g.a & 1U) == 0) __atomic_fetch_add(static_cast<int*>(strays), 1, __ATOMIC_RELAXED);
+    static_cast<affine*>(out)[i] = compose{}(f, g);
+  }
+  return 0;
+}
+
+constexpr const char* compose_source = R"(
+  struct affine { unsigned a, b; };
+  void then(const affine* f, const affine* g, affine* out) { *out = {g->a * f->a, g->a * f->b + g->b}; })";
+constexpr wf_field affine_fields[] = {{WF_UINT32, 0}, {WF_UINT32, 4}};
+constexpr wf_view affine_array{.type = {.fields = affine_fields, .field_count = 2, .bytes = sizeof(affine)}};
+
+TEST_P(InC, AnOwnOperatorServesEveryAlgorithmAndSeesOnlyRealItems) {
+  constexpr int count = 70'001;
+  auto maps = noisy_maps(count);
+  const auto validity = noisy<unsigned char>((count / 8) + 2);
+  const auto mask = wf::bitmap(validity, 5, count);
+  for (int i = 0; i < count; ++i) maps[i].a &= mask[i] ? ~0U : ~1U;
+  const auto masked = wf::masked(maps, mask);
+  const affine init{3, 4};
+  const std::vector<int> offsets = {0, 0, 3, 200, 60'000, count};
+  const auto keys = generated(count, [](int64_t i) { return static_cast<float>(i * i >> 24); });
+
+  int strays = 0;
+  const wf_fold fold{
+      .has_init = true, .source = compose_source, .name = "then", .pairs = compose_pairs, .context = &strays};
+  const wf_view parts[] = {affine_array, {.kind = WF_BITMAP}};
+  const wf_view view{.kind = WF_MASKED, .parts = parts, .part_count = 2};
+  const wf_array items = input(maps);
+  const wf_array bits{.data = placed(validity), .length = count, .offset = 5};
+  const auto found = [&](wf_algorithm algorithm, wf_scalar guide_type, const wf_array& guide, int64_t length) {
+    const wf_view list = array_of(guide_type);
+    std::vector inputs = {items, bits, guide};
+    inputs.resize(guide.data == nullptr ? 2 : 3);
+    return results<affine>({algorithm, algorithm == WF_SCAN_BY_KEY, &view, &list, nullptr, &fold}, inputs, length,
+                           {.init = &init});
+  };
+
+  EXPECT_THAT(found(WF_REDUCE, {}, {}, 1), ElementsAre(wf::reduce(wf::cpu{}, masked, init, compose{})));
+  std::vector<affine> expected(5);
+  wf::segmented_reduce(wf::cpu{}, masked, offsets, expected, init, compose{});
+  EXPECT_EQ(found(WF_SEGMENTED_REDUCE, WF_INT32, input(offsets), 5), expected);
+  expected.resize(count);
+  wf::inclusive_scan(wf::cpu{}, masked, expected, init, compose{});
+  EXPECT_EQ(found(WF_SCAN, {}, {}, count), expected);
+  wf::exclusive_scan_by_key(wf::cpu{}, keys, masked, expected, init, compose{});
+  EXPECT_EQ(found(WF_SCAN_BY_KEY, WF_FLOAT32, input(keys), count), expected);
+  EXPECT_EQ(strays, 0);
+}
+
+TEST_P(InC, AFunctionOfStepsHasTheBitsOfTheSameCodeInCpp) {
+  const auto items = noisy<float>(9001);
+  const wf_step steps[] = {{WF_ARGUMENT, WF_FLOAT32, {0}},    {WF_CONSTANT, WF_FLOAT32, {1}},
+                           {WF_MULTIPLY, WF_FLOAT32, {0, 1}}, {WF_EXP, WF_FLOAT32, {2}},
+                           {WF_ADD, WF_FLOAT32, {3, 1}},      {WF_LOG, WF_FLOAT32, {4}}};
+  const int last = 5;
+  const wf_view array = array_of(WF_FLOAT32);
+  const wf_view view{.kind = WF_TRANSFORM, .parts = &array, .part_count = 1, .function = {steps, 6, &last, 1}};
+  const wf_fold fold{.kind = WF_SUM, .init_on_device = true};
+  const uint64_t constants[] = {0, bits(3.0F)};
+  const wf_arguments rest{.constants = constants, .constant_count = 2, .init = placed(std::vector{0.5F})};
+  const auto mapped = wf::transform(items, [](float x) { return wf::log(wf::exp(x * 3) + 3); });
+  EXPECT_THAT(results<float>({.input = &view, .folds = &fold}, {input(items)}, 1, rest),
+              ElementsAre(wf::reduce(wf::cpu{}, mapped, 0.5F, wf::sum{})));
+}
+
+void expect_status(wf_status found, wf_status expected, const char* text) {
+  EXPECT_EQ(found, expected) << text;
+  EXPECT_THAT(wf_error_message(), HasSubstr(text));
+}
+
+void expect_refused(const wf_view& view, const wf_fold& fold, wf_status expected, const char* text) {
+  const wf_spec spec{.input = &view, .folds = &fold};
+  wf_plan* made = nullptr;
+  expect_status(wf_plan_create(&spec, &made), expected, text);
+  EXPECT_EQ(made, nullptr);
+}
+
+TEST(Descriptions, AreCheckedBeforeAnythingRuns) {
+  const wf_view floats = array_of(WF_FLOAT32);
+  const wf_fold sum{.kind = WF_SUM};
+  expect_refused({}, sum, WF_INVALID_TYPE, "0 is not a wf_scalar");
+  expect_refused(floats, {}, WF_INVALID_ARGUMENT, "has no code");
+  expect_refused(floats, {.kind = WF_BIT_OR}, WF_INVALID_TYPE, "bit_or is not for items of float32");
+  expect_refused(floats, {.kind = WF_DOT}, WF_INVALID_TYPE, "a zip of two");
+  expect_refused(floats, {.kind = WF_VAR, .has_init = true}, WF_INVALID_TYPE, "takes no init");
+  expect_refused(affine_array, sum, WF_INVALID_TYPE, "structs of (uint32, uint32)");
+  expect_refused({.kind = WF_ZIP, .part_count = 2}, sum, WF_INVALID_ARGUMENT, "null pointer");
+  const wf_view cycle{.kind = WF_ZIP, .parts = &cycle, .part_count = 1};
+  expect_refused(cycle, sum, WF_INVALID_ARGUMENT, "nests more than 32");
+
+  for (const auto& [offset, text] : {std::pair{2U, "not aligned"}, {0U, "overlaps"}, {8U, "ends past"}}) {
+    const wf_field fields[] = {{WF_INT32, 0}, {WF_INT32, offset}};
+    expect_refused({.type = {.fields = fields, .field_count = 2, .bytes = 8}}, sum, WF_INVALID_TYPE, text);
+  }
+  const std::pair<wf_step, const char*> bad_steps[] = {{{WF_ADD, WF_FLOAT32, {0, 1}}, "not an earlier one"},
+                                                       {{WF_NOT, WF_FLOAT32, {0}}, "cannot make float32 of float32"},
+                                                       {{WF_ARGUMENT, WF_FLOAT32, {2}}, "reads field 2"},
+                                                       {{WF_CONVERT, WF_INT32, {0}}, "the operator gives int32"}};
+  for (const auto& [bad, text] : bad_steps) {
+    const wf_step steps[] = {{WF_ARGUMENT, WF_FLOAT32, {0}}, bad};
+    const int last = 1;
+    expect_refused(floats, {.function = {steps, 2, &last, 1}}, WF_INVALID_TYPE, text);
+  }
+  expect_status(wf_plan_create(nullptr, nullptr), WF_INVALID_ARGUMENT, "null pointer");
+}
+
+TEST(Runs, RefuseBadArgumentsAndPassOnAnOperatorsFailure) {
+  const wf_view ints = array_of(WF_INT32);
+  const wf_fold fold{.pairs = [](const void*, const void*, void*, int64_t, void*) { return 42; }};
+  const plan_pointer plan = plan_for({.input = &ints, .folds = &fold});
+  int items[3] = {1, 2, 3};
+  int out = 7;
+  const auto run = [&](const wf_array& array, const wf_output& output, wf_where where = {}, int count = 1) {
+    const wf_arguments arguments{&array, count, &output, 1};
+    return wf_plan_run(plan.get(), &where, &arguments);
+  };
+  expect_status(run({items, 3}, {&out, 1}), WF_INTERRUPTED, "the operator returned 42");
+  expect_status(run({items, 3}, {&out, 1}, {}, 0), WF_INVALID_ARGUMENT, "takes 1 input arrays, but 0 came");
+  expect_status(run({items, -1}, {&out, 1}), WF_INVALID_ARGUMENT, "negative");
+  expect_status(run({nullptr, 3}, {&out, 1}), WF_INVALID_ARGUMENT, "the input is a null pointer");
+  expect_status(run({items, 3}, {nullptr, 1}), WF_INVALID_ARGUMENT, "the output is a null pointer");
+  expect_status(run({items, 3}, {&out, 2}), WF_INVALID_ARGUMENT, "holds 2 items, but the call gives 1");
+  expect_status(run({reinterpret_cast<char*>(items) + 1, 2}, {&out, 1}), WF_INVALID_ARGUMENT, "1 bytes past");
+  expect_status(run({items, 3}, {&out, 1}, {.threads = -1}), WF_INVALID_ARGUMENT, "-1 threads");
+  if (wf_device_count() == 0) expect_status(run({items, 3}, {&out, 1}, {.gpu = true}), WF_NO_DEVICE, "no usable GPU");
+  EXPECT_EQ(out, 7);
+}
+
+}  // namespace
+// NOLINTEND(clang-diagnostic-missing-designated-field-initializers)
