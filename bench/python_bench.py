@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import warpfold as wf
 
 FIRST_CALL = """

@@ -90,8 +90,8 @@ def _strided(
     steps = strides and in_items(strides, shape, dtype.itemsize)
     if (strides and steps is None) or not (dtype == element.dtype if isinstance(element, Record) else dtype.isnative):
         raise ValueError(
-            f"warpfold: the GPU array of {dtype} with strides {strides} is byte-swapped, or its items or fields are not "
-            "aligned; copy it to a native, aligned dtype"
+            f"warpfold: the GPU array of {dtype} with strides {strides} is byte-swapped, or its items or fields "
+            "are not aligned; copy it to a native, aligned dtype"
         )
     return Array(library, owner, address, shape, steps, element, device, stream)
 
@@ -188,7 +188,7 @@ class CudaArrayInterface(Library):
 
 
 def _described(interface: dict[str, Any]) -> np.dtype[Any]:
-    dtype = np.dtype(interface["typestr"])
+    dtype: np.dtype[Any] = np.dtype(interface["typestr"])
     if dtype.kind == "V" and any(field[0] for field in interface.get("descr", ())):
         return np.lib.format.descr_to_dtype(interface["descr"])
     return dtype

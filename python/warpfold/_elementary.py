@@ -155,7 +155,7 @@ Value.numpy_functions = {
 class Conversion:
     """Stands in for a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
 
-    def __init__(self, original: type) -> None:
+    def __init__(self, original: Any) -> None:
         self.original, self.dtype = original, np.dtype(original)
 
     def __call__(self, *operands: Any) -> Any:

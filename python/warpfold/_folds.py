@@ -55,11 +55,7 @@ class Indexed(NamedTuple):
     """The result of "argmin" and "argmax"."""
 
     value: Any
-    position: Any
-
-    @property
-    def index(self) -> Any:  # type: ignore[override]
-        return self.position
+    index: Any
 
 
 class Extremes(NamedTuple):
@@ -128,7 +124,8 @@ def packed_init(init: Any, accumulator: Type) -> bytes | Array | None:
         return None if init is None else pack(init, accumulator, "the init")
     if init.element != accumulator:
         raise TypeError(
-            f"warpfold: an init on the GPU must have the accumulator's type, {describe(accumulator)}, not {init.element}"
+            f"warpfold: an init on the GPU must have the accumulator's type, {describe(accumulator)}, "
+            f"not {init.element}"
         )
     return init
 
@@ -147,8 +144,8 @@ def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
     first = item if init is None else _init_type(init)
     if len(flattened(nested(first, lambda each: leaves(each) if isinstance(each, Record) else 0))) != len(leaves(item)):
         raise TypeError(
-            f"warpfold: the init is {describe(settled(first))}, but the items are {describe(item)}. The operator joins two "
-            "values of one type, so first make the items that, with wf.transform"
+            f"warpfold: the init is {describe(settled(first))}, but the items are {describe(item)}. "
+            "The operator joins two values of one type, so first make the items that, with wf.transform"
         )
     if isinstance(item, Record) and isinstance(first, tuple):
         first = item

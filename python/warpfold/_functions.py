@@ -26,5 +26,5 @@ def exp(x: Any) -> Any:
 
 
 def log(x: Any) -> Any:
-    """The natural logarithm, with the same bits on every back end. In traced code, `math.log` and `np.log` mean this."""
+    """The natural logarithm, with the same bits everywhere. In traced code, `math.log` and `np.log` mean this."""
     return _evaluated(_elementary.log, x)

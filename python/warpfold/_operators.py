@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ._program import Op, Program
+from ._program import UNUSED, Op, Program
 from ._types import BOOL, Scalar
 
 
@@ -116,14 +116,14 @@ def recognised(program: Program, accumulator: Scalar) -> OpKind | None:
 
     A comparison of floats is never one: `a if a < b else b` differs from `minimum` for NaN and for signed zeros.
     """
-    if [step[0] for step in program.steps[:-1]] == [Op.ARGUMENT] * 2 and set(program.steps[-1][2:]) == {0, 1, -1}:
-        if kind := _ONE_STEP.get(program.steps[-1][0]):
-            return kind
+    *arguments, (op, _, *operands) = program.steps
+    if [step[0] for step in arguments] == [Op.ARGUMENT] * 2 and set(operands) == {0, 1, UNUSED} and op in _ONE_STEP:
+        return _ONE_STEP[op]
     if accumulator.kind not in "biu":
         return None
     table = _table(program)
-    if accumulator is BOOL:
-        return {(0, 0, 0, 1): OpKind.LOGICAL_AND, (0, 1, 1, 1): OpKind.LOGICAL_OR, (0, 1, 1, 0): OpKind.BIT_XOR}.get(
-            table
-        )  # type: ignore[arg-type]
-    return {(0, 0, 0, 1): OpKind.MINIMUM, (0, 1, 1, 1): OpKind.MAXIMUM}.get(table)  # type: ignore[arg-type]
+    if table == (0, 0, 0, 1):
+        return OpKind.LOGICAL_AND if accumulator is BOOL else OpKind.MINIMUM
+    if table == (0, 1, 1, 1):
+        return OpKind.LOGICAL_OR if accumulator is BOOL else OpKind.MAXIMUM
+    return OpKind.BIT_XOR if table == (0, 1, 1, 0) and accumulator is BOOL else None

@@ -21,7 +21,7 @@ class Struct(tuple[Any, ...]):
     def __new__(cls, *values: Any, **named: Any) -> Struct:
         names = cls.dtype.names or ()
         if len(values) == 1 and isinstance(values[0], Mapping):
-            values, named = (), dict(values[0])
+            return cls(**values[0])
         if len(values) > len(names) or set(named) != set(names[len(values) :]):
             raise TypeError(f"warpfold: {cls.__name__} takes one value for each of {names}")
         values += tuple(named[name] for name in names[len(values) :])

@@ -161,7 +161,7 @@ def compare(op: Op, a: Any, b: Any) -> Value:
     """As in NumPy, integers compare exactly whatever their types."""
     scalar = common_type(a, b)
     if scalar.kind == "c" and op == Op.IS_EQUAL:
-        return compare(op, a.real, b.real) & compare(op, a.imag, b.imag)  # type: ignore[no-any-return]
+        return compare(op, a.real, b.real) & compare(op, a.imag, b.imag)
     for number in (a, b):
         if (
             type(number) is int

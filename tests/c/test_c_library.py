@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from warpfold import _native
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import pytest
-
 from warpfold import _native
 
 KINDS = ["numpy", "torch", "jax", "torch_cuda", "cupy", "jax_cuda"]

@@ -7,10 +7,9 @@ import time
 
 import numpy as np
 import pytest
+import warpfold as wf
 from oracle import assert_same_bits, noisy
 from places import needs
-
-import warpfold as wf
 
 
 def test_results_are_the_kind_that_went_in(any_place):

@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import pytest
-
 import warpfold as wf
 from warpfold import _call
 
@@ -65,7 +64,9 @@ def lto_ir(source, folder):
     return (folder / "op.ltoir").read_bytes()
 
 
-BLEND = 'extern "C" __device__ void blend(const void* a, const void* b, void* out) { *(float*)out = *(const float*)a * 0.3f + *(const float*)b; }'
+BLEND = """extern "C" __device__ void blend(const void* a, const void* b, void* out) {
+  *(float*)out = *(const float*)a * 0.3f + *(const float*)b;
+}"""
 
 
 def test_lto_ir_is_inlined_and_not_fused(tmp_path):

@@ -4,11 +4,10 @@ import concurrent.futures
 
 import numpy as np
 import pytest
+import warpfold as wf
 from oracle import assert_same_bits, fold_rows, noisy
 from places import Place, needs
 from test_compiling import BLEND, lto_ir
-
-import warpfold as wf
 
 DELAY = 200_000_000  # Cycles: a tenth of a second.
 

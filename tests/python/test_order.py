@@ -5,9 +5,8 @@ import operator
 
 import numpy as np
 import pytest
-from oracle import assert_same_bits, fold, fold_rows, mix, noisy, scan_rows
-
 import warpfold as wf
+from oracle import assert_same_bits, fold, fold_rows, mix, noisy, scan_rows
 
 SIZES = [1, 2, 3, 7, 127, 129, 511, 513, 4095, 4096, 4097, 12_345, 300_001]
 OPERATORS = pytest.mark.parametrize(("op", "dtype"), [(operator.add, "f4"), (mix, "u4")], ids=["plus", "traced"])

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracle import assert_same_bits, noisy
-
 import warpfold as wf
+from oracle import assert_same_bits, noisy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "statistics"))
 import model

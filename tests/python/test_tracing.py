@@ -7,10 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import warpfold as wf
 from oracle import assert_same_bits, fold, noisy
 from test_reducers import model
-
-import warpfold as wf
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -66,7 +66,7 @@ class event {
 
   /// Whether `wait` would return, or throw, at once.
   [[nodiscard]] bool ready() const {
-    for (const detail::stake& each : checked("ready")) {
+    for (const detail::stake& each : checked("ready")) {  // NOLINT(*-use-anyofallof): <algorithm> is slow to compile.
       if (!each.what->ready()) return false;
     }
     return true;
@@ -133,13 +133,13 @@ class future : public event {
   future() = default;
 
   /// Waits as `wait` does, and gives a copy of the value.
-  [[nodiscard]] T get() const {
+  [[nodiscard]] T get() const {  // NOLINT(*-shadowing-base-method)
     event::get();
     return *address();
   }
 
   /// The same, but moves the value out, and leaves this invalid.
-  [[nodiscard]] T extract() {
+  [[nodiscard]] T extract() {  // NOLINT(*-shadowing-base-method)
     checked("extract");
     const future mine = std::move(*this);
     mine.wait();
