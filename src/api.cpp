@@ -78,7 +78,7 @@ const char* wf_error_message() { return message; }
 
 wf_status wf_plan_create(const wf_spec* spec, wf_plan** plan) {
   if (plan != nullptr) *plan = nullptr;
-  return guarded(__func__, {spec, plan}, [&] { *plan = new wf_plan(*spec); });
+  return guarded(__func__, {spec, static_cast<void*>(plan)}, [&] { *plan = new wf_plan(*spec); });
 }
 
 void wf_plan_destroy(wf_plan* plan) { delete plan; }

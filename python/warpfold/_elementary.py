@@ -152,25 +152,48 @@ Value.numpy_functions = {
 }
 
 
-class Conversion:
-    """Stands in for a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
+class StandIn:
+    """Equals `original` and has its attributes, but a call goes to `call`."""
+
+    def __init__(self, original: Any, call: Callable[..., Any]) -> None:
+        self._original, self._call = original, call
+
+    def __call__(self, *operands: Any, **options: Any) -> Any:
+        return self._call(*operands, **options)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(other == self._original)
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+
+class Conversion(StandIn):
+    """For a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
 
     def __init__(self, original: Any) -> None:
-        self.original, self.dtype = original, np.dtype(original)
+        super().__init__(original, self._convert)
+        self.dtype = np.dtype(original)
 
-    def __call__(self, *operands: Any) -> Any:
+    def _convert(self, *operands: Any) -> Any:
         if not is_traced(*operands):
-            return self.original(*operands)
+            return self._original(*operands)
         value = make_complex(*operands) if len(operands) == 2 else operands[0]
         value = value.astype(self.dtype)
-        value.weak = self.original if self.original in (int, float, complex) else None
+        # An int of unknown size must not be narrowed to fit another operand.
+        value.weak = self._original if self._original in (float, complex) else None
         return value
 
     def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self.original)
+        return isinstance(value, self._original)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.original, name)
+
+def _example(x: Any) -> Any:
+    """For a traced number, a plain one of its type."""
+    return (x.weak or x.dtype.type)() if isinstance(x, Value) else x
 
 
 def _if_traced(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
@@ -188,12 +211,18 @@ _MATH: dict[Any, Callable[..., Any]] = {
     math.ceil: lambda x: convert(ceil(x), INT64),
 }
 
+_CALLS: dict[Any, Callable[..., Any]] = {
+    min: _extreme(minimum, min),
+    max: _extreme(maximum, max),
+    sum: _sum,
+    isinstance: lambda x, kinds: isinstance(_example(x), kinds),
+    np.isscalar: lambda x: np.isscalar(_example(x)),
+    **{original: _if_traced(original, traced) for original, traced in _MATH.items()},
+}
+
 # By identity, since not all that a function refers to can be hashed.
 STAND_INS: dict[int, Any] = {
-    id(min): _extreme(minimum, min),
-    id(max): _extreme(maximum, max),
-    id(sum): _sum,
-    **{id(original): _if_traced(original, traced) for original, traced in _MATH.items()},
+    **{id(original): StandIn(original, call) for original, call in _CALLS.items()},
     **{
         id(each): Conversion(each)
         for each in (int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD"))

@@ -99,6 +99,8 @@ def init_of(init: Any, stream: int | None) -> Any:
         return init
     if isinstance(init, tuple):
         return tuple(init_of(each, stream) for each in init)
+    if hasattr(init, "as_py"):  # An Arrow scalar.
+        return init_of(np.array(init.as_py(), init.type.to_pandas_dtype() if init.is_valid else object), stream)
     array = borrow(init, stream)
     if math.prod(array.shape) != 1 or array.mask is not None:
         raise ValueError(f"warpfold: the init must be one value, but has the shape {array.shape} or is null")
@@ -154,6 +156,8 @@ def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
         for given in (first, item):
             if isinstance(given, Record):
                 return given
+        if isinstance(item, tuple) and len(flattened(found)) == 2 * len(leaves(item)):
+            raise TypeError("warpfold: the operator doubles the fields, as + of two tuples does; add them one by one")
     # What depends on the init alone must still hold an item.
     weak = [isinstance(each, type) for each in flattened(found)]
     if any(weak) and len(weak) == len(leaves(item)):

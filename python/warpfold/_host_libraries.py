@@ -17,6 +17,8 @@ class NumPy(Library):
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         given, array = array, np.asarray(array)
+        if array.dtype.hasobject and array.ndim == 0 and given is not array:
+            raise TypeError(f"warpfold: a {type(given).__name__} is not an array, a list or a number")
         element = element_of(array.dtype)
         strides = in_items(array.strides, array.shape, array.itemsize)
         is_usable = array.dtype == element.dtype if isinstance(element, Record) else array.dtype.isnative

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any
 
 import numpy as np
@@ -354,13 +355,15 @@ def dot(
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """The sum of `a * b`, which are broadcast together and never conjugated. With `exact` no product is rounded.
+    """The sum of `a * b`, which are never conjugated. With `exact` no product is rounded.
 
-    It is no matrix product, so arrays of several axes need `axis`.
+    It is no matrix product, so arrays of several axes need `axis`. With that they are broadcast together.
     """
     pairs = _views.zip(a, b)
     if axis is None and len(shape := pairs.shape) > 1:
         raise ValueError(f"warpfold: dot of the shape {shape} is no matrix product; say which axes to sum, with axis=")
+    if axis is None and (left := _views.zip(a).shape) != (right := _views.zip(b).shape):
+        raise ValueError(f"warpfold: dot of the shapes {left} and {right}, which differ; to broadcast them, pass axis=")
     return reduction("dot", pairs, axis, dtype, keepdims, None, where, out, stream, exact)
 
 
@@ -427,6 +430,8 @@ for _function in (sum, prod, min, max, any, all, argmin, argmax, mean, var, std,
     _name = _function.__name__
     for _twin in (_function, getattr(np, _name, _function)):
         FUNCTIONS[id(_twin)] = Reducer(_name)
+for _twin, _name in ((np.amin, "min"), (np.amax, "max"), (builtins.any, "any"), (builtins.all, "all")):
+    FUNCTIONS[id(_twin)] = Reducer(_name)
 for _function in (nansum, nanprod, nanmin, nanmax, nanargmin, nanargmax, nanmean, nanvar, nanstd):
     _name = _function.__name__
     for _twin in (_function, getattr(np, _name)):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import dis
 import functools
+import itertools
 import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ._elementary import STAND_INS
+from ._elementary import STAND_INS, StandIn
 from ._program import Op, Program
 from ._structs import Struct, built
 from ._types import PYTHON_TYPES, Record, Scalar, Type, as_type, describe, element_of, flattened, leaves, nested
@@ -47,12 +49,22 @@ class _Through:
     def __getitem__(self, key: Any) -> Any:
         return self.__getattribute__("__getitem__")(key)
 
+    def __eq__(self, other: object) -> bool:
+        return bool(other == object.__getattribute__(self, "inner"))
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
+    def __hash__(self) -> int:
+        return hash(object.__getattribute__(self, "inner"))
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(code: types.CodeType) -> tuple[str, ...]:
+    """Refuses `is`, for which a stand-in cannot answer as its original would."""
+    for operand, test in itertools.pairwise(dis.get_instructions(code)):
+        if test.opname == "IS_OP" and operand.opname != "LOAD_CONST":
+            line = test.positions and test.positions.lineno
+            raise TypeError(f"{code.co_name} uses `is` on line {line}, which works only with None; write ==")
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return tuple(itertools.chain(code.co_names, *map(_names_in, inner)))
 
 
 def _rebound(function: types.FunctionType) -> types.FunctionType:
@@ -77,11 +89,11 @@ def _stand_in(thing: Any) -> Any:
     if id(thing) in STAND_INS:
         return STAND_INS[id(thing)]
     if isinstance(thing, types.FunctionType) and not thing.__code__.co_filename.startswith(_NOT_THE_CALLERS):
-        return lambda *operands, **options: _rebound(thing)(*operands, **options)
+        return StandIn(thing, lambda *operands, **options: _rebound(thing)(*operands, **options))
     if isinstance(thing, types.MethodType) and (function := _stand_in(thing.__func__)) is not thing.__func__:
-        return types.MethodType(function, _Through(thing.__self__))
+        return StandIn(thing, functools.partial(function, _Through(thing.__self__)))
     if isinstance(thing, functools.partial):
-        return functools.partial(_stand_in(thing.func), *thing.args, **thing.keywords)
+        return StandIn(thing, functools.partial(_stand_in(thing.func), *thing.args, **thing.keywords))
     return _Through(thing) if isinstance(thing, types.ModuleType) else thing
 
 
@@ -107,6 +119,8 @@ def _explore(path: Path, call: Callable[[], Any]) -> Any:
             )
         path.choices, path.taken = choices, {}
         result = _as_tuples(call())
+        if path.refusal:
+            raise path.refusal
         met = list(path.taken)
         for depth in range(len(met) - 1, len(choices) - 1, -1):
             otherwise = from_choices([*choices, *[True] * (depth - len(choices)), False])

@@ -22,6 +22,12 @@ class Path(Graph):
         super().__init__()
         self.choices: list[bool] = []  # Where they run out, the answer is True.
         self.taken: dict[int, bool] = {}  # By condition, in the order met.
+        self.refusal: TypeError | None = None
+
+    def refuse(self, reason: str) -> NoReturn:
+        """It is kept, since the function may catch it."""
+        self.refusal = TypeError(reason)
+        raise self.refusal
 
     def choose(self, condition: int) -> bool:
         op, _, inner, _, _ = self.steps[condition]
@@ -117,7 +123,7 @@ def select(condition: Value, a: Any, b: Any) -> Any:
 
 def subtract(a: Any, b: Any) -> Value:
     if (scalar := common_type(a, b)).kind == "c":
-        return apply(Op.ADD, scalar, a, -b)
+        return apply(Op.ADD, scalar, a, -(convert(b, scalar) if isinstance(b, Value) else complex(b)))
     return apply(Op.SUBTRACT, scalar, a, b, kinds="iuf")
 
 
@@ -159,6 +165,8 @@ def power(base: Any, exponent: Any) -> Value:
 
 def compare(op: Op, a: Any, b: Any) -> Value:
     """As in NumPy, integers compare exactly whatever their types."""
+    if common_type(a, b).kind in "iu":
+        a, b = (convert(each, INT64) if isinstance(each, Value) and each.weak is int else each for each in (a, b))
     scalar = common_type(a, b)
     if scalar.kind == "c" and op == Op.IS_EQUAL:
         return compare(op, a.real, b.real) & compare(op, a.imag, b.imag)
@@ -248,7 +256,7 @@ class Value:
         return self.path.choose(step_for(self.path, self, BOOL))
 
     def _has_no_value(self, *_: object) -> NoReturn:
-        raise TypeError(
+        self.path.refuse(
             "a traced number has no value yet, so cannot be an index, a count or an argument of compiled code"
         )
 
@@ -281,12 +289,12 @@ class Value:
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         if method != "__call__" or options:
-            raise TypeError(f"np.{ufunc.__name__} can only be called, with no keywords")
+            self.path.refuse(f"np.{ufunc.__name__} can only be called, with no keywords")
         return self.__array_function__(ufunc, (), operands, {})
 
     def __array_function__(self, function: Any, types: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if function not in self.numpy_functions:
-            raise TypeError(f"np.{function.__name__} has no form that gives the same bits on every back end")
+            self.path.refuse(f"np.{function.__name__} has no form that gives the same bits on every back end")
         # Otherwise a NumPy scalar on the left would hand the operation straight back.
         traced = (
             Value(self.path, step_for(self.path, each, kind.computed), kind.computed)

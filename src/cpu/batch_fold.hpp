@@ -38,7 +38,7 @@ class batch_fold {
   void lift(const item_batch& items, const pieces& cut, states out);
   void join(int count, states left, int left_step, states right, int right_step, states out);
   /// Gives each piece's state.
-  void fold(const item_batch& items, const pieces& cut, states out);
+  void fold(const item_batch& given, const pieces& cut, states out);
   /// Makes each state that of its prefix of its piece.
   void scan(states all, const pieces& cut);
 

@@ -76,10 +76,12 @@ step_loop* conversion(wf_scalar result, wf_scalar operand) {
 }  // namespace
 
 const opcode_facts& facts_about(wf_opcode opcode) {
+  // NOLINTBEGIN(bugprone-macro-parentheses)
 #define WARPFOLD_STEP(name, operands, kind) \
   {                                         \
     #name, operands, kind<step::name>       \
   }
+  // NOLINTEND(bugprone-macro-parentheses)
   // In the order of wf_opcode.
   static constexpr opcode_facts all[] = {
       {"argument", 0, nullptr},

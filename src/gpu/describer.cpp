@@ -22,7 +22,7 @@ std::string statement(const wf_step& step, size_t number, int left_fields, int& 
     const opcode_facts& facts = facts_about(step.opcode);
     value = std::string("step::") + facts.name + (step.opcode == WF_CONVERT ? "<" + type + ">" : "") + "{}(";
     for (int k = 0; k < facts.operands; ++k) value += (k == 0 ? "v" : ", v") + to_string(step.operands[k]);
-    value += ")";
+    value += ')';
   }
   return "    const " + type + " v" + to_string(number) + " = " + value + ";\n";
 }

@@ -24,8 +24,8 @@ void check_unlocked(const Work& work) {
 
 /// Python holds addresses and streams as ints.
 inline void* as_pointer(std::uintptr_t address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 /// The host is device -1. Work there stops for Ctrl-C.
 inline wf_where place(int device, void* stream, int threads, bool checks) {

@@ -232,4 +232,13 @@ TEST(OneCall, TakesLibcudacxxsStreamsAndResources) {
 }
 #endif
 
+TEST(OneCall, WritesArgMinsDocumentedResultForNoItems) {
+  const buffer<float> x = {1};
+  const buffer<float> out = {7};
+  const buffer<int64_t> place = {7};
+  check(algo::DeviceReduce::ArgMin(x.data(), out.data(), place.data(), 0));
+  EXPECT_EQ(out.read(0), std::numeric_limits<float>::max());
+  EXPECT_EQ(place.read(0), 1);
+}
+
 }  // namespace

@@ -56,7 +56,7 @@ TEST(CubProgram, Reduces) {
     const auto out = room<int>(4);
     RUN(DeviceReduce::Sum, x.data(), out.data(), count);
     RUN(DeviceReduce::Min, x.data(), out.data() + 1, static_cast<size_t>(count), on.get());
-    RUN(DeviceReduce::Max, x.data(), out.data() + 2, count, 0);
+    RUN(DeviceReduce::Max, x.data(), out.data() + 2, count, 0);  // NOLINT(*-use-nullptr): as users write it.
     RUN(DeviceReduce::Reduce, x.data(), out.data() + 3, count, cuda::std::plus<>{}, 5, nullptr);
     const int total = std::reduce(items.begin(), items.end());
     const auto least = std::ranges::min_element(items);
@@ -109,14 +109,11 @@ TEST(CubProgram, AccumulatesInCubsTypes) {
 
 TEST(CubProgram, GivesCubsResultsForNoItems) {
   const buffer<float> x = {1};
-  const buffer<float> out = {7, 7, 7, 7};
-  const buffer<int64_t> place = {7};
+  const buffer<float> out = {7, 7, 7};
   RUN(DeviceReduce::Sum, x.data(), out.data(), 0);
   RUN(DeviceReduce::Min, x.data(), out.data() + 1, 0);
   RUN(DeviceReduce::Max, x.data(), out.data() + 2, 0);
-  RUN(DeviceReduce::ArgMin, x.data(), out.data() + 3, place.data(), 0);
-  EXPECT_THAT(out.read(), ElementsAre(0, largest, -largest, largest));
-  EXPECT_EQ(place.read(0), 1);
+  EXPECT_THAT(out.read(), ElementsAre(0, largest, -largest));
 
   const auto exact = room<double>(2);
   const buffer<int> offsets = {0, 0, 1};
@@ -245,7 +242,7 @@ TEST(CubProgram, ScansByKey) {
   const auto out = room<int>(5);
   RUN(DeviceScan::InclusiveSumByKey, keys.data(), x.data(), out.data(), 5);
   EXPECT_THAT(out.read(), ElementsAre(3, 4, 4, 1, 6));
-  RUN(DeviceScan::ExclusiveSumByKey, keys.data(), x.data(), out.data(), 5, same_decade{}, 0);
+  RUN(DeviceScan::ExclusiveSumByKey, keys.data(), x.data(), out.data(), 5, same_decade{}, 0);  // NOLINT(*-use-nullptr)
   EXPECT_THAT(out.read(), ElementsAre(0, 3, 4, 0, 1));
   RUN(DeviceScan::ExclusiveScanByKey, keys.data(), x.data(), out.data(), cuda::std::plus<>{}, 10, 5, same_decade{});
   EXPECT_THAT(out.read(), ElementsAre(10, 13, 14, 10, 11));

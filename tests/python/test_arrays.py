@@ -180,3 +180,8 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_work():
         wf.sum(wf.iota(2**50))  # It would take days.
     other.join()
     assert wf.sum(wf.iota(4)) == 6
+
+
+def test_an_arrow_result_can_be_an_init():
+    total = wf.sum(pytest.importorskip("pyarrow").array([1, 2]))
+    assert wf.sum([4], initial=total) == 7

@@ -57,7 +57,7 @@ def test_is_refused(place, call, error, text):
     "x", [["a"], [None], [2**70], np.zeros(2, "g"), np.zeros(2, "M8[s]"), np.zeros(2, [("a", "O")]), {1, 2}]
 )
 def test_an_unsupported_dtype_is_named(x):
-    with pytest.raises(TypeError, match=r"dtype \w+.* is not supported"):
+    with pytest.raises(TypeError, match=r"dtype \w+.* is not supported|a set is not an array"):
         wf.sum(x)
 
 
@@ -86,3 +86,16 @@ def test_limits_are_named():
         wf.sum(np.zeros((3,) * 10)[(slice(2),) * 10])
     with pytest.raises(ValueError, match="the limit is 32"):
         wf.sum(np.zeros((1,) * 33))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: wf.dot([1, 2, 3], [2]), r"\(3,\) and \(1,\), which differ"),
+        (lambda: wf.sum(x for x in [1]), "a generator is not an array"),
+        (lambda: wf.reduce(wf.zip([1], [2]), lambda p, q: p + q), "one by one"),
+    ],
+)
+def test_a_slip_is_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

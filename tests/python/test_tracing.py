@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import types
 from fractions import Fraction
 
 import numpy as np
@@ -297,3 +298,57 @@ def test_what_cannot_be_traced_is_named_with_its_line(op, reason):
     with pytest.raises(wf.TraceError, match=r"test_tracing\.py, line \d+.*What works: arithmetic") as refusal:
         wf.reduce([1, 2, 3], op)
     refusal.match(reason)
+
+
+def square(x):
+    return x * x
+
+
+SETTINGS = types.SimpleNamespace(act=square, kind=np.float32, op=max)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * x if SETTINGS.act == square else x,
+        lambda x: x * x if SETTINGS.kind == np.float32 and SETTINGS.op in {max, min} else x,
+        lambda x: x * x if SETTINGS.act is not None and square.__name__ == "square" else x,
+        lambda x: x * x if isinstance(x, float) and isinstance(x, np.floating) and np.isscalar(x) else x,
+        lambda x: x if isinstance(x, (int, np.float32)) else x * x,
+    ],
+)
+def test_tests_of_plain_objects_take_the_branch_that_python_takes(function):
+    assert wf.sum(wf.transform(np.array([2.0, 3.0]), function)) == 13
+
+
+def test_identity_is_refused():
+    with pytest.raises(wf.TraceError, match=r"`is` on line \d+.*write =="):
+        wf.sum(wf.transform([2.0], lambda x: x * x if SETTINGS.act is square else x))
+
+
+@pytest.mark.parametrize("sine", [math.sin, np.sin])
+def test_a_refusal_cannot_be_swallowed(sine):
+    def careful(x):
+        try:
+            return sine(x)
+        except Exception:
+            return 0.0
+
+    with pytest.raises(wf.TraceError, match="return sine"):
+        wf.sum(wf.transform([2.0], careful))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v, k: int(v) > k,
+        lambda v, k: min(int(v), k),
+        lambda v, k: k == int(k) + 256,
+        lambda v, k: (300 if v else 0) > k,
+        lambda v, k: v * 1j - k,
+        lambda v, k: v * 1j - np.uint8(1) - (k > 0),
+    ],
+)
+def test_a_narrow_operand_wraps_nothing_else(place, function):
+    v, k = np.array([300.0]), np.array([100], "u1")
+    assert place.read(wf.sum(wf.transform(wf.zip(place(v), place(k)), function))) == function(v[0], k[0])

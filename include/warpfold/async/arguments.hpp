@@ -62,7 +62,7 @@ auto start_reduce(const Where& where, const View& input, Out& destination, const
   if constexpr (!can_fold<Where, View, fold, View::counted_late || may_be_absent<typename View::item>>()) {
     return misuse{};
   } else {
-    const auto out = as_output(call, destination, 1);
+    const auto out = as_output(call, destination, 1);  // NOLINT(*-qualified-auto): not always a pointer.
     if (!fold::has_empty && item_count(input) == 0) throw_no_result(call);
     constexpr bool writable = [] {
       if constexpr (into) return can_write<plain_t<decltype(out)>, typename fold::result>();

@@ -66,7 +66,7 @@ class event {
 
   /// Whether `wait` would return, or throw, at once.
   [[nodiscard]] bool ready() const {
-    for (const detail::stake& each : checked("ready")) {  // NOLINT(*-use-anyofallof): <algorithm> is slow to compile.
+    for (const detail::stake& each : checked("ready")) {
       if (!each.what->ready()) return false;
     }
     return true;

@@ -90,7 +90,7 @@ class marks {
   /// Newest first: one question, which takes a microsecond, then settles all that came before on that stream.
   void reclaim() {
     const mark* passed = nullptr;
-    for (auto each = recorded_.rbegin(); each != recorded_.rend(); ++each) {
+    for (auto each = recorded_.rbegin(); each != recorded_.rend(); ++each) {  // NOLINT(*-loop-convert)
       mark& old = **each;
       if (passed != nullptr && passed->stream_id == old.stream_id) old.set_succeeded(true);
       if (!old.ready() || !old.succeeded()) continue;

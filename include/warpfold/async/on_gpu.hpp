@@ -165,7 +165,7 @@ auto start_reduce_on_gpu(const char* call, const Where& where, const View& input
       return detail::bind<typename View::item>(device_value(work.borrow(init)), op);
     else return detail::bind<typename View::item>(init, op);
   }();
-  const auto target = [&] {
+  const auto target = [&] {  // NOLINT(*-qualified-auto): not always a pointer.
     using held = slot<result>;
     if constexpr (same<Out, none>)
       return future_output<result>{static_cast<held*>(work.own()->on_device), static_cast<held*>(work.own()->on_host)};

@@ -54,7 +54,7 @@ auto chosen_backend() {
     return cpu{};
   } else {
 #if WARPFOLD_HAS_GPU
-    return gpu<>{PerThread ? cudaStreamPerThread : cudaStreamLegacy};
+    return gpu<>{PerThread ? cudaStreamPerThread : cudaStreamLegacy};  // NOLINT(*-branch-clone)
 #else
     static_assert(in != device && out != device, "warpfold: device iterators need a file that is compiled by nvcc");
     return cpu{};

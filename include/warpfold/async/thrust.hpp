@@ -26,11 +26,13 @@ template <class Iterator>
   requires requires { typename THRUST_NS_QUALIFIER::iterator_system<Iterator>::type; } && (!std::is_pointer_v<Iterator>)
 inline constexpr memory_system system_of<Iterator> = [] {
   using system = typename THRUST_NS_QUALIFIER::iterator_system<Iterator>::type;
-  if constexpr (same<system, THRUST_NS_QUALIFIER::any_system_tag>)
+  if constexpr (same<system, THRUST_NS_QUALIFIER::any_system_tag>) {
     return THRUST_DEVICE_SYSTEM == THRUST_DEVICE_SYSTEM_CUDA ? memory_system::any : memory_system::host;
-  else if constexpr (thrust_cuda<system>) return memory_system::device;
-  else if constexpr (thrust_cpu<system> || !from_thrust<Iterator>) return memory_system::host;
-  else return memory_system::unknown;
+  } else if constexpr (thrust_cuda<system>) {
+    return memory_system::device;
+  } else {
+    return thrust_cpu<system> || !from_thrust<Iterator> ? memory_system::host : memory_system::unknown;
+  }
 }();
 
 template <thrust_cpu Policy>
@@ -112,7 +114,7 @@ template <thrust_cuda Policy>
   requires(!thrust_cpu<Policy>)
 struct foreign_policy<Policy> {
   static auto backend_of(Policy policy) {
-    const cudaStream_t stream = get_stream(policy);  // Thrust's customisation point.
+    cudaStream_t stream = get_stream(policy);  // Thrust's customisation point.
     if constexpr (requires { policy.get_allocator(); }) return gpu{stream, policy_memory<Policy>(policy, stream)};
     else return gpu<>{stream};
   }

@@ -168,6 +168,7 @@ template <detail::floating T>
   if (x != x) return x;
   const detail::exp_parts<T> parts(detail::lesser(detail::greater(x, -limit), limit));
   const auto power = [](int twos) {
+    // NOLINTNEXTLINE(*-misplaced-widening-cast): an exponent is small.
     const auto biased = static_cast<detail::bits_t<T>>(twos + detail::float_format<T>::bias);
     return detail::bit_cast<T>(biased << detail::exp_parts<T>::fraction_bits);
   };
