@@ -271,10 +271,11 @@ typedef struct wf_where {
   int (*interrupted)(void* context); /* Asked now and then, on the calling thread. Anything but 0 stops the run. */
   void* context;
 
-  int device;    /* On the GPU: the one that `stream` belongs to. */
-  void* stream;  /* A cudaStream_t. Null is the legacy default stream. */
-  bool check;    /* First waits to find bad offsets and indices, as the CPU always does. Ignored under capture. */
-  void* scratch; /* In place of the library's pool. It may be dirty and misaligned. */
+  int device;     /* On the GPU: the one that `stream` belongs to. */
+  void* stream;   /* A cudaStream_t. Null is the legacy default stream. */
+  bool check;     /* First waits to find bad offsets and indices, as the CPU always does. Ignored under capture. */
+  bool reachable; /* The caller knows that the GPU can reach every address, so the driver is not asked. */
+  void* scratch;  /* In place of the library's pool. It may be dirty and misaligned. */
   size_t scratch_bytes;
 } wf_where;
 

@@ -63,7 +63,7 @@ class Torch(Library):
         if self.exchange_api is None or math.prod(shape) > 1024 or like.owner.is_complex():
             return super().shortcut(plan, like, result, shape, axes)
         model = self.empty(shape, result, like.device)[0]
-        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model)
+        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model).run
 
     def first_rows(self, made: Any, rows: int) -> Any:
         return made[:rows].clone()

@@ -53,7 +53,7 @@ class TensorCall:
         model: Any,
         /,
     ) -> None: ...
-    def __call__(self, tensor: Any, threads: int, /) -> Any:
+    def run(self, tensor: Any, threads: int, /) -> Any:
         """None if the tensor differs in dtype, shape or device, or is anything but plain."""
 
 class Memory:

@@ -98,7 +98,7 @@ def _warn(name: str, length: int, ddof: int) -> None:
 
 _shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 # These check for themselves that an array is for them, which is quicker than its signature.
-_latest: dict[tuple[Any, ...], Shortcut] = {}
+_latest: dict[object, Shortcut] = {}
 
 
 def reduction(
@@ -124,14 +124,15 @@ def reduction(
         and stream is None
         and (axis is None or type(axis) is int)
     ):
-        options = (name, type(x), axis, keepdims, exact, ddof, skip_nan)
+        is_plain = axis is None and not (keepdims or exact or ddof or skip_nan)
+        options = name if is_plain else (name, axis, keepdims, exact, ddof, skip_nan)
         if (latest := _latest.get(options)) and (made := latest(x, Settings.threads)) is not None:
             return made
         library = library_for(type(x))  # type: ignore[arg-type]
         if library is not None and (signature := library.signature(x)):
-            key = (options, signature)
+            key = (options, type(x), signature)
             if known := _shortcuts.get(key):
-                if isinstance(known, _native.TensorCall):
+                if isinstance(getattr(known, "__self__", None), _native.TensorCall):
                     _latest[options] = known
                 if (made := known(x, Settings.threads)) is not None:
                     return made

@@ -114,7 +114,9 @@ void check_places(const bound_call& call, const on_device& device, wf_where wher
 void run_on_gpu(const bound_call& call, const wf_where& where) {
   const on_device device(call.code.call, where);
   const any_site site(call.code.call, where, nullptr);
-  call.check_memory(std::cref(site.call()));
+  call.check_memory([&](const void* address, const char* role) {
+    if (!where.reachable) site.call()(address, role);
+  });
   const prepared made = prepare(call, {device.architecture()});
   made.code->load(call.code.call);
   if (where.check && !site.call().capturing()) check_places(call, device, where);

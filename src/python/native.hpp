@@ -33,7 +33,7 @@ inline wf_where place(int device, void* stream, int threads, bool checks) {
     const nb::gil_scoped_acquire locked;
     return PyErr_CheckSignals();
   };
-  return {device >= 0, threads, signalled, nullptr, device, stream, checks, nullptr, 0};
+  return {device >= 0, threads, signalled, nullptr, device, stream, checks, false, nullptr, 0};
 }
 
 const wf_plan* plan_in(nb::handle given);

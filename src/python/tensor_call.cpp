@@ -21,6 +21,7 @@ class tensor_call {
         owner_(std::move(plan)),
         make_like_(std::move(make_like)),
         model_(std::move(model)),
+        kind_(nb::borrow(example.type())),
         api_(&exchange_api_in(api)),
         example_(described(example)),
         shape_(example_.shape, example_.shape + example_.ndim),
@@ -29,7 +30,9 @@ class tensor_call {
     results_ = std::accumulate(result.shape, result.shape + result.ndim, int64_t{1}, std::multiplies<>{});
   }
 
-  nb::object operator()(nb::handle tensor, int threads) const {
+  /// None if `tensor` is not like the example.
+  [[nodiscard]] nb::object run(nb::handle tensor, int threads) const {
+    if (!tensor.type().is(kind_)) return nb::none();
     dltensor from;
     if (api_->describe(tensor.ptr(), &from) != 0) return PyErr_Clear(), nb::none();
     if (from.dtype != example_.dtype || from.device.device_type != example_.device.device_type ||
@@ -47,7 +50,8 @@ class tensor_call {
         &input,  1, &output, 1,      axes_.empty() ? nullptr : axes_.data(), static_cast<int>(axes_.size()),
         nullptr, 0, nullptr, nullptr};
     const int device = from.device.device_type == cuda_device ? from.device.device_id : -1;
-    const wf_where where = place(device, device < 0 ? nullptr : current_stream(*api_, device), threads, false);
+    wf_where where = place(device, device < 0 ? nullptr : current_stream(*api_, device), threads, false);
+    where.reachable = true;
     check_unlocked([&] { return wf_plan_run(plan_, &where, &arguments); });
     return out;
   }
@@ -62,7 +66,7 @@ class tensor_call {
   }
 
   const wf_plan* plan_;
-  nb::object owner_, make_like_, model_;
+  nb::object owner_, make_like_, model_, kind_;
   nb::object requires_grad_ = nb::steal(PyUnicode_InternFromString("requires_grad"));
   nb::object is_neg_ = nb::steal(PyUnicode_InternFromString("is_neg"));
   const exchange_api* api_;
@@ -78,7 +82,7 @@ void define_tensor_calls(nb::module_& module) {
   nb::class_<tensor_call>(module, "TensorCall")
       .def(nb::init<nb::object, std::optional<std::vector<int64_t>>, nb::handle, nb::handle, nb::object, nb::object>(),
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
-      .def("__call__", &tensor_call::operator());
+      .def("run", &tensor_call::run, nb::arg().none(), nb::arg());
 }
 
 }  // namespace warpfold::python
