@@ -39,7 +39,7 @@ test: wheel
 	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
-	$(VENV)/pytest -n $(JOBS)
+	$(VENV)/pytest -n $(JOBS) --dist worksteal
 
 test-gpu: wheel
 	@tools/install libgmock-dev pkg-config

@@ -113,7 +113,7 @@ TEST(Futures, OrderTheOtherAlgorithmsToo) {
   EXPECT_EQ(x.read(999), 1000);
 }
 
-TEST(Futures, PassOnTheFirstFailureOfWhatTheyFollow) {
+TEST(Futures, PassOnTheFirstFailureOfWhatTheyFollowWithoutWaiting) {
   const buffer<int> x = {1, 2, 3};
   latch door;
   const auto first = failing_after(door.opened(), "first");
