@@ -93,8 +93,11 @@ const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold) {
 }
 
 wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments) {
-  return guarded(__func__, {plan, where, arguments},
-                 [&] { (where->gpu ? rt::run_on_gpu : rt::run_on_cpu)({plan->checked, *arguments}, *where); });
+  return guarded(__func__, {plan, where, arguments}, [&] {
+    rt::bound_call call(plan->checked, *arguments);
+    if (where->gpu) rt::run_on_gpu(call, *where);
+    else rt::run_on_cpu(call, *where);
+  });
 }
 
 wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes) {

@@ -5,7 +5,7 @@
 
 namespace warpfold::detail::runtime {
 
-void run_on_cpu(const bound_call& call, const wf_where& where);
+void run_on_cpu(bound_call& call, const wf_where& where);
 
 void run_on_gpu(const bound_call& call, const wf_where& where);
 size_t measure_on_gpu(const bound_call& call, const wf_where& where);

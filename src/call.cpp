@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <warpfold/backend.hpp>
+#include <warpfold/host/bad_places.hpp>
 #include <warpfold/strided.hpp>
 
 namespace warpfold::detail::runtime {
@@ -21,6 +22,11 @@ void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
   terminal.reach = reach.length;
   terminal.items = items_over(shape, terminal.all_axes());
   terminal.is_packed = (shape.size() == 1 && strides[0] == 1) || terminal.places.is_packed();
+
+  terminal.count = array.count;
+  if (terminal.tree->counted_late && shape.size() != 1)
+    throw invalid_argument(call,
+                           "an array with a count has the shape " + detail::to_text(shape) + "; give it one axis");
 
   const auto start = static_cast<int64_t>(static_cast<uint64_t>(array.offset) + reach.begin);
   const bool is_array = terminal.tree->kind == WF_ARRAY;
@@ -80,7 +86,24 @@ void list_regions(std::vector<region>& all, const bound_view& view, const char* 
   } else if (tree.kind == WF_BITMAP && view.lowest != nullptr) {
     all.push_back({{{divide_up(view.first + view.reach, 8)}, view.lowest}, 1, role});
   }
+  if (tree.count_type != WF_DEFAULT_TYPE) {
+    const int bytes = bytes_of(tree.count_type);
+    all.push_back({{{bytes}, static_cast<const char*>(view.count)}, bytes, "the count"});
+  }
   for (const bound_view& part : view.parts) list_regions(all, part, role, in_order && tree.kind != WF_GATHER);
+}
+
+void cut_to_count(const char* call, bound_view& view) {
+  for (bound_view& part : view.parts) cut_to_count(call, part);
+  for (const bound_view& part : std::span(view.parts).subspan(view.tree->kind == WF_GATHER ? 1 : 0))
+    view.items = lesser(view.items, part.items);
+  if (view.tree->count_type == WF_DEFAULT_TYPE) return;
+  const int64_t wanted = with_scalar(view.tree->count_type, [&]<class T>(type_is<T> /*count*/) -> int64_t {
+    if constexpr (integer<T>) return static_cast<int64_t>(*static_cast<const T*>(view.count));
+    else return 0;
+  });
+  check_late_count(call, wanted, view.items);
+  view.items = wanted;
 }
 
 }  // namespace
@@ -114,6 +137,17 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
   if (code.algorithm == WF_REDUCE) arrange_reduce();
   else if (code.algorithm == WF_SCAN) arrange_scan();
   else arrange_rows();
+  if (cuts == cut::whole) even = {1, length};
+  if (code.input.counted_late && (input.places.shape.size() != 1 || cuts == cut::even))
+    throw invalid_argument(call, "an input with a count must have one axis, and the call must run along it");
+}
+
+void bound_call::read_counts() {
+  cut_to_count(code.call, input);
+  if (guide) cut_to_count(code.call, *guide);
+  if (ends) cut_to_count(code.call, *ends);
+  if (code.input.counted_late) length = input.size();
+  if (code.has_keys()) length = lesser(length, guide->size());
   if (cuts == cut::whole) even = {1, length};
 }
 

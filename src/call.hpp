@@ -19,6 +19,7 @@ struct bound_view {
   bool is_packed = true;         // Of a terminal.
   const char* lowest = nullptr;  // An array's first item in memory, or the byte of a bitmap's.
   int64_t first = 0;             // An iota's least number, or a bitmap's first bit in that byte.
+  const void* count = nullptr;
   std::vector<bound_view> parts;
 
   [[nodiscard]] bool is_terminal() const { return tree->kind < WF_ZIP || tree->kind == WF_GATHER; }
@@ -59,6 +60,9 @@ struct bound_call {
 
   /// Refuses null, misaligned and overlapping memory, and calls `reachable(address, role)` for each array.
   void check_memory(const std::function<void(const void*, const char*)>& reachable) const;
+
+  /// For the CPU: cuts each view to its counts, which it checks.
+  void read_counts();
 
   /// Calls `use(gather)` for each gather in any argument.
   void for_each_gather(const std::function<void(const bound_view&)>& use) const;

@@ -30,6 +30,8 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
     made.element =
         made.kind == WF_ARRAY ? type(call, given->type, role) : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
     made.fields = made.element.field_types();
+    made.counted_late = given->count_type != WF_DEFAULT_TYPE;
+    if (made.counted_late) made.count_type = checked_enum(call, given->count_type, WF_INT8, WF_UINT64, "count's type");
     return made;
   }
 
@@ -42,6 +44,7 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
     const view_tree& part = made.parts.emplace_back(checked_view(owner, &each, role, depth + 1));
     made.has_mask |= part.has_mask;
     made.has_gather |= part.has_gather;
+    made.counted_late |= part.counted_late;
     if (made.kind == WF_ZIP || made.parts.size() == 1)
       made.fields.insert(made.fields.end(), part.fields.begin(), part.fields.end());
   }
@@ -55,6 +58,7 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
   } else if (made.kind == WF_GATHER) {
     require_integers(call, made.parts[1], "a gather's indices", false);
     made.has_gather = true;
+    made.counted_late = made.parts[1].counted_late;
   } else if (made.kind == WF_MASKED) {
     require_integers(call, made.parts[1], "a mask", true);
     made.has_mask = true;
@@ -153,6 +157,13 @@ void settle_known(const char* call, const view_tree& input, const wf_fold& given
   part.result = result_of(part.kind, accumulator);
 }
 
+/// The inputs of a function of two values.
+scalars twice(const scalars& fields) {
+  scalars both = fields;
+  both.insert(both.end(), fields.begin(), fields.end());
+  return both;
+}
+
 bool is_identifier(const std::string& name) {
   constexpr const char* allowed = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
   return !name.empty() && name.find_first_not_of(allowed) == std::string::npos && name[0] > '9';
@@ -170,9 +181,7 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
                        "items of " + to_text(input.fields) + " do not convert to an accumulator of " + to_text(fields));
 
   if (given.function.step_count != 0) {
-    scalars both = fields;
-    both.insert(both.end(), fields.begin(), fields.end());
-    part.steps = function(call, given.function, both);
+    part.steps = function(call, given.function, twice(fields));
     if (part.steps.result_types() != fields) {
       throw invalid_type(call, "the operator gives " + to_text(part.steps.result_types()) +
                                    ", but the accumulator is " + to_text(fields));
@@ -192,30 +201,40 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
   }
 }
 
-fold_part checked_fold(const plan& owner, const wf_fold& given, bool alone) {
+fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold& given, bool alone) {
   const char* const call = owner.call;
   fold_part part;
   part.kind = checked_enum(call, given.kind, WF_CUSTOM, WF_EXACT_DOT, "wf_fold_kind");
   part.has_init = given.has_init || given.init_on_device;
   part.init_on_device = given.init_on_device;
   part.has_fallback = given.has_empty;
-  part.skip_nan = given.skip_nan && !std::ranges::all_of(owner.input.fields, is_integer);
+  part.skip_nan = given.skip_nan && !std::ranges::all_of(input.fields, is_integer);
   part.ddof = given.ddof;
-  if (part.skip_nan && holds_struct(owner.input))
+  if (part.skip_nan && holds_struct(input))
     throw invalid_type(call, "skip_nan takes numbers, or a zip of them, and not structs");
-  if (part.kind == WF_CUSTOM) settle_custom(call, owner.input, given, part);
-  else settle_known(call, owner.input, given, part);
+  if (part.kind == WF_CUSTOM) settle_custom(call, input, given, part);
+  else settle_known(call, input, given, part);
 
   if (part.has_init && !(part.is_operator() && alone)) {
     throw invalid_type(call, std::string(alone ? name_of(part.kind) : "a tuple of folds") +
                                  " takes no init; for the result of no items, give an empty result");
   }
-  if (!part.has_empty() && (part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.exclusive)) {
+  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.exclusive ||
+                            (owner.algorithm == WF_REDUCE && owner.input.counted_late);
+  if (may_be_empty && !part.has_empty()) {
     throw invalid_type(call,
-                       "a segment, a mask or an exclusive scan may leave no item, and this operator has no result "
-                       "for that; give an init, or an empty result");
+                       "a segment, a mask, a count or an exclusive scan may leave no item, and this operator has no "
+                       "result for that; give an init, or an empty result");
   }
   return part;
+}
+
+function checked_comparison(const char* call, const wf_function& given, const scalars& key) {
+  function equal(call, given, twice(key));
+  if (equal.result_types() != scalars{WF_BOOL})
+    throw invalid_type(call,
+                       "the comparison of keys gives " + to_text(equal.result_types()) + ", but must give a bool");
+  return equal;
 }
 
 /// The outputs for some fields: the next of those `given`, or with none `defaults`.
@@ -272,10 +291,16 @@ plan::plan(const wf_spec& spec)
     if (has_segments()) require_integers(call, **list, "the offsets", false);
   }
 
+  if (has_keys() && spec.equal.step_count != 0) equal = checked_comparison(call, spec.equal, guide->fields);
+  constant_count = greater(constant_count, equal.constant_count());
+
   const auto given = checked_list(call, spec.folds, spec.fold_count == 0 ? 1 : spec.fold_count, most_parts, "folds");
+  if (spec.each && (spec.input->kind != WF_ZIP || spec.input->part_count != std::ssize(given)))
+    throw invalid_type(call, "each takes a zip, and one fold for each of its parts; mask the parts, not the zip");
+  each = spec.each && given.size() > 1;
   std::vector<type> results;
-  for (const wf_fold& each : given) {
-    const fold_part& part = folds.emplace_back(checked_fold(*this, each, given.size() == 1));
+  for (const wf_fold& fold : given) {
+    const fold_part& part = folds.emplace_back(checked_fold(*this, input_of(folds.size()), fold, given.size() == 1));
     constant_count = greater(constant_count, part.steps.constant_count());
     add_default_outputs(results, part.result.field_types(), part.kind == WF_CUSTOM ? &part.result : nullptr);
   }

@@ -16,6 +16,8 @@ struct view_tree {
   function transform;
   bool has_mask = false;
   bool has_gather = false;
+  wf_scalar count_type = WF_DEFAULT_TYPE;
+  bool counted_late = false;  // As in C++.
 
   /// The item's type if it is one of the caller's structs, and else null.
   [[nodiscard]] const type* whole_struct() const;
@@ -53,12 +55,17 @@ struct plan {
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
   [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
 
+  /// What fold number `fold` sees of the input.
+  [[nodiscard]] const view_tree& input_of(size_t fold) const { return each ? input.parts[fold] : input; }
+
   wf_algorithm algorithm;
   bool exclusive;
+  bool each = false;
   const char* call;  // For messages.
   int array_count = 0, constant_count = 0;
   view_tree input;
   std::optional<view_tree> guide, ends;
+  function equal;  // Of keys. It has no steps for ==.
   std::vector<fold_part> folds;
 
   /// Those from `first_result` up to `end_result` are for the results. Before them are the keys', and after, the

@@ -137,6 +137,8 @@ typedef struct wf_view {
   const struct wf_view* parts;
   int part_count;
   wf_function function;
+  wf_scalar
+      count_type; /* If given, an integer type: the array has one axis, and only its first `*count` items count. */
 } wf_view;
 
 /* Item (i, j, ...) is at `offset + i * strides[0] + j * strides[1] + ...`, counted in items from `data`. */
@@ -147,6 +149,7 @@ typedef struct wf_array {
   const int64_t* strides; /* With none, it is row-major with no gaps. */
   int rank;               /* Up to 32. */
   int64_t offset;
+  const void* count; /* For a view with a `count_type`. It is read where and when the work runs. The GPU clamps it. */
 } wf_array;
 
 /* ---- What to compute ---- */
@@ -229,6 +232,8 @@ typedef struct wf_spec {
    */
   const wf_type* outputs;
   int output_count;
+  bool each;         /* The input is a zip with one part for each fold, which sees only that part. */
+  wf_function equal; /* By key, in place of ==: a bool, from a key's fields and then those of the next key. */
 } wf_spec;
 
 typedef struct wf_plan wf_plan;

@@ -33,9 +33,12 @@ def reduced_shape(shape: Shape, axes: Shape | None, keepdims: bool = False) -> S
     return tuple(extent if keep else 1 for extent, keep in zip(shape, kept, strict=True) if keep or keepdims)
 
 
-def input_of(x: Any, where: Any, stream: int | None) -> Node:
-    node = node_of(x, stream)
+def masked_by(node: Node, where: Any, stream: int | None) -> Node:
     return node if where is None or where is True else mask(node, node_of(where, stream))
+
+
+def input_of(x: Any, where: Any, stream: int | None) -> Node:
+    return masked_by(node_of(x, stream), where, stream)
 
 
 class Request:
@@ -244,25 +247,15 @@ def scan(
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
-    if offsets is None:
-        request = Request(
-            Algorithm.SCAN, [node], op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), check=check
-        )
-        return request.run(node.shape if axes else (math.prod(node.shape),), out, item_for_item=True)
-    if axes not in (None, (0,)):
-        raise ValueError(f"warpfold: offsets cut the first axis, but axis is {axis}; move that axis to the front")
+    algorithm, views, shape = Algorithm.SCAN, [node], node.shape if axes else (math.prod(node.shape),)
+    if offsets is not None:
+        if axes not in (None, (0,)):
+            raise ValueError(f"warpfold: offsets cut the first axis, but axis is {axis}; move that axis to the front")
+        algorithm, views, shape = Algorithm.SEGMENTED_SCAN, [node, *_segments(offsets, handle)[0]], node.shape
     request = Request(
-        Algorithm.SEGMENTED_SCAN,
-        [node, *_segments(offsets, handle)[0]],
-        op,
-        init,
-        dtype,
-        empty,
-        handle,
-        exclusive=bool(exclusive),
-        check=check,
+        algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), check=check
     )
-    return request.run(node.shape, out, item_for_item=True)
+    return request.run(shape, out, item_for_item=True)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _views
 from ._algorithms import Axis
 from ._folds import FUNCTIONS
 from ._reductions import accumulation, reduction
+from ._views import Node, View, node_of, zipped
 from .reducers import Reducer, SkipNan
 
 
@@ -359,12 +359,17 @@ def dot(
 
     It is no matrix product, so arrays of several axes need `axis`. With that they are broadcast together.
     """
-    pairs = _views.zip(a, b)
-    if axis is None and len(shape := pairs.shape) > 1:
-        raise ValueError(f"warpfold: dot of the shape {shape} is no matrix product; say which axes to sum, with axis=")
-    if axis is None and (left := _views.zip(a).shape) != (right := _views.zip(b).shape):
-        raise ValueError(f"warpfold: dot of the shapes {left} and {right}, which differ; to broadcast them, pass axis=")
-    return reduction("dot", pairs, axis, dtype, keepdims, None, where, out, stream, exact)
+
+    def pairs(handle: int | None) -> Node:
+        left, right = node_of(a, handle), node_of(b, handle)
+        if axis is None and (left.shape != right.shape or len(left.shape) > 1):
+            raise ValueError(
+                f"warpfold: dot of the shapes {left.shape} and {right.shape} is no matrix product; "
+                "to sum over some axes, or to broadcast, pass axis="
+            )
+        return zipped(left, right)
+
+    return reduction("dot", View(pairs), axis, dtype, keepdims, None, where, out, stream, exact)
 
 
 def cumsum(

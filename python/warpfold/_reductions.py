@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._algorithms import Axis, axes_of, input_of, reduced_shape
+from ._algorithms import Axis, axes_of, input_of, masked_by, reduced_shape
 from ._arrays import HOST, Shape, Shortcut
 from ._call import Algorithm, Call, Output, Run, Settings, output_into
 from ._folds import Fold, init_of, packed_init
 from ._libraries import library_for, stream_handle
-from ._types import BOOL, INT64, Scalar, as_type, describe, pack
-from ._views import Node, mapped, mask, node_of, zipped
+from ._types import BOOL, INT64, Scalar, as_type, describe, is_number, pack
+from ._views import Node, mapped, node_of, zipped
 from .reducers import Reducer
 
 _EXTREMES = ("min", "max", "argmin", "argmax")
@@ -74,6 +74,14 @@ def _fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial:
         node = _converted(node, named)
     fold = Fold(name, result.computed, init=packed_init(initial, result.computed))
     return node, fold, INT64 if name.startswith("arg") else result.real if name == "norm" else result
+
+
+def _output_for(fold: Fold, result: Scalar, shape: Shape, out: Any, stream: int | None) -> Output:
+    """An exact sum is then rounded straight to its type."""
+    output = Output(result, shape) if out is None else output_into(out, result, shape, stream)
+    if fold.name.startswith("exact") and isinstance(output.element, Scalar) and output.element.kind == "f":
+        fold.accumulator = output.element
+    return output
 
 
 def _refuse_absent(name: str, node: Node, axes: Shape | None, skip_nan: bool, stream: int | None) -> None:
@@ -139,22 +147,23 @@ def reduction(
 
     handle = stream_handle(stream)
     given = node_of(x, handle)
-    node, fold, result = _fold_for(name, given, _named_type(dtype), exact, init_of(initial, handle))
-    has_where = where is not None and where is not True
-    if has_where:
-        node = mask(node, node_of(where, handle))
+    initial = init_of(initial, handle)
+    # NumPy's nanmin and nanmax skip this NaN too.
+    is_skipped = skip_nan and name in _EXTREMES and is_number(initial) and initial != initial
+    is_skipped = is_skipped and _number_type(name, given).kind == "f"
+    unmasked, fold, result = _fold_for(name, given, _named_type(dtype), exact, None if is_skipped else initial)
+    node = masked_by(unmasked, where, handle)
+    has_where = node is not unmasked
     fold.skip_nan, fold.ddof = skip_nan, Reducer("var")(ddof).ddof
     axes = axes_of(axis, len(node.shape))
     shape = reduced_shape(node.shape, axes, keepdims)
     length = math.prod(extent for number, extent in enumerate(node.shape) if axes is None or number in axes)
-    outputs = [Output(result, shape) if out is None else output_into(out, result, shape, handle)]
-    if exact and isinstance(outputs[0].element, Scalar) and outputs[0].element.kind == "f":
-        fold.accumulator = outputs[0].element
+    outputs = [_output_for(fold, result, shape, out, handle)]
     call = Call(Algorithm.REDUCE, [node], [fold], handle, axes)
 
-    if name in _EXTREMES and initial is None:
+    if name in _EXTREMES and fold.init is None:
         has_nans = skip_nan and _number_type(name, given).kind == "f"
-        if length == 0 or (has_where and name in ("min", "max")):
+        if initial is None and (length == 0 or (has_where and name in ("min", "max"))):
             cause = "of no items" if length == 0 else "under where="
             raise ValueError(
                 f"warpfold: {name} {cause} has no result" + ("" if name.startswith("arg") else "; pass initial=")
@@ -199,8 +208,6 @@ def accumulation(
     fold.skip_nan = skip_nan
     axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
     shape = node.shape if axes else (math.prod(node.shape),)
-    output = Output(result, shape) if out is None else output_into(out, result, shape, handle)
-    if exact and isinstance(output.element, Scalar) and output.element.kind == "f":
-        fold.accumulator = output.element
+    output = _output_for(fold, result, shape, out, handle)
     run = Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output])
     return run.finish(output, run.launch()[0], item_for_item=True)

@@ -133,10 +133,14 @@ def divide(a: Any, b: Any) -> Value:
         return apply(Op.DIVIDE, scalar, a, b)
     path = path_of(a, b)
     x, y = (Value(path, step_for(path, each, scalar), scalar) for each in (a, b))
-    scale = apply(Op.GREATER, scalar.real, abs(y.real), abs(y.imag))  # So that no square overflows.
-    c, d = y.real / scale, y.imag / scale
-    size = c * y.real + d * y.imag
-    return make_complex((x.real * c + x.imag * d) / size, (x.imag * c - x.real * d) / size)
+    # Smith's method, which squares nothing: the divisor's smaller part is taken as a ratio to its larger.
+    large, small, p, q = select(
+        abs(y.real) >= abs(y.imag), (y.real, y.imag, x.real, x.imag), (y.imag, -y.real, x.imag, -x.real)
+    )
+    ratio = small / large
+    size = large + small * ratio
+    by_zero = (x.real / abs(large), x.imag / abs(large))
+    return make_complex(*select(large == 0, by_zero, ((p + q * ratio) / size, (q - p * ratio) / size)))
 
 
 def hypot(a: Value, b: Value) -> Value:

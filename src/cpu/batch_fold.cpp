@@ -11,12 +11,13 @@ void copy_states(int count, states from, states to) {
 
 batch_fold::batch_fold(const bound_call& call, int number)
     : part_(&call.code.folds[number]),
+      share_(call.code.each ? number : -1),
       fold_(part_->kind == WF_CUSTOM
-                ? make_custom(call.code.call, *part_, call.code.input.fields, call.arguments.constants)
-                : make_known(*part_, call.code.input.fields)),
-      sparse_(part_->skip_nan || call.code.input.has_mask),
+                ? make_custom(call.code.call, *part_, call.code.input_of(number).fields, call.arguments.constants)
+                : make_known(*part_, call.code.input_of(number).fields)),
+      sparse_(part_->skip_nan || call.code.input_of(number).has_mask),
       empty_(part_->result.bytes) {
-  if (part_->skip_nan) is_number_.emplace(equality(call.code.input.fields, true));
+  if (part_->skip_nan) is_number_.emplace(equality(call.code.input_of(number).fields, true));
   const auto take = [&](const void* value) { memcpy(empty_.data(), value, empty_.size()); };
   fold_->empty(empty_.data());
   if (part_->has_init) {  // An operator's state is its result.
@@ -52,7 +53,8 @@ void batch_fold::lift_screened(const item_batch& items, const pieces& cut, state
   if (sparse_) memcpy(out.present, items.present, cut.items);
 }
 
-void batch_fold::lift(const item_batch& items, const pieces& cut, states out) {
+void batch_fold::lift(const item_batch& whole, const pieces& cut, states out) {
+  const item_batch& items = share_of(whole);
   if (is_number_) lift_screened(screened(items, cut.items), cut, out);
   else lift_screened(items, cut, out);
 }
@@ -108,7 +110,8 @@ void batch_fold::join(int count, states left, int left_step, states right, int r
   join_listed(left, right, out, places_);
 }
 
-void batch_fold::fold(const item_batch& given, const pieces& cut, states out) {
+void batch_fold::fold(const item_batch& whole, const pieces& cut, states out) {
+  const item_batch& given = share_of(whole);
   const item_batch numbers = is_number_ ? screened(given, cut.items) : item_batch{};
   const item_batch& items = is_number_ ? numbers : given;
   if (fold_->fold_pieces(items, cut, out.data)) {

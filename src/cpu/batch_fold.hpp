@@ -35,10 +35,10 @@ class batch_fold {
   /// Room for a batch, which `fold` overwrites.
   states workspace() { return in(workspace_.get(), fold_->capacity); }
 
-  void lift(const item_batch& items, const pieces& cut, states out);
+  void lift(const item_batch& whole, const pieces& cut, states out);
   void join(int count, states left, int left_step, states right, int right_step, states out);
   /// Gives each piece's state.
-  void fold(const item_batch& given, const pieces& cut, states out);
+  void fold(const item_batch& whole, const pieces& cut, states out);
   /// Makes each state that of its prefix of its piece.
   void scan(states all, const pieces& cut);
 
@@ -49,12 +49,16 @@ class batch_fold {
   [[nodiscard]] const type& result() const { return part_->result; }
 
  private:
+  [[nodiscard]] const item_batch& share_of(const item_batch& whole) const {
+    return share_ < 0 ? whole : *whole.parts[share_];
+  }
   item_batch screened(const item_batch& items, int count);
   void lift_screened(const item_batch& items, const pieces& cut, states out);
   /// Joins the states that the lists name, and gives each result the place that `to` names.
   void join_listed(states left, states right, states out, const std::vector<int64_t>& to);
 
   const fold_part* part_;
+  int share_;  // The part of a zip that it sees, or -1 for all.
   fold_pointer fold_;
   bool sparse_;
   std::optional<interpreter> is_number_;

@@ -26,7 +26,8 @@ inline void list_fields(column_list& list, const type& element, const char* firs
 
 struct item_batch {
   column_list fields;
-  const uint8_t* present = nullptr;  // Null if all are.
+  const uint8_t* present = nullptr;        // Null if all are.
+  std::vector<const item_batch*> parts{};  // Of a zip.
 };
 
 /// Numbers of items: those of a list, or else evenly spaced ones.

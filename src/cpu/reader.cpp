@@ -98,6 +98,7 @@ void reader::keep_only(const uint8_t* present, int count) {
 const item_batch& reader::read(places varying, int64_t fixed, bool across, int count) {
   const wf_view_kind kind = view_->tree->kind;
   batch_.fields.clear();
+  batch_.parts.clear();
   batch_.present = nullptr;
   if (kind == WF_GATHER) read_gather(offsets_of(varying, fixed, across, count), count);
   else if (view_->is_terminal()) read_terminal(offsets_of(varying, fixed, across, count), count);
@@ -105,6 +106,7 @@ const item_batch& reader::read(places varying, int64_t fixed, bool across, int c
 
   for (reader& part : parts_) {
     const item_batch& items = part.read(varying, fixed, across, count);
+    batch_.parts.push_back(&items);
     keep_only(items.present, count);
     if (kind == WF_TRANSFORM) batch_.fields = function_->results(count, capacity_, items.fields);
     else if (kind == WF_MASKED && &part == &parts_[1])

@@ -17,8 +17,6 @@ class cpu_run {
 
   void run() {
     const char* const name = call_.code.call;
-    check_for_cpu(name, where_);
-    call_.check_memory([name](const void* address, const char* role) { check_host_memory(name, address, role); });
     worker_pool workers(call_, stop_);
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
     const cpu_job job{{call_.length}, workers.lines(), nullptr, &workers};
@@ -102,9 +100,11 @@ class cpu_run {
   std::vector<int64_t> find_runs() {
     if (call_.length == 0) return {0};
     const int64_t pairs = call_.length - 1;
+    const plan& code = call_.code;
+    const function comparison = code.equal.steps.empty() ? equality(code.guide->fields, false) : code.equal;
     std::vector<std::vector<int64_t>> found(share_count(pairs));
     for_each_batch(*call_.guide, pairs, [&](int64_t share) {
-      return [&own = found[share], compare = interpreter(equality(call_.code.guide->fields, false))](
+      return [&own = found[share], compare = interpreter(comparison, call_.arguments.constants)](
                  reader& source, int64_t first, int count) mutable {
         const column_list& keys = source.along({first}, 0, count + 1).fields;
         column_list both = keys;
@@ -145,6 +145,12 @@ class cpu_run {
 
 }  // namespace
 
-void run_on_cpu(const bound_call& call, const wf_where& where) { cpu_run(call, where).run(); }
+void run_on_cpu(bound_call& call, const wf_where& where) {
+  const char* const name = call.code.call;
+  check_for_cpu(name, cpu{where.threads});
+  call.check_memory([name](const void* address, const char* role) { check_host_memory(name, address, role); });
+  call.read_counts();
+  cpu_run(call, where).run();
+}
 
 }  // namespace warpfold::detail::runtime

@@ -14,8 +14,8 @@ std::string statement(const wf_step& step, size_t number, int left_fields, int& 
   const int first = step.operands[0];
   std::string value;
   if (step.opcode == WF_ARGUMENT) {
-    value = first < left_fields ? "leaf<" + to_string(first) + ">(left)"
-                                : "leaf<" + to_string(first - left_fields) + ">(right)";
+    value = left_fields == 0 || first < left_fields ? "leaf<" + to_string(first) + ">(left)"
+                                                    : "leaf<" + to_string(first - left_fields) + ">(right)";
   } else if (step.opcode == WF_CONSTANT) {
     value = "constant<" + type + ">(constants[" + to_string(constants++) + "])";
   } else {
@@ -50,8 +50,9 @@ std::string describer::spelled(const type& given) {
   return text + ">";
 }
 
-/// A transform's function, or with an `accumulator` an operator. Its constants are its members.
-image describer::functor(const function& code, const type* accumulator) {
+/// A function of one value, or if `left_fields` is not 0, of two that have so many fields each. Its constants are its
+/// members.
+image describer::functor(const function& code, const type* accumulator, int left_fields) {
   image made{{}, alignof(uint64_t)};
   for (const wf_step& step : code.steps) {
     if (step.opcode == WF_CONSTANT) made.bytes += image::of(call_.arguments.constants[step.operands[0]]).bytes;
@@ -65,11 +66,9 @@ image describer::functor(const function& code, const type* accumulator) {
   std::string& text = source_->definitions;
   text +=
       "struct " + made.type + " {\n  uint64_t constants[" + to_string(made.bytes.size() / sizeof(uint64_t)) + "];\n";
-  text +=
-      accumulator != nullptr
-          ? "  using T = " + result + ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const {\n"
-          : "  template <class Item>\n  WARPFOLD_HOST_DEVICE " + result + " operator()(const Item& left) const {\n";
-  const int left_fields = accumulator != nullptr ? static_cast<int>(accumulator->fields.size()) : type::most_fields;
+  text += accumulator != nullptr ? "  using T = " + result + ";\n" : "  template <class T>\n";
+  text += "  WARPFOLD_HOST_DEVICE " + result + " operator()(const T& left" +
+          (left_fields > 0 ? ", const T& right" : "") + ") const {\n";
   int constants = 0;
   for (size_t number = 0; number < code.steps.size(); ++number)
     text += statement(code.steps[number], number, left_fields, constants);
@@ -144,12 +143,16 @@ image describer::terminal(const bound_view& given, const numbering& order) {
 }
 
 image describer::view(const bound_view& given, const numbering& order) {
+  if (given.tree->count_type != WF_DEFAULT_TYPE) {
+    const image whole = terminal(given, order);
+    return typed(image::holding(whole, given.count), "prefix_view", whole, scalars{given.tree->count_type});
+  }
   if (given.is_terminal()) return terminal(given, order);
   std::vector<image> parts;
   parts.reserve(given.parts.size());
   for (const bound_view& part : given.parts) parts.push_back(view(part, order));
   if (given.tree->kind == WF_TRANSFORM) {
-    const image code = functor(given.tree->transform, nullptr);
+    const image code = functor(given.tree->transform, nullptr, 0);
     return typed(image::holding(parts[0], code), "transform_view", parts[0], code, given.tree->fields);
   }
   if (given.tree->kind == WF_ZIP) return typed(image::tuple_of(parts), "zip_view", parts);
@@ -161,7 +164,8 @@ image describer::bounds() {
   image ends;
   if (call_.ends) {
     ends = view(*call_.ends);
-  } else if (const bound_view& list = *call_.guide; list.tree->kind == WF_ARRAY && list.is_packed) {
+  } else if (const bound_view& list = *call_.guide;
+             list.tree->kind == WF_ARRAY && list.is_packed && !list.tree->counted_late) {
     ends = image::holding(list.reach - 1, reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
     ends.type = begins.type;
   } else {
@@ -170,14 +174,25 @@ image describer::bounds() {
   return typed(image::holding(ends, begins), "zip_view", ends, begins);
 }
 
+image describer::keys() {
+  const function& equal = call_.code.equal;
+  const image list = view(*call_.guide);
+  const image compare = equal.steps.empty()
+                            ? typed(image::empty(), "none")
+                            : functor(equal, nullptr, static_cast<int>(call_.code.guide->fields.size()));
+  return typed(image::holding(list, compare), "keyed", list, compare);
+}
+
 /// Has the bytes of the bound reducer, and the type that is bound.
-image describer::reducer(const fold_part& part) {
+image describer::reducer(const fold_part& part, wf_scalar item) {
   if (part.accumulator.bytes > static_cast<int>(largest_device_value))
     throw invalid_type(call_.code.call, "on the GPU an accumulator must fit in 1024 bytes, and this has " +
                                             to_string(part.accumulator.bytes));
   image made;
   if (part.kind == WF_CUSTOM)
-    made = part.steps.steps.empty() ? foreign_operator(part) : functor(part.steps, &part.accumulator);
+    made = part.steps.steps.empty()
+               ? foreign_operator(part)
+               : functor(part.steps, &part.accumulator, static_cast<int>(part.accumulator.fields.size()));
   else
     made = typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? image::of(part.ddof) : image::empty(),
                  name_of(part.kind));
@@ -185,8 +200,7 @@ image describer::reducer(const fold_part& part) {
   if (source_ != nullptr && part.kind >= WF_MINMAX)
     source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
   // Items that a reducer takes as they are keep their fast paths.
-  const bool as_they_are =
-      part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(call_.code.input.fields[0]);
+  const bool as_they_are = part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(item);
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
 }
 
@@ -198,7 +212,7 @@ image describer::part(int number) {
   const image init = given.init_on_device ? image::of(call_.arguments.init)
                      : given.has_init     ? value(call_.arguments.init, given.accumulator)
                                           : image::empty();
-  const image op = reducer(given);
+  const image op = reducer(given, call_.code.input_of(number).fields[0]);
   image made = image::holding(
       op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : image::empty());
   made.type = op.type;
@@ -217,7 +231,7 @@ image describer::fold() {
   for (int number = 0; number < std::ssize(call_.code.folds); ++number) parts.push_back(part(number));
   const image all = parts.size() == 1 ? parts[0]
                                       : typed(image::holding(image::tuple_of(parts), image::empty(), image::empty()),
-                                              "side_by_side", "none", parts);
+                                              "side_by_side", call_.code.each ? "by_field" : "none", parts);
   const fold_part& first = call_.code.folds[0];
   const image init = first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
                                     : typed({}, "none");

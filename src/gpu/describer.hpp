@@ -19,6 +19,8 @@ class describer {
   image view(const bound_view& given, const numbering& order = {});
   /// The zip of the ends and the begins.
   image bounds();
+  /// With their comparison.
+  image keys();
   /// The plan's, for items of the type `view`.
   image fold();
   /// For the outputs from `first` up to `end`. `result` is the results' type, if they are one scalar or one struct.
@@ -45,9 +47,9 @@ class describer {
 
   image stretch_of(const bound_view& terminal);
   image terminal(const bound_view& given, const numbering& order);
-  image functor(const function& code, const type* accumulator);
+  image functor(const function& code, const type* accumulator, int left_fields);
   image foreign_operator(const fold_part& part);
-  image reducer(const fold_part& part);
+  image reducer(const fold_part& part, wf_scalar item);
   image part(int number);
 
   const bound_call& call_;

@@ -12,8 +12,11 @@ namespace {
 /// The transposing kernel holds many values in registers.
 bool has_small_values(const plan& code) {
   int state_bytes = 0;
-  for (const fold_part& part : code.folds)
-    state_bytes += part.kind == WF_CUSTOM ? part.accumulator.bytes : make_known(part, code.input.fields)->state_bytes;
+  for (size_t number = 0; number < code.folds.size(); ++number) {
+    const fold_part& part = code.folds[number];
+    state_bytes +=
+        part.kind == WF_CUSTOM ? part.accumulator.bytes : make_known(part, code.input_of(number).fields)->state_bytes;
+  }
   return type(code.input.fields).bytes <= 16 && state_bytes <= 32;
 }
 
@@ -46,8 +49,7 @@ void describe(const bound_call& call, describer& writing, prepared& made) {
     const image bounds = writing.bounds();
     made.guide = writing.typed(bounds, "listed_segments", bounds);
   } else if (call.cuts == cut::keys) {
-    const image keys = writing.view(*call.guide);
-    made.guide = writing.typed(image::holding(keys, image::empty()), "keyed", keys, "none");
+    made.guide = writing.keys();
   }
   if (made.way != route::keys) return;
   const type key(code.guide->fields);

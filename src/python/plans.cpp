@@ -70,8 +70,12 @@ wf_function function_from(arena& held, nb::handle given) {
 
 wf_view view_from(arena& held, nb::handle given) {
   const auto parts = held.list<wf_view>(item(given, 2), [&](nb::handle part) { return view_from(held, part); });
-  return {at<wf_view_kind>(given, 0), type_from(held, item(given, 1)), parts.data(), count_of(parts),
-          function_from(held, item(given, 3))};
+  return {at<wf_view_kind>(given, 0),
+          type_from(held, item(given, 1)),
+          parts.data(),
+          count_of(parts),
+          function_from(held, item(given, 3)),
+          WF_DEFAULT_TYPE};
 }
 
 wf_fold fold_from(arena& held, nb::handle given) {
@@ -95,8 +99,8 @@ wf_arguments arguments_from(arena& held, nb::handle given) {
   const auto inputs = held.list<wf_array>(item(given, 0), [&](nb::handle array) {
     const auto shape = held.numbers<int64_t>(item(array, 1));
     return wf_array{
-        address_in(item(array, 0)), 0, shape.data(), held.numbers<int64_t>(item(array, 2)).data(), count_of(shape),
-        at<int64_t>(array, 3)};
+        address_in(item(array, 0)), 0,      shape.data(), held.numbers<int64_t>(item(array, 2)).data(), count_of(shape),
+        at<int64_t>(array, 3),      nullptr};
   });
   const auto outputs = held.list<wf_output>(item(given, 1), [](nb::handle output) {
     return wf_output{as_pointer(at<std::uintptr_t>(output, 0)), at<int64_t>(output, 1)};
@@ -130,7 +134,9 @@ class plan {
                        parts.data(),
                        count_of(parts),
                        types.data(),
-                       count_of(types)};
+                       count_of(types),
+                       false,
+                       {}};
     wf_plan* made = nullptr;
     check(wf_plan_create(&spec, &made));
     plan_.reset(made);

@@ -44,7 +44,7 @@ class tensor_call {
     if (nb::cast<bool>(tensor.attr(requires_grad_)) || nb::cast<bool>(tensor.attr(is_neg_)())) return nb::none();
 
     nb::object out = make_like_(model_);
-    const wf_array input{address_of(from), 1, shape_.data(), strides.data(), from.ndim, 0};
+    const wf_array input{address_of(from), 1, shape_.data(), strides.data(), from.ndim, 0, nullptr};
     const wf_output output{address_of(described(out)), results_};
     const wf_arguments arguments{
         &input,  1, &output, 1,      axes_.empty() ? nullptr : axes_.data(), static_cast<int>(axes_.size()),

@@ -179,6 +179,82 @@ TEST_P(InC, AFunctionOfStepsHasTheBitsOfTheSameCodeInCpp) {
               ElementsAre(wf::reduce(wf::cpu{}, mapped, 0.5F, wf::sum{})));
 }
 
+TEST_P(InC, EachFoldSeesItsOwnPartAndItsOwnMask) {
+  constexpr int count = 9001;
+  const auto x = noisy<float>(count);
+  const auto y = noisy<int>(count);
+  const auto keep = generated(count, [](int64_t i) { return static_cast<uint8_t>(i % 3); });
+  const wf_view masked[] = {array_of(WF_INT32), array_of(WF_UINT8)};
+  const wf_view parts[] = {array_of(WF_FLOAT32), {.kind = WF_MASKED, .parts = masked, .part_count = 2}};
+  const wf_view view{.kind = WF_ZIP, .parts = parts, .part_count = 2};
+  const wf_fold folds[] = {{.kind = WF_VAR}, {.kind = WF_MAX}};
+  struct both {
+    float spread;
+    int most;
+  };
+  const wf_field fields[] = {{WF_FLOAT32, 0}, {WF_INT32, 4}};
+  const wf_type out{.fields = fields, .field_count = 2, .bytes = sizeof(both)};
+  wf_spec spec{.input = &view, .folds = folds, .fold_count = 2, .outputs = &out, .output_count = 1, .each = true};
+  for (const wf_algorithm algorithm : {WF_REDUCE, WF_SCAN}) {
+    spec.algorithm = algorithm;
+    const both found = results<both>(spec, {input(x), input(y), input(keep)}, algorithm == WF_SCAN ? count : 1).back();
+    EXPECT_EQ(found.spread, wf::reduce(wf::cpu{}, x, wf::var{}));
+    EXPECT_EQ(found.most, wf::reduce(wf::cpu{}, wf::masked(y, keep), wf::max{}));
+  }
+}
+
+TEST_P(InC, KeysTakeAComparison) {
+  constexpr int count = 70'001;
+  const auto x = noisy<float>(count);
+  const auto keys = generated(count, [](int64_t i) { return static_cast<int>(i + (i / 1000 * 5) + (i / 7)); });
+  const wf_step steps[] = {{WF_ARGUMENT, WF_INT32, {0}},
+                           {WF_ARGUMENT, WF_INT32, {1}},
+                           {WF_CONSTANT, WF_INT32, {0}},
+                           {WF_SUBTRACT, WF_INT32, {1, 0}},
+                           {WF_IS_AT_MOST, WF_BOOL, {3, 2}}};
+  const int last = 4;
+  const uint64_t gap = 2;
+  const wf_view values = array_of(WF_FLOAT32);
+  const wf_view guide = array_of(WF_INT32);
+  const wf_fold sum{.kind = WF_SUM};
+  std::vector<float> expected(count);
+  wf::inclusive_scan_by_key(wf::cpu{}, wf::compare_by(keys, [](int a, int b) { return b - a <= 2; }), x, expected,
+                            wf::sum{});
+  const wf_spec spec{
+      .algorithm = WF_SCAN_BY_KEY, .input = &values, .guide = &guide, .folds = &sum, .equal = {steps, 5, &last, 1}};
+  EXPECT_EQ(results<float>(spec, {input(x), input(keys)}, count, {.constants = &gap, .constant_count = 1}), expected);
+}
+
+TEST_P(InC, CountsAreReadWhereTheWorkRuns) {
+  const auto counted = [&]<class T>(const std::vector<T>& items, int count) {
+    wf_array array = input(items);
+    array.count = placed(std::vector{count});
+    return array;
+  };
+  const wf_view all = array_of(WF_INT32);
+  const wf_view some{.type = {.scalar = WF_INT32}, .count_type = WF_INT32};
+  const wf_fold plus{.kind = WF_PLUS};
+  const std::vector x = {1, 2, 3, 4, 5};
+  const std::vector ones(300'000, 1);
+  for (const int count : {0, 3, 200'001})
+    EXPECT_THAT(results<int>({.input = &some, .folds = &plus}, {counted(ones, count)}, 1), ElementsAre(count));
+  EXPECT_THAT(results<int>({WF_SCAN, false, &some, nullptr, nullptr, &plus}, {counted(x, 3)}, 5),
+              ElementsAre(1, 3, 6, 0, 0));
+  const std::vector offsets = {0, 2, 5, -7};
+  EXPECT_THAT(
+      results<int>({WF_SEGMENTED_REDUCE, false, &all, &some, nullptr, &plus}, {input(x), counted(offsets, 3)}, 3),
+      ElementsAre(3, 12, 0));
+  EXPECT_THAT(
+      results<int>({WF_SEGMENTED_REDUCE, false, &all, &some, nullptr, &plus}, {input(x), counted(offsets, 0)}, 3),
+      ElementsAre(0, 0, 0));
+  const std::vector keys = {7, 7, 8, 8, 8};
+  EXPECT_THAT(results<int>({WF_SCAN_BY_KEY, false, &all, &some, nullptr, &plus}, {input(x), counted(keys, 4)}, 5),
+              ElementsAre(1, 3, 3, 7, 0));
+  const auto too_many = [&] { return results<int>({.input = &some, .folds = &plus}, {counted(x, 6)}, 1); };
+  if (place.gpu) EXPECT_THAT(too_many(), ElementsAre(15));
+  else EXPECT_THAT(too_many, testing::ThrowsMessage<std::runtime_error>(HasSubstr("the count is 6")));
+}
+
 void expect_status(wf_status found, wf_status expected, const char* text) {
   EXPECT_EQ(found, expected) << text;
   EXPECT_THAT(wf_error_message(), HasSubstr(text));
@@ -201,6 +277,8 @@ TEST(Descriptions, AreCheckedBeforeAnythingRuns) {
   expect_refused(floats, {.kind = WF_VAR, .has_init = true}, WF_INVALID_TYPE, "takes no init");
   expect_refused(affine_array, sum, WF_INVALID_TYPE, "structs of (uint32, uint32)");
   expect_refused({.kind = WF_ZIP, .part_count = 2}, sum, WF_INVALID_ARGUMENT, "null pointer");
+  expect_refused({.type = {.scalar = WF_INT8}, .count_type = WF_FLOAT32}, sum, WF_INVALID_TYPE,
+                 "is not a count's type");
   const wf_view cycle{.kind = WF_ZIP, .parts = &cycle, .part_count = 1};
   expect_refused(cycle, sum, WF_INVALID_ARGUMENT, "nests more than 32");
 

@@ -156,3 +156,10 @@ def test_a_repeated_call_sees_the_new_array(any_place):
         for _ in range(3):
             np.testing.assert_array_equal(any_place.read(wf.sum(given, 1)), items.sum(1), strict=True)
             np.testing.assert_array_equal(any_place.read(wf.argmax(given, 0)), items.argmax(0), strict=True)
+
+
+def test_an_initial_nan_is_skipped_too():
+    x = np.array([[1.0, np.nan], [3.0, 2.0]])
+    assert wf.nanmax(x, axis=1, initial=np.nan).tolist() == [1.0, 3.0]
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        assert np.isnan(wf.nanmin(x[:0], initial=np.nan))

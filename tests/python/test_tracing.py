@@ -352,3 +352,10 @@ def test_a_refusal_cannot_be_swallowed(sine):
 def test_a_narrow_operand_wraps_nothing_else(place, function):
     v, k = np.array([300.0]), np.array([100], "u1")
     assert place.read(wf.sum(wf.transform(wf.zip(place(v), place(k)), function))) == function(v[0], k[0])
+
+
+def test_complex_division_at_the_ends_of_the_range():
+    x = np.array([1 + 2j, 1e308 + 1e307j, 1 - 1j, 3 + 1j, 2j])
+    y = np.array([complex(np.inf, 1), 1e308 + 1e307j, 0, complex(1, -np.inf), 1e-300 + 3e-300j])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(wf.sum(wf.transform(wf.zip(x, y), lambda a, b: a / b), axis=()), x / y, rtol=1e-15)

@@ -51,10 +51,7 @@ void check_gather(const char* call, const cpu& where, const Indices& indices, in
 template <view View>
 auto verified(const char* call, const cpu& where, const View& input) {
   if constexpr (instance_of<View, prefix_view>) {
-    if (static_cast<uint64_t>(*input.wanted) > static_cast<uint64_t>(input.size())) {
-      throw invalid_argument(call, "the count is " + std::to_string(*input.wanted) + "; it must lie between 0 and " +
-                                       std::to_string(input.size()));
-    }
+    check_late_count(call, *input.wanted, input.size());
     return input;
   } else if constexpr (instance_of<View, transform_view>) {
     using function = decltype(input.function);

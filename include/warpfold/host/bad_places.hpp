@@ -17,4 +17,11 @@ template <class Begin, class End>
                                    std::to_string(end) + "; it needs 0 <= begin <= end <= " + std::to_string(items));
 }
 
+template <class Count>
+void check_late_count(const char* call, Count count, int64_t most) {
+  if (static_cast<uint64_t>(count) <= static_cast<uint64_t>(most)) return;
+  throw invalid_argument(
+      call, "the count is " + std::to_string(count) + "; it must lie between 0 and " + std::to_string(most));
+}
+
 }  // namespace warpfold::detail
