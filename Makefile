@@ -8,7 +8,7 @@ TREE := build/cmake
 VENV := build/venv/bin
 CCCL := build/cccl/nvidia/cu13/include/cccl
 BUILD = cmake -S . -B $(TREE) --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHITECTURES=$(GPU)) \
-          -DWARPFOLD_NEWEST_CCCL=$(abspath $(CCCL)) $(CMAKE_FLAGS) && \
+          -DWARPFOLD_NEWEST_CCCL=$(abspath $(CCCL)) -DMPI_HOME=$(abspath build/venv) $(CMAKE_FLAGS) && \
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 

@@ -83,6 +83,20 @@ void chain_of_futures() {
   report("async.chain", medians({with_futures, without}, wall_time, 20), device_name());
 }
 
+/// 8 GiB of pinned memory, beside a plain copy of it to the device.
+void streamed_sum() {
+  constexpr std::int64_t count = std::int64_t{2} * gib;
+  const auto items = random_array<float>(count);
+  float* host = nullptr;
+  check(cudaMallocHost(&host, count * sizeof(float)));
+  const std::shared_ptr<float> pinned(host, cudaFreeHost);
+  check(cudaMemcpy(host, items.get(), count * sizeof(float), cudaMemcpyDeviceToHost));
+  const auto ours = [&] { return wf::reduce_streamed(wf::gpu{}, wf::range(host, count), wf::sum{}); };
+  const call copy = [&] { check(cudaMemcpy(items.get(), host, count * sizeof(float), cudaMemcpyHostToDevice)); };
+  require(ours() == serial_fold<float>(host, count, std::plus<>{}), "stream.host");
+  report("stream.host", medians({ours, copy}, wall_time, 1, 5), device_name());
+}
+
 template <class T, class Result, class Op, class SerialOp>
 void fold_case(const std::string& name, int count, Op op, SerialOp serial_op,
                void (*cub_peer::*entry)(const T*, int, Result*)) {
@@ -110,6 +124,7 @@ int main() {
   return run([] {
     float_sums();
     chain_of_futures();
+    streamed_sum();
     fold_case("sum.f16", gib / 4, wf::sum{}, std::plus<>{}, &cub_peer::sum_half);
     fold_case("sum.i8", gib, wf::sum{}, std::plus<>{}, &cub_peer::sum_int8);
     fold_case("reduce.affine", gib / 8, compose{}, compose{}, &cub_peer::compose_maps);

@@ -10,7 +10,8 @@ add_library(warpfold_c SHARED
   cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
   api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
   cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
-  cpu/worker_scans.cpp
+  cpu/record_folds.cpp cpu/worker_scans.cpp
+  partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
   gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/routes.cpp gpu/run.cpp)
 add_library(warpfold::c ALIAS warpfold_c)
 set_target_properties(warpfold_c PROPERTIES OUTPUT_NAME warpfold EXPORT_NAME c CXX_VISIBILITY_PRESET hidden
@@ -20,6 +21,8 @@ target_include_directories(warpfold_c PRIVATE gpu/standins .
 target_link_libraries(warpfold_c PRIVATE warpfold::warpfold warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_c PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# In warpfold.h zero means the default.
+target_compile_options(warpfold_c PRIVATE -Wno-missing-field-initializers)
 # Threads and kernels outlive a dlclose.
 target_link_options(warpfold_c PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
                                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -32,7 +35,8 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTAL
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/plans.cpp python/tensor_call.cpp)
+  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/partials.cpp python/plans.cpp
+                      python/tensor_call.cpp)
   target_compile_features(_native PRIVATE cxx_std_20)
   target_link_libraries(_native PRIVATE warpfold::c)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -1,7 +1,12 @@
 // The C interface: pointers are checked on the way in, and exceptions become statuses on the way out.
+#include <algorithm>
+
+#include <warpfold/partial/record_buffer.hpp>
+
 #include "back_ends.hpp"
 #include "gpu/device.hpp"
 #include "gpu/module.hpp"
+#include "partial/partial.hpp"
 
 namespace wf = warpfold;
 namespace rt = warpfold::detail::runtime;
@@ -16,9 +21,26 @@ struct wf_plan {
   }
 };
 
+struct wf_partial : rt::partial {
+  using rt::partial::partial;
+};
+
 namespace {
 
 thread_local char message[8192];
+
+wf_partial_facts described(const wf::detail::shard_facts& facts) {
+  thread_local std::string signature;
+  signature = facts.signature;
+  wf_partial_facts made{facts.start, facts.end, facts.axis, facts.kept.size(), {}, signature.c_str()};
+  std::ranges::copy(facts.kept, made.shape);
+  return made;
+}
+
+template <class T>
+T or_default(const T* given) {
+  return given == nullptr ? T{} : *given;
+}
 
 /// Runs `body` if none of the `needed` pointers is null.
 template <class Body>
@@ -112,6 +134,74 @@ wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_argume
   });
 }
 
+wf_status wf_partial_create(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial) {
+  if (partial != nullptr) *partial = nullptr;
+  return guarded(__func__, {plan, static_cast<void*>(partial)},
+                 [&] { *partial = new wf_partial(plan->checked, or_default(arguments), start); });
+}
+
+wf_status wf_partial_load(const wf_plan* plan, const wf_arguments* arguments, const void* bytes, size_t size,
+                          wf_partial** partial) {
+  if (partial != nullptr) *partial = nullptr;
+  return guarded(__func__, {plan, bytes, static_cast<void*>(partial)}, [&] {
+    wf_partial made(plan->checked, or_default(arguments), 0);
+    made.load(bytes, size);
+    *partial = new wf_partial(std::move(made));
+  });
+}
+
+wf_status wf_partial_copy(const wf_partial* partial, wf_partial** copy) {
+  if (copy != nullptr) *copy = nullptr;
+  return guarded(__func__, {partial, static_cast<void*>(copy)}, [&] { *copy = new wf_partial(*partial); });
+}
+
+void wf_partial_destroy(wf_partial* partial) { delete partial; }
+
+wf_status wf_partial_add(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                         const wf_arguments* arguments) {
+  return guarded(__func__, {partial, plan, where, arguments}, [&] { partial->add(plan->checked, *where, *arguments); });
+}
+
+wf_status wf_partial_add_streamed(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                                  const wf_arguments* arguments, const wf_streaming* how) {
+  return guarded(__func__, {partial, plan, where, arguments},
+                 [&] { partial->add_streamed(plan->checked, *where, *arguments, or_default(how)); });
+}
+
+wf_status wf_partial_scan(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                          const wf_arguments* arguments) {
+  return guarded(__func__, {partial, plan, where, arguments},
+                 [&] { partial->scan(plan->checked, *where, *arguments); });
+}
+
+wf_status wf_partial_merge(wf_partial* partial, const wf_partial* other) {
+  return guarded(__func__, {partial, other}, [&] { partial->merge(*other); });
+}
+
+wf_status wf_partial_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments) {
+  return guarded(__func__, {partial, plan, arguments}, [&] { partial->result(plan->checked, *arguments); });
+}
+
+wf_status wf_partial_save(const wf_partial* partial, void* bytes, size_t* size) {
+  return guarded(__func__, {partial, size}, [&] {
+    const size_t room = std::exchange(*size, partial->stored_bytes());
+    if (bytes == nullptr) return;
+    if (room < *size)
+      throw wf::invalid_argument(
+          "partial", "it takes " + std::to_string(*size) + " bytes, but there is room for " + std::to_string(room));
+    memcpy(bytes, partial->save().data(), *size);
+  });
+}
+
+wf_status wf_partial_describe(const wf_partial* partial, wf_partial_facts* facts) {
+  return guarded(__func__, {partial, facts}, [&] { *facts = described(partial->facts()); });
+}
+
+wf_status wf_partial_inspect(const void* bytes, size_t size, wf_partial_facts* facts) {
+  return guarded(__func__, {bytes, facts},
+                 [&] { *facts = described(wf::detail::stored_shard("partial", bytes, size).facts()); });
+}
+
 void wf_cache_counts(int64_t* compiled, int64_t* read) {
   if (compiled != nullptr) *compiled = rt::cache_counts::compiled;
   if (read != nullptr) *read = rt::cache_counts::read;
@@ -124,7 +214,7 @@ int wf_device_count() {
 
 int wf_current_device() {
   int device = 0;
-  return rt::start_cuda() == cudaSuccess && cudaGetDevice(&device) == cudaSuccess ? device : 0;
+  return rt::start_cuda() == cudaSuccess && rt::has_context() && cudaGetDevice(&device) == cudaSuccess ? device : 0;
 }
 
 int wf_device_of(const void* address) {
@@ -146,9 +236,7 @@ wf_status wf_device_free(const wf_where* where, void* memory) {
 
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    device.wait();  // Refuses a capture before anything enters it.
-    if (bytes > 0) device.check(WARPFOLD_DRIVER(cuMemcpyAsync, to, from, bytes, device.stream()), "copying");
-    device.wait();
+    wf::detail::copy_and_wait(wf::detail::gpu_call("wf_device_copy", device.stream()), to, from, bytes);
   });
 }
 

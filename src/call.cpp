@@ -62,6 +62,12 @@ bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& n
   return made;
 }
 
+void require(const plan& code, const void* first, int count, int wanted, const char* things) {
+  if (count == wanted && (first != nullptr || wanted == 0)) return;
+  throw invalid_argument(code.call, "the plan takes " + std::to_string(wanted) + " " + things + ", but " +
+                                        std::to_string(first == nullptr ? 0 : count) + " came");
+}
+
 bool is_packed(const bound_view& terminal) { return terminal.is_packed; }
 
 bool is_one_line(const bound_view& terminal) {
@@ -113,21 +119,25 @@ void bound_view::for_each_gather(const std::function<void(const bound_view&)>& u
   if (tree->kind == WF_GATHER) use(*this);
 }
 
+void check_constants(const plan& code, const wf_arguments& given) {
+  require(code, given.constants, lesser(given.constant_count, code.constant_count), code.constant_count, "constants");
+}
+
+void check_values(const plan& code, const wf_arguments& given) {
+  require(code, given.outputs, given.output_count, static_cast<int>(code.outputs.size()), "outputs");
+  check_constants(code, given);
+  for (size_t part = 0; part < code.folds.size(); ++part) {
+    if (code.folds[part].has_init && given.init == nullptr)
+      throw invalid_argument(code.call, "the init is a null pointer");
+    if (code.folds[part].has_fallback && (given.empties == nullptr || given.empties[part] == nullptr))
+      throw invalid_argument(code.call, "the empty result of fold " + std::to_string(part) + " is a null pointer");
+  }
+}
+
 bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made), arguments(given) {
   const char* const call = code.call;
-  const auto require = [&](const void* first, int count, int wanted, const char* things) {
-    if (count == wanted && (first != nullptr || wanted == 0)) return;
-    throw invalid_argument(call, "the plan takes " + std::to_string(wanted) + " " + things + ", but " +
-                                     std::to_string(first == nullptr ? 0 : count) + " came");
-  };
-  require(given.inputs, given.input_count, code.array_count, "input arrays");
-  require(given.outputs, given.output_count, static_cast<int>(code.outputs.size()), "outputs");
-  require(given.constants, lesser(given.constant_count, code.constant_count), code.constant_count, "constants");
-  for (size_t part = 0; part < code.folds.size(); ++part) {
-    if (code.folds[part].has_init && given.init == nullptr) throw invalid_argument(call, "the init is a null pointer");
-    if (code.folds[part].has_fallback && (given.empties == nullptr || given.empties[part] == nullptr))
-      throw invalid_argument(call, "the empty result of fold " + std::to_string(part) + " is a null pointer");
-  }
+  require(code, given.inputs, given.input_count, code.array_count, "input arrays");
+  check_values(code, given);
 
   const wf_array* next = given.inputs;
   input = bind_view(call, code.input, next);
@@ -142,13 +152,24 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
     throw invalid_argument(call, "an input with a count must have one axis, and the call must run along it");
 }
 
+void bound_call::cut_into(const piece_cut& parts, const shard_work& work) {
+  shard = work;
+  if (parts[0].length == even.length) return;
+  cuts = cut::pieces;
+  pieces = {even, parts, divisor(parts.count)};
+}
+
+void bound_call::continue_at(stretch piece, const shard_work& work) {
+  shard = work;
+  even = {1, piece.length, piece.begin};
+}
+
 void bound_call::read_counts() {
   cut_to_count(code.call, input);
   if (guide) cut_to_count(code.call, *guide);
   if (ends) cut_to_count(code.call, *ends);
-  if (code.input.counted_late) length = input.size();
+  if (code.input.counted_late) even.length = length = input.size();
   if (code.has_keys()) length = lesser(length, guide->size());
-  if (cuts == cut::whole) even = {1, length};
 }
 
 void bound_call::arrange_reduce() {

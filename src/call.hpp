@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include <warpfold/fold/pieces.hpp>
 #include <warpfold/host/axes.hpp>
 
 #include "plan.hpp"
@@ -53,13 +54,29 @@ struct numbering {
 };
 
 /// How the lines are cut.
-enum class cut : uint8_t { whole, even, listed, keys };
+enum class cut : uint8_t { whole, even, listed, keys, pieces };
+
+/// What a call on part of a longer input needs.
+struct shard_work {
+  int64_t first_index = 0;
+  uint32_t* records = nullptr;  // Those that a reduce writes; or for a scan, those of the subtrees before it.
+  int64_t lefts = 0;            // How many of the latter.
+};
+
+/// Refuse arguments that are missing: the constants; or those, the outputs, the init and the empty results.
+void check_constants(const plan& code, const wf_arguments& given);
+void check_values(const plan& code, const wf_arguments& given);
 
 struct bound_call {
   bound_call(const plan& made, const wf_arguments& given);
 
   /// Refuses null, misaligned and overlapping memory, and calls `reachable(address, role)` for each array.
   void check_memory(const std::function<void(const void*, const char*)>& reachable) const;
+
+  /// Makes a reduce, whose plan keeps states, fold these pieces of each line.
+  void cut_into(const piece_cut& parts, const shard_work& work);
+  /// Makes a flat scan work on just one piece.
+  void continue_at(stretch piece, const shard_work& work);
 
   /// For the CPU: cuts each view to its counts, which it checks.
   void read_counts();
@@ -70,7 +87,9 @@ struct bound_call {
   [[nodiscard]] many_lines bands(int log_most_width) const {
     return banded(lines, lines_are_nearer, log_most_width, places);
   }
-  [[nodiscard]] int64_t segment_count() const { return guide->size() - (ends ? 0 : 1); }
+  [[nodiscard]] int64_t segment_count() const {
+    return cuts == cut::pieces ? pieces.size() : guide->size() - (ends ? 0 : 1);
+  }
 
   const plan& code;
   const wf_arguments& arguments;
@@ -86,6 +105,8 @@ struct bound_call {
   even_segments even{};  // Also for a whole line.
   std::optional<axis_split> split;
   int64_t results = 0;
+  piece_segments pieces{};
+  std::optional<shard_work> shard;
 
  private:
   void arrange_reduce();

@@ -190,12 +190,12 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
   }
   if (given.source != nullptr) part.source = given.source;
   else if (given.lto_ir != nullptr) part.lto_ir.assign(static_cast<const char*>(given.lto_ir), given.lto_ir_bytes);
-  part.pairs = given.pairs;
-  part.context = given.context;
+  if (given.pairs != nullptr)
+    part.pairs = [pairs = given.pairs, context = given.context](auto... arrays) { return pairs(arrays..., context); };
   if (given.source != nullptr || given.lto_ir != nullptr) {
     part.name = given.name == nullptr ? "" : given.name;
     if (!is_identifier(part.name)) throw invalid_argument(call, "the operator's name must be a C identifier");
-  } else if (part.pairs == nullptr) {
+  } else if (!part.pairs) {
     throw invalid_argument(
         call, "the fold is WF_CUSTOM but has no code; give it a known kind, a function, source, LTO-IR or pairs");
   }
@@ -273,6 +273,12 @@ const char* name_of(wf_fold_kind kind) {
 const type* view_tree::whole_struct() const {
   if (kind == WF_GATHER || kind == WF_MASKED) return parts[0].whole_struct();
   return element.is_struct ? &element : nullptr;
+}
+
+scalars plan::result_fields() const {
+  scalars all;
+  for (const fold_part& part : folds) std::ranges::copy(part.result.field_types(), std::back_inserter(all));
+  return all;
 }
 
 plan::plan(const wf_spec& spec)

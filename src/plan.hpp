@@ -1,6 +1,7 @@
 // A checked wf_spec: all that both back ends know of a call before they see its arrays.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -36,8 +37,7 @@ struct fold_part {
 
   function steps;
   std::string source, lto_ir, name;
-  wf_pair_function* pairs = nullptr;
-  void* context = nullptr;
+  std::function<int(const void* left, const void* right, void* out, int64_t count)> pairs;
 
   [[nodiscard]] bool is_operator() const { return kind < WF_SUM; }
   [[nodiscard]] bool is_exact() const { return kind >= WF_EXACT_SUM; }
@@ -55,13 +55,15 @@ struct plan {
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
   [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
 
+  [[nodiscard]] scalars result_fields() const;
   /// What fold number `fold` sees of the input.
   [[nodiscard]] const view_tree& input_of(size_t fold) const { return each ? input.parts[fold] : input; }
 
   wf_algorithm algorithm;
   bool exclusive;
   bool each = false;
-  const char* call;  // For messages.
+  bool keeps_states = false;  // It gives the records of a partial in place of results.
+  const char* call;           // For messages.
   int array_count = 0, constant_count = 0;
   view_tree input;
   std::optional<view_tree> guide, ends;

@@ -10,7 +10,7 @@ set(order_tests ${tests}/reduce/order_test.cpp)
 set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduce/types_test.cpp
                  ${tests}/reduce/views_test.cpp ${tests}/reduce/segments_test.cpp ${tests}/reduce/rows_test.cpp
                  ${tests}/reduce/axes_test.cpp ${tests}/reduce/keys_test.cpp ${tests}/scan/flat_test.cpp
-                 ${tests}/scan/pieces_test.cpp ${tests}/async/futures_test.cpp)
+                 ${tests}/scan/pieces_test.cpp ${tests}/async/futures_test.cpp ${tests}/partial/partial_test.cpp)
 # Their known values must also hold under any flags.
 set(formula_tests ${tests}/statistics/formulas_test.cpp)
 list(APPEND shared_tests ${formula_tests} ${tests}/statistics/exact_test.cpp ${tests}/statistics/compound_test.cpp
@@ -18,7 +18,8 @@ list(APPEND shared_tests ${formula_tests} ${tests}/statistics/exact_test.cpp ${t
 set(huge_tests ${tests}/reduce/huge_test.cpp)
 # For the emulator and the GPU.
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp
-                 ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp ${tests}/async/device_test.cpp)
+                 ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp ${tests}/async/device_test.cpp
+                 ${tests}/partial/streamed_test.cpp)
 # The same, with CCCL's headers. CUB itself passes the first.
 set(cub_program ${tests}/compat/cub_program_test.cpp)
 set(compat_tests ${cub_program} ${tests}/compat/beyond_cub_test.cpp)
@@ -27,14 +28,22 @@ set(compat_tests ${cub_program} ${tests}/compat/beyond_cub_test.cpp)
 add_custom_target(host_tests)
 add_custom_target(gpu_tests)
 function(warpfold_test name label)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;OPTIONS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;OPTIONS;LIBRARIES;RANKS")
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${tests})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} warpfold::warpfold GTest::gmock_main)
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   add_dependencies(${label}_tests ${name})
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
+  set(runs ${name})
+  if(arg_RANKS)
+    list(TRANSFORM arg_RANKS PREPEND ${name}_ OUTPUT_VARIABLE runs)
+    foreach(run ranks IN ZIP_LISTS runs arg_RANKS)
+      add_test(NAME ${run} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND ${name})
+  endif()
+  set_tests_properties(${runs} PROPERTIES LABELS ${label} TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
 add_library(sanitizers INTERFACE)
@@ -46,7 +55,7 @@ target_link_options(sanitizers INTERFACE -fsanitize=address,undefined)
 add_subdirectory(emulator)
 
 warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
-              SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp)
+              SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp partial/host_test.cpp)
 # libgomp hides its barriers from ThreadSanitizer, so each call here has one thread.
 warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIBRARIES -fsanitize=thread
               SOURCES async/futures_test.cpp async/workers_test.cpp)
@@ -60,6 +69,13 @@ foreach(name cpu_test emulator_test)
   target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
 endforeach()
 warpfold_test(emulator_huge_test host OPTIONS -O2 LIBRARIES emulator SOURCES ${huge_tests})
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  # MPI's own leaks would drown the sanitizers, which see the same code in the other tests.
+  warpfold_test(emulator_mpi_test host OPTIONS -O0 LIBRARIES emulator MPI::MPI_CXX RANKS 1 2 3 5 SOURCES partial/mpi_test.cpp)
+endif()
 
 if(CMAKE_CUDA_COMPILER)
   find_path(cccl_headers cub/util_type.cuh HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES cccl REQUIRED)

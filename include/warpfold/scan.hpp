@@ -50,6 +50,12 @@ struct checked_scan {
     if constexpr (on_cpu) cpu_scan(call, place, work, segments);
     else if (work.input.size() > 0 && work.lines.count > 0) gpu_scan(place, work, segments);
   }
+
+  template <view View>
+  void run_whole(const View& items) const {
+    if constexpr (on_cpu) run(job(items), even_segments{1, items.count()});
+    else if (items.size() > 0) gpu_scan_tiles(place, job(items), 1, items.size());
+  }
 };
 
 /// Checks a scan's arguments, of which `guide` says where it starts afresh, and calls `go(scan, input)`.
@@ -92,11 +98,8 @@ void check_scan(const char* call, const Where& where, const View& input, const n
 template <scan_kind Kind, class Where, view View, class Out, class Init, class Op>
 void scan(const Where& where, const View& input, Out& out, const Init& init, const Op& op) {
   constexpr const char* call = Kind == scan_kind::inclusive ? "inclusive_scan" : "exclusive_scan";
-  check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op, [](const auto& scan, const auto& checked) {
-    const auto job = scan.job(flatten{call}.of(checked));
-    if constexpr (is_cpu<Where>) scan.run(job, even_segments{1, job.input.count()});
-    else if (job.input.size() > 0) gpu_scan_tiles(scan.place, job, 1, job.input.size());
-  });
+  check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op,
+                   [](const auto& scan, const auto& checked) { scan.run_whole(flatten{call}.of(checked)); });
 }
 
 }  // namespace detail

@@ -296,6 +296,73 @@ wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_a
  */
 wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx);
 
+/* ---- Partials: one reduce, from any number of chunks. docs/partials.md is the manual. ----
+ *
+ * Each of these takes a plan for WF_REDUCE or WF_SCAN. The plans of one partial may differ in their views, inits, empty
+ * results and outputs, but not in their items' type or their folds. A call that fails leaves the partial as it was.
+ * While one thread changes a partial, no other may use it. */
+
+typedef struct wf_partial wf_partial;
+
+/* `start` is the index, in the whole input, of the first item to be added; exact sums ignore it. Of `arguments`, which
+ * may be null, only the constants are read. The plan may then be destroyed. */
+wf_status wf_partial_create(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial);
+
+/* The same, but from what wf_partial_save gave, in any language. */
+wf_status wf_partial_load(const wf_plan* plan, const wf_arguments* arguments, const void* bytes, size_t size,
+                          wf_partial** partial);
+
+/* Copies share their states, so this is quick. */
+wf_status wf_partial_copy(const wf_partial* partial, wf_partial** copy);
+
+/* Null is allowed. */
+void wf_partial_destroy(wf_partial* partial);
+
+/* Adds the next items, and waits for them to be folded. With one axis, it keeps a state for each place in the others.
+ * No output, init or empty result is read, and scratch comes from the library's pool. */
+wf_status wf_partial_add(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                         const wf_arguments* arguments);
+
+typedef struct wf_streaming {
+  int64_t chunk_bytes; /* Two chunks are on the device at once. The default is 32 MiB. */
+  int (*progress)(int64_t done, int64_t count, void* context); /* After each chunk. Anything but 0 stops the run. */
+  void* context;
+} wf_streaming;
+
+/* The same, on the GPU, for arrays in host memory. `where->threads` copy what is strided or not pinned. `how` may be
+ * null. */
+wf_status wf_partial_add_streamed(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                                  const wf_arguments* arguments, const wf_streaming* how);
+
+/* Adds the next items, and writes what a scan of the whole input would for them. It must start at 0, and have no axis.
+ */
+wf_status wf_partial_scan(wf_partial* partial, const wf_plan* plan, const wf_where* where,
+                          const wf_arguments* arguments);
+
+/* Takes in a neighbour, from either side. */
+wf_status wf_partial_merge(wf_partial* partial, const wf_partial* other);
+
+/* Writes what a reduce gives to outputs on the host. No input is read. Items before the start count as absent. */
+wf_status wf_partial_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments);
+
+/* `*size` gives the room at `bytes`, and receives the size. With null for `bytes`, that is all. */
+wf_status wf_partial_save(const wf_partial* partial, void* bytes, size_t* size);
+
+typedef struct wf_partial_facts {
+  int64_t start, end;
+  int axis; /* -1 if it runs over all, and -2 until the first chunk. */
+  int rank; /* Of the results. */
+  int64_t shape[32];
+  const char* signature; /* As in docs/format.md. It lasts until this thread's next call that gives facts. */
+} wf_partial_facts;
+
+wf_status wf_partial_describe(const wf_partial* partial, wf_partial_facts* facts);
+
+/* The same of a stored partial, which needs no plan. */
+wf_status wf_partial_inspect(const void* bytes, size_t size, wf_partial_facts* facts);
+
+/* ---- The cache ---- */
+
 /* How many modules this process has compiled, and how many it has read from disk. */
 void wf_cache_counts(int64_t* compiled, int64_t* read);
 

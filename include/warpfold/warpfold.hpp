@@ -3,6 +3,7 @@
 
 #include <warpfold/async.hpp>
 #include <warpfold/masked.hpp>
+#include <warpfold/partial.hpp>
 #include <warpfold/reduce.hpp>
 #include <warpfold/reduce_axes.hpp>
 #include <warpfold/reduce_by_key.hpp>

@@ -7,7 +7,7 @@
 Every function takes NumPy, PyTorch, CuPy, JAX, pandas and Arrow arrays, runs where the array is, and returns its kind.
 """
 
-from . import reducers
+from . import dask, mpi, reducers
 from ._algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
 from ._arrays import Buffer
 from ._call import set_num_threads
@@ -55,6 +55,7 @@ from ._numpy import (
     var,
 )
 from ._operators import CudaOperator, OpKind
+from ._partial import Partial, reduce_streamed
 from ._structs import gpu_struct
 from ._trace import TraceError
 from ._views import View, gather, iota, masked, transform, zip
@@ -72,6 +73,7 @@ __all__ = [
     "Extremes",
     "Indexed",
     "OpKind",
+    "Partial",
     "PermutationIterator",
     "TraceError",
     "TransformIterator",
@@ -83,6 +85,7 @@ __all__ = [
     "argmin",
     "cumprod",
     "cumsum",
+    "dask",
     "dot",
     "exp",
     "explain",
@@ -96,6 +99,7 @@ __all__ = [
     "max",
     "mean",
     "min",
+    "mpi",
     "nanargmax",
     "nanargmin",
     "nancumprod",
@@ -112,6 +116,7 @@ __all__ = [
     "reduce",
     "reduce_by_key",
     "reduce_into",
+    "reduce_streamed",
     "reducers",
     "scan",
     "segmented_reduce",

@@ -6,16 +6,20 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from . import _native
 from ._arrays import Shape
 from ._call import Algorithm, Call, Output, Run, first_array, output_into
 from ._folds import Fold, folds_of, init_of, is_fused, named_result, result_type
 from ._libraries import stream_handle
 from ._types import BY_CODE, INT64, Scalar, Type, as_type, describe, elements, leaves, nested, pack
 from ._views import Node, as_indices, mask, node_of
+
+if TYPE_CHECKING:
+    from ._call import Execute
 
 Axis = int | Sequence[int] | None
 
@@ -84,7 +88,7 @@ class Request:
         wanted = elements(tuple(self.results))
         if out is None:
             return [Output(element, shape) for element in wanted]
-        arrays = _arrays_in(out)
+        arrays = arrays_in(out)
         if len(arrays) == 1:
             return [output_into(arrays[0], tuple(wanted), shape, self.call.stream, strict=strict)]
         if len(arrays) != len(wanted):
@@ -99,10 +103,10 @@ class Request:
         ]
         return tuple(parts) if self.fused else parts[0]
 
-    def run(self, shape: Shape, out: Any, *, item_for_item: bool = False) -> Any:
+    def run(self, shape: Shape, out: Any, *, item_for_item: bool = False, execute: Execute = _native.Plan.run) -> Any:
         outputs = self.outputs(shape, out)
         run = Run(self.call, outputs)
-        made = run.launch()
+        made = run.launch(execute)
         if out is not None:
             return out
         return self.assembled(
@@ -110,8 +114,8 @@ class Request:
         )
 
 
-def _arrays_in(out: Any) -> list[Any]:
-    return [array for part in out for array in _arrays_in(part)] if isinstance(out, tuple) else [out]
+def arrays_in(out: Any) -> list[Any]:
+    return [array for part in out for array in arrays_in(part)] if isinstance(out, tuple) else [out]
 
 
 def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
@@ -247,7 +251,7 @@ def scan(
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
-    algorithm, views, shape = Algorithm.SCAN, [node], node.shape if axes else (math.prod(node.shape),)
+    algorithm, views, shape = Algorithm.SCAN, [node], node.shape if axes else (node.size,)
     if offsets is not None:
         if axes not in (None, (0,)):
             raise ValueError(f"warpfold: offsets cut the first axis, but axis is {axis}; move that axis to the front")

@@ -7,7 +7,7 @@ import enum
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,9 @@ from ._views import Node
 
 if TYPE_CHECKING:
     from ._native import Arguments, ArraySpec
+
+    #: In place of `Plan.run`, and with its arguments.
+    Execute = Callable[[_native.Plan, Arguments, int, int, int, bool], None]
 
 make_plan = functools.lru_cache(maxsize=1024)(_native.Plan)
 
@@ -182,7 +185,7 @@ class Run:
             target.library.assign(made, output.out)
         return made, address
 
-    def launch(self) -> list[Any]:
+    def launch(self, execute: Execute = _native.Plan.run) -> list[Any]:
         """Gives each output's array: `out`, or as its library made it."""
         call, device, stream = self.call, self.device, self.stream
         plan = call.plan(self.outputs)
@@ -204,7 +207,7 @@ class Run:
             if device != HOST:
                 call.load_compilers()
                 moved = self._uploads()
-            plan.run(call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
+            execute(plan, call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
         finally:
             if waits:
                 _native.wait(device, stream)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import ctypes
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ._native import FoldSpec
 
 _REDUCERS = "sum prod min max any all argmin argmax minmax count mean var std norm logsumexp dot exact_sum exact_dot"
+_LOGICAL = ("logical_and", "logical_or", "any", "all")
 # wf_fold_kind.
 KINDS = (
     {"custom": 0}
@@ -136,7 +137,7 @@ def _known_accumulator(name: str, item: Type, init: Any) -> Scalar:
     first = item if init is None else _init_type(init)
     if not isinstance(item, Scalar) or not isinstance(first, Scalar | type):
         raise TypeError(f"warpfold: {name} takes numbers, not tuples or structs; write a function of two of those")
-    if name in ("logical_and", "logical_or", "any", "all"):
+    if name in _LOGICAL:
         return BOOL
     return promote(first, item.widened if name in ("sum", "prod") else item)
 
@@ -144,7 +145,7 @@ def _known_accumulator(name: str, item: Type, init: Any) -> Scalar:
 def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
     """The type of `function(init, item)`. A plain tuple takes the names of a struct that it stands for."""
     first = item if init is None else _init_type(init)
-    if len(flattened(nested(first, lambda each: leaves(each) if isinstance(each, Record) else 0))) != len(leaves(item)):
+    if len(flattened(nested(first, _scalars_in))) != len(leaves(item)):
         raise TypeError(
             f"warpfold: the init is {describe(settled(first))}, but the items are {describe(item)}. "
             "The operator joins two values of one type, so first make the items that, with wf.transform"
@@ -204,7 +205,43 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None) -> Fold:
     return fold
 
 
+@dataclass(frozen=True)
+class Settled:
+    """An `op` whose folds are chosen for good: its functions are traced, and its accumulators fixed."""
+
+    folds: tuple[Fold, ...]  # With no init.
+    fused: bool
+    converts_init: bool  # As where dtype= names the accumulator.
+
+    def with_init(self, init: Any) -> list[Fold]:
+        first = self.folds[0]
+        if init is None:
+            return [replace(fold) for fold in self.folds]
+        if self.fused or first.accumulator is None or KINDS[first.name] > KINDS["all"]:
+            raise TypeError(f"warpfold: {'a tuple of reducers' if self.fused else first.name} takes no init")
+        pairs = zip(flattened(nested(_init_type(init), _scalars_in)), leaves(first.accumulator), strict=False)
+        if not (self.converts_init or first.name in _LOGICAL) and any(
+            promote(given, own) is not own.computed for given, own in pairs
+        ):
+            raise TypeError(
+                f"warpfold: the init would widen the accumulator, {describe(first.accumulator)}, in which the items "
+                "are already folded; give the partial a dtype="
+            )
+        return [replace(first, init=packed_init(init, first.accumulator))]
+
+
+def settle(op: Any, item: Type, init: Any, dtype: Type | None) -> Settled:
+    folds = tuple(replace(fold, init=None) for fold in folds_of(op, item, init, dtype))
+    return Settled(folds, is_fused(op), dtype is not None or init is not None)
+
+
+def _scalars_in(element: Any) -> Any:
+    return leaves(element) if isinstance(element, Record) else element
+
+
 def is_fused(op: Any) -> bool:
+    if isinstance(op, Settled):
+        return op.fused
     return isinstance(op, tuple) or (isinstance(op, SkipNan) and is_fused(op.op))
 
 
@@ -212,7 +249,16 @@ def _parts(op: Any) -> list[Any]:
     return [SkipNan(each) for each in _parts(op.op)] if isinstance(op, SkipNan) else list(op)
 
 
+def ignores_start(op: Any) -> bool:
+    """Whether it is all exact sums."""
+    if is_fused(op) or isinstance(op, SkipNan):
+        return all(map(ignores_start, _parts(op) if is_fused(op) else [op.op]))
+    return (op.name if isinstance(op, Reducer) else op) in ("exact_sum", "exact_dot")
+
+
 def folds_of(op: Any, item: Type, init: Any, dtype: Type | None) -> list[Fold]:
+    if isinstance(op, Settled):
+        return op.with_init(init)
     if not is_fused(op):
         return [_one_fold(op, item, init, dtype)]
     parts = _parts(op)

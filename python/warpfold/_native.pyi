@@ -40,6 +40,37 @@ class Plan:
     def run(self, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /) -> None: ...
     def compile(self, arguments: Arguments, architecture: int, as_ptx: bool, /) -> str: ...
 
+# Start, end, axis, shape, signature.
+PartialFacts: TypeAlias = tuple[int, int, int, list[int], str]
+
+class Partial:
+    """It never changes: what would change it gives a new one."""
+
+    def __init__(self, plan: Plan, arguments: Arguments, start_or_bytes: int | bytes, /) -> None: ...
+    def added(
+        self, plan: Plan, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /
+    ) -> Partial: ...
+    def scanned(
+        self, plan: Plan, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /
+    ) -> Partial: ...
+    def streamed(
+        self,
+        plan: Plan,
+        arguments: Arguments,
+        device: int,
+        stream: int,
+        threads: int,
+        chunk_bytes: int,
+        progress: Callable[[int, int], object],
+        /,
+    ) -> Partial: ...
+    def merged(self, other: Partial, /) -> Partial: ...
+    def result(self, plan: Plan, arguments: Arguments, /) -> None: ...
+    def save(self) -> bytes: ...
+    def facts(self) -> PartialFacts: ...
+
+def inspect(stored: bytes, /) -> PartialFacts: ...
+
 class TensorCall:
     """A reduce of a PyTorch tensor like `example`, on the current stream, into `make_like(model)`."""
 

@@ -207,7 +207,7 @@ def accumulation(
     )
     fold.skip_nan = skip_nan
     axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
-    shape = node.shape if axes else (math.prod(node.shape),)
+    shape = node.shape if axes else (node.size,)
     output = _output_for(fold, result, shape, out, handle)
     run = Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output])
     return run.finish(output, run.launch()[0], item_for_item=True)

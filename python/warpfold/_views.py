@@ -49,6 +49,10 @@ class Node:
     offset: int = 0
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def has_mask(self) -> bool:
         return self.kind == Kind.MASKED or any(part.has_mask for part in self.parts)
 
@@ -89,9 +93,10 @@ class Node:
 
     def flat_part(self, first: int, count: int) -> Node:
         """`count` items in row-major order, from number `first`."""
-        size = math.prod(self.shape)
-        if first < 0 or first + count > size:
-            raise ValueError(f"warpfold: items {first} to {first + count} are wanted of an input that holds {size}")
+        if first < 0 or first + count > self.size:
+            raise ValueError(
+                f"warpfold: items {first} to {first + count} are wanted of an input that holds {self.size}"
+            )
         if len(self.shape) == 1:
             return self.relaid((count,), lambda old: old, first)
         if self.kind == Kind.ARRAY and self.array is not None and self.array.is_packed:

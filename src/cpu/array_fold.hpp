@@ -1,6 +1,8 @@
 // An operator or a reducer, as operations on arrays of its states.
 #pragma once
 
+#include <warpfold/fold/records.hpp>
+
 #include "../plan.hpp"
 #include "interpreter.hpp"
 
@@ -17,7 +19,8 @@ struct pieces {
 /// For one thread. It knows nothing of inits, and sees no absent state.
 class array_fold {
  public:
-  array_fold(int state_size, bool groups_freely) : state_bytes(state_size), any_grouping(groups_freely) {}
+  array_fold(int state_size, bool groups_freely)
+      : state_bytes(state_size), stored_words((state_size + 3) / 4), any_grouping(groups_freely) {}
   virtual ~array_fold() = default;
   array_fold(const array_fold&) = delete;
   array_fold& operator=(const array_fold&) = delete;
@@ -29,6 +32,10 @@ class array_fold {
   /// Writes the result for no items, if there is one.
   virtual void empty(char* /*result*/) {}
 
+  /// As `state_words`.
+  virtual void put(const char* state, uint32_t* words) { memcpy(words, state, state_bytes); }
+  virtual void get(const uint32_t* words, char* state) { memcpy(state, words, state_bytes); }
+
   // Faster ways than by joining arrays. Each says whether it could.
 
   /// Gives each piece's state. That of one with no item present means nothing.
@@ -37,7 +44,7 @@ class array_fold {
   /// Whether `fold_pieces` reads contiguous items where they lie, and so takes any number.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 
-  int state_bytes;
+  int state_bytes, stored_words;
   bool any_grouping;
   int capacity = 0;  // The most items in a batch, to be set before the first.
 };

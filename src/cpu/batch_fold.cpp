@@ -9,30 +9,79 @@ void copy_states(int count, states from, states to) {
   if (to.present != nullptr) memmove(to.present, from.present, count);
 }
 
-batch_fold::batch_fold(const bound_call& call, int number)
-    : part_(&call.code.folds[number]),
-      share_(call.code.each ? number : -1),
-      fold_(part_->kind == WF_CUSTOM
-                ? make_custom(call.code.call, *part_, call.code.input_of(number).fields, call.arguments.constants)
-                : make_known(*part_, call.code.input_of(number).fields)),
-      sparse_(part_->skip_nan || call.code.input_of(number).has_mask),
+std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse) {
+  std::vector<batch_fold> all;
+  all.reserve(code.folds.size());
+  for (int number = 0; number < std::ssize(code.folds); ++number) all.emplace_back(code, given, number, sparse);
+  return all;
+}
+
+int record_words(const std::vector<batch_fold>& folds) {
+  int words = 0;
+  for (const batch_fold& each : folds) words += each.record_words();
+  return words;
+}
+
+batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, bool sparse)
+    : part_(&code.folds[number]),
+      share_(code.each ? number : -1),
+      fold_(part_->kind == WF_CUSTOM ? make_custom(code.call, *part_, code.input_of(number).fields, given.constants)
+                                     : make_known(*part_, code.input_of(number).fields)),
+      sparse_(sparse || part_->skip_nan || code.input_of(number).has_mask),
+      keeps_states_(code.keeps_states),
       empty_(part_->result.bytes) {
-  if (part_->skip_nan) is_number_.emplace(equality(call.code.input_of(number).fields, true));
+  if (part_->skip_nan) is_number_.emplace(equality(code.input_of(number).fields, true));
   const auto take = [&](const void* value) { memcpy(empty_.data(), value, empty_.size()); };
   fold_->empty(empty_.data());
   if (part_->has_init) {  // An operator's state is its result.
-    take(call.arguments.init);
+    take(given.init);
     init_ = empty_;
   }
-  if (part_->has_fallback) take(call.arguments.empties[number]);
+  if (part_->has_fallback && !keeps_states_) take(given.empties[number]);
 }
 
 void batch_fold::set_capacity(int items) {
   fold_->capacity = items;
   workspace_ = buffer<>(room_for(items));
   operands_ = buffer<>(2 * room_for(items));
-  results_ = buffer<>((items + 1) * part_->result.bytes);
+  results_ = buffer<>((items + 1) * (keeps_states_ ? 4 * record_words() : part_->result.bytes));
   present_ = buffer<uint8_t>(items);
+}
+
+void batch_fold::follow(const shard_work& work, int word, int pitch) {
+  first_index_ = work.first_index;
+  for (const uint32_t* record = work.records + word; record < work.records + (work.lefts * pitch); record += pitch) {
+    if (record[0] != record_flag::present) continue;
+    earlier_.resize(earlier_.size() + state_bytes());
+    fold_->get(record + 1, &earlier_[earlier_.size() - state_bytes()]);
+  }
+  if (earlier_.empty()) return;
+
+  // With no item of its own, a prefix is the nearest subtree, after the others.
+  const std::vector<char> all = earlier_;
+  const states nearest = workspace();
+  memcpy(nearest.data, all.data(), state_bytes());
+  if (sparse_) nearest.present[0] = 1;
+  earlier_.erase(earlier_.begin(), earlier_.begin() + state_bytes());
+  finish(1, nearest);
+  memcpy(empty_.data(), results(), empty_.size());
+  earlier_ = all;
+}
+
+void batch_fold::read(int count, const uint32_t* records, int pitch, states out) {
+  for (int k = 0; k < count; ++k, records += pitch) {
+    out.present[k] = static_cast<uint8_t>(records[0] == record_flag::present);
+    fold_->get(records + 1, out.from(k).data);
+  }
+}
+
+void batch_fold::write(int count, states from, uint32_t* records, int pitch) {
+  for (int k = 0; k < count; ++k, records += pitch) {
+    std::fill_n(records, record_words(), 0);
+    if (!from.has(k)) continue;
+    records[0] = record_flag::present;
+    fold_->put(from.from(k).data, records + 1);
+  }
 }
 
 states batch_fold::in(char* room, int count) const {
@@ -53,7 +102,8 @@ void batch_fold::lift_screened(const item_batch& items, const pieces& cut, state
   if (sparse_) memcpy(out.present, items.present, cut.items);
 }
 
-void batch_fold::lift(const item_batch& whole, const pieces& cut, states out) {
+void batch_fold::lift(const item_batch& whole, pieces cut, states out) {
+  cut.index += first_index_;
   const item_batch& items = share_of(whole);
   if (is_number_) lift_screened(screened(items, cut.items), cut, out);
   else lift_screened(items, cut, out);
@@ -110,7 +160,8 @@ void batch_fold::join(int count, states left, int left_step, states right, int r
   join_listed(left, right, out, places_);
 }
 
-void batch_fold::fold(const item_batch& whole, const pieces& cut, states out) {
+void batch_fold::fold(const item_batch& whole, pieces cut, states out) {
+  cut.index += first_index_;
   const item_batch& given = share_of(whole);
   const item_batch numbers = is_number_ ? screened(given, cut.items) : item_batch{};
   const item_batch& items = is_number_ ? numbers : given;
@@ -178,6 +229,9 @@ void batch_fold::scan(states all, const pieces& cut) {
 }
 
 void batch_fold::finish(int count, states totals, int first) {
+  if (keeps_states_) return write(count, totals, reinterpret_cast<uint32_t*>(results()), record_words());
+  for (size_t left = 0; left < earlier_.size(); left += state_bytes())
+    join(count, {&earlier_[left], nullptr, state_bytes()}, 0, totals, 1, totals);
   const uint8_t* const present =
       sparse_ ? static_cast<uint8_t*>(memcpy(present_.get(), totals.present, count)) : nullptr;
   if (!init_.empty()) join(count, {init_.data(), nullptr, state_bytes()}, 0, totals, 1, totals);

@@ -20,7 +20,7 @@ class custom_fold final : public array_fold {
   }
 
   void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) override {
-    if (part_.pairs != nullptr)
+    if (part_.pairs)
       return call_pairs(count, {const_cast<char*>(left), left_step * state_bytes},
                         {const_cast<char*>(right), right_step * state_bytes}, out);
     inputs_.clear();
@@ -43,7 +43,7 @@ class custom_fold final : public array_fold {
     char* const first = operands_->get();
     copy_column(count, state_bytes, left, {first, state_bytes});
     copy_column(count, state_bytes, right, {first + each, state_bytes});
-    if (const int status = part_.pairs(first, first + each, out, count, part_.context); status != 0)
+    if (const int status = part_.pairs(first, first + each, out, count); status != 0)
       throw interrupted(call_, "the operator returned " + std::to_string(status));
   }
 
@@ -57,7 +57,7 @@ class custom_fold final : public array_fold {
 }  // namespace
 
 fold_pointer make_custom(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants) {
-  if (part.steps.steps.empty() && part.pairs == nullptr)
+  if (part.steps.steps.empty() && !part.pairs)
     throw invalid_argument(
         call, "this operator has code only for the GPU; for the CPU give it a function, or one over pairs");
   return std::make_unique<custom_fold>(call, part, items, constants);

@@ -29,7 +29,9 @@ class known_fold : public array_fold {
   known_fold(const Op& op, function prepare)
       : array_fold(sizeof(state), fold_type::any_grouping),
         fold_(detail::bind<item>(none{}, op)),
-        prepare_(std::move(prepare)) {}
+        prepare_(std::move(prepare)) {
+    stored_words = state_words<state>::count;
+  }
 
   void lift(const column_list& items, const pieces& cut, char* states) override {
     const auto input = view_of(prepare_.results(cut.items, capacity, items), cut.items);
@@ -57,6 +59,11 @@ class known_fold : public array_fold {
   }
 
   void empty(char* out) override { detail::construct(reinterpret_cast<result*>(out), fold_.finish_empty().value); }
+
+  void put(const char* from, uint32_t* words) override { state_words<state>::put(words, from_bytes<state>(from)); }
+  void get(const uint32_t* words, char* to) override {
+    detail::construct(reinterpret_cast<state*>(to), state_words<state>::get(words));
+  }
 
   bool fold_pieces(const item_batch& items, const pieces& cut, char* states) override {
     if (items.present != nullptr && !has_padding_item) return false;

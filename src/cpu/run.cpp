@@ -33,6 +33,8 @@ class cpu_run {
       const span_view<const int64_t> begins{{std::ssize(offsets)}, offsets.data()};
       run_job(job, listed(sliced(begins, 1), begins));
       if (!call_.code.is_scan()) write_keys(offsets);
+    } else if (call_.cuts == cut::pieces) {
+      cpu_segments(name, where_, job, call_.pieces);
     } else {
       run_job(job, call_.even);
     }
@@ -129,12 +131,12 @@ class cpu_run {
     const plan& code = call_.code;
     int64_t runs = std::ssize(offsets) - 1;
     for_each_batch(*call_.guide, runs, [&](int64_t /*share*/) {
-      return [&, out = writer(call_, 0, code.first_result, code.guide->fields, batch_items)](
+      return [&, out = writer(code, call_.arguments, 0, code.first_result, code.guide->fields, batch_items)](
                  reader& source, int64_t first, int count) mutable {
         out.write(source.along({.list = &offsets[first]}, 0, count).fields, {first}, count);
       };
     });
-    writer(call_, code.end_result, code.end_result + 1, {WF_INT64}, 1)
+    writer(code, call_.arguments, code.end_result, code.end_result + 1, {WF_INT64}, 1)
         .write({{reinterpret_cast<char*>(&runs), sizeof(runs)}}, {}, 1);
   }
 

@@ -5,23 +5,10 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-std::vector<batch_fold> folds_of(const bound_call& call) {
-  std::vector<batch_fold> all;
-  all.reserve(call.code.folds.size());
-  for (int number = 0; number < std::ssize(call.code.folds); ++number) all.emplace_back(call, number);
-  return all;
-}
-
 int capacity_for(const std::vector<batch_fold>& folds) {
   int bytes = 0;
   for (const batch_fold& each : folds) bytes += each.state_bytes();
   return static_cast<int>(std::clamp<int64_t>(floor_power_of_two((1 << 18) / bytes), 16, 4096));
-}
-
-scalars result_fields(const plan& code) {
-  scalars all;
-  for (const fold_part& part : code.folds) std::ranges::copy(part.result.field_types(), std::back_inserter(all));
-  return all;
 }
 
 int reversed_bits(int number, int count) {
@@ -43,11 +30,17 @@ void interruption::check() {
 worker::worker(const bound_call& call, interruption& stop)
     : call_(call),
       stop_(stop),
-      folds_(folds_of(call)),
+      folds_(folds_of(call.code, call.arguments, false)),
       capacity_(capacity_for(folds_)),
       reader_(call, call.input, call.order, capacity_),
-      writer_(call, call.code.first_result, call.code.end_result, result_fields(call.code), capacity_) {
-  for (batch_fold& each : folds_) each.set_capacity(capacity_);
+      writer_(call.code, call.arguments, call.code.first_result, call.code.end_result,
+              call.code.keeps_states ? scalars() : call.code.result_fields(), capacity_) {
+  int word = 0;
+  for (batch_fold& each : folds_) {
+    each.set_capacity(capacity_);
+    if (call.shard) each.follow(*call.shard, word, record_words(folds_));
+    word += each.record_words();
+  }
 }
 
 void worker::set_bands(const many_lines& lines) {
@@ -128,6 +121,14 @@ worker::totals& worker::fold(int64_t band, int64_t begin, int64_t at, int64_t co
 }
 
 void worker::write_results(places to, int count) {
+  if (call_.code.keeps_states) {
+    column records{reinterpret_cast<char*>(call_.shard->records), 4 * record_words(folds_)};
+    for (batch_fold& each : folds_) {
+      scatter_column(count, 4 * each.record_words(), each.results(), records, to.list);
+      records.data += 4 * each.record_words();
+    }
+    return;
+  }
   results_.clear();
   for (batch_fold& each : folds_) list_fields(results_, each.result(), each.results());
   writer_.write(results_, to, count);

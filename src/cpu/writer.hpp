@@ -9,8 +9,8 @@ namespace warpfold::detail::runtime {
 /// For one thread, and the outputs from `first` up to `end`.
 class writer {
  public:
-  writer(const bound_call& call, int first, int end, const scalars& results, int capacity)
-      : capacity_(capacity), converting_(conversion(results, list_outputs(call, first, end))) {}
+  writer(const plan& code, const wf_arguments& given, int first, int end, const scalars& results, int capacity)
+      : capacity_(capacity), converting_(conversion(results, list_outputs(code, given, first, end))) {}
 
   void write(const column_list& results, places to, int count) {
     if (to.list != nullptr && is_even(to.list, count)) to = {to.list[0], count > 1 ? to.list[1] - to.list[0] : 1};
@@ -36,11 +36,11 @@ class writer {
     return true;
   }
 
-  scalars list_outputs(const bound_call& call, int first, int end) {
+  scalars list_outputs(const plan& code, const wf_arguments& given, int first, int end) {
     scalars fields;
     for (int i = first; i < end; ++i) {
-      list_fields(outputs_, call.code.outputs[i], static_cast<char*>(call.arguments.outputs[i].data));
-      for (const wf_field& field : call.code.outputs[i].fields) fields.push_back(field.scalar);
+      list_fields(outputs_, code.outputs[i], static_cast<char*>(given.outputs[i].data));
+      for (const wf_field& field : code.outputs[i].fields) fields.push_back(field.scalar);
     }
     return fields;
   }

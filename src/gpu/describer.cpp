@@ -169,7 +169,7 @@ image describer::bounds() {
     ends = image::holding(list.reach - 1, reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
     ends.type = begins.type;
   } else {
-    ends = typed(image::holding(begins, int64_t{1}), "slice_view", begins);
+    ends = typed(image::holding(begins, int64_t{1}, int64_t{0}), "slice_view", begins);
   }
   return typed(image::holding(ends, begins), "zip_view", ends, begins);
 }
@@ -235,21 +235,35 @@ image describer::fold() {
   const fold_part& first = call_.code.folds[0];
   const image init = first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
                                     : typed({}, "none");
-  return typed(all, "fold_t", "view::item", init, all);
+  image bound = typed(all, "fold_t", "view::item", init, all);
+  if (!call_.shard) return bound;
+
+  const shard_work& work = *call_.shard;
+  if (source_ != nullptr) {
+    source_->include("warpfold/fold/records.hpp");
+    source_->include("warpfold/fold/shard_folds.hpp");
+  }
+  const image numbered = image::holding(bound, work.first_index);
+  if (call_.code.keeps_states) return typed(numbered, "unfinished", bound);
+  return typed(image::holding(numbered, work.records, work.lefts), "continued", bound,
+               typed({}, "record_array", bound));
 }
 
 image describer::output(int first, int end, const type* result) {
+  if (call_.code.keeps_states) return typed(image::of(call_.shard->records), "record_array<folding>");
   const std::vector<type>& types = call_.code.outputs;
+  const int64_t place = call_.shard ? call_.even.origin : 0;
   if (end - first == 1 && result != nullptr &&
       (*result == types[first] || (!result->is_struct && !types[first].is_struct)))
-    return typed(image::of(call_.arguments.outputs[first].data), "pointer_to", types[first]);
+    return typed(image::of(static_cast<char*>(call_.arguments.outputs[first].data) + (place * types[first].bytes)),
+                 "pointer_to", types[first]);
   image arrays{{}, alignof(void*)};
   std::vector<image> list;
   for (int i = first; i < end; ++i) {
     arrays.bytes += image::of(call_.arguments.outputs[i].data).bytes;
     list.push_back(typed({}, "plain_t", types[i]));
   }
-  return typed(image::holding(arrays, int64_t{0}), "outputs", list);
+  return typed(image::holding(arrays, place), "outputs", list);
 }
 
 }  // namespace warpfold::detail::runtime

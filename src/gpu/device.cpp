@@ -13,7 +13,7 @@ cudaError_t start_cuda() {
 on_device::on_device(const char* call, const wf_where& where)
     : call_(call), device_(where.device), stream_(as_stream(where.stream)) {
   check(start_cuda(), "starting CUDA");
-  if (int current = -1; cudaGetDevice(&current) == cudaSuccess && current == device_) return;
+  if (int current = -1; has_context() && cudaGetDevice(&current) == cudaSuccess && current == device_) return;
   if (device_ < 0 || device_ >= wf_device_count())
     throw invalid_argument(call, "there is no device " + std::to_string(device_) + "; this machine has " +
                                      std::to_string(wf_device_count()));
@@ -61,10 +61,9 @@ void on_device::follow(cudaStream_t earlier) const {
 
 void* on_device::allocate(size_t bytes) const {
   // On a stream with no work, so that waiting for it takes no time.
-  constexpr unsigned non_blocking = 1;
   cudaStream_t idle = nullptr;
-  check(WARPFOLD_DRIVER(cuStreamCreate, &idle, non_blocking), "allocating an array");
-  const on_exit destroy([&] { WARPFOLD_DRIVER(cuStreamDestroy_v2, idle); });
+  check(cudaStreamCreateWithFlags(&idle, cudaStreamNonBlocking), "allocating an array");
+  const on_exit destroy([&] { cudaStreamDestroy(idle); });
   const gpu_call call(call_, idle);
   void* const memory = pool::of(call).allocate(call, greater<size_t>(bytes, 1));
   check(cudaStreamSynchronize(idle), "allocating an array");

@@ -10,6 +10,12 @@ namespace warpfold::detail::runtime {
 /// Loads and initialises the driver, the first time.
 cudaError_t start_cuda();
 
+/// Asking a thread that has none for its device is an error, which compute-sanitizer would report.
+inline bool has_context() {
+  void* context = nullptr;
+  return WARPFOLD_DRIVER(cuCtxGetCurrent, &context) == cudaSuccess && context != nullptr;
+}
+
 /// For its lifetime the thread's context is on `where.device`: its own if that is, and else the primary one.
 class on_device {
  public:

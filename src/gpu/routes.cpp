@@ -29,8 +29,8 @@ route route_of(const bound_call& call) {
         code.folds.size() == 1 && code.folds[0].is_exact() && !std::ranges::all_of(code.input.fields, is_integer);
     return tallies ? route::tally : route::reduce;
   }
-  const bool transposes =
-      call.order.kind == numbering::form::table && is_worth_transposing(*call.split) && has_small_values(code);
+  const bool transposes = call.cuts == cut::even && call.order.kind == numbering::form::table &&
+                          is_worth_transposing(*call.split) && has_small_values(code);
   return transposes ? route::transposed : route::segments;
 }
 
@@ -43,11 +43,17 @@ const type* whole_result(const plan& code) {
 void describe(const bound_call& call, describer& writing, prepared& made) {
   const plan& code = call.code;
   made.view = writing.view(call.input, call.order);
+  if (call.shard && code.is_scan()) {
+    const int64_t dropped = call.length - call.even.origin - call.even.length;
+    made.view = writing.typed(image::holding(made.view, call.even.origin, dropped), "slice_view", made.view);
+  }
   made.fold = writing.fold();
   made.out = writing.output(code.first_result, code.end_result, whole_result(code));
   if (call.cuts == cut::listed) {
     const image bounds = writing.bounds();
     made.guide = writing.typed(bounds, "listed_segments", bounds);
+  } else if (call.cuts == cut::pieces) {
+    made.guide = writing.typed(image::of(call.pieces), "piece_segments");
   } else if (call.cuts == cut::keys) {
     made.guide = writing.keys();
   }
@@ -69,8 +75,8 @@ class source_writer {
 
   void write() {
     define("view", made_.view);
-    define("out", made_.out);
     define("folding", made_.fold);
+    define("out", made_.out);
     source_.definitions +=
         "static_assert(sizeof(folding::present_state) <= largest_device_value && sizeof(present_t<view::item>) <= "
         "largest_device_value,\n"
@@ -109,7 +115,8 @@ class source_writer {
     job.type = std::string("segment_job<view, ") + (is_table ? "many_lines" : "one_line") + ", out, folding>";
     if (call_.code.is_scan()) job.type = "scan_job<" + job.type + (call_.code.exclusive ? ", true>" : ", false>");
     define("job", job);
-    if (call_.guide) define("guide", made_.guide);
+    if (call_.cuts == cut::pieces) source_.include("warpfold/fold/pieces.hpp");
+    if (call_.cuts >= cut::listed) define("guide", made_.guide);
     else source_.definitions += "using guide = even_segments;\n";
 
     const char* folded = "job";
@@ -148,8 +155,12 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
   prepared made{way, nullptr, {}, {}, {}, {}, {}, {}};
   describer images(call, nullptr);
   fill(images, made);
-  const std::string variant = std::string{static_cast<char>(way), static_cast<char>(check),
-                                          static_cast<char>(gpu.as_ptx), static_cast<char>(call.order.kind)} +
+  const std::string variant = std::string{static_cast<char>(way),
+                                          static_cast<char>(check),
+                                          static_cast<char>(gpu.as_ptx),
+                                          static_cast<char>(call.order.kind),
+                                          static_cast<char>(call.cuts == cut::pieces),
+                                          static_cast<char>(call.shard.has_value())} +
                               std::to_string(gpu.architecture) + images.variant();
   made.code = &call.code.modules->find(variant, [&]() -> module& {
     module_source source;

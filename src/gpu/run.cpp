@@ -61,7 +61,7 @@ void run_job(const any_site& site, const bound_call& call, const prepared& made,
   const gpu_job<Lines> job{{call.length}, lines,     site.name(), made.code, made.code->compiled().facts.job,
                            &made.view,    &made.out, &made.fold};
   const auto with_segments = [&](const auto& use) {
-    if (call.cuts == cut::listed) use(list_image{{call.segment_count()}, &made.guide});
+    if (call.cuts == cut::listed || call.cuts == cut::pieces) use(list_image{{call.segment_count()}, &made.guide});
     else use(call.even);
   };
   const key_image keys{{{call.length}, &made.guide}, {}};
@@ -70,7 +70,7 @@ void run_job(const any_site& site, const bound_call& call, const prepared& made,
   switch (made.way) {
     case route::segments: return with_segments([&](const auto& segments) { gpu_segments(site, job, segments); });
     case route::scan_segments: return with_segments([&](const auto& segments) { gpu_scan(site, job, segments); });
-    case route::scan: return gpu_scan_tiles(site, job, 1, call.length);
+    case route::scan: return gpu_scan_tiles(site, job, 1, call.even.length);
     case route::scan_keys: return gpu_scan(site, job, keys);
     default:
       if constexpr (gpu_job<Lines>::is_table) gpu_transposed(site, job, *call.split);

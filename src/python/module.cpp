@@ -50,6 +50,7 @@ NB_MODULE(_native, module) {  // NOLINT(misc-use-anonymous-namespace,readability
   cuda_error = define_exception(module, "warpfold.CudaError", "CUDA failed, or there is no usable GPU or NVRTC.");
   compile_error = define_exception(module, "warpfold.CompileError", "An operator's source or LTO-IR does not compile.");
   define_plans(module);
+  define_partials(module);
   define_arrays(module);
   define_tensor_calls(module);
 

@@ -39,6 +39,7 @@ inline wf_where place(int device, void* stream, int threads, bool checks) {
 const wf_plan* plan_in(nb::handle given);
 
 void define_plans(nb::module_& module);
+void define_partials(nb::module_& module);
 void define_tensor_calls(nb::module_& module);
 void define_arrays(nb::module_& module);
 

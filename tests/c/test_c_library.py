@@ -59,6 +59,6 @@ def test_it_needs_no_cuda_library_and_exports_only_its_own_names(prefix):
 
 
 def test_it_agrees_with_the_templates(prefix):
-    source = ["-std=c++20", f"-I{ROOT / 'tests'}", Path(__file__).with_name("c_test.cpp")]
+    source = ["-std=c++20", f"-I{ROOT / 'tests'}", *Path(__file__).parent.glob("*.cpp")]
     run("g++", *source, *flags(prefix), "-lgmock_main", "-lgmock", "-lgtest", "-o", prefix / "out")
     assert "PASSED" in run(prefix / "out", "--gtest_filter=" + ("*" if _native.device_count() else "-Gpu/*"))

@@ -17,6 +17,7 @@ cudaError_t allocate(void** memory, std::size_t bytes, cudaMemoryType type) {
   gpu->memory[static_cast<const char*>(*memory)] = {.bytes = bytes, .type = type, .device = current_device};
   ++gpu->counts.allocations;
   gpu->counts.live_bytes += bytes;
+  gpu->counts.peak_bytes = std::max(gpu->counts.peak_bytes, gpu->counts.live_bytes);
   return cudaSuccess;
 }
 

@@ -93,6 +93,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
 }
 
 statistics counted() { return locked()->counts; }
+void forget_peak() { locked()->counts.peak_bytes = 0; }
 void set_device_count(int count) { locked()->device_count = count; }
 
 }  // namespace emulator

@@ -134,6 +134,7 @@ struct exact_result<tuple<A, B>> : exact_result<arithmetic_t<A, B>> {};
 template <bool OfPairs, class Named>
 struct exact_reducer {
   using is_statistic = void;
+  static constexpr bool of_pairs = OfPairs;
   template <class T>
   using accumulating_as = exact_reducer<OfPairs, T>;
 

@@ -60,6 +60,18 @@ struct maybe<T, false> {
   }
 };
 
+/// A copy of the T whose bytes are at `bytes`.
+template <class T>
+WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
+  union unconstructed {
+    T value;
+    WARPFOLD_HOST_DEVICE unconstructed() {}   // NOLINT(*-use-equals-default,*-member-init)
+    WARPFOLD_HOST_DEVICE ~unconstructed() {}  // NOLINT(*-use-equals-default)
+  } image;
+  memcpy(static_cast<void*>(&image.value), bytes, sizeof(T));
+  return image.value;
+}
+
 /// `value` if `present`. A plain value is held either way, which needs no branch.
 template <class T>
 WARPFOLD_HOST_DEVICE maybe<T> present_if(bool present, const T& value) {

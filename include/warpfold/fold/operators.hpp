@@ -25,6 +25,7 @@ enum class operator_kind : uint8_t {
 /// - `bool integers_only`: `kind` holds for integers alone; other numbers only take its empty result.
 /// - `bool any_grouping`: every grouping of the items gives the same bits.
 /// - `bool commutes`: swapping the operands changes no bit. It is used only together with `any_grouping`.
+/// - `const char* name`: in ASCII. A stored partial holds it, so that no other operator takes its states.
 template <class Op>
 struct operator_traits {};
 

@@ -229,7 +229,7 @@ struct gather_view {
   }
 };
 
-/// The items of `base` from `first` on. `Base` may be a reference.
+/// The items of `base` from `first` on, but for the last `dropped`. `Base` may be a reference.
 template <class Base>
 struct slice_view {
   using item = typename plain_t<Base>::item;
@@ -237,9 +237,12 @@ struct slice_view {
   static constexpr bool computes = plain_t<Base>::computes;
   Base base;
   int64_t first;
+  int64_t dropped = 0;
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return base.size() - first; }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return greater<int64_t>(base.count() - first, 0); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return base.size() - first - dropped; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const {
+    return greater<int64_t>(base.count() - first - dropped, 0);
+  }
   WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return base[first + i]; }
 };
 
@@ -248,6 +251,13 @@ template <class Held = none, view View>
 WARPFOLD_HOST_DEVICE auto sliced(const View& base, int64_t first) {
   if constexpr (instance_of<View, span_view>) return View{{base.length - first}, base.data + first};
   else return slice_view<choose_t<same<Held, none>, View, Held>>{base, first};
+}
+
+/// `count` items from `first`.
+template <view View>
+WARPFOLD_HOST_DEVICE auto window(const View& base, int64_t first, int64_t count) {
+  if constexpr (instance_of<View, span_view>) return View{{count}, base.data + first};
+  else return slice_view<View>{base, first, base.size() - first - count};
 }
 
 template <view View>

@@ -33,6 +33,18 @@ struct wide_integer {
     for (int i = 0; i < Words; ++i) add_word(words[i], other.words[i], carry);
   }
 
+  /// `other` times 2^shift, rounded down.
+  template <int Others>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE static wide_integer shifted(const wide_integer<Others>& other, int shift) {
+    const uint64_t sign = other.is_negative() ? ~uint64_t{0} : 0;
+    const auto word = [&](int i) { return i < 0 ? 0 : i < Others ? other.words[i] : sign; };
+    wide_integer made;
+    for (int i = 0; i < Words; ++i)
+      made.words[i] =
+          (word(i - (shift >> 6)) << (shift & 63)) | (word(i - (shift >> 6) - 1) >> 1 >> (63 - (shift & 63)));
+    return made;
+  }
+
   /// Sets the bits of `value` times 2^position.
   WARPFOLD_HOST_DEVICE void set_bits(uint64_t value, uint32_t position) {
     words[position / 64] |= value << (position % 64);

@@ -2,7 +2,7 @@
 // living there. Users' constructors, destructors and assignments therefore only ever run on real local objects.
 #pragma once
 
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/fold/maybe.hpp>
 #include <warpfold/gpu/simt.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
@@ -17,18 +17,6 @@ inline constexpr size_t largest_device_value = 1024;
 WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) % warp_lanes); }
 
 WARPFOLD_DEVICE uint32_t lanes_below() { return (1U << lane_index()) - 1; }
-
-/// A copy of the T whose bytes are at `bytes`.
-template <class T>
-WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
-  union unconstructed {
-    T value;
-    WARPFOLD_HOST_DEVICE unconstructed() {}   // NOLINT(*-use-equals-default,*-member-init)
-    WARPFOLD_HOST_DEVICE ~unconstructed() {}  // NOLINT(*-use-equals-default)
-  } image;
-  memcpy(static_cast<void*>(&image.value), bytes, sizeof(T));
-  return image.value;
-}
 
 template <class T>
 struct alignas(sizeof(T) % 16 == 0  ? 16

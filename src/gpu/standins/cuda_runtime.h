@@ -30,9 +30,10 @@ enum cudaDeviceAttr : int {
   cudaDevAttrPageableMemoryAccess = 88,
   cudaDevAttrConcurrentManagedAccess = 89,
 };
-inline constexpr int cudaMemoryTypeDevice = 2, cudaHostAllocMapped = 2, cudaMemAllocationTypePinned = 1,
-                     cudaMemLocationTypeDevice = 1, cudaMemPoolReuseAllowInternalDependencies = 3,
-                     cudaMemPoolAttrReleaseThreshold = 4, cudaLaunchAttributeProgrammaticStreamSerialization = 6;
+inline constexpr int cudaMemoryTypeHost = 1, cudaMemcpyDefault = 4, cudaStreamNonBlocking = 1, cudaMemoryTypeDevice = 2,
+                     cudaHostAllocMapped = 2, cudaMemAllocationTypePinned = 1, cudaMemLocationTypeDevice = 1,
+                     cudaMemPoolReuseAllowInternalDependencies = 3, cudaMemPoolAttrReleaseThreshold = 4,
+                     cudaLaunchAttributeProgrammaticStreamSerialization = 6;
 
 struct dim3 {
   int x, y = 1, z = 1;
@@ -104,6 +105,15 @@ inline cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) 
 }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return WARPFOLD_DRIVER(cuStreamSynchronize, stream); }
 
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return WARPFOLD_DRIVER(cuStreamCreate, stream, flags);
+}
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return WARPFOLD_DRIVER(cuStreamDestroy_v2, stream); }
+
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, int /*kind*/, cudaStream_t stream) {
+  return WARPFOLD_DRIVER(cuMemcpyAsync, to, from, bytes, stream);
+}
+
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* memory, const void* address) {
   int wanted[] = {2, 9, 3};  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE, _DEVICE_ORDINAL and _DEVICE_POINTER.
   void* answers[] = {&memory->type, &memory->device, static_cast<void*>(&memory->devicePointer)};
@@ -113,6 +123,7 @@ inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* memory, const
 inline cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned flags) {
   return WARPFOLD_DRIVER(cuMemHostAlloc, memory, bytes, flags);
 }
+inline cudaError_t cudaFreeHost(void* memory) { return WARPFOLD_DRIVER(cuMemFreeHost, memory); }
 inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
   return WARPFOLD_DRIVER(cuMemFreeAsync, memory, stream);
 }

@@ -8,10 +8,11 @@ namespace emulator {
 /// Since the process began.
 struct statistics {
   int launches = 0, memsets = 0, allocations = 0, waits = 0;
-  std::size_t live_bytes = 0;
+  std::size_t live_bytes = 0, peak_bytes = 0;
 };
 
 statistics counted();
+void forget_peak();
 
 /// The allocation after the next `successes` fails. A negative number turns that off.
 void fail_allocation_after(int successes);

@@ -1,0 +1,241 @@
+// The collectives of one call over MPI. A message holds a stored partial, or else the first failure. A rank that has
+// failed still takes part in every collective, so none is left waiting.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+
+#include <warpfold/partial.hpp>
+
+namespace warpfold {
+namespace mpi {
+
+/// The call failed on another rank.
+class rank_error : public error {
+ public:
+  rank_error(const char* call, int rank, const std::string& cause)
+      : error(call, "rank " + std::to_string(rank) + " failed: " + cause), rank_(rank) {}
+
+  /// The lowest on which it did.
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+ private:
+  int rank_;
+};
+
+}  // namespace mpi
+
+namespace detail {
+
+class exchange {
+  using bytes = std::vector<std::byte>;
+
+ public:
+  exchange(const char* call, MPI_Comm comm) : call_(call), comm_(comm) {
+    int started = 0;
+    int ended = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started == 0 || ended != 0)
+      throw invalid_argument(call, "MPI is not running; call this between MPI_Init and MPI_Finalize");
+    int joins_two = 0;
+    if (comm != MPI_COMM_NULL) check(MPI_Comm_test_inter(comm, &joins_two));
+    if (comm == MPI_COMM_NULL || joins_two != 0)
+      throw invalid_argument(call, "the communicator is null, or an intercommunicator");
+    check(MPI_Comm_rank(comm, &rank_));
+  }
+
+  [[nodiscard]] const char* call() const { return call_; }
+  [[nodiscard]] int rank() const { return rank_; }
+
+  void check_rank(int root) const {
+    int size = 0;
+    check(MPI_Comm_size(comm_, &size));
+    if (root < 0 || root >= size)
+      throw invalid_argument(
+          call_, "the root is " + std::to_string(root) + ", but there are " + std::to_string(size) + " ranks");
+  }
+
+  /// Does nothing once this rank knows of a failure.
+  template <class Work>
+  void attempt(const Work& work) {
+    if (status_.rank != status::fine) return;
+    status_ = outcome(rank_, work);
+    if (status_.rank != status::fine) failure_ = caught_;
+  }
+
+  [[nodiscard]] int64_t sum_before(int64_t count) const {
+    int64_t before = 0;
+    check(MPI_Exscan(&count, &before, 1, MPI_INT64_T, MPI_SUM, comm_));
+    return rank_ == 0 ? 0 : before;
+  }
+
+  [[nodiscard]] int64_t greatest(int64_t value) const {
+    check(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, comm_));
+    return value;
+  }
+
+  /// `room` is the most bytes that a stored partial may take, and the same on all ranks.
+  template <class Partial, class Op>
+  Partial merge_all(const Partial& own, const Op& op, int64_t room) {
+    const bytes all = merge(MPI_Allreduce, own, op, room);
+    throw_if_failed();
+    return Partial::from_bytes(all, op);
+  }
+
+  /// Of the lower ranks. A failure among them is kept for `agree`.
+  template <class Partial, class Op>
+  Partial merge_before(const Partial& own, const Op& op, int64_t room) {
+    const status mine = status_;
+    const bytes lower = merge(MPI_Exscan, own, op, room);
+    if (rank_ == 0 || mine.rank != status::fine) status_ = mine;
+    return rank_ == 0 || status_.rank != status::fine ? Partial(op) : Partial::from_bytes(lower, op);
+  }
+
+  /// Throws on every rank if any has failed.
+  void agree() {
+    join_ = [](const bytes& /*left*/, const bytes& /*right*/) { return bytes(); };
+    send(MPI_Allreduce, {}, 0);
+    throw_if_failed();
+  }
+
+ private:
+  using collective = int(const void*, void*, int, MPI_Datatype, MPI_Op, MPI_Comm);
+
+  /// The head of a message.
+  struct status {
+    static constexpr int fine = -1, in_merge = -2;
+    int rank = fine;
+    int length = 0;  // Of the stored partial that follows.
+    char text[248] = {};
+  };
+
+  void check(int code) const {
+    if (code == MPI_SUCCESS) return;
+    char text[MPI_MAX_ERROR_STRING] = {};
+    int length = 0;
+    MPI_Error_string(code, text, &length);
+    throw error(call_, std::string("MPI failed: ") + text);
+  }
+
+  template <class Work>
+  status outcome(int rank, const Work& work) {
+    status failed{rank};
+    try {
+      work();
+      return {};
+    } catch (const std::exception& failure) {
+      strncpy(failed.text, failure.what(), sizeof(failed.text) - 1);
+      caught_ = std::current_exception();
+    } catch (...) {
+      strncpy(failed.text, "an unknown exception", sizeof(failed.text) - 1);
+      caught_ = std::current_exception();
+    }
+    return failed;
+  }
+
+  void throw_if_failed() const {
+    if (failure_) std::rethrow_exception(failure_);
+    if (status_.rank == status::in_merge)
+      throw invalid_argument(call_, std::string("the shards cannot be merged: ") + status_.text);
+    if (status_.rank != status::fine) throw mpi::rank_error(call_, status_.rank, status_.text);
+  }
+
+  template <class Partial, class Op>
+  bytes merge(collective* run, const Partial& own, const Op& op, int64_t room) {
+    join_ = [&op](const bytes& left, const bytes& right) {
+      auto earlier = Partial::from_bytes(left, op);
+      const auto later = Partial::from_bytes(right, op);
+      // Any other order would merge or not, as MPI happens to group the ranks.
+      if (later.start() < earlier.start()) throw std::runtime_error("they must be in the order of their ranks");
+      return earlier.merge(later).to_bytes();
+    };
+    bytes stored;
+    attempt([&] { stored = own.to_bytes(); });
+    return send(run, stored, room);
+  }
+
+  bytes send(collective* run, const bytes& stored, int64_t room) {
+    // Rounded up, so that ranks whose operators differ by mistake seldom differ in this too.
+    size_ = divide_up(room + int64_t{sizeof(status)}, 256) * 256;
+    if (size_ > INT32_MAX)
+      throw invalid_argument(
+          call_, "the states take " + std::to_string(size_) + " bytes, and MPI sends under 2^31; split the other axes");
+    bytes mine(size_);
+    bytes all(size_);
+    write(mine.data(), status_, stored);
+
+    // MPI gives an operator no context but the datatype.
+    struct handles {
+      MPI_Datatype type = MPI_DATATYPE_NULL;
+      MPI_Op op = MPI_OP_NULL;
+      ~handles() {
+        if (op != MPI_OP_NULL) MPI_Op_free(&op);
+        if (type != MPI_DATATYPE_NULL) MPI_Type_free(&type);
+      }
+    } own;
+    check(MPI_Type_contiguous(static_cast<int>(size_), MPI_BYTE, &own.type));
+    check(MPI_Type_commit(&own.type));
+    check(MPI_Type_set_attr(own.type, context_key(), this));
+    check(MPI_Op_create(join_messages, 0, &own.op));
+    check(run(mine.data(), all.data(), 1, own.type, own.op, comm_));
+    if (run == MPI_Exscan && rank_ == 0) return {};
+    status_ = from_bytes<status>(all.data());
+    return payload(all.data());
+  }
+
+  static int context_key() {
+    static const int key = [] {
+      int made = 0;
+      MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN, &made, nullptr);
+      return made;
+    }();
+    return key;
+  }
+
+  static bytes payload(const std::byte* message) {
+    return {message + sizeof(status), message + sizeof(status) + from_bytes<status>(message).length};
+  }
+
+  static void write(std::byte* message, status head, const bytes& stored) {
+    head.length = static_cast<int>(stored.size());
+    memcpy(message, &head, sizeof(head));
+    std::copy(stored.begin(), stored.end(), message + sizeof(head));
+  }
+
+  // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
+  static void join_messages(void* left, void* right, int* count, MPI_Datatype* type) {
+    void* context = nullptr;
+    int found = 0;
+    MPI_Type_get_attr(*type, context_key(), static_cast<void*>(&context), &found);
+    if (*count == 1)
+      static_cast<exchange*>(context)->join(static_cast<std::byte*>(left), static_cast<std::byte*>(right));
+  }
+
+  /// A rank's own failure explains more than a merge's, so it comes first.
+  void join(const std::byte* left, std::byte* right) {
+    const auto earlier = from_bytes<status>(left);
+    const auto later = from_bytes<status>(right);
+    if (earlier.rank >= 0 || (earlier.rank == status::in_merge && later.rank < 0)) return write(right, earlier, {});
+    if (later.rank != status::fine) return;
+    bytes both;
+    const status merged = outcome(status::in_merge, [&] {
+      bytes made = join_(payload(left), payload(right));
+      if (std::ssize(made) > size_ - int64_t{sizeof(status)}) throw std::length_error("their shapes differ");
+      both = std::move(made);
+    });
+    write(right, merged, both);
+  }
+
+  const char* call_;
+  MPI_Comm comm_;
+  int rank_ = 0;
+  int64_t size_ = 0;  // Of a message.
+  status status_;
+  std::exception_ptr failure_, caught_;  // This rank's own, and the latest.
+  std::function<bytes(const bytes&, const bytes&)> join_;
+};
+
+}  // namespace detail
+}  // namespace warpfold

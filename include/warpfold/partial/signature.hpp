@@ -1,0 +1,103 @@
+// What a partial must know of a fold: the text that names it in docs/format.md, and what its bits depend on.
+#pragma once
+
+#include <warpfold/fold/compound.hpp>
+#include <warpfold/fold/exact.hpp>
+#include <warpfold/fold/statistics.hpp>
+#include <warpfold/partial/shard.hpp>
+
+namespace warpfold::detail {
+
+template <class T>
+std::string type_text() {
+  const std::string bits = std::to_string(8 * sizeof(T));
+  if constexpr (same<T, bool>) return "bool";
+  else if constexpr (integer<T>) return (signed_integer<T> ? "int" : "uint") + bits;
+  else if constexpr (half<T>) return float_format<T>::precision == 8 ? "bfloat16" : "float16";
+  else if constexpr (number<T>) return (floating<T> ? "float" : "complex") + bits;
+  else if constexpr (!instance_of<T, tuple>) return "bytes" + std::to_string(sizeof(T));
+  else if constexpr (has_tail<T>) return type_text<decltype(T::head)>() + "," + type_text<decltype(T::tail)>();
+  else return type_text<decltype(T::head)>();
+}
+
+/// Of a caller's own operator or reducer.
+template <class Op, class State>
+std::string custom_text() {
+  const std::string text = "custom<" + type_text<State>() + ">";
+  if constexpr (requires { operator_traits<Op>::name; }) return text + " " + operator_traits<Op>::name;
+  else return text;
+}
+
+template <class Reducer, class State>
+std::string reducer_text([[maybe_unused]] const Reducer& reducer) {
+  const auto of = []<class T>(const char* name, type_is<T> /*type*/, const std::string& more = "") {
+    return name + ("<" + type_text<T>() + more + ">");
+  };
+  if constexpr (instance_of<Reducer, operator_reducer>) {
+    constexpr const char* names[] = {"",        "plus",   "multiplies", "minimum",     "maximum",
+                                     "bit_and", "bit_or", "bit_xor",    "logical_and", "logical_or"};
+    constexpr operator_kind kind = Reducer::template kind<State>;
+    if constexpr (kind == operator_kind::unknown) return custom_text<typename Reducer::operator_type, State>();
+    else return of(names[static_cast<int>(kind)], type_is<State>{});
+  } else if constexpr (instance_of<State, exact_state>) {
+    return Reducer::of_pairs ? "exact_dot" : "exact_sum";
+  } else if constexpr (same<Reducer, count>) {
+    return "count";
+  } else if constexpr (one_of<Reducer, argmin, argmax>) {
+    return of(same<Reducer, argmin> ? "argmin" : "argmax", type_is<decltype(State::value)>{});
+  } else if constexpr (same<Reducer, minmax>) {
+    return of("minmax", type_is<decltype(State::min)>{});
+  } else if constexpr (same<Reducer, mean>) {
+    return of("mean", type_is<decltype(State::total)>{});
+  } else if constexpr (one_of<Reducer, var, stddev>) {
+    return of(same<Reducer, var> ? "var" : "stddev", type_is<decltype(State::squares)>{},
+              "," + std::to_string(reducer.ddof));
+  } else if constexpr (same<Reducer, norm>) {
+    return of("norm", type_is<decltype(State::plain)>{});
+  } else if constexpr (same<Reducer, logsumexp>) {
+    return of("logsumexp", type_is<decltype(State::rest)>{});
+  } else if constexpr (same<Reducer, dot> || instance_of<Reducer, dot_reducer>) {
+    return of("dot", type_is<State>{});
+  } else {
+    return custom_text<Reducer, State>();
+  }
+}
+
+template <class Fold>
+inline constexpr bool skips_nan = false;
+template <class Fold, class Input, class Screen>
+inline constexpr bool skips_nan<screened_fold<Fold, Input, Screen>> = same<Screen, drop_nans> || skips_nan<Fold>;
+
+template <class Fold, class Reducer = decltype(Fold::reducer)>
+struct fold_facts {
+  using state = typename Fold::present_state;
+  static constexpr bool is_exact = instance_of<state, exact_state>;
+  static constexpr bool uses_index =
+      !instance_of<Reducer, operator_reducer> && !same<Reducer, count> && !statistic<Reducer>;
+
+  static std::string text(const Fold& fold, const std::string& prefix) {
+    return prefix + (skips_nan<Fold> && !prefix.ends_with("skip_nan ") ? "skip_nan " : "") +
+           reducer_text<Reducer, state>(fold.reducer);
+  }
+};
+
+template <class Fold, bool ByField, size_t... I, class... Parts>
+struct fold_facts<Fold, fused_reducer<ByField, index_list<I...>, Parts...>> {
+  static constexpr bool is_exact = (fold_facts<Parts>::is_exact && ...);
+  static constexpr bool uses_index = (fold_facts<Parts>::uses_index || ...);
+
+  static std::string text(const Fold& fold, const std::string& outer) {
+    const std::string prefix = outer + (skips_nan<Fold> ? "skip_nan " : "") + (ByField ? "each " : "");
+    return (((I == 0 ? "" : ";") + fold_facts<Parts>::text(warpfold::get<I>(fold.reducer.parts), prefix)) + ...);
+  }
+};
+
+template <class Item, class Fold>
+shard_facts facts_of_fold(const char* call, const Fold& fold, int64_t start) {
+  const grouping rule = fold_facts<Fold>::is_exact ? grouping::unplaced
+                        : Fold::any_grouping       ? grouping::any
+                                                   : grouping::tree;
+  return facts_at(call, type_text<present_t<Item>>() + ":" + fold_facts<Fold>::text(fold, ""), rule, start);
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,294 @@
+"""One reduce, from any number of chunks, devices and machines."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from . import _native
+from ._algorithms import Request, axes_of, input_of
+from ._arrays import HOST, LEGACY_STREAM, Array, Shape
+from ._call import Algorithm, Output, Run, Settings, first_array
+from ._folds import ignores_start
+from ._libraries import borrow, stream_handle
+from ._recipe import Recipe
+from ._types import BY_NAME, FLOAT32, FLOAT64, Type, as_type
+from ._views import Node
+
+if TYPE_CHECKING:
+    from ._native import Arguments
+
+Progress = bool | Callable[[int, int], object]
+PICKLE_VERSION = 1
+
+
+class Partial:
+    """The fold of a range of items within a longer input. Any cuts and any order of merges give the bits of `reduce`.
+
+        >>> right = Partial("sum", start=2).add([3.0, 4.0])
+        >>> float(Partial("sum").add([1.0, 2.0]).merge(right).result())
+        10.0
+
+    `start` is the index of the first item to be added; exact sums ignore it. With `axis`, the chunks are cut along that
+    axis, and there is a result for each place in the others. `op` and `dtype` are as for `reduce`; a function is traced
+    once, at the first chunk. A call that raises leaves the partial as it was.
+    """
+
+    __module__ = "warpfold"
+
+    def __init__(self, op: Any, start: int = 0, *, axis: int | None = None, dtype: Any = None) -> None:
+        self._start = operator.index(start)
+        if not 0 <= self._start <= 2**62:
+            raise ValueError(f"warpfold: the start is {start}; it must lie between 0 and 2^62")
+        if axis is not None and not hasattr(axis, "__index__"):
+            raise TypeError(f"warpfold: axis is {axis!r}, but a partial runs along one axis, or with None over all")
+        self._op, self._dtype, self._axis = op, dtype, None if axis is None else operator.index(axis)
+        self._held: tuple[Recipe, _native.Partial] | None = None  # Until the items' type is known.
+        self._model: Any = None  # A small array of the first chunk's kind and device.
+
+    @classmethod
+    def _of(cls, recipe: Recipe, start_or_bytes: int | bytes, axis: int | None = None) -> Self:
+        made = cls(None, axis=axis)
+        made._held = recipe, recipe.opened(start_or_bytes)
+        return made
+
+    @property
+    def start(self) -> int:
+        """It holds the items from `start` up to `end`."""
+        return self._held[1].facts()[0] if self._held else self._start
+
+    @property
+    def end(self) -> int:
+        return self._held[1].facts()[1] if self._held else self._start
+
+    @property
+    def shape(self) -> Shape:
+        """Of the results."""
+        return tuple(self._held[1].facts()[3]) if self._held else ()
+
+    def __repr__(self) -> str:
+        of = f" of {self._held[1].facts()[4]}" if self._held else ""
+        return f"<warpfold.Partial{of} over [{self.start}, {self.end})>"
+
+    def _for(self, item: Type, init: Any = None) -> tuple[Recipe, _native.Partial]:
+        if self._held:
+            return self._held
+        recipe = Recipe.of(self._op, item, self._dtype, init)
+        return recipe, recipe.opened(self._start)
+
+    def _axes(self, node: Node) -> Shape | None:
+        return None if self._axis is None else axes_of((self._axis,), len(node.shape))
+
+    def _keep(self, recipe: Recipe, state: _native.Partial, like: Array | None) -> Self:
+        if self._model is None and like is not None:
+            self._model = like.library.finish(like.library.empty((1,), FLOAT32, like.device)[0], like, False)
+        self._held, self._op = (recipe, state), None
+        return self
+
+    def add(self, chunk: Any, *, where: Any = None, stream: Any = None, check: bool = True) -> Self:
+        """Folds the next items where they lie, and waits. The options are those of `reduce`."""
+        handle = stream_handle(stream)
+        return self._add(input_of(chunk, where, handle), handle, check)
+
+    def _add(self, node: Node, stream: int | None, check: bool, init: Any = None) -> Self:
+        recipe, state = self._for(node.item, init)
+        made = []
+        run = Run(recipe.states(node, stream, self._axes(node), check).call, [])
+        run.launch(lambda *given: made.append(state.added(*given)))
+        return self._keep(recipe, made[0], run.like)
+
+    def add_streamed(
+        self,
+        items: Any,
+        *,
+        where: Any = None,
+        device: int | None = None,
+        stream: Any = None,
+        chunk_bytes: int = 32 << 20,
+        progress: Progress = False,
+    ) -> Self:
+        """As `add`, but host memory of any size goes through a GPU, which holds two chunks at a time.
+
+        `progress` is True for a line on stderr, or a function that takes the items done and their total.
+        """
+        return self._stream(input_of(items, where, None), None, device, stream, chunk_bytes, progress)
+
+    def _stream(
+        self, node: Node, init: Any, device: int | None, stream: Any, chunk_bytes: int, progress: Progress
+    ) -> Self:
+        if not 0 < operator.index(chunk_bytes) < 2**63:
+            raise ValueError(f"warpfold: chunk_bytes is {chunk_bytes}; it must lie above 0 and below 2^63")
+        if device is not None and not 0 <= operator.index(device) < 2**31:
+            raise ValueError(f"warpfold: device is {device}; pass a GPU's number")
+        if any(each.array and each.array.device != HOST for each in node.terminals()):
+            raise ValueError("warpfold: the input is on a GPU, so it needs no streaming; add or reduce it as it is")
+        recipe, state = self._for(node.item, init)
+        call = recipe.states(node, None, self._axes(node), False).call
+        call.load_compilers()
+        place = _native.current_device() if device is None else device, stream_handle(stream) or LEGACY_STREAM
+        line = _ProgressLine(shows=progress is True)
+        try:
+            report = progress if callable(progress) else line.show
+            made = state.streamed(call.plan(), call.arguments((), {}), *place, Settings.threads, chunk_bytes, report)
+        finally:
+            line.close()
+        return self._keep(recipe, made, first_array(node))
+
+    def scan(
+        self,
+        chunk: Any,
+        init: Any = None,
+        *,
+        exclusive: bool = False,
+        where: Any = None,
+        empty: Any = None,
+        out: Any = None,
+        stream: Any = None,
+        check: bool = True,
+    ) -> Any:
+        """Adds `chunk`, and gives its part of `wf.scan` of the whole input. The partial must start at 0."""
+        if self._axis is not None:
+            raise ValueError("warpfold: a partial that runs along an axis cannot scan")
+        handle = stream_handle(stream)
+        node = input_of(chunk, where, handle)
+        recipe, state = self._for(node.item, init)
+        made = []
+        request = recipe.request(Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check)
+        results = request.run(
+            (node.size,), out, item_for_item=True, execute=lambda *given: made.append(state.scanned(*given))
+        )
+        self._keep(recipe, made[0], first_array(node))
+        return results
+
+    def merge(self, other: Partial) -> Self:
+        """Takes in a neighbour, from either side. A gap, an overlap, or another type or `op` raises ValueError."""
+        if not isinstance(other, Partial):
+            raise TypeError(f"warpfold: merge takes a Partial, not a {type(other).__name__}; for a chunk, use add")
+        if (known := self._held or other._held) is None:
+            if self.start != other.start and not ignores_start(self._op):
+                raise ValueError(
+                    f"warpfold: the partials hold no items, but have a gap from {self.start} to {other.start}"
+                )
+            return self
+        recipe, state = self._for(known[0].item)
+        self._keep(recipe, state.merged(other._for(recipe.item)[1]), None)
+        self._model = other._model if self._model is None else self._model
+        return self
+
+    def _results(self, init: Any, empty: Any, out: Any, stream: Any) -> tuple[Request, _native.Partial, list[Output]]:
+        """Checks the arguments of `result`."""
+        handle = stream_handle(stream)
+        recipe, state = self._for(FLOAT64 if self._dtype is None else as_type(self._dtype), init)
+        like = None if self._model is None or out is not None else borrow(self._model, handle)
+        request = recipe.results(init, empty, handle, like)
+        if isinstance(request.folds[0].init, Array):
+            raise TypeError("warpfold: a partial's result is made on the host, so the init must be there")
+        return request, state, request.outputs(self.shape, out)
+
+    def result(self, init: Any = None, *, empty: Any = None, out: Any = None, stream: Any = None) -> Any:
+        """What `reduce` gives, as an array of the first chunk's kind and device, or in `out`, which may be anywhere.
+
+        Items before `start` count as absent. A partial that has been unpickled or loaded gives NumPy's arrays.
+        """
+        request, state, outputs = self._results(init, empty, out, stream)
+        sizes = [each.element.storage.itemsize for each in outputs]
+
+        def execute(plan: _native.Plan, arguments: Arguments, device: int, handle: int, *_: object) -> None:
+            if device == HOST:
+                return state.result(plan, arguments)
+            inputs, outputs, axes, constants, start, empties = arguments
+            copies = [
+                ctypes.create_string_buffer(count * size) for (_, count), size in zip(outputs, sizes, strict=True)
+            ]
+            on_host = tuple((ctypes.addressof(copy), count) for copy, (_, count) in zip(copies, outputs, strict=True))
+            state.result(plan, (inputs, on_host, axes, constants, start, empties))
+            for copy, (address, _count) in zip(copies, outputs, strict=True):
+                _native.copy(device, handle, address, ctypes.addressof(copy), len(copy))
+
+        return request.run(self.shape, out, execute=execute)
+
+    def to_bytes(self) -> bytes:
+        """In the format of docs/format.md, which C and C++ read too."""
+        if self._held is None:
+            raise ValueError("warpfold: the partial has seen no chunk, so its items have no type; add an empty one")
+        return self._held[1].save()
+
+    @classmethod
+    def from_bytes(cls, data: Any, op: Any, *, dtype: Any = None, items: Any = None) -> Self:
+        """Opens what `to_bytes` gave. `op` and `dtype` must be the same. Structs need their dtype as `items`."""
+        stored = bytes(memoryview(data))
+        _, _, axis, _, signature = _native.inspect(stored)
+        names = signature.partition(":")[0].split(",")
+        if items is None and not all(name in BY_NAME for name in names):
+            raise ValueError(f"warpfold: the stored partial is of {signature}, whose items Python cannot hold")
+        item = as_type((names[0] if len(names) == 1 else tuple(names)) if items is None else items)
+        return cls._of(Recipe.of(op, item, dtype), stored, None if axis < 0 else axis)
+
+    def __copy__(self) -> Self:
+        made = object.__new__(type(self))
+        made.__dict__.update(self.__dict__)
+        return made
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"version": PICKLE_VERSION, "axis": self._axis}
+        if self._held is None:
+            return state | {"op": self._op, "start": self._start, "dtype": self._dtype}
+        return state | {"recipe": self._held[0].to_plain(), "bytes": self.to_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > PICKLE_VERSION:
+            raise ValueError(
+                f"warpfold: the pickled partial is of version {state['version']}, which is newer than this library's "
+                f"{PICKLE_VERSION}; upgrade warpfold"
+            )
+        if "recipe" in state:
+            made = Partial._of(Recipe.from_plain(state["recipe"]), state["bytes"], state["axis"])
+        else:
+            made = Partial(state["op"], state["start"], axis=state["axis"], dtype=state["dtype"])
+        self.__dict__.update(made.__dict__)
+
+
+class _ProgressLine:
+    def __init__(self, shows: bool) -> None:
+        self.shows, self.began, self.shown = shows, time.monotonic(), 0.0
+
+    def show(self, done: int, count: int) -> None:
+        now = time.monotonic()
+        if self.shows and (now - self.shown > 0.2 or done == count):
+            self.shown = now
+            share = done * 100 // count if count else 100
+            sys.stderr.write(f"\rwarpfold: {share:3}% of {count:,} items in {now - self.began:.1f} s")
+            sys.stderr.flush()
+
+    def close(self) -> None:
+        if self.shown:
+            sys.stderr.write("\n")
+
+
+def reduce_streamed(
+    x: Any,
+    op: Any,
+    init: Any = None,
+    *,
+    axis: int | None = None,
+    dtype: Any = None,
+    where: Any = None,
+    empty: Any = None,
+    out: Any = None,
+    device: int | None = None,
+    stream: Any = None,
+    chunk_bytes: int = 32 << 20,
+    progress: Progress = False,
+) -> Any:
+    """`reduce`, on a GPU, of host memory or a memory-mapped file of any size. See `Partial.add_streamed`."""
+    partial = Partial(op, axis=axis, dtype=dtype)
+    return partial._stream(input_of(x, where, None), init, device, stream, chunk_bytes, progress).result(
+        init, empty=empty, out=out
+    )

@@ -1,0 +1,97 @@
+"""What a partial folds, once its first chunk has shown the items' type; and that as plain data, for pickles."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+from . import _native
+from ._algorithms import Request
+from ._arrays import Array, Shape
+from ._call import Algorithm
+from ._folds import Fold, Settled, init_of, settle
+from ._operators import CudaOperator
+from ._program import Program
+from ._types import Scalar, Type, as_type, leaves, nested
+from ._views import Kind, Node, zipped
+
+
+@dataclass(frozen=True)
+class Recipe:
+    item: Type
+    op: Settled
+    dtype: Any  # As `_plain` gives it.
+
+    @staticmethod
+    def of(op: Any, item: Type, dtype: Any, init: Any = None) -> Recipe:
+        """`init` serves only to choose the accumulator."""
+        named = None if dtype is None else as_type(dtype)
+        return Recipe(item, settle(op, item, init_of(init, None), named), _plain(named))
+
+    def request(
+        self, algorithm: Algorithm, node: Node, init: Any, empty: Any, stream: int | None, **options: Any
+    ) -> Request:
+        return Request(algorithm, [node], self.op, init, self.dtype, empty, stream, **options)
+
+    def results(self, init: Any, empty: Any, stream: int | None = None, like: Array | None = None) -> Request:
+        """A reduce that reads nothing, and whose results are arrays such as `like`."""
+        return self.request(Algorithm.REDUCE, _no_items(self.item, like), init, empty, stream)
+
+    def states(self, node: Node, stream: int | None, axes: Shape | None, check: bool) -> Request:
+        """A reduce that gives no result, so that a mask demands no empty one."""
+        zeros = [
+            [0] * len(leaves(fold.accumulator)) if fold.name == "custom" and fold.accumulator else None
+            for fold in self.op.folds
+        ]
+        return self.request(
+            Algorithm.REDUCE, node, None, zeros if self.op.fused else zeros[0], stream, axes=axes, check=check
+        )
+
+    def opened(self, start_or_bytes: int | bytes) -> _native.Partial:
+        call = self.results(None, None).call
+        return _native.Partial(call.plan(), call.arguments((), {}), start_or_bytes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recipe.from_plain, (self.to_plain(),)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Stored pickles hold this, so it may gain keys but never change them. See docs/format.md."""
+        folds = [
+            {
+                "name": fold.name,
+                "accumulator": _plain(fold.accumulator),
+                "skip_nan": fold.skip_nan,
+                "ddof": fold.ddof,
+                "program": fold.program and astuple(fold.program),
+                "code": fold.code and astuple(fold.code),
+            }
+            for fold in self.op.folds
+        ]
+        facts = {"fused": self.op.fused, "converts_init": self.op.converts_init}
+        return {"items": _plain(self.item), "dtype": self.dtype, "folds": folds, **facts}
+
+    @staticmethod
+    def from_plain(plain: dict[str, Any]) -> Recipe:
+        folds = tuple(
+            Fold(
+                each["name"],
+                None if each["accumulator"] is None else as_type(each["accumulator"]),
+                each["skip_nan"],
+                each["ddof"],
+                each["program"] and Program(*each["program"]),
+                each["code"] and CudaOperator(*each["code"]),
+            )
+            for each in plain["folds"]
+        )
+        return Recipe(as_type(plain["items"]), Settled(folds, plain["fused"], plain["converts_init"]), plain["dtype"])
+
+
+def _no_items(item: Type, like: Array | None) -> Node:
+    if isinstance(item, tuple):
+        return zipped(*(_no_items(part, like) for part in item))
+    return Node(Kind.ARRAY, item, (0,), array=like)
+
+
+def _plain(item: Type | None) -> Any:
+    """What `as_type` takes."""
+    return None if item is None else nested(item, lambda each: each.name if isinstance(each, Scalar) else each.dtype)

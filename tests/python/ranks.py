@@ -1,0 +1,51 @@
+"""Runs on each rank, from test_distributed.py. Where there is a GPU, the even ranks use it."""
+
+import numpy as np
+import pytest
+import warpfold as wf
+from mpi4py import MPI
+from oracle import assert_same_bits, mix, noisy
+from places import Place
+from warpfold import _native
+
+comm = MPI.COMM_WORLD
+place = Place("cupy" if _native.device_count() and comm.rank % 2 == 0 else "numpy")
+COUNT = 20_011
+first, last = [*[0, 777, 777, 16_384, 16_390][: comm.size], COUNT][comm.rank : comm.rank + 2]
+is_last = comm.rank == comm.size - 1
+floats, words = noisy(COUNT), noisy(COUNT, "u4")
+own = place(floats[first:last])
+
+for x, op, init in [(floats, "sum", np.float64(1)), (floats, ("argmax", "var"), None), (words, mix, 5)]:
+    shard, expected = place(x[first:last]), wf.reduce(x, op, init)
+    for start in (None, first):
+        assert_same_bits(place.read(wf.mpi.allreduce(comm, shard, op, init, start=start)), expected)
+    at_root = wf.mpi.reduce(comm, shard, op, init, root=comm.size - 1)
+    assert_same_bits(place.read(at_root), expected) if is_last else np.testing.assert_equal(at_root, None)
+for x, op, init, exclusive in [(floats, "sum", None, False), (floats, "exact_sum", None, True), (words, mix, 5, True)]:
+    found = wf.mpi.scan(comm, place(x[first:last]), op, init, exclusive=exclusive)
+    assert_same_bits(place.read(found), wf.scan(x, op, init, exclusive=exclusive)[first:last])
+
+table, out = noisy((3, COUNT)), place(np.zeros(3, "f4"))
+wf.mpi.allreduce_into(comm, place(table[:, first:last]), out, "logsumexp", axis=1)
+assert_same_bits(place.read(out), wf.logsumexp(table, axis=1))
+dealt = wf.Partial("exact_sum").add(floats[comm.rank :: comm.size])
+assert_same_bits(wf.mpi.allmerge(comm, dealt).result(), wf.sum(floats, exact=True))
+
+for call, kind in [
+    (lambda: wf.mpi.allreduce(comm, "text" if is_last else own, "sum"), TypeError),
+    (lambda: wf.mpi.allreduce(comm, own, "sum", out=np.zeros(2 if is_last else ())), ValueError),
+    (lambda: wf.mpi.reduce(comm, own, "sum", root=-1 if is_last else 0), ValueError),
+    (lambda: wf.mpi.scan(comm, own, "nothing" if is_last else "sum"), ValueError),
+]:
+    with pytest.raises(kind if is_last else wf.mpi.RankError):
+        call()
+for call in (wf.mpi.allreduce, wf.mpi.scan):
+    with pytest.raises((ValueError, wf.mpi.RankError), match=r"gap|must start at 0"):
+        call(comm, own, "sum", start=first + is_last)
+if comm.size > 1:
+    with pytest.raises(ValueError, match="must be the same"):
+        wf.mpi.allreduce(comm, own, "max" if is_last else "sum")
+
+assert_same_bits(place.read(wf.mpi.allreduce(comm, own, "sum")), wf.sum(floats))
+print("passed", flush=True)
