@@ -3,20 +3,19 @@
 import argparse
 import ctypes
 import importlib
-import json
 import os
 import platform
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import warpfold as wf
+from harness import medians, report, require
 
 FIRST_CALL = """
 import time, torch
@@ -39,32 +38,6 @@ def in_the_fixed_order(items: Any, op: Callable[[Any, Any], Any]) -> Any:
     while len(items) > 1:
         items = op(items[0::2], items[1::2])
     return items[0]
-
-
-def require(holds: Any, case: str) -> None:
-    if not holds:
-        raise SystemExit(f"{case}: wrong result")
-
-
-def report(case: str, ours: float, against: float, device: str) -> None:
-    times = {"warpfold_us": round(ours * 1e6, 2), "against_us": round(against * 1e6, 2)}
-    print(json.dumps({"case": case, "ratio": round(against / ours, 3), **times, "device": device}), flush=True)
-
-
-def medians(contenders: list[Callable[[], Any]], repeats: int, wait: Callable[[], Any] = lambda: None) -> list[float]:
-    """Seconds a call, over batches in which the contenders take turns."""
-
-    def batch(call: Callable[[], Any]) -> float:
-        call()
-        wait()
-        start = time.perf_counter()
-        for _ in range(repeats):
-            call()
-        wait()
-        return (time.perf_counter() - start) / repeats
-
-    rounds = [[batch(call) for call in contenders] for _ in range(15)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def on_the_cpu() -> None:

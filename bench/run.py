@@ -47,6 +47,8 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
     if not peer:
         print("Left out: Python's cases for the GPU, which need one, and PyTorch.", file=sys.stderr)
     yield from subprocess.check_output([sys.executable, BENCH / "python_bench.py", *peer], text=True).splitlines()
+    if peer:
+        yield from subprocess.check_output([sys.executable, BENCH / "groups_bench.py"], text=True).splitlines()
     if shutil.which("nvcc"):
         yield compile_row(gpu or "90", cccl)
 

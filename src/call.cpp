@@ -68,6 +68,10 @@ void require(const plan& code, const void* first, int count, int wanted, const c
                                         std::to_string(first == nullptr ? 0 : count) + " came");
 }
 
+const char* guide_role(const plan& code) {
+  return code.has_keys() ? "the keys" : code.has_groups() ? "the index" : "the offsets";
+}
+
 bool is_packed(const bound_view& terminal) { return terminal.is_packed; }
 
 bool is_one_line(const bound_view& terminal) {
@@ -168,7 +172,7 @@ void bound_call::read_counts() {
   cut_to_count(code.call, input);
   if (guide) cut_to_count(code.call, *guide);
   if (ends) cut_to_count(code.call, *ends);
-  if (code.input.counted_late) even.length = length = input.size();
+  if (code.input.counted_late && !code.has_groups()) even.length = length = input.size();
   if (code.has_keys()) length = lesser(length, guide->size());
 }
 
@@ -226,12 +230,12 @@ void bound_call::arrange_scan() {
 void bound_call::arrange_rows() {
   const char* const call = code.call;
   const dimensions& shape = input.places.shape;
-  const char* const role = code.has_keys() ? "the keys" : "the offsets";
+  const char* const role = guide_role(code);
   if (shape.size() == 0) throw invalid_argument(call, "the input has no axis; give it a shape of one or more");
   for (const auto* list : {&guide, &ends}) {
     if (!*list || (*list)->places.shape.size() == 1) continue;
-    throw invalid_argument(call, std::string(role) + " have the shape " + detail::to_text((*list)->places.shape) +
-                                     "; they must have one axis");
+    throw invalid_argument(
+        call, std::string(role) + " must have one axis, not the shape " + detail::to_text((*list)->places.shape));
   }
   length = shape[0];
   const dimensions across = axes_between(1, shape.size());
@@ -241,11 +245,31 @@ void bound_call::arrange_rows() {
     lines_are_nearer = code.is_scan() || input.places.rows_lie_together();
   }
 
+  if (code.has_groups()) return arrange_groups();
   cuts = code.has_keys() ? cut::keys : cut::listed;
   if (code.has_keys()) check_same_length(call, guide->size(), length);
   else if (ends) check_same_length(call, guide->size(), ends->size());
   else if (guide->size() == 0) throw invalid_argument(call, "there are no offsets; n segments need n + 1");
   results = code.algorithm == WF_SEGMENTED_REDUCE ? checked_product(call, segment_count(), lines) : input.size();
+}
+
+void bound_call::arrange_groups() {
+  const char* const call = code.call;
+  cuts = cut::groups;
+  groups = checked_groups(call, ends ? ends->size() - 1 : arguments.groups);
+  if (!guide) {
+    if (input.places.shape.size() != 1)
+      throw invalid_argument(call,
+                             "the index must have one axis, not the shape " + detail::to_text(input.places.shape));
+    results = groups + 1;
+    return;
+  }
+  check_index_length(call, ends.has_value(), guide->size(), length);
+  results = checked_product(call, groups, lines);
+  if (!ends) return;
+  if (!guide->is_packed || !ends->is_packed) throw invalid_argument(call, "a grouping's arrays must be contiguous");
+  group_order = reinterpret_cast<const int64_t*>(guide->lowest);
+  group_offsets = reinterpret_cast<const int64_t*>(ends->lowest);
 }
 
 void bound_call::for_each_gather(const std::function<void(const bound_view&)>& use) const {
@@ -259,12 +283,14 @@ void bound_call::check_memory(const std::function<void(const void*, const char*)
   std::vector<region> all;
   all.reserve(code.array_count + code.outputs.size() + 1);
   list_regions(all, input, "the input", code.is_scan());
-  if (guide) list_regions(all, *guide, code.has_keys() ? "the keys" : "the offsets", false);
+  if (guide) list_regions(all, *guide, guide_role(code), false);
   if (ends) list_regions(all, *ends, "the offsets", false);
-  if (const fold_part& first = code.folds[0]; first.init_on_device)
-    all.push_back({{{first.accumulator.bytes}, static_cast<const char*>(arguments.init)},
-                   first.accumulator.alignment(),
-                   "the init"});
+  for (const fold_part& part : code.folds) {
+    if (part.init_on_device)
+      all.push_back({{{part.accumulator.bytes}, static_cast<const char*>(arguments.init)},
+                     part.accumulator.alignment(),
+                     "the init"});
+  }
   // A flat reduce has read everything before it writes.
   const size_t first_apart = code.algorithm == WF_REDUCE && cuts == cut::whole ? all.size() : 0;
 

@@ -50,11 +50,12 @@ struct numbering {
     table,
   };
   form kind = form::flat;
-  dimensions along, across;  // The axes that number a table's items, and its lines.
+  dimensions along, across;            // The axes that number a table's items, and its lines.
+  const int64_t* positions = nullptr;  // On the CPU: if not null, the item that each number stands for.
 };
 
 /// How the lines are cut.
-enum class cut : uint8_t { whole, even, listed, keys, pieces };
+enum class cut : uint8_t { whole, even, listed, keys, pieces, groups };
 
 /// What a call on part of a longer input needs.
 struct shard_work {
@@ -91,6 +92,11 @@ struct bound_call {
     return cuts == cut::pieces ? pieces.size() : guide->size() - (ends ? 0 : 1);
   }
 
+  /// The index that a call by groups must sort, or null if it was given a grouping.
+  [[nodiscard]] const bound_view* index() const {
+    return cuts != cut::groups || ends ? nullptr : guide ? &*guide : &input;
+  }
+
   const plan& code;
   const wf_arguments& arguments;
   bound_view input;
@@ -105,6 +111,9 @@ struct bound_call {
   even_segments even{};  // Also for a whole line.
   std::optional<axis_split> split;
   int64_t results = 0;
+  int64_t groups = 0;
+  const int64_t* group_offsets = nullptr;  // Given, or on the CPU found. So is `group_order`.
+  const int64_t* group_order = nullptr;
   piece_segments pieces{};
   std::optional<shard_work> shard;
 
@@ -112,6 +121,7 @@ struct bound_call {
   void arrange_reduce();
   void arrange_scan();
   void arrange_rows();
+  void arrange_groups();
 };
 
 }  // namespace warpfold::detail::runtime

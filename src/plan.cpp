@@ -219,12 +219,13 @@ fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold&
     throw invalid_type(call, std::string(alone ? name_of(part.kind) : "a tuple of folds") +
                                  " takes no init; for the result of no items, give an empty result");
   }
-  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.exclusive ||
-                            (owner.algorithm == WF_REDUCE && owner.input.counted_late);
+  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.has_groups() ||
+                            owner.exclusive || (owner.algorithm == WF_REDUCE && owner.input.counted_late);
   if (may_be_empty && !part.has_empty()) {
-    throw invalid_type(call,
-                       "a segment, a mask, a count or an exclusive scan may leave no item, and this operator has no "
-                       "result for that; give an init, or an empty result");
+    throw invalid_type(
+        call,
+        "a segment, a group, a mask, a count or an exclusive scan may leave no item, and this operator has no "
+        "result for that; give an init, or an empty result");
   }
   return part;
 }
@@ -259,6 +260,26 @@ void add_default_outputs(std::vector<type>& all, const scalars& fields, const ty
     for (const wf_scalar field : fields) all.emplace_back(field);
 }
 
+void settle_index(plan& owner, const wf_spec& spec) {
+  const char* const call = owner.call;
+  if (owner.algorithm == WF_GROUP) {
+    require_integers(call, owner.input, "the index", false);
+    owner.outputs.assign(2, type(WF_INT64));
+    owner.first_result = 1;
+    owner.end_result = 2;
+    return;
+  }
+  if (owner.input.counted_late) throw invalid_type(call, "give the count to the index, not to the values");
+  owner.guide = checked_view(owner, spec.guide, "the index");
+  require_integers(call, *owner.guide, "the index", false);
+  if (spec.ends == nullptr) return;
+  owner.ends = checked_view(owner, spec.ends, "the offsets");
+  for (const view_tree* list : {&*owner.guide, &*owner.ends}) {
+    if (list->kind != WF_ARRAY || list->element != type(WF_INT64) || list->counted_late)
+      throw invalid_type(call, "a grouping is two plain arrays of int64, as WF_GROUP writes them");
+  }
+}
+
 }  // namespace
 
 const char* name_of(wf_fold_kind kind) {
@@ -282,10 +303,10 @@ scalars plan::result_fields() const {
 }
 
 plan::plan(const wf_spec& spec)
-    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_SCAN_BY_KEY, "wf_algorithm")),
+    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_GROUP, "wf_algorithm")),
       exclusive(spec.exclusive && is_scan()) {
-  constexpr const char* calls[] = {"reduce", "segmented_reduce", "reduce_by_key",
-                                   "scan",   "segmented_scan",   "scan_by_key"};
+  constexpr const char* calls[] = {"reduce",         "segmented_reduce", "reduce_by_key",   "scan",
+                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups"};
   call = calls[algorithm];
 
   input = checked_view(*this, spec.input, "the input");
@@ -296,6 +317,9 @@ plan::plan(const wf_spec& spec)
     if ((*list)->has_mask) throw invalid_type(call, "offsets and keys cannot be masked, or hold nulls");
     if (has_segments()) require_integers(call, **list, "the offsets", false);
   }
+
+  if (has_groups()) settle_index(*this, spec);
+  if (algorithm == WF_GROUP) return;
 
   if (has_keys() && spec.equal.step_count != 0) equal = checked_comparison(call, spec.equal, guide->fields);
   constant_count = greater(constant_count, equal.constant_count());

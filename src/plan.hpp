@@ -40,6 +40,7 @@ struct fold_part {
   std::function<int(const void* left, const void* right, void* out, int64_t count)> pairs;
 
   [[nodiscard]] bool is_operator() const { return kind < WF_SUM; }
+  [[nodiscard]] bool finds_index() const { return kind == WF_ARGMIN || kind == WF_ARGMAX; }
   [[nodiscard]] bool is_exact() const { return kind >= WF_EXACT_SUM; }
   [[nodiscard]] bool has_empty() const { return kind != WF_CUSTOM || has_init || has_fallback; }
 };
@@ -51,7 +52,8 @@ std::shared_ptr<module_table> make_module_table();
 struct plan {
   explicit plan(const wf_spec& spec);
 
-  [[nodiscard]] bool is_scan() const { return algorithm >= WF_SCAN; }
+  [[nodiscard]] bool is_scan() const { return algorithm >= WF_SCAN && algorithm <= WF_SCAN_BY_KEY; }
+  [[nodiscard]] bool has_groups() const { return algorithm >= WF_REDUCE_BY_INDEX; }
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
   [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
 

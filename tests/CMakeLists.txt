@@ -9,7 +9,8 @@ set(tests ${CMAKE_CURRENT_SOURCE_DIR})
 set(order_tests ${tests}/reduce/order_test.cpp)
 set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduce/types_test.cpp
                  ${tests}/reduce/views_test.cpp ${tests}/reduce/segments_test.cpp ${tests}/reduce/rows_test.cpp
-                 ${tests}/reduce/axes_test.cpp ${tests}/reduce/keys_test.cpp ${tests}/scan/flat_test.cpp
+                 ${tests}/reduce/axes_test.cpp ${tests}/reduce/keys_test.cpp ${tests}/reduce/groups_test.cpp
+                 ${tests}/scan/flat_test.cpp
                  ${tests}/scan/pieces_test.cpp ${tests}/async/futures_test.cpp ${tests}/partial/partial_test.cpp)
 # Their known values must also hold under any flags.
 set(formula_tests ${tests}/statistics/formulas_test.cpp)

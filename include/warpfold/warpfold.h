@@ -216,7 +216,10 @@ typedef enum wf_algorithm {
   WF_REDUCE_BY_KEY,    /* `guide` is the keys. */
   WF_SCAN,             /* Along one axis, or over all items in row-major order. */
   WF_SEGMENTED_SCAN,
-  WF_SCAN_BY_KEY
+  WF_SCAN_BY_KEY,
+  WF_REDUCE_BY_INDEX, /* `guide` is the index; or if there are `ends`, the two are the arrays that WF_GROUP wrote. */
+  WF_GROUP /* Its input is an index, and it has no fold. It writes two arrays of int64: the positions in the order of
+              their groups, with one place for each, and `groups + 1` offsets into those. */
 } wf_algorithm;
 
 typedef struct wf_spec {
@@ -267,6 +270,7 @@ typedef struct wf_arguments {
   int constant_count;
   const void* init;           /* An accumulator. */
   const void* const* empties; /* For each fold that has one, a result: a scalar, or a struct of its fields. */
+  int64_t groups;             /* How many an index has. A negative or masked index is in none. */
 } wf_arguments;
 
 typedef struct wf_where {

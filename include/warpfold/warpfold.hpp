@@ -6,6 +6,7 @@
 #include <warpfold/partial.hpp>
 #include <warpfold/reduce.hpp>
 #include <warpfold/reduce_axes.hpp>
+#include <warpfold/reduce_by_index.hpp>
 #include <warpfold/reduce_by_key.hpp>
 #include <warpfold/scan.hpp>
 #include <warpfold/scan_axis.hpp>

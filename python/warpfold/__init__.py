@@ -7,6 +7,9 @@
 Every function takes NumPy, PyTorch, CuPy, JAX, pandas and Arrow arrays, runs where the array is, and returns its kind.
 """
 
+import importlib
+from types import ModuleType
+
 from . import dask, mpi, reducers
 from ._algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
 from ._arrays import Buffer
@@ -24,6 +27,7 @@ from ._compute import (
 from ._elementary import where
 from ._folds import Extremes, Indexed
 from ._functions import exp, log, sqrt
+from ._groups import Groups, groups, reduce_by_index
 from ._native import CompileError, CudaError
 from ._numpy import (
     all,
@@ -71,6 +75,7 @@ __all__ = [
     "Determinism",
     "Explanation",
     "Extremes",
+    "Groups",
     "Indexed",
     "OpKind",
     "Partial",
@@ -91,6 +96,7 @@ __all__ = [
     "explain",
     "gather",
     "gpu_struct",
+    "groups",
     "iota",
     "log",
     "logsumexp",
@@ -114,6 +120,7 @@ __all__ = [
     "norm",
     "prod",
     "reduce",
+    "reduce_by_index",
     "reduce_by_key",
     "reduce_into",
     "reduce_streamed",
@@ -129,3 +136,10 @@ __all__ = [
     "where",
     "zip",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`wf.torch` imports PyTorch, and so waits until it is used."""
+    if name != "torch":
+        raise AttributeError(f"module 'warpfold' has no attribute {name!r}")
+    return importlib.import_module("warpfold.torch")

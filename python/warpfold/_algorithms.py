@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from . import _native
+from . import _gradients
 from ._arrays import Shape
 from ._call import Algorithm, Call, Output, Run, first_array, output_into
 from ._folds import Fold, folds_of, init_of, is_fused, named_result, result_type
@@ -103,7 +103,7 @@ class Request:
         ]
         return tuple(parts) if self.fused else parts[0]
 
-    def run(self, shape: Shape, out: Any, *, item_for_item: bool = False, execute: Execute = _native.Plan.run) -> Any:
+    def run(self, shape: Shape, out: Any, *, item_for_item: bool = False, execute: Execute | None = None) -> Any:
         outputs = self.outputs(shape, out)
         run = Run(self.call, outputs)
         made = run.launch(execute)
@@ -177,8 +177,14 @@ def segmented_reduce(
     known operator needs `init` or `empty`. The rest is as for `reduce`.
     """
     handle = stream_handle(stream)
-    node = input_of(x, where, handle)
     lists, count = _segments(offsets, handle)
+    if (
+        _gradients.are_wanted(x)
+        and len(lists) == 1
+        and (options := _gradients.options(x, op, init, dtype, where, empty, out, stream))
+    ):
+        return _gradients.operators().segmented_reduce(offsets=_gradients.beside(x, offsets), check=check, **options)
+    node = input_of(x, where, handle)
     request = Request(Algorithm.SEGMENTED_REDUCE, [node, *lists], op, init, dtype, empty, handle, check=check)
     return request.run((count, *node.shape[1:]), out)
 

@@ -89,7 +89,7 @@ class Library:
             array = self.borrow(given, None)
             made, address = self.empty(shape, result, device)
             inputs = ((array.address, array.shape, array.strides, 0),)
-            plan.run((inputs, ((address, count),), axes, (), None, None), device, array.stream, threads, False)
+            plan.run((inputs, ((address, count),), axes, (), None, None, 0), device, array.stream, threads, False)
             return self.finish(made, array, False)
 
         return run

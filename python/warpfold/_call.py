@@ -20,7 +20,7 @@ from ._folds import Fold
 from ._host_libraries import NUMPY
 from ._libraries import borrow
 from ._toolkit import preload
-from ._types import Element, Type, leaves, spec_of
+from ._types import INT8, Element, Type, leaves, spec_of
 from ._views import Node
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ class Algorithm(enum.IntEnum):
     REDUCE_BY_KEY = enum.auto()
     SCAN = enum.auto()
     SEGMENTED_SCAN = enum.auto()
+    SCAN_BY_KEY = enum.auto()
+    REDUCE_BY_INDEX = enum.auto()
+    GROUP = enum.auto()
 
 
 class Settings:
@@ -97,6 +100,8 @@ class Call:
     exclusive: bool = False
     check: bool = True
     empties: tuple[bytes | None, ...] | None = None
+    groups: int = 0
+    borrows_scratch: bool = False  # From its arrays' allocator, which keeps large blocks that the C library's does not.
     constants: list[int] = field(default_factory=list)
 
     @property
@@ -121,7 +126,7 @@ class Call:
                 inputs.append((address, node.shape, node.strides, node.offset))
         init = self.folds[0].init
         start = init.address if isinstance(init, Array) else init
-        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, self.empties
+        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, self.empties, self.groups
 
     def load_compilers(self) -> None:
         preload("nvrtc")
@@ -142,6 +147,7 @@ class Run:
 
     def __init__(self, call: Call, outputs: Sequence[Output]) -> None:
         self.call, self.outputs = call, outputs
+        self.scratch: Any = None  # It is freed only once its library's stream follows ours.
         arrays = [node.array for view in call.views for node in view.terminals() if node.array is not None]
         arrays += [
             each for each in (call.folds[0].init, *(output.target for output in outputs)) if isinstance(each, Array)
@@ -185,7 +191,16 @@ class Run:
             target.library.assign(made, output.out)
         return made, address
 
-    def launch(self, execute: Execute = _native.Plan.run) -> list[Any]:
+    def _execute(
+        self, plan: _native.Plan, arguments: Arguments, device: int, stream: int, threads: int, check: bool
+    ) -> None:
+        address = size = 0
+        if self.call.borrows_scratch and device != HOST and not self.library.unordered:
+            size = plan.measure(arguments, device, stream)
+            self.scratch, address = self.library.empty((size,), INT8, device)
+        plan.run(arguments, device, stream, threads, check, address, size)
+
+    def launch(self, execute: Execute | None = None) -> list[Any]:
         """Gives each output's array: `out`, or as its library made it."""
         call, device, stream = self.call, self.device, self.stream
         plan = call.plan(self.outputs)
@@ -207,7 +222,9 @@ class Run:
             if device != HOST:
                 call.load_compilers()
                 moved = self._uploads()
-            execute(plan, call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check)
+            (execute or self._execute)(
+                plan, call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check
+            )
         finally:
             if waits:
                 _native.wait(device, stream)

@@ -31,7 +31,10 @@ class Torch(Library):
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         if array.requires_grad and self.torch.is_grad_enabled():
-            raise TypeError("warpfold: the tensor requires grad, and the result would have none; pass tensor.detach()")
+            raise TypeError(
+                "warpfold: the tensor requires grad, and this call has no gradient; pass tensor.detach(), "
+                "or use an operator of warpfold.torch"
+            )
         if array.layout is not self.strided or not (array.is_cuda or array.is_cpu):
             raise TypeError(
                 f"warpfold: the tensor is {array.layout} on {array.device}; pass a dense one, on the CPU or CUDA"

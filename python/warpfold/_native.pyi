@@ -20,6 +20,7 @@ Arguments: TypeAlias = tuple[
     tuple[int, ...],
     bytes | int | None,
     tuple[bytes | None, ...] | None,
+    int,
 ]
 
 class CudaError(RuntimeError): ...
@@ -37,7 +38,18 @@ class Plan:
     ) -> None: ...
     def outputs(self) -> list[int]: ...
     def accumulator(self, fold: int, /) -> int: ...
-    def run(self, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /) -> None: ...
+    def run(
+        self,
+        arguments: Arguments,
+        device: int,
+        stream: int,
+        threads: int,
+        check: bool,
+        /,
+        scratch: int = 0,
+        scratch_bytes: int = 0,
+    ) -> None: ...
+    def measure(self, arguments: Arguments, device: int, stream: int, /) -> int: ...
     def compile(self, arguments: Arguments, architecture: int, as_ptx: bool, /) -> str: ...
 
 # Start, end, axis, shape, signature.

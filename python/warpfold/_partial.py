@@ -200,12 +200,12 @@ class Partial:
         def execute(plan: _native.Plan, arguments: Arguments, device: int, handle: int, *_: object) -> None:
             if device == HOST:
                 return state.result(plan, arguments)
-            inputs, outputs, axes, constants, start, empties = arguments
+            outputs = arguments[1]
             copies = [
                 ctypes.create_string_buffer(count * size) for (_, count), size in zip(outputs, sizes, strict=True)
             ]
             on_host = tuple((ctypes.addressof(copy), count) for copy, (_, count) in zip(copies, outputs, strict=True))
-            state.result(plan, (inputs, on_host, axes, constants, start, empties))
+            state.result(plan, (arguments[0], on_host, *arguments[2:]))
             for copy, (address, _count) in zip(copies, outputs, strict=True):
                 _native.copy(device, handle, address, ctypes.addressof(copy), len(copy))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _gradients, _native
 from ._algorithms import Axis, axes_of, input_of, masked_by, reduced_shape
 from ._arrays import HOST, Shape, Shortcut
 from ._call import Algorithm, Call, Output, Run, Settings, output_into
@@ -122,6 +122,7 @@ def reduction(
     exact: bool = False,
     ddof: int = 0,
     skip_nan: bool = False,
+    borrows_scratch: bool = False,
 ) -> Any:
     key = None
     if (
@@ -130,6 +131,7 @@ def reduction(
         and where is None
         and out is None
         and stream is None
+        and not borrows_scratch
         and (axis is None or type(axis) is int)
     ):
         is_plain = axis is None and not (keepdims or exact or ddof or skip_nan)
@@ -145,6 +147,12 @@ def reduction(
                 if (made := known(x, Settings.threads)) is not None:
                     return made
 
+    if _gradients.are_wanted(x):
+        if name in _gradients.NAMES and not skip_nan and initial is None and out is None and stream is None:
+            return _gradients.named(
+                name, x, axes_of(axis, x.ndim), keepdims, dtype, where, exact, Reducer("var")(ddof).ddof
+            )
+        x = x.detach() if name in ("argmin", "argmax", "any", "all") else x
     handle = stream_handle(stream)
     given = node_of(x, handle)
     initial = init_of(initial, handle)
@@ -159,7 +167,7 @@ def reduction(
     shape = reduced_shape(node.shape, axes, keepdims)
     length = math.prod(extent for number, extent in enumerate(node.shape) if axes is None or number in axes)
     outputs = [_output_for(fold, result, shape, out, handle)]
-    call = Call(Algorithm.REDUCE, [node], [fold], handle, axes)
+    call = Call(Algorithm.REDUCE, [node], [fold], handle, axes, borrows_scratch=borrows_scratch)
 
     if name in _EXTREMES and fold.init is None:
         has_nans = skip_nan and _number_type(name, given).kind == "f"
@@ -200,7 +208,14 @@ def accumulation(
     stream: Any,
     exact: bool = False,
     skip_nan: bool = False,
+    borrows_scratch: bool = False,
 ) -> Any:
+    is_plain = name == "sum" and not skip_nan and all(each is None for each in (initial, where, out, stream))
+    if is_plain and _gradients.are_wanted(x):
+        items = x.reshape(-1) if axis is None or x.ndim == 0 else x
+        return _gradients.operators().cumsum(
+            items, operator.index(axis or 0), dtype=_gradients.torch_dtype(dtype), exact=bool(exact)
+        )
     handle = stream_handle(stream)
     node, fold, result = _fold_for(
         name, input_of(x, where, handle), _named_type(dtype), exact, init_of(initial, handle)
@@ -209,5 +224,5 @@ def accumulation(
     axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
     shape = node.shape if axes else (node.size,)
     output = _output_for(fold, result, shape, out, handle)
-    run = Run(Call(Algorithm.SCAN, [node], [fold], handle, axes), [output])
+    run = Run(Call(Algorithm.SCAN, [node], [fold], handle, axes, borrows_scratch=borrows_scratch), [output])
     return run.finish(output, run.launch()[0], item_for_item=True)

@@ -6,6 +6,7 @@ namespace warpfold::detail::runtime {
 
 reader::reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity)
     : view_(&view),
+      positions_(order.positions),
       capacity_(capacity),
       offsets_(capacity),
       indices_(capacity),
@@ -29,7 +30,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
 
 bool reader::is_direct() const {
   const view_tree& tree = *view_->tree;
-  return tree.kind == WF_ARRAY && !tree.element.is_struct && items_.inner_axes == 0 && items_.outer_stride == 1;
+  return positions_ == nullptr && tree.kind == WF_ARRAY && !tree.element.is_struct && items_.inner_axes == 0 &&
+         items_.outer_stride == 1;
 }
 
 places reader::offsets_of(places varying, int64_t fixed, bool across, int count) {

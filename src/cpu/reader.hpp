@@ -12,9 +12,13 @@ class reader {
   reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity);
 
   /// The `count` items of `line` at `rows`. They last until the next read.
-  const item_batch& along(places rows, int64_t line, int count) { return read(rows, line, false, count); }
+  const item_batch& along(places rows, int64_t line, int count) {
+    return read(positions_ == nullptr ? rows : places{.list = positions_ + rows.first}, line, false, count);
+  }
   /// The items of `row` in `count` lines from `first`.
-  const item_batch& across(int64_t row, int64_t first, int count) { return read({first}, row, true, count); }
+  const item_batch& across(int64_t row, int64_t first, int count) {
+    return read({first}, positions_ == nullptr ? row : positions_[row], true, count);
+  }
 
   /// Whether lines are contiguous scalars, of which any number can be read at once.
   [[nodiscard]] bool is_direct() const;
@@ -27,6 +31,7 @@ class reader {
   void keep_only(const uint8_t* present, int count);
 
   const bound_view* view_;
+  const int64_t* positions_;  // Then rows must be consecutive.
   int capacity_;
   int64_t origin_ = 0;
   index_map items_, lines_;

@@ -1,5 +1,7 @@
 // A call on the CPU: its indices are checked, its offsets or keys become a list of segments, and then it is a job.
-#include <warpfold/cpu/input.hpp>
+#include <algorithm>
+
+#include <warpfold/cpu/groups.hpp>
 #include <warpfold/cpu/overlaps.hpp>
 
 #include "../back_ends.hpp"
@@ -12,13 +14,14 @@ constexpr int batch_items = 2048;
 
 class cpu_run {
  public:
-  cpu_run(const bound_call& call, const wf_where& where)
-      : call_(call), where_(where.threads), stop_(call.code.call, where) {}
+  cpu_run(bound_call& call, const wf_where& where) : call_(call), where_(where.threads), stop_(call.code.call, where) {}
 
   void run() {
     const char* const name = call_.code.call;
-    worker_pool workers(call_, stop_);
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
+    if (call_.cuts == cut::groups) find_groups();
+    if (call_.code.algorithm == WF_GROUP) return;
+    worker_pool workers(call_, stop_);
     const cpu_job job{{call_.length}, workers.lines(), nullptr, &workers};
 
     if (call_.cuts == cut::listed) {
@@ -33,6 +36,8 @@ class cpu_run {
       const span_view<const int64_t> begins{{std::ssize(offsets)}, offsets.data()};
       run_job(job, listed(sliced(begins, 1), begins));
       if (!call_.code.is_scan()) write_keys(offsets);
+    } else if (call_.cuts == cut::groups) {
+      run_job(job, segments_at(call_.group_offsets, call_.groups));
     } else if (call_.cuts == cut::pieces) {
       cpu_segments(name, where_, job, call_.pieces);
     } else {
@@ -91,11 +96,31 @@ class cpu_run {
     for_each_batch(list, list.size(), [&](int64_t /*share*/) {
       return [&, widen = interpreter(conversion(list.tree->fields, {WF_INT64}))](reader& source, int64_t first,
                                                                                  int count) mutable {
-        widen.run(count, source.along({first}, 0, count).fields,
-                  {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
+        const item_batch& items = source.along({first}, 0, count);
+        widen.run(count, items.fields, {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
+        for (int k = 0; k < count && items.present != nullptr; ++k)
+          copy[first + k] = items.present[k] != 0 ? copy[first + k] : no_group;
       };
     });
     return {{list.size()}, copy.data()};
+  }
+
+  /// Makes the call read its items in the order of their groups.
+  void find_groups() {
+    if (const bound_view* const index = call_.index()) {
+      const bool is_wanted = call_.code.algorithm == WF_GROUP;
+      grouping_.resize(is_wanted ? 0 : call_.length + call_.groups + 1);
+      auto* const order = is_wanted ? static_cast<int64_t*>(call_.arguments.outputs[0].data) : grouping_.data();
+      auto* const offsets = is_wanted ? static_cast<int64_t*>(call_.arguments.outputs[1].data) : order + call_.length;
+      std::vector<int64_t> copy;
+      cpu_grouping(call_.code.call, where_, as_int64(*index, copy), call_.groups, order, offsets);
+      std::fill(order + index->size(), order + call_.length, 0);
+      call_.group_order = order;
+      call_.group_offsets = offsets;
+    } else {
+      check_gather(call_.code.call, where_, position_list{{call_.length}, call_.group_order}, call_.length);
+    }
+    call_.order.positions = call_.group_order;
   }
 
   /// Where each run begins, and then where the last one ends.
@@ -140,7 +165,8 @@ class cpu_run {
         .write({{reinterpret_cast<char*>(&runs), sizeof(runs)}}, {}, 1);
   }
 
-  const bound_call& call_;
+  bound_call& call_;
+  std::vector<int64_t> grouping_;
   cpu where_;
   interruption stop_;
 };

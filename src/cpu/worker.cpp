@@ -140,8 +140,21 @@ void worker::write_band(int64_t output, int64_t band) {
   write_results({.list = list.data()}, width(band));
 }
 
+/// An arg-reducer's index counts within its group, and must become a position in the input.
+template <class GroupOf>
+void worker::restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const {
+  if (call_.cuts != cut::groups || !call_.code.folds[fold].finds_index()) return;
+  for (int k = 0; k < count; ++k) {
+    auto& index = reinterpret_cast<int64_t*>(all.from(k + 1).data)[-1];
+    if (all.has(k)) index = call_.group_order[call_.group_offsets[group_of(k)] + index];
+  }
+}
+
 void worker::write(int64_t output, int64_t band, totals& states) {
-  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].finish(width(band), in(states, f));
+  for (size_t f = 0; f < folds_.size(); ++f) {
+    restore_positions(f, width(band), in(states, f), [output](int /*line*/) { return output; });
+    folds_[f].finish(width(band), in(states, f));
+  }
   write_band(output, band);
 }
 
@@ -165,6 +178,7 @@ void worker::fold_queue() {
   const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
   for (batch_fold& each : folds_) {
     each.fold(items, cut, each.workspace());
+    restore_positions(&each - folds_.data(), count, each.workspace(), [&](int k) { return places_[k] / lines_.count; });
     each.finish(count, each.workspace());
   }
   write_results({.list = places_.data()}, count);

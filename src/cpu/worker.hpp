@@ -75,6 +75,8 @@ class worker {
   void scan_queue();
   void scan_batch(int64_t line, int64_t begin, int64_t at, int count);
   void scan_row(int64_t band, int64_t begin, int64_t at);
+  template <class GroupOf>
+  void restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const;
   void write_results(places to, int count);
   void write_band(int64_t output, int64_t band);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <warpfold/gpu/axes.hpp>
+#include <warpfold/gpu/groups.hpp>
 #include <warpfold/gpu/keys.hpp>
 #include <warpfold/gpu/scan.hpp>
 
@@ -68,6 +69,12 @@ void launch_job(kernel_role role, const Job& job, const Arguments&... arguments)
   launch_compiled(job.call, job.code, role, &whole, arguments...);
 }
 
+/// The modules of the sort that this thread is launching.
+inline thread_local struct {
+  const char* call;
+  const module *first_pass, *later_passes;
+} sorting;
+
 using line_job = gpu_job<one_line>;
 using table_job = gpu_job<many_lines>;
 
@@ -88,6 +95,8 @@ using table_job = gpu_job<many_lines>;
 #define WARPFOLD_LAUNCHES_OF(Job)                                                                                   \
   WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, even_segments)                                                                 \
   WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, runtime::list_image)                                                           \
+  WARPFOLD_LAUNCHES(segments, (Job job, group_segments segments, int batch, piece_queue queue), segments, batch,    \
+                    queue)                                                                                          \
   WARPFOLD_LAUNCHES(queue, (Job job, piece_queue queue), queue)                                                     \
   WARPFOLD_LAUNCHES(scan_tiles, (Job job, tile_queue queue), queue)                                                 \
   WARPFOLD_LAUNCHES(keys,                                                                                           \
@@ -101,8 +110,31 @@ using table_job = gpu_job<many_lines>;
 WARPFOLD_LAUNCHES_OF(runtime::line_job)
 WARPFOLD_LAUNCHES_OF(runtime::table_job)
 WARPFOLD_LAUNCHES(transposed, (runtime::table_job job, transposed_plan plan, slot<none>* totals), plan, totals)
+WARPFOLD_LAUNCHES(scatter, (runtime::line_job job, runtime::list_image index, scatter_plan plan), index, plan)
+WARPFOLD_LAUNCHES(scattered_results, (runtime::line_job job, scatter_plan plan), plan)
+
+#define WARPFOLD_SORTS(code, role, types, parameters, ...)                                                           \
+  template <>                                                                                                        \
+  inline void role##_kernel WARPFOLD_LIST types parameters {                                                         \
+    runtime::launch_compiled(runtime::sorting.call, runtime::sorting.code, runtime::kernel_role::role, __VA_ARGS__); \
+  }
+#define WARPFOLD_LIST(...) <__VA_ARGS__>
+
+WARPFOLD_SORTS(first_pass, count_digits, (runtime::list_image, own_position),
+               (runtime::list_image index, sort_pass pass), index, pass)
+WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_image index, own_position payload, sort_pass pass), index, payload,
+               pass)
+WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_image index, runtime::list_image payload, sort_pass pass), index,
+               payload, pass)
+WARPFOLD_SORTS(later_passes, count_digits, (position_list, none), (position_list index, sort_pass pass), index, pass)
+WARPFOLD_SORTS(later_passes, deal, (), (position_list index, none payload, sort_pass pass), index, payload, pass)
+WARPFOLD_SORTS(later_passes, scan_tiles, (), (digit_scan job, tile_queue queue), job, queue)
+WARPFOLD_SORTS(later_passes, group_offsets, (), (sort_pass last, int64_t* offsets), last, offsets)
+WARPFOLD_SORTS(later_passes, positions, (), (sort_pass last, int64_t items, workspace scratch), last, items, scratch)
 // NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 
+#undef WARPFOLD_LIST
+#undef WARPFOLD_SORTS
 #undef WARPFOLD_LAUNCHES_OF
 #undef WARPFOLD_LAUNCHES_OF_SEGMENTS
 #undef WARPFOLD_LAUNCHES

@@ -15,8 +15,23 @@
 
 namespace warpfold::detail::runtime {
 
-enum class kernel_role : uint8_t { reduce, segments, queue, keys, transposed, scan_segments, scan_tiles, scan_keys };
-inline constexpr int kernel_roles = 8;
+enum class kernel_role : uint8_t {
+  reduce,
+  segments,
+  queue,
+  keys,
+  transposed,
+  scan_segments,
+  scan_tiles,
+  scan_keys,
+  count_digits,
+  deal,
+  group_offsets,
+  positions,
+  scatter,
+  scattered_results
+};
+inline constexpr int kernel_roles = 14;
 
 /// Empty for the roles that a module lacks.
 using kernel_names = std::array<std::string, kernel_roles>;
@@ -28,6 +43,16 @@ struct module_source {
   kernel_names kernels;     // As C++ expressions.
 
   void include(const std::string& header) { includes += "#include <" + header + ">\n"; }
+
+  /// `arguments` are names from the source.
+  void add_kernel(kernel_role role, const std::string& name, const char* header,
+                  std::initializer_list<const char*> arguments) {
+    include(std::string("warpfold/gpu/") + header + ".hpp");
+    std::string list;
+    for (const char* argument : arguments)
+      list += (list.empty() ? "" : ", ") + std::string("warpfold::detail::runtime::") + argument;
+    kernels[static_cast<int>(role)] = "warpfold::detail::" + name + "_kernel<" + list + ">";
+  }
 };
 
 struct compiled_code {

@@ -20,8 +20,32 @@ bool has_small_values(const plan& code) {
   return type(code.input.fields).bytes <= 16 && state_bytes <= 32;
 }
 
+/// As `atomic_states::exist`.
+bool has_atomic_states(const plan& code) {
+  const fold_part& part = code.folds[0];
+  if (code.folds.size() > 1) return false;
+  if (part.kind == WF_MINIMUM || part.kind == WF_MAXIMUM)
+    return promoted(part.accumulator.scalar()) == part.accumulator.scalar() || is_integer(part.accumulator.scalar());
+  return part.kind == WF_COUNT || (part.is_operator() && part.kind != WF_CUSTOM && part.kind != WF_MULTIPLIES &&
+                                   is_integer(part.accumulator.scalar()));
+}
+
+/// As `gpu_by_index` chooses.
+route route_by_index(const bound_call& call) {
+  const plan& code = call.code;
+  if (code.algorithm == WF_GROUP) return route::grouping;
+  if (call.index() == nullptr) return route::grouped;
+  if (call.order.kind != numbering::form::flat) return route::sorted;
+  if (has_atomic_states(code)) return route::scatter;
+  const view_tree& input = code.input;
+  const bool fits = input.fields.size() == 1 && bytes_of(input.fields[0]) <= 4 && input.whole_struct() == nullptr &&
+                    !input.has_mask && !input.has_gather;
+  return fits && std::ranges::none_of(code.folds, &fold_part::finds_index) ? route::carried : route::sorted;
+}
+
 route route_of(const bound_call& call) {
   const plan& code = call.code;
+  if (call.cuts == cut::groups) return route_by_index(call);
   if (call.cuts == cut::keys) return code.is_scan() ? route::scan_keys : route::keys;
   if (code.is_scan()) return call.cuts == cut::whole ? route::scan : route::scan_segments;
   if (call.cuts == cut::whole) {
@@ -42,6 +66,8 @@ const type* whole_result(const plan& code) {
 
 void describe(const bound_call& call, describer& writing, prepared& made) {
   const plan& code = call.code;
+  if (const bound_view* const index = call.index()) made.guide = writing.view(*index);
+  if (made.way == route::grouping) return;
   made.view = writing.view(call.input, call.order);
   if (call.shard && code.is_scan()) {
     const int64_t dropped = call.length - call.even.origin - call.even.length;
@@ -74,6 +100,10 @@ class source_writer {
       : call_(call), made_(made), source_(source) {}
 
   void write() {
+    if (made_.way == route::grouping) {
+      source_.definitions += "constexpr module_facts facts{};\n";
+      return write_first_pass("own_position");
+    }
     define("view", made_.view);
     define("folding", made_.fold);
     define("out", made_.out);
@@ -91,22 +121,37 @@ class source_writer {
                            ") == " + std::to_string(value.bytes.size()) + ");\n";
   }
 
-  /// `arguments` are names from the source.
-  void add_kernel(kernel_role role, const std::string& name, const char* header,
-                  std::initializer_list<const char*> arguments) {
-    source_.include(std::string("warpfold/gpu/") + header + ".hpp");
-    std::string list;
-    for (const char* argument : arguments)
-      list += (list.empty() ? "" : ", ") + std::string("warpfold::detail::runtime::") + argument;
-    source_.kernels[static_cast<int>(role)] = "warpfold::detail::" + name + "_kernel<" + list + ">";
+  void write_first_pass(const std::string& payload) {
+    define("numbers", made_.guide);
+    source_.definitions += "using payload = " + payload + ";\nusing place = own_position;\n";
+    source_.add_kernel(kernel_role::count_digits, "count_digits", "sort_kernels", {"numbers", "place"});
+    source_.add_kernel(kernel_role::deal, "deal", "sort_kernels", {"numbers", "payload"});
+  }
+
+  void write_by_index() {
+    if (made_.way == route::scatter) {
+      define("numbers", made_.guide);
+      source_.definitions += "constexpr module_facts facts{};\n";
+      source_.add_kernel(kernel_role::scatter, "scatter", "scatter_kernels", {"job", "numbers"});
+      return source_.add_kernel(kernel_role::scattered_results, "scattered_results", "scatter_kernels", {"job"});
+    }
+    const bool carries = made_.way == route::carried;
+    if (made_.way != route::grouped) write_first_pass(carries ? "view" : "own_position");
+    source_.include("warpfold/fold/groups.hpp");
+    source_.definitions += std::string("using guide = group_segments;\nusing sorted_job = ") +
+                           (carries ? "segment_job<payload_view<view::item>, one_line, out, folding>"
+                                    : "decltype(in_order(declval<job>(), {}))") +
+                           ";\nconstexpr module_facts facts{{}, facts_for<sorted_job>()};\n";
+    source_.add_kernel(kernel_role::segments, "segments", "segments_kernel", {"sorted_job", "guide"});
+    source_.add_kernel(kernel_role::queue, "queue", "queue", {"sorted_job"});
   }
 
   void write_flat() {
     const bool tallies = made_.way == route::tally;
     source_.definitions += std::string("using shape = ") + (tallies ? "tally_shape_t" : "whole_input_shape_t") +
                            "<view, folding>;\nconstexpr module_facts facts{facts_for_flat<shape, folding>()};\n";
-    add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce", tallies ? "tally_kernel" : "reduce_kernel",
-               {"shape", "view", "out", "folding"});
+    source_.add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce", tallies ? "tally_kernel" : "reduce_kernel",
+                       {"shape", "view", "out", "folding"});
   }
 
   void write_job() {
@@ -115,6 +160,7 @@ class source_writer {
     job.type = std::string("segment_job<view, ") + (is_table ? "many_lines" : "one_line") + ", out, folding>";
     if (call_.code.is_scan()) job.type = "scan_job<" + job.type + (call_.code.exclusive ? ", true>" : ", false>");
     define("job", job);
+    if (call_.cuts == cut::groups) return write_by_index();
     if (call_.cuts == cut::pieces) source_.include("warpfold/fold/pieces.hpp");
     if (call_.cuts >= cut::listed) define("guide", made_.guide);
     else source_.definitions += "using guide = even_segments;\n";
@@ -123,7 +169,7 @@ class source_writer {
     if (made_.way == route::transposed) {
       source_.definitions +=
           "using totals_job = segment_job<array_of<slot<folding::state>>, one_line, out, over_states<folding>>;\n";
-      add_kernel(kernel_role::transposed, "transposed", "transposed_kernel", {"job"});
+      source_.add_kernel(kernel_role::transposed, "transposed", "transposed_kernel", {"job"});
       folded = "totals_job";
     }
     source_.definitions +=
@@ -132,16 +178,16 @@ class source_writer {
     if (made_.way == route::keys) {
       define("out_keys", made_.out_keys);
       define("out_count", made_.out_count);
-      add_kernel(kernel_role::keys, "keys", "keys_kernel", {"job", "guide", "out_keys", "out_count"});
+      source_.add_kernel(kernel_role::keys, "keys", "keys_kernel", {"job", "guide", "out_keys", "out_count"});
     } else if (made_.way == route::scan_keys) {
-      add_kernel(kernel_role::scan_keys, "scan_keys", "scan_segments_kernel", {"job", "guide"});
+      source_.add_kernel(kernel_role::scan_keys, "scan_keys", "scan_segments_kernel", {"job", "guide"});
     } else if (made_.way == route::scan_segments) {
-      add_kernel(kernel_role::scan_segments, "scan_segments", "scan_segments_kernel", {"job", "guide"});
+      source_.add_kernel(kernel_role::scan_segments, "scan_segments", "scan_segments_kernel", {"job", "guide"});
     } else if (made_.way != route::scan) {
-      add_kernel(kernel_role::segments, "segments", "segments_kernel", {folded, "guide"});
+      source_.add_kernel(kernel_role::segments, "segments", "segments_kernel", {folded, "guide"});
     }
-    if (call_.code.is_scan()) add_kernel(kernel_role::scan_tiles, "scan_tiles", "scan_tiles_kernel", {"job"});
-    else add_kernel(kernel_role::queue, "queue", "queue", {folded});
+    if (call_.code.is_scan()) source_.add_kernel(kernel_role::scan_tiles, "scan_tiles", "scan_tiles_kernel", {"job"});
+    else source_.add_kernel(kernel_role::queue, "queue", "queue", {folded});
   }
 
   const bound_call& call_;
@@ -174,21 +220,40 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
   return made;
 }
 
+module& later_passes(const bound_call& call, target gpu) {
+  return call.code.modules->find("sorting" + std::to_string(gpu.architecture), [&]() -> module& {
+    module_source source;
+    source.definitions =
+        "using words = position_list;\nusing word = int64_t;\nusing nothing = none;\nusing job = "
+        "digit_scan;\nconstexpr module_facts facts{};\n";
+    source.add_kernel(kernel_role::count_digits, "count_digits", "sort_kernels", {"words", "nothing"});
+    source.add_kernel(kernel_role::deal, "deal", "sort_kernels", {"words", "nothing"});
+    source.add_kernel(kernel_role::scan_tiles, "scan_tiles", "scan_tiles_kernel", {"job"});
+    source.add_kernel(kernel_role::group_offsets, "group_offsets", "sort_kernels", {"word"});
+    source.add_kernel(kernel_role::positions, "positions", "sort_kernels", {"word"});
+    return module::of(call.code.call, source, gpu.architecture, false);
+  });
+}
+
 }  // namespace
 
 prepared prepare(const bound_call& call, target gpu) {
-  return prepare_with(call, gpu, route_of(call), 0,
-                      [&](describer& writing, prepared& made) { describe(call, writing, made); });
+  prepared ready = prepare_with(call, gpu, route_of(call), 0,
+                                [&](describer& writing, prepared& made) { describe(call, writing, made); });
+  if (ready.way >= route::grouping && ready.way <= route::sorted) ready.sorting = &later_passes(call, gpu);
+  return ready;
 }
 
 prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out) {
   return prepare_with(call, gpu, route::reduce, 1 + number, [&](describer& writing, prepared& made) {
-    const char* const item = gather != nullptr ? "int64_t" : "tuple<int64_t, int64_t>";
-    const int64_t limit = gather != nullptr ? gather->parts[0].size() : call.length;
-    made.view = gather != nullptr ? writing.view(gather->parts[1]) : writing.bounds();
+    const bound_view* const list = gather != nullptr ? &gather->parts[1] : call.index();
+    const char* const item = list != nullptr ? "int64_t" : "tuple<int64_t, int64_t>";
+    const bool of_groups = gather == nullptr && list != nullptr;
+    const int64_t limit = gather != nullptr ? gather->parts[0].size() : of_groups ? call.groups : call.length;
+    made.view = list != nullptr ? writing.view(*list) : writing.bounds();
     made.out = writing.typed(image::of(out), "pointer_to", writing.typed({}, "indexed", item));
     made.fold = writing.typed(image::holding(limit, image::empty(), image::empty()), "fold_t", "view::item", "none",
-                              writing.typed({}, "with_accumulator", "first_misfit", item));
+                              writing.typed({}, "with_accumulator", of_groups ? "first_stray" : "first_misfit", item));
   });
 }
 

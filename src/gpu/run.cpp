@@ -57,6 +57,25 @@ void run_flat(const any_site& site, const prepared& made, int64_t count) {
 }
 
 template <class Lines>
+void run_by_index(const any_site& site, const bound_call& call, const prepared& made, const gpu_job<Lines>& job) {
+  const list_image index{{call.length}, &made.guide};
+  image items;
+  const auto job_over = [&](position_list order) {
+    items = made.way == route::carried ? image::holding(order, image::empty()) : image::holding(made.view, order);
+    gpu_job<Lines> sorted = job;
+    sorted.view = &items;
+    return sorted;
+  };
+  if (made.way == route::grouped)
+    return gpu_grouped(site, job_over({{call.length}, call.group_order}), segments_at(call.group_offsets, call.groups));
+  if (made.way == route::sorted) return gpu_sorted(site, index, own_position{}, call.groups, job_over);
+  if constexpr (!gpu_job<Lines>::is_table) {
+    if (made.way == route::scatter) gpu_scatter(site, job, index, call.groups);
+    else gpu_sorted(site, index, list_image{{call.length}, &made.view}, call.groups, job_over);
+  }
+}
+
+template <class Lines>
 void run_job(const any_site& site, const bound_call& call, const prepared& made, const Lines& lines) {
   const gpu_job<Lines> job{{call.length}, lines,     site.name(), made.code, made.code->compiled().facts.job,
                            &made.view,    &made.out, &made.fold};
@@ -67,6 +86,7 @@ void run_job(const any_site& site, const bound_call& call, const prepared& made,
   const key_image keys{{{call.length}, &made.guide}, {}};
   if (made.way == route::keys) return gpu_keys(site, job, keys, &made.out_keys, &made.out_count);
   if (call.results == 0) return;
+  if (call.cuts == cut::groups) return run_by_index(site, call, made, job);
   switch (made.way) {
     case route::segments: return with_segments([&](const auto& segments) { gpu_segments(site, job, segments); });
     case route::scan_segments: return with_segments([&](const auto& segments) { gpu_scan(site, job, segments); });
@@ -79,6 +99,11 @@ void run_job(const any_site& site, const bound_call& call, const prepared& made,
 
 void run_prepared(const any_site& site, const bound_call& call, const prepared& made) {
   if (made.way <= route::tally) return run_flat(site, made, call.length);
+  sorting = {site.name(), made.code, made.sorting};
+  if (made.way == route::grouping) {
+    const auto output = [&](int number) { return static_cast<int64_t*>(call.arguments.outputs[number].data); };
+    return gpu_grouping(site, list_image{{call.length}, &made.guide}, call.groups, output(0), output(1));
+  }
   if (call.order.kind < numbering::form::rows) return run_job(site, call, made, one_line{});
   run_job(site, call, made,
           call.bands(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_band : log_gpu_band));
@@ -104,6 +129,10 @@ void check_places(const bound_call& call, const on_device& device, wf_where wher
     const auto [index, place] = find(type_is<int64_t>{}, &gather, gather.size());
     if (place != first_misfit::nowhere) throw_bad_index(name, place, index, gather.parts[0].size());
   });
+  if (call.index() != nullptr) {
+    const auto [index, place] = find(type_is<int64_t>{}, nullptr, call.length);
+    if (place != first_misfit::nowhere) throw_bad_group(name, place, index, call.groups);
+  }
   if (call.cuts != cut::listed) return;
   const auto [bounds, place] = find(type_is<tuple<int64_t, int64_t>>{}, nullptr, call.segment_count());
   if (place != first_misfit::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
@@ -119,6 +148,7 @@ void run_on_gpu(const bound_call& call, const wf_where& where) {
   });
   const prepared made = prepare(call, {device.architecture()});
   made.code->load(call.code.call);
+  if (made.sorting != nullptr) made.sorting->load(call.code.call);
   if (where.check && !site.call().capturing()) check_places(call, device, where);
   run_prepared(site, call, made);
 }

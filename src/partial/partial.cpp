@@ -14,8 +14,6 @@ namespace {
 
 constexpr const char* name = "partial";
 
-bool finds_index(const fold_part& part) { return part.kind == WF_ARGMIN || part.kind == WF_ARGMAX; }
-
 const plan& checked_plan(const plan& code, const wf_arguments& given) {
   if (code.algorithm != WF_REDUCE && code.algorithm != WF_SCAN)
     throw invalid_argument(name, std::string("the plan is for ") + code.call + "; it must be for a reduce or a scan");
@@ -110,7 +108,7 @@ partial::shard_type partial::totals_of(const plan& code, const wf_where& where, 
   const int64_t words = checked_product(name, made.lines(), record_words_);
   record_list records(checked_product(name, made.cut().count, words));
   with_records(where, records, true, [&](uint32_t* first) {
-    for_each_cut(made, std::ranges::any_of(code.folds, finds_index),
+    for_each_cut(made, std::ranges::any_of(code.folds, &fold_part::finds_index),
                  [&](const piece_cut& cut, int64_t index, int number) {
                    bound_call call = chunk;
                    call.cut_into(cut, {.first_index = index, .records = first + (number * words)});

@@ -72,7 +72,8 @@ inline wf_arguments arguments_from(arena& held, nb::handle given) {
           constants.data(),
           count_of(constants),
           address_in(item(given, 4)),
-          held.list<const void*>(item(given, 5), address_in).data()};
+          held.list<const void*>(item(given, 5), address_in).data(),
+          at<int64_t>(given, 6)};
 }
 
 /// Checks the status of `use(arguments)`, which runs without the GIL.

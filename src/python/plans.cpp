@@ -88,9 +88,20 @@ class plan {
     return found == nullptr ? throw nb::index_error() : found->scalar;
   }
 
-  void run(nb::handle given, int device, std::uintptr_t stream, int threads, bool checks) const {
-    const wf_where where = place(device, as_pointer(stream), threads, checks);
+  void run(nb::handle given, int device, std::uintptr_t stream, int threads, bool checks, std::uintptr_t scratch,
+           size_t scratch_bytes) const {
+    wf_where where = place(device, as_pointer(stream), threads, checks);
+    where.scratch = as_pointer(scratch);
+    where.scratch_bytes = scratch_bytes;
     with_arguments(given, [&](const wf_arguments* arguments) { return wf_plan_run(plan_.get(), &where, arguments); });
+  }
+
+  [[nodiscard]] size_t measure(nb::handle given, int device, std::uintptr_t stream) const {
+    const wf_where where = place(device, as_pointer(stream), 0, false);
+    size_t bytes = 0;
+    with_arguments(
+        given, [&](const wf_arguments* arguments) { return wf_plan_measure(plan_.get(), &where, arguments, &bytes); });
+    return bytes;
   }
 
   [[nodiscard]] const char* compile(nb::handle given, int architecture, bool as_ptx) const {
@@ -114,7 +125,9 @@ void define_plans(nb::module_& module) {
       .def(nb::init<int, bool, nb::handle, nb::handle, nb::handle>())
       .def("outputs", &plan::outputs)
       .def("accumulator", &plan::accumulator)
-      .def("run", &plan::run)
+      .def("run", &plan::run, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("scratch") = 0,
+           nb::arg("scratch_bytes") = 0)
+      .def("measure", &plan::measure)
       .def("compile", &plan::compile);
 }
 

@@ -47,8 +47,8 @@ class tensor_call {
     const wf_array input{address_of(from), 1, shape_.data(), strides.data(), from.ndim, 0, nullptr};
     const wf_output output{address_of(described(out)), results_};
     const wf_arguments arguments{
-        &input,  1, &output, 1,      axes_.empty() ? nullptr : axes_.data(), static_cast<int>(axes_.size()),
-        nullptr, 0, nullptr, nullptr};
+        &input, 1,       &output, 1, axes_.empty() ? nullptr : axes_.data(), static_cast<int>(axes_.size()), nullptr,
+        0,      nullptr, nullptr, 0};
     const int device = from.device.device_type == cuda_device ? from.device.device_id : -1;
     wf_where where = place(device, device < 0 ? nullptr : current_stream(*api_, device), threads, false);
     where.reachable = true;

@@ -45,6 +45,59 @@ TEST(SegmentScratch, IsMeasuredForNoSegments) {
   EXPECT_EQ(bytes, 0);
 }
 
+TEST(GroupScratch, IsLinearInTheItemsWhateverTheFeatures) {
+  for (const int64_t rows : seams(int64_t{1} << 30)) {
+    const auto bytes_for = [&](int64_t width) {
+      size_t bytes = 0;
+      wf::reduce_by_index(wf::measure{&bytes}, wf::strided(floats, {rows, width}), wf::range(ints, rows), 1000, floats,
+                          wf::sum{});
+      return bytes;
+    };
+    EXPECT_LT(bytes_for(1), (21 * rows) + (2 << 20));
+    for (const int64_t width : {3, 64, 20'000}) EXPECT_EQ(bytes_for(width), bytes_for(1)) << rows << " x " << width;
+  }
+  size_t bytes = 0;
+  wf::reduce_by_index(wf::measure{&bytes}, wf::range(floats, 1 << 30), wf::range(ints, 1 << 30), 1000, floats,
+                      wf::max{});
+  EXPECT_LT(bytes, 20'000) << "an operator that needs no plan";
+}
+
+TEST(GroupGraphs, ReplayWithANewIndex) {
+  const auto ones = copy_of(std::vector(9000, 1.0F));
+  const auto index = copy_of(std::vector(9000, 700));
+  const auto out = output_for<float>(701);
+  const auto rows = wf::strided(ones, {9000, 1});
+  const stream on;
+  const graph captured(on, [&] {
+    wf::reduce_by_index(wf::gpu{on.get()}, rows, index, 701, out, wf::sum{});
+    expect_refusal([&] { return wf::groups(wf::gpu{on.get()}, index, 701); }, "being captured");
+  });
+  for (int moved = 1; moved <= 2; ++moved) {
+    index.write(moved * 4000, 3);
+    captured.replay(on);
+    EXPECT_EQ(out.read(3), moved);
+    EXPECT_EQ(out.read(700), 9000 - moved);
+  }
+}
+
+TEST(GroupStreams, TakeAPlanAndItsUseWithoutWaiting) {
+  const auto ones = copy_of(std::vector(9000, 1.0F));
+  const auto index = copy_of(std::vector(9000, 700));
+  const auto out = output_for<float>(701);
+  const stream on;
+  const auto enqueue = [&] {
+    wf::reduce_by_index(wf::gpu{on.get()}, wf::strided(ones, {9000, 1}), wf::groups(wf::gpu{on.get()}, index, 701), out,
+                        wf::sum{});
+  };
+  enqueue();  // CUDA may wait while it loads a kernel.
+  out.write(700, 0);
+  {
+    const gate closed(on);
+    enqueue();
+  }
+  EXPECT_EQ(out.read(700), 9000);
+}
+
 TEST(SegmentGraphs, ReplayWithNewOffsetsAndKeys) {
   const auto ones = copy_of(std::vector(30'000, 1.0F));
   const buffer<int> offsets = {0, 0, 30'000};

@@ -117,7 +117,7 @@ def test_a_tensors_lazy_conjugate_and_its_gradient():
     assert wf.sum(torch.tensor([1 + 2j]).conj()).item() == 1 - 2j
     assert wf.sum(torch.tensor([1j, 2j]).conj().imag).item() == -3
     with pytest.raises(TypeError, match="requires grad"):
-        wf.sum(torch.ones(2, requires_grad=True))
+        wf.prod(torch.ones(2, requires_grad=True))
     with pytest.raises(TypeError, match="dense"):
         wf.sum(torch.ones(2).to_sparse())
 

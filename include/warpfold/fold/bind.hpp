@@ -130,9 +130,6 @@ WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fa
   }
 }
 
-template <class Reducer>
-concept statistic = requires { typename Reducer::is_statistic; };
-
 /// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given, unless
 /// it has a use of its own for the type.
 template <class Input, class Named, class Reducer, class Init, class Fallback>

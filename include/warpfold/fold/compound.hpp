@@ -6,6 +6,9 @@
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
+
+struct count;
+
 namespace detail {
 
 template <size_t... I>
@@ -25,6 +28,16 @@ WARPFOLD_HOST_DEVICE const auto& share_of(const Item& item) {
 /// Runs `Parts`, which are folds, side by side: each on the whole item, or `ByField` on its own field of it.
 template <bool ByField, class Indices, class... Parts>
 struct fused_reducer;
+
+template <class Reducer>
+concept statistic = requires { typename Reducer::is_statistic; };
+
+/// Whether an item's index may change a fold's result.
+template <class Fold, class Reducer = decltype(Fold::reducer)>
+inline constexpr bool uses_index =
+    !instance_of<Reducer, operator_reducer> && !same<Reducer, count> && !statistic<Reducer>;
+template <class Fold, bool ByField, class Indices, class... Parts>
+inline constexpr bool uses_index<Fold, fused_reducer<ByField, Indices, Parts...>> = (uses_index<Parts> || ...);
 
 template <bool ByField, size_t... I, class... Parts>
 struct fused_reducer<ByField, index_list<I...>, Parts...> {

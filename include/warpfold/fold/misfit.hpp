@@ -34,4 +34,12 @@ struct first_misfit {
   }
 };
 
+/// The same for groups' numbers, which may be negative.
+struct first_stray : first_misfit {
+  template <class Item>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE indexed<Item> lift(const Item& item, int64_t index) const {
+    return {item, detail::is_past_groups(item, limit) ? index : nowhere};
+  }
+};
+
 }  // namespace warpfold::detail

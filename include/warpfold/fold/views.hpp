@@ -204,14 +204,29 @@ WARPFOLD_HOST_DEVICE bool is_good_index(const Index& index, int64_t count) {
   return detail::is_present(index) && static_cast<uint64_t>(detail::value_of(index)) < static_cast<uint64_t>(count);
 }
 
+template <class Index>
+WARPFOLD_HOST_DEVICE bool is_past_groups(Index index, int64_t groups) {
+  return (!signed_integer<Index> || static_cast<int64_t>(index) >= 0) && !detail::is_good_index(index, groups);
+}
+
 /// Marks a gather whose indices are all known to be good.
 struct checked_before {};
+/// The same, where each item also tells where it came from.
+struct with_positions {};
+
+template <class Item>
+struct positioned {
+  Item item;
+  int64_t position;
+};
 
 /// `values[indices[i]]`, absent where the index is out of range.
 template <view Values, view Indices, class Checking = none>
 struct gather_view {
   using checking = Checking;
-  using item = choose_t<same<Checking, checked_before>, typename Values::item, maybe<present_t<typename Values::item>>>;
+  using item =
+      choose_t<same<Checking, none>, maybe<present_t<typename Values::item>>,
+               choose_t<same<Checking, checked_before>, typename Values::item, positioned<typename Values::item>>>;
   static constexpr bool counted_late = Indices::counted_late;
   static constexpr bool computes = Values::computes;
   Values values;
@@ -222,10 +237,12 @@ struct gather_view {
   WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(indices[i]); }
 
   WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
-    if constexpr (!same<Checking, checked_before>) {
+    if constexpr (same<Checking, none>) {
       if (!detail::is_good_index(index, values.count())) return {};
     }
-    return item(values[static_cast<int64_t>(detail::value_of(index))]);
+    const auto position = static_cast<int64_t>(detail::value_of(index));
+    if constexpr (same<Checking, with_positions>) return {values[position], position};
+    else return item(values[position]);
   }
 };
 

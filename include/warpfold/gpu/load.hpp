@@ -39,8 +39,8 @@ template <class... Bases>
 inline constexpr traffic traffic_of<zip_view<Bases...>> = (traffic_of<Bases> + ...);
 template <class Base>
 inline constexpr traffic traffic_of<slice_view<Base>> = traffic_of<plain_t<Base>>;
-template <class Values, class Indices>
-inline constexpr traffic traffic_of<gather_view<Values, Indices>> = traffic_of<Indices>;
+template <class Values, class Indices, class Checking>
+inline constexpr traffic traffic_of<gather_view<Values, Indices, Checking>> = traffic_of<Indices>;
 
 /// One lane's share of a tile of an array, in registers.
 template <int Rows, int Run, class T>

@@ -54,6 +54,16 @@ struct piece_queue {
     return queue;
   }
 
+  /// Makes pieces so long that its arrays fit `bytes`, for segments that hold `rows` in all and do not overlap.
+  WARPFOLD_HOST_DEVICE void shrink_to(size_t bytes, int64_t rows, int state_bytes, int log_width) {
+    while (end_offset(state_bytes, log_width) > bytes) {
+      // No queued segment is shorter than a piece, so each leaves less than half of its entries empty.
+      least_rows = int64_t{1} << ++log_piece;
+      most_unqueued = greater(most_unqueued, least_rows);
+      capacity = lesser(capacity, rows > least_rows ? 2 * rows / least_rows : 0);
+    }
+  }
+
   /// The end of its arrays in the scratch.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {
     return totals_offset() + ((capacity * bands << log_width) * state_bytes);

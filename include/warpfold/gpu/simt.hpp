@@ -145,9 +145,19 @@ WARPFOLD_DEVICE int64_t fetch_add(int64_t* counter, int64_t amount) {
   return static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount));
 }
 
-WARPFOLD_DEVICE void fetch_or(uint64_t* place, uint64_t bits) {
-  atomicOr(reinterpret_cast<unsigned long long*>(place), bits);
+/// `plus`, `maximum`, `bit_or` or `bit_xor`, on 32 or 64 unsigned bits of global or shared memory. As `fetch_add`.
+template <operator_kind Kind, class Word>
+WARPFOLD_DEVICE Word atomic(Word* place, Word word) {
+  using native = choose_t<sizeof(Word) == 4, unsigned, unsigned long long>;
+  auto* const address = reinterpret_cast<native*>(place);
+  if constexpr (Kind == operator_kind::plus) return atomicAdd(address, native{word});
+  else if constexpr (Kind == operator_kind::maximum) return atomicMax(address, native{word});
+  else if constexpr (Kind == operator_kind::bit_or) return atomicOr(address, native{word});
+  else return atomicXor(address, native{word});
 }
+
+/// Writes `word` if the place holds zero.
+WARPFOLD_DEVICE void claim(uint32_t* place, uint32_t word) { atomicCAS(place, 0U, word); }
 
 /// Accesses that other blocks see whole, and soon.
 WARPFOLD_DEVICE void store_relaxed(uint64_t* place, uint64_t word) {

@@ -89,7 +89,8 @@ tally_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch)
   auto* const totals = reinterpret_cast<int64_t*>(scratch.blank());
   uint32_t kinds = mine.kinds;
   for (int distance = 1; distance < warp_lanes; distance *= 2) kinds |= simt::shuffle_xor(kinds, distance, all_lanes);
-  if (lane_index() == 0 && kinds != 0) simt::fetch_or(scratch.blank() + digits::cells, kinds);
+  if (lane_index() == 0 && kinds != 0)
+    simt::atomic<operator_kind::bit_or>(scratch.blank() + digits::cells, uint64_t{kinds});
   simt::block_barrier();
   add_to_totals<digits>(table, totals);
   simt::block_barrier();

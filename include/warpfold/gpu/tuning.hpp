@@ -102,6 +102,11 @@ struct segment_tuning {
   static constexpr int64_t guessed_rows = int64_t{1} << 28;
   static constexpr int guessed_warps = 8 * ample_warps;
 
+  /// For the queue of groups that hold `rows` in all.
+  WARPFOLD_HOST_DEVICE static constexpr size_t group_queue_bytes(int64_t rows) {
+    return rows <= 32 ? 0 : lesser<int64_t>(128 * rows, (1 << 20) + (4 * rows));
+  }
+
   static constexpr int key_threads = 256;
   static constexpr int key_tiles_ahead = 96;
   static constexpr int look_back_pause_ns = 200;  // Polling slows down the very writes that it waits for.
@@ -123,6 +128,23 @@ struct seat_shape {
 
 template <class Job>
 using seat_shape_t = seat_shape<typename Job::view_type::item, typename Job::state>;
+
+struct sort_tuning {
+  static constexpr int threads = 256;
+  static constexpr int resident_threads = 768;
+  static constexpr int rounds = 16;
+  static constexpr int tile_items = threads * rounds;
+  static constexpr int most_bits = 9;  // Of a digit. With more, a tile's words leave in less than whole sectors.
+  static constexpr int most_digits = 1 << most_bits;
+};
+
+struct scatter_tuning {
+  static constexpr int threads = 256;
+  static constexpr int rounds = 8;  // Items that a thread loads before it uses any.
+  static constexpr int kept_groups = 2048;
+  static constexpr int64_t most_steps = 32;
+  static constexpr int ample_blocks = 1024;
+};
 
 struct scan_tuning {
   static constexpr int pause_ns = 100;

@@ -20,6 +20,11 @@ std::string type_text() {
   else return type_text<decltype(T::head)>();
 }
 
+template <class T>
+std::string typed_text(const char* name, const std::string& more = "") {
+  return name + ("<" + type_text<T>() + more + ">");
+}
+
 /// Of a caller's own operator or reducer.
 template <class Op, class State>
 std::string custom_text() {
@@ -30,34 +35,31 @@ std::string custom_text() {
 
 template <class Reducer, class State>
 std::string reducer_text([[maybe_unused]] const Reducer& reducer) {
-  const auto of = []<class T>(const char* name, type_is<T> /*type*/, const std::string& more = "") {
-    return name + ("<" + type_text<T>() + more + ">");
-  };
   if constexpr (instance_of<Reducer, operator_reducer>) {
     constexpr const char* names[] = {"",        "plus",   "multiplies", "minimum",     "maximum",
                                      "bit_and", "bit_or", "bit_xor",    "logical_and", "logical_or"};
     constexpr operator_kind kind = Reducer::template kind<State>;
     if constexpr (kind == operator_kind::unknown) return custom_text<typename Reducer::operator_type, State>();
-    else return of(names[static_cast<int>(kind)], type_is<State>{});
+    else return typed_text<State>(names[static_cast<int>(kind)]);
   } else if constexpr (instance_of<State, exact_state>) {
     return Reducer::of_pairs ? "exact_dot" : "exact_sum";
   } else if constexpr (same<Reducer, count>) {
     return "count";
   } else if constexpr (one_of<Reducer, argmin, argmax>) {
-    return of(same<Reducer, argmin> ? "argmin" : "argmax", type_is<decltype(State::value)>{});
+    return typed_text<decltype(State::value)>(same<Reducer, argmin> ? "argmin" : "argmax");
   } else if constexpr (same<Reducer, minmax>) {
-    return of("minmax", type_is<decltype(State::min)>{});
+    return typed_text<decltype(State::min)>("minmax");
   } else if constexpr (same<Reducer, mean>) {
-    return of("mean", type_is<decltype(State::total)>{});
+    return typed_text<decltype(State::total)>("mean");
   } else if constexpr (one_of<Reducer, var, stddev>) {
-    return of(same<Reducer, var> ? "var" : "stddev", type_is<decltype(State::squares)>{},
-              "," + std::to_string(reducer.ddof));
+    return typed_text<decltype(State::squares)>(same<Reducer, var> ? "var" : "stddev",
+                                                "," + std::to_string(reducer.ddof));
   } else if constexpr (same<Reducer, norm>) {
-    return of("norm", type_is<decltype(State::plain)>{});
+    return typed_text<decltype(State::plain)>("norm");
   } else if constexpr (same<Reducer, logsumexp>) {
-    return of("logsumexp", type_is<decltype(State::rest)>{});
+    return typed_text<decltype(State::rest)>("logsumexp");
   } else if constexpr (same<Reducer, dot> || instance_of<Reducer, dot_reducer>) {
-    return of("dot", type_is<State>{});
+    return typed_text<State>("dot");
   } else {
     return custom_text<Reducer, State>();
   }
@@ -72,8 +74,6 @@ template <class Fold, class Reducer = decltype(Fold::reducer)>
 struct fold_facts {
   using state = typename Fold::present_state;
   static constexpr bool is_exact = instance_of<state, exact_state>;
-  static constexpr bool uses_index =
-      !instance_of<Reducer, operator_reducer> && !same<Reducer, count> && !statistic<Reducer>;
 
   static std::string text(const Fold& fold, const std::string& prefix) {
     return prefix + (skips_nan<Fold> && !prefix.ends_with("skip_nan ") ? "skip_nan " : "") +
@@ -84,7 +84,6 @@ struct fold_facts {
 template <class Fold, bool ByField, size_t... I, class... Parts>
 struct fold_facts<Fold, fused_reducer<ByField, index_list<I...>, Parts...>> {
   static constexpr bool is_exact = (fold_facts<Parts>::is_exact && ...);
-  static constexpr bool uses_index = (fold_facts<Parts>::uses_index || ...);
 
   static std::string text(const Fold& fold, const std::string& outer) {
     const std::string prefix = outer + (skips_nan<Fold> ? "skip_nan " : "") + (ByField ? "each " : "");

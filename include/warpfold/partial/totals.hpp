@@ -76,7 +76,7 @@ void for_each_piece_job(const char* call, const shard_facts& facts, const View& 
                         [[maybe_unused]] int log_most_width, const Run& run) {
   const auto bound = detail::bind<typename View::item>(none{}, op);
   using fold_type = plain_t<decltype(bound)>;
-  for_each_cut(facts, fold_facts<fold_type>::uses_index, [&](const piece_cut& cut, int64_t index, int number) {
+  for_each_cut(facts, uses_index<fold_type>, [&](const piece_cut& cut, int64_t index, int number) {
     const unfinished<fold_type> fold{{bound, index}};
     const Out own = out + (number * facts.lines());
     const auto pieces = [&](const even_segments& lines) { return piece_segments{lines, cut, divisor(cut.count)}; };

@@ -37,7 +37,9 @@ void store_vector(void* address, const uint32_t* words);
 void prefetch(const void* address, uint32_t bytes);
 bool arrive(uint32_t* counter, int expected);
 int64_t fetch_add(int64_t* counter, int64_t amount);
-void fetch_or(uint64_t* place, uint64_t bits);
+template <operator_kind Kind, class Word>
+Word atomic(Word* place, Word word);
+void claim(uint32_t* place, uint32_t word);
 void store_relaxed(uint64_t* place, uint64_t word);
 uint64_t load_relaxed(const uint64_t* place);
 void signal_host(uint64_t* place, uint64_t word);

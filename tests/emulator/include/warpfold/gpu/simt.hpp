@@ -85,7 +85,11 @@ inline bool arrive(uint32_t* counter, int expected) {
 }
 
 inline int64_t fetch_add(int64_t* counter, int64_t amount) { return std::exchange(*counter, *counter + amount); }
-inline void fetch_or(uint64_t* place, uint64_t bits) { *place |= bits; }
+template <operator_kind Kind, class Word>
+Word atomic(Word* place, Word word) {
+  return std::exchange(*place, typename known_operator<Kind>::type{}(*place, word));
+}
+inline void claim(uint32_t* place, uint32_t word) { *place = *place == 0 ? word : *place; }
 inline void store_relaxed(uint64_t* place, uint64_t word) { *place = word; }
 inline uint64_t load_relaxed(const uint64_t* place) { return *place; }
 inline void signal_host(uint64_t* place, uint64_t word) { __atomic_store_n(place, word, __ATOMIC_RELEASE); }

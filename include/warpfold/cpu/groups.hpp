@@ -1,0 +1,125 @@
+// Groups on the CPU: a counting sort, in which each thread has a share of the items and a count for every group.
+#pragma once
+
+#include <warpfold/cpu/input.hpp>
+#include <warpfold/cpu/scan.hpp>
+#include <warpfold/cpu/segments.hpp>
+#include <warpfold/fold/groups.hpp>
+
+namespace warpfold::detail {
+
+/// Shares out the items of an index, to so few threads that their tables stay linear in those.
+template <view Index>
+class index_shares {
+ public:
+  index_shares(const char* call, const cpu& where, const Index& index, int64_t groups)
+      : call_(call),
+        index_(index),
+        groups_(groups),
+        count_(thread_count(where, index.count(), greater<int64_t>(groups / 2, 1 << 14))),
+        each_(divide_up(index.count(), count_)) {}
+
+  [[nodiscard]] int count() const { return count_; }
+
+  /// Each thread calls `start(share)`, and what that gives as `use(position, group)`. It throws for a bad index.
+  template <class Start>
+  void for_each(const Start& start) const {
+    for_each_piece(count_, count_, [&](int64_t share) {
+      const Index own = index_;  // Threads share no function object.
+      auto use = start(share);
+      const int64_t end = lesser((share + 1) * each_, own.count());
+      for (int64_t i = share * each_; i < end; ++i) {
+        const auto number = own[i];
+        if (const int64_t group = detail::group_of(number, groups_); group != no_group) use(i, group);
+        else if (detail::is_present(number) && is_past_groups(detail::value_of(number), groups_))
+          throw_bad_group(call_, i, detail::value_of(number), groups_);
+      }
+    });
+  }
+
+ private:
+  const char* call_;
+  const Index& index_;
+  int64_t groups_;
+  int count_;
+  int64_t each_;
+};
+
+/// Calls `work(group)` for each.
+template <class Work>
+void for_each_group(const cpu& where, int64_t groups, const Work& work) {
+  const int threads = thread_count(where, groups, 1 << 14);
+  const int64_t each = divide_up(groups, threads);
+  for_each_piece(threads, threads, [&](int64_t share) {
+    for (int64_t group = share * each; group < lesser((share + 1) * each, groups); ++group) work(group);
+  });
+}
+
+/// Fills `order`, in which zeros follow the positions, and `offsets`. For a bad index it throws, and writes nothing.
+template <view Index>
+void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_t groups, int64_t* order,
+                  int64_t* offsets) {
+  const index_shares shares(call, where, index, groups);
+  const int64_t pitch = groups + 16;  // Threads share no cache line.
+  std::vector<int64_t> places(shares.count() * pitch);
+  shares.for_each([&](int64_t share) {
+    return [own = &places[share * pitch]](int64_t /*position*/, int64_t group) { ++own[group]; };
+  });
+
+  offsets[0] = 0;
+  for_each_group(where, groups, [&](int64_t group) {
+    int64_t total = 0;
+    for (int share = 0; share < shares.count(); ++share) total += std::exchange(places[(share * pitch) + group], total);
+    offsets[group + 1] = total;
+  });
+  const segment_job sizes{position_list{{groups}, offsets + 1}, one_line{}, offsets + 1,
+                          detail::bind<int64_t>(none{}, plus{})};
+  // Through `Index`, so that only files that group compile it.
+  cpu_scan(call, where, scan_job<plain_t<decltype(sizes)>, !view<Index>>{sizes}, even_segments{1, groups});
+
+  shares.for_each([&](int64_t share) {
+    return [own = &places[share * pitch], order, offsets](int64_t position, int64_t group) {
+      order[offsets[group] + own[group]++] = position;
+    };
+  });
+  for (int64_t i = offsets[groups]; i < index.size(); ++i) order[i] = 0;
+}
+
+/// For a flat job whose order changes no bit: each thread keeps a state for each group.
+template <class Job, view Index>
+void cpu_scatter(const char* call, const cpu& where, const Job& job, const Index& index, int64_t groups) {
+  using totals = std::vector<maybe<typename Job::state>>;
+  const index_shares shares(call, where, index, groups);
+  std::vector<totals> all(shares.count());
+  shares.for_each([&](int64_t share) {
+    all[share].resize(groups);
+    return [own = job, states = all[share].data()](int64_t i, int64_t group) {
+      own.fold.add(states[group], settled<typename Job::view_type>(own.input[i]), i);
+    };
+  });
+  for (int64_t group = 0; group < groups; ++group) {
+    auto& total = all[0][group];
+    for (int share = 1; share < shares.count(); ++share) {
+      if (auto& more = all[share][group]; more.present)
+        total.set(total.present ? job.fold.combine(std::move(total.value), std::move(more.value))
+                                : std::move(more.value));
+    }
+    job.write(group, 0, total.present ? job.fold.finish(std::move(total.value)) : job.fold.finish_empty());
+  }
+}
+
+template <class Job, view Index>
+void cpu_by_index(const char* call, const cpu& where, const Job& job, const Index& index, int64_t groups) {
+  if constexpr (!Job::is_table && Job::fold_type::any_order && sizeof(typename Job::state) <= 32) {
+    cpu_scatter(call, where, job, index, groups);
+  } else {
+    std::vector<int64_t> order(index.size());
+    std::vector<int64_t> offsets(groups + 1);
+    cpu_grouping(call, where, index, groups, order.data(), offsets.data());
+    if (job.lines.count > 0)
+      cpu_segments(call, where, detail::in_order(job, {{index.size()}, order.data()}),
+                   segments_at(offsets.data(), groups));
+  }
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,92 @@
+// groups: which items belong to which group, worked out once for many calls of reduce_by_index.
+#pragma once
+
+#include <memory>
+
+#include <warpfold/cpu/groups.hpp>
+#include <warpfold/segments.hpp>
+#if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/groups.hpp>
+#endif
+
+namespace warpfold {
+
+/// A stable grouping of the positions of `index`, each of whose items is a group's number, or negative for none.
+///
+///     const warpfold::groups edges(where, targets, nodes);
+///     warpfold::reduce_by_index(where, messages, edges, sums, warpfold::sum{});
+///
+/// It holds 8 bytes for each item and each group, which copies share, and no reference to `index`. On the GPU it is
+/// made, and freed, in the order of `where`'s stream. That must outlive it, and have waited for any other that used it.
+class groups {
+ public:
+  /// @throws invalid_argument on the CPU for an index of `count` or more; or if the stream is being captured.
+  template <backend Where, input_range Index, detail::integer Count>
+  groups(const Where& where, Index&& index, Count count)
+      : items_(detail::length_of(index)), count_(detail::checked_groups(call, count)) {
+    detail::require_places<Index>();
+    const auto numbers = detail::as_view(index);
+    if constexpr (detail::is_cpu<Where>) {
+      detail::check_for_cpu(call, where, detail::named{numbers, "the index"});
+      const auto checked = detail::verified(call, where, numbers);
+      memory_.reset(new int64_t[items_ + count_ + 1], std::default_delete<int64_t[]>());
+      detail::cpu_grouping(call, where, checked, count_, memory_.get(), memory_.get() + items_);
+    } else {
+#if WARPFOLD_HAS_GPU
+      using detail::site_of;
+      const auto site = site_of(call, where);
+      site.check(detail::named{numbers, "the index"});
+      detail::check_device_groups(call, items_, count_);
+      if constexpr (!detail::is_measure<Where>) allocate(site.call());
+      detail::gpu_grouping(site, numbers, count_, memory_.get(), memory_ ? memory_.get() + items_ : nullptr);
+#endif
+    }
+  }
+
+  /// The length of its index.
+  [[nodiscard]] int64_t items() const { return items_; }
+  [[nodiscard]] int64_t count() const { return count_; }
+  /// The GPU that holds it, or -1 for the host.
+  [[nodiscard]] int device() const { return device_; }
+
+  /// Views of its memory. Group g's positions, rising, are those in `order()` from `offsets()[g]` up to the next.
+  [[nodiscard]] detail::position_list order() const { return {{items_}, memory_.get()}; }
+  [[nodiscard]] detail::position_list offsets() const {
+    return {{count_ + 1}, memory_ ? memory_.get() + items_ : nullptr};
+  }
+
+ private:
+  static constexpr const char* call = "groups";
+
+#if WARPFOLD_HAS_GPU
+  void allocate(const detail::gpu_call& on) {
+    if (on.capturing())
+      throw invalid_argument(call,
+                             "the stream is being captured, and a plan outlives its graph; make it before, or give "
+                             "reduce_by_index the index");
+    void* const memory = detail::pool::of(on).allocate(on, 8 * (items_ + count_ + 1));
+    device_ = on.device();
+    memory_.reset(static_cast<int64_t*>(memory), [stream = on.stream()](int64_t* held) {
+      const detail::ignore_other_captures relaxed;
+      cudaFreeAsync(held, stream);
+    });
+  }
+#endif
+
+  int64_t items_, count_;
+  int device_ = -1;
+  std::shared_ptr<int64_t> memory_;
+};
+
+/// Waits until it knows that every index is less than `count`.
+/// @throws invalid_argument naming the first that is not.
+template <backend Where, input_range Index, detail::integer Count>
+void check_groups(const Where& where, Index&& index, Count count) {
+  constexpr const char* call = "check_groups";
+  detail::require_places<Index>();
+  const detail::first_stray search{{detail::checked_count(call, count)}};
+  const auto [number, place] = detail::reduce(call, where, detail::as_view(index), detail::none{}, search);
+  if (place != detail::first_misfit::nowhere) detail::throw_bad_group(call, place, number, search.limit);
+}
+
+}  // namespace warpfold

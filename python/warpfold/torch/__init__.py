@@ -1,0 +1,167 @@
+"""PyTorch operators whose forward and backward passes follow the fixed order. docs/torch.md is the manual.
+
+They work under `torch.compile(fullgraph=True)` and in CUDA graphs, and take their scratch from PyTorch's allocator.
+`where` is a mask that broadcasts to the input: items are absent where it is false, and get no gradient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .._groups import Groups
+from . import _axes, _pieces
+from ._axes import along_axes
+
+__all__ = [
+    "amax",
+    "amin",
+    "broadcast_to",
+    "cumsum",
+    "gather",
+    "groups",
+    "logsumexp",
+    "mean",
+    "reduce_by_index",
+    "segmented_reduce",
+    "sum",
+    "var",
+]
+
+Dim = int | Sequence[int] | None
+
+
+def _dims(x: Tensor, dim: Dim) -> list[int]:
+    if dim is None:
+        return list(range(x.ndim))
+    given, rank = [dim] if isinstance(dim, int) else list(dim), max(x.ndim, 1)
+    if not all(-rank <= each < rank for each in given):
+        raise IndexError(f"warpfold: dim is {dim}, but the tensor has {x.ndim} dimensions")
+    return [each % rank for each in given] if x.ndim else []
+
+
+def sum(
+    x: Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    where: Tensor | None = None,
+    exact: bool = False,
+) -> Tensor:
+    """With `exact`, the true sum, rounded once."""
+    return along_axes("sum", x, _dims(x, dim), keepdim, dtype, where, exact)
+
+
+def mean(
+    x: Tensor, dim: Dim = None, keepdim: bool = False, *, dtype: torch.dtype | None = None, where: Tensor | None = None
+) -> Tensor:
+    return along_axes("mean", x, _dims(x, dim), keepdim, dtype, where)
+
+
+def var(
+    x: Tensor, dim: Dim = None, keepdim: bool = False, *, correction: int = 1, where: Tensor | None = None
+) -> Tensor:
+    """It divides by the count less `correction`, whose default is PyTorch's."""
+    return along_axes("var", x, _dims(x, dim), keepdim, None, where, False, correction)
+
+
+def amax(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
+    """The gradient goes to the first of tied maxima."""
+    return along_axes("amax", x, _dims(x, dim), keepdim)
+
+
+def amin(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
+    """The gradient goes to the first of tied minima."""
+    return along_axes("amin", x, _dims(x, dim), keepdim)
+
+
+def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tensor | None = None) -> Tensor:
+    return along_axes("logsumexp", x, _dims(x, dim), keepdim, None, where)
+
+
+def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
+    """Each result has the bits of `sum` of the items up to it."""
+    made: Tensor = _axes.cumsum(x.reshape(x.shape or (1,)), _dims(x, dim)[0] if x.ndim else 0, dtype, exact)
+    return made.reshape(x.shape)
+
+
+def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """As PyTorch's, but its gradient is summed in the fixed order. Use it wherever a result would be broadcast."""
+    return _axes.broadcast(x, shape)
+
+
+def segmented_reduce(
+    values: Tensor,
+    offsets: Tensor,
+    op: str = "sum",
+    *,
+    where: Tensor | None = None,
+    empty: float | None = None,
+    correction: int = 1,
+    check: bool = True,
+) -> Tensor:
+    """`op` of each segment of the first axis that n + 1 `offsets` mark.
+
+    `op` is "sum", "mean", "var", "amax", "amin" or "logsumexp". `empty` replaces the result of a segment with no item.
+    On a GPU, `check=False` skips the wait that finds bad offsets.
+    """
+    made: Tensor = _pieces.segmented_reduce(values, offsets, _pieces.known(op), where, empty, correction, check)
+    return made
+
+
+def groups(index: Tensor, count: int, *, check: bool = True) -> Groups:
+    """As `wf.groups`."""
+    order, offsets = _pieces.grouping(index, count, check)
+    return Groups(order, offsets, index.clone())
+
+
+def _plan(index: Tensor | None, plan: Groups | None) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    if plan is None:
+        if index is None:
+            raise TypeError("warpfold: the index may be None only beside a plan")
+        return index, None, None
+    if plan.index is None:
+        raise TypeError("warpfold: the plan is not of a tensor; make one from the index as a tensor")
+    if index is not None and index.shape != plan.index.shape:
+        raise ValueError(
+            f"warpfold: the plan is for {len(plan.index)} items, but the index has the shape {tuple(index.shape)}"
+        )
+    return plan.index, plan.order, plan.offsets
+
+
+def reduce_by_index(
+    values: Tensor,
+    index: Tensor | None,
+    groups: int | Groups,
+    op: str = "sum",
+    *,
+    where: Tensor | None = None,
+    empty: float | None = None,
+    correction: int = 1,
+    check: bool = True,
+) -> Tensor:
+    """For each g below `groups`, `op` of the rows whose `index` is g. Negative ones are in no group.
+
+    `groups` may be a plan, and then `index` may be None. The rest is as for `segmented_reduce`.
+    """
+    index, order, offsets = _plan(index, groups if isinstance(groups, Groups) else None)
+    count = groups.count if isinstance(groups, Groups) else groups
+    made: Tensor = _pieces.reduce_by_index(
+        values, index, count, order, offsets, _pieces.known(op), where, empty, correction, check
+    )
+    return made
+
+
+def gather(values: Tensor, index: Tensor | Groups, *, check: bool = True) -> Tensor:
+    """`values[index]`, whose gradient is `reduce_by_index`. As there, a negative index means no row: it gives zeros.
+
+    A plan in place of the index spares the backward pass its sort.
+    """
+    if isinstance(index, Groups) and index.count != values.shape[0]:
+        raise ValueError(f"warpfold: the plan is for {index.count} groups, but the values hold {values.shape[0]} rows")
+    rows, order, offsets = _plan(None, index) if isinstance(index, Groups) else _plan(index, None)
+    made: Tensor = _pieces.gather(values, rows.reshape(-1), order, offsets, check and order is None)
+    return made.reshape(*rows.shape, *values.shape[1:])

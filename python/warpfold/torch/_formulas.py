@@ -1,0 +1,61 @@
+"""Each reducer's result type and gradient, whether it runs over axes, segments or groups."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+DIFFERENTIABLE = ("sum", "mean", "var", "amax", "amin", "logsumexp")
+#: What the rest of the library calls them.
+REDUCERS = {"amax": "max", "amin": "min"}
+
+
+def result_dtype(op: str, items: torch.dtype) -> torch.dtype:
+    if op in ("argmax", "argmin", "count"):
+        return torch.int64
+    if items.is_floating_point or items.is_complex or op in REDUCERS:
+        return items
+    return torch.int64 if op == "sum" else torch.float64
+
+
+@dataclass
+class Pieces:
+    """How an input is cut into the pieces that each give a result. All that these call is in the fixed order."""
+
+    reduce: Callable[[Tensor, str], Tensor]
+    spread: Callable[[Tensor], Tensor]  # Gives each item its piece's result, or zero.
+    indices: Callable[[], Tensor]  # Each item's own, as arg-reducers count them.
+    present: Callable[[], Tensor | None]  # False for the items that play no part; or None.
+
+
+def gradient(
+    op: str, pieces: Pieces, x: Tensor, result: Tensor, grad: Tensor, correction: int, where: Tensor | None
+) -> Tensor:
+    """Halves compute in float32. It is itself differentiable."""
+    wide = torch.promote_types(grad.dtype, torch.float32)
+
+    def only(keep: Tensor | None, values: Tensor) -> Tensor:
+        return values if keep is None else torch.where(keep.bool(), values, 0)
+
+    def per_item(less: int) -> Tensor:
+        count = pieces.reduce(x.detach(), "count")
+        return pieces.spread(grad.to(wide) / torch.where(count == 0, 1, (count - less).clamp(min=0)))
+
+    def distances(centres: Tensor) -> Tensor:
+        return only(pieces.present(), x.to(wide) - pieces.spread(centres.to(wide)))
+
+    if op == "sum":
+        made = pieces.spread(grad.to(x.dtype))
+    elif op == "mean":
+        made = per_item(0)
+    elif op == "var":
+        made = 2 * per_item(correction) * distances(pieces.reduce(x.to(wide), "mean"))
+    elif op == "logsumexp":
+        made = pieces.spread(grad.to(wide)) * distances(result).exp()
+    else:
+        first = pieces.reduce(x.detach(), "arg" + REDUCERS[op])
+        made = only(pieces.spread(first) == pieces.indices(), pieces.spread(grad))
+    return only(where, made).to(x.dtype)

@@ -1,0 +1,216 @@
+"""The operators over segments and groups of rows, and `gather`, which is the transpose of their sum."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _groups
+from .._algorithms import Request, input_of
+from .._call import Algorithm
+from .._views import node_of
+from ..reducers import Reducer
+from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
+
+
+def known(op: str) -> str:
+    name = {"max": "amax", "min": "amin"}.get(op, op)
+    if name not in DIFFERENTIABLE:
+        raise ValueError(f"warpfold: {op!r} has no gradient; these have: {', '.join(DIFFERENTIABLE)}")
+    return name
+
+
+def _run(
+    algorithm: Algorithm,
+    values: Tensor,
+    lists: list[Tensor],
+    count: int,
+    op: str,
+    where: Tensor | None,
+    empty: float | None,
+    correction: int,
+    check: bool,
+) -> Tensor:
+    reducer = Reducer(REDUCERS.get(op, op), correction if op == "var" else 0)
+    views = [input_of(values, where, None), *(node_of(each, None) for each in lists)]
+    request = Request(
+        algorithm, views, reducer, None, None, empty, None, check=check, groups=count, borrows_scratch=True
+    )
+    made = request.run((count, *values.shape[1:]), None)
+    results: Tensor = made.index if op.startswith("arg") else made
+    return results.to(result_dtype(op, values.dtype))
+
+
+def _like_rows(numbers: Tensor, values: Tensor) -> Tensor:
+    return numbers.reshape(numbers.shape[0], *[1] * (values.ndim - 1))
+
+
+def _save(ctx: Any, op: str, values: Tensor, output: Tensor, *others: Tensor | None) -> None:
+    ctx.op, ctx.shape, ctx.dtype = op, values.shape, values.dtype
+    ctx.save_for_backward(None if op in ("sum", "mean") else values, output if op == "logsumexp" else None, *others)
+
+
+def _gradient(
+    ctx: Any, grad: Tensor, reduce: Any, index: Tensor, plan: list[Tensor | None], first: Tensor | int
+) -> Tensor:
+    """`reduce(items, op, where)` runs the operator again. Its indices count from row `first`."""
+    values, result, where, *_ = ctx.saved_tensors
+    items = grad.new_zeros((), dtype=ctx.dtype).expand(ctx.shape) if values is None else values
+
+    def reduce_again(given: Tensor, op: str) -> Tensor:
+        is_same_in_each_column = op == "count" and where is None
+        made: Tensor = reduce(_like_rows(index, items) if is_same_in_each_column else given, op, where)
+        return made
+
+    def present() -> Tensor:
+        grouped = _like_rows((index >= 0) & (index < grad.shape[0]), items)
+        return grouped if where is None else grouped & where.bool()
+
+    pieces = Pieces(
+        reduce_again,
+        lambda results: gather(results, index, *plan, False),
+        lambda: _like_rows(torch.arange(index.shape[0], device=index.device) - first, items),
+        present,
+    )
+    return gradient(ctx.op, pieces, items, result, grad, ctx.correction, where)
+
+
+@torch.library.custom_op("warpfold::segmented_reduce", mutates_args=())
+def segmented_reduce(
+    values: Tensor,
+    offsets: Tensor,
+    op: str,
+    where: Tensor | None = None,
+    empty: float | None = None,
+    correction: int = 0,
+    check: bool = True,
+) -> Tensor:
+    return _run(
+        Algorithm.SEGMENTED_REDUCE, values, [offsets], max(offsets.numel() - 1, 0), op, where, empty, correction, check
+    )
+
+
+@segmented_reduce.register_fake
+def _(values: Tensor, offsets: Tensor, op: str, *_: object) -> Tensor:
+    return values.new_empty((offsets.shape[0] - 1, *values.shape[1:]), dtype=result_dtype(op, values.dtype))
+
+
+def _save_segments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    values, offsets, op, where, _, ctx.correction, _ = inputs
+    _save(ctx, op, values, output, where, offsets)
+
+
+def _segments_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    offsets = ctx.saved_tensors[3].long().contiguous()
+    index = torch.searchsorted(offsets, torch.arange(ctx.shape[0], device=offsets.device), right=True) - 1
+    index = torch.where(index < grad.shape[0], index, -1)
+
+    def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
+        return segmented_reduce(items, offsets, op, where, None, 0, False)
+
+    return _gradient(ctx, grad, reduce, index, [None, None], offsets[index.clamp(min=0)]), *[None] * 6
+
+
+segmented_reduce.register_autograd(_segments_backward, setup_context=_save_segments)
+
+
+@torch.library.custom_op("warpfold::groups", mutates_args=())
+def grouping(index: Tensor, count: int, check: bool = True) -> tuple[Tensor, Tensor]:
+    order, offsets = _groups.grouping(index, count, None, check)
+    return order, offsets
+
+
+@grouping.register_fake
+def _(index: Tensor, count: int, check: bool = True) -> tuple[Tensor, Tensor]:
+    return index.new_empty(index.shape, dtype=torch.int64), index.new_empty(count + 1, dtype=torch.int64)
+
+
+@torch.library.custom_op("warpfold::reduce_by_index", mutates_args=())
+def reduce_by_index(
+    values: Tensor,
+    index: Tensor,
+    groups: int,
+    order: Tensor | None,
+    offsets: Tensor | None,
+    op: str,
+    where: Tensor | None = None,
+    empty: float | None = None,
+    correction: int = 0,
+    check: bool = True,
+) -> Tensor:
+    lists = [index] if order is None or offsets is None else [order, offsets]
+    return _run(
+        Algorithm.REDUCE_BY_INDEX, values, lists, _groups.checked_count(groups), op, where, empty, correction, check
+    )
+
+
+@reduce_by_index.register_fake
+def _(
+    values: Tensor, index: Tensor, groups: int, order: Tensor | None, offsets: Tensor | None, op: str, *_: object
+) -> Tensor:
+    return values.new_empty((groups, *values.shape[1:]), dtype=result_dtype(op, values.dtype))
+
+
+def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    values, index, _, order, offsets, op, where, _, ctx.correction, _ = inputs
+    _save(ctx, op, values, output, where, index, order, offsets)
+
+
+def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    index, order, offsets = ctx.saved_tensors[3:]
+
+    def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
+        return reduce_by_index(items, index, grad.shape[0], order, offsets, op, where, None, 0, False)
+
+    return _gradient(ctx, grad, reduce, index.long(), [order, offsets], 0), *[None] * 9
+
+
+reduce_by_index.register_autograd(_groups_backward, setup_context=_save_groups)
+
+
+@torch.library.custom_op("warpfold::gather", mutates_args=())
+def gather(
+    values: Tensor, index: Tensor, order: Tensor | None = None, offsets: Tensor | None = None, check: bool = True
+) -> Tensor:
+    if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
+        raise TypeError(f"warpfold: gather's index must hold integers, not {index.dtype}")
+    if values.ndim == 0 or index.device != values.device:
+        raise ValueError(f"warpfold: gather's values must have an axis, and lie with the index, on {index.device}")
+    rows, index = len(values), index.long()
+    is_past = index >= rows
+    if (index.is_cpu or (check and not torch.cuda.is_current_stream_capturing())) and is_past.any():
+        place = int(is_past.nonzero()[0])
+        raise ValueError(
+            f"warpfold: gather: index {int(index[place])} at position {place} is outside the {rows} values"
+        )
+    is_absent = is_past | (index < 0)
+    if len(index) >= rows:  # Then a row of zeros costs less than another pass over the results.
+        return (
+            torch.cat([values, values.new_zeros((1, *values.shape[1:]))])
+            .contiguous()
+            .index_select(0, index.masked_fill(is_absent, rows))
+        )
+    return (
+        values.index_select(0, index.masked_fill(is_absent, 0))
+        .contiguous()
+        .masked_fill_(_like_rows(is_absent, values), 0)
+    )
+
+
+@gather.register_fake
+def _(values: Tensor, index: Tensor, *_: object) -> Tensor:
+    return values.new_empty((index.shape[0], *values.shape[1:]))
+
+
+def _save_gather(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    values, index, order, offsets, _ = inputs
+    ctx.rows = values.shape[0]
+    ctx.save_for_backward(index, order, offsets)
+
+
+def _gather_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    index, order, offsets = ctx.saved_tensors
+    return reduce_by_index(grad, index, ctx.rows, order, offsets, "sum", None, None, 0, False), *[None] * 4
+
+
+gather.register_autograd(_gather_backward, setup_context=_save_gather)
