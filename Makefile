@@ -20,7 +20,7 @@ demo: $(FLIGHTS)
 	@$(BUILD) demo
 	$(TREE)/examples/demo "$(FLIGHTS)"
 
-examples: $(FLIGHTS)
+examples: $(FLIGHTS) $(VENV)/.warpfold
 	@tools/install g++ cmake
 	@$(BUILD) examples
 	$(TREE)/examples/pagerank
@@ -28,12 +28,15 @@ examples: $(FLIGHTS)
 	$(TREE)/examples/sampling
 	$(TREE)/examples/conjugate_gradients
 	$(TREE)/examples/carriers "$(FLIGHTS)"
+	$(VENV)/python examples/group_by.py "$(FLIGHTS)"
 
 # Builds it into build/wheels, and installs it in build/venv. The tests of the C library use its build tree.
-wheel: $(VENV)/pytest
+wheel: $(VENV)/.warpfold
+$(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cmake include python src -type f -not -name '*.pyc')
 	@tools/install g++ cmake python3-dev
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/pip wheel --quiet --no-deps --no-build-isolation -w build/wheels -C build-dir=build/python .
 	$(VENV)/pip install --quiet --no-deps --no-index --force-reinstall --find-links build/wheels warpfold
+	@touch $@
 
 test: wheel
 	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config

@@ -129,7 +129,7 @@ WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_image index, runtime::list_i
 WARPFOLD_SORTS(later_passes, count_digits, (position_list, none), (position_list index, sort_pass pass), index, pass)
 WARPFOLD_SORTS(later_passes, deal, (), (position_list index, none payload, sort_pass pass), index, payload, pass)
 WARPFOLD_SORTS(later_passes, scan_tiles, (), (digit_scan job, tile_queue queue), job, queue)
-WARPFOLD_SORTS(later_passes, group_offsets, (), (sort_pass last, int64_t* offsets), last, offsets)
+WARPFOLD_SORTS(later_passes, group_offsets, (), (sort_pass last, int each, int64_t* offsets), last, each, offsets)
 WARPFOLD_SORTS(later_passes, positions, (), (sort_pass last, int64_t items, workspace scratch), last, items, scratch)
 // NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 

@@ -237,4 +237,30 @@ TEST(Runs, RefuseBadArgumentsAndPassOnAnOperatorsFailure) {
   EXPECT_EQ(out, 7);
 }
 
+TEST_P(InC, GroupsAreAsInCppAndTheIndexMayHaveACount) {
+  const auto items = noisy<double>(9000);
+  const auto index = generated(9000, [](int64_t i) { return static_cast<short>((i * i % 701) - 1); });
+  const wf_view values = array_of(WF_FLOAT64);
+  const wf_view numbers{.type = {WF_INT16}, .count_type = WF_INT32};
+  wf_array counted = input(index);
+  counted.count = placed(std::vector{8000});
+  const wf_fold fold{.kind = WF_VAR};
+  std::vector<double> expected(700);
+  wf::reduce_by_index(wf::cpu{}, wf::range(items.data(), 8000), wf::range(index.data(), 8000), 700, expected,
+                      wf::var{});
+  const auto as_expected = testing::Pointwise(testing::NanSensitiveDoubleNear(0), expected);
+  EXPECT_THAT(results<double>({.algorithm = WF_REDUCE_BY_INDEX, .input = &values, .guide = &numbers, .folds = &fold},
+                              {input(items), counted}, 700, {.groups = 700}),
+              as_expected);
+
+  const wf_output lists[] = {{placed(std::vector<int64_t>(9000, -1)), 9000}, {placed(std::vector<int64_t>(701)), 701}};
+  const wf_arguments grouping{.inputs = &counted, .input_count = 1, .outputs = lists, .output_count = 2, .groups = 700};
+  require(wf_plan_run(plan_for({.algorithm = WF_GROUP, .input = &numbers}).get(), &place, &grouping));
+  const wf_view list = array_of(WF_INT64);
+  EXPECT_THAT(results<double>(
+                  {.algorithm = WF_REDUCE_BY_INDEX, .input = &values, .guide = &list, .ends = &list, .folds = &fold},
+                  {input(items), {lists[0].data, 9000}, {lists[1].data, 701}}, 700),
+              as_expected);
+}
+
 }  // namespace

@@ -1,6 +1,8 @@
 """warpfold.torch: its operators are well formed, and their gradients right and in the fixed order."""
 
 import importlib
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -200,3 +202,8 @@ def test_scratch_comes_from_pytorchs_allocator():
         torch.cuda.reset_peak_memory_stats()
         call()
         assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() > least
+
+
+@pytest.mark.parametrize("name", ["graph_network", "row_invariance"])
+def test_the_examples_hold(name):
+    runpy.run_path(Path(__file__).parents[2] / f"examples/{name}.py", run_name="__main__")

@@ -46,6 +46,8 @@ def test_compiles_without_warnings(tmp_path, architecture):
         source += (
             "void g(int* p) { wf::reduce_by_key(wf::gpu{}, wf::range(p, 9), wf::range(p, 9), p, p, p, wf::sum{}); }"
             "void h(int* p) { wf::exclusive_scan(wf::gpu{}, wf::range(p, 9), p, wf::sum{}); }"
+            "void i(float* p) { wf::reduce_by_index(wf::gpu{}, wf::range(p, 9), wf::iota(9), 9, p, wf::sum{}); }"
+            "void j(float* p) { wf::partial<float, wf::sum>().add_streamed(wf::gpu{}, wf::range(p, 9)); }"
             + reduction("double", "wf::exact_sum", "e")
             + reduction("float", "wf::logsumexp", "l")
         )

@@ -82,8 +82,9 @@ class group_sort {
       scan_counts(inner, last);
       call.launch<deal_kernel<position_list, none>>(tiles_, sort_tuning::threads, words, none{}, last);
     }
-    call.launch<group_offsets_kernel<int64_t>>(divide_up(groups_ + 1, sort_tuning::threads), sort_tuning::threads, last,
-                                               offsets);
+    const int each = groups_ > sort_tuning::many_groups ? 8 : 1;
+    call.launch<group_offsets_kernel<int64_t>>(divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads),
+                                               sort_tuning::threads, last, each, offsets);
     if constexpr (!view<Payload>)
       call.launch<positions_kernel<int64_t>>(tiles_, sort_tuning::threads, last, index_.size(), released);
   }

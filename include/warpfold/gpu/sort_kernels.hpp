@@ -206,25 +206,27 @@ deal_kernel(Index index, Payload payload, sort_pass pass) {
     *pass.kept = pass.counts[pass.digits() * pass.tiles];
 }
 
-WARPFOLD_DEVICE int64_t grid_thread_index(int threads) {
-  return (int64_t{simt::block_index()} * threads) + simt::thread_index();
-}
-
-/// Each thread searches the last pass's words for where one group starts. Neighbours share most of their way.
+/// Each thread searches the last pass's words for where `each` groups start: for the first among all words, on a way
+/// that its neighbours mostly share, and for the rest in growing steps from there.
 template <class Word>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
-group_offsets_kernel(sort_pass last, Word* offsets) {
+group_offsets_kernel(sort_pass last, int each, Word* offsets) {
   simt::await_previous_kernel();
-  const int64_t group = grid_thread_index(sort_tuning::threads);
-  if (group > last.groups) return;
+  const int64_t first = ((int64_t{simt::block_index()} * sort_tuning::threads) + simt::thread_index()) * each;
+  const int64_t kept = *last.kept;
   int64_t before = 0;
-  for (int64_t rest = *last.kept; rest > 0;) {
-    const int64_t half = rest / 2;
-    const bool is_earlier = last.out[before + half] >> last.payload_bits < group;
-    before += is_earlier ? half + 1 : 0;
-    rest = is_earlier ? rest - half - 1 : half;
+  for (int64_t group = first; group < lesser(first + each, last.groups + 1); ++group) {
+    const auto is_earlier = [&](int64_t ahead) { return last.out[before + ahead] >> last.payload_bits < group; };
+    int64_t rest = group == first ? kept : 0;
+    for (; before + rest < kept && is_earlier(rest); rest = (2 * rest) + 1) before += rest + 1;
+    for (rest = lesser(rest, kept - before); rest > 0;) {
+      const int64_t half = rest / 2;
+      const bool goes_right = is_earlier(half);
+      before += goes_right ? half + 1 : 0;
+      rest = goes_right ? rest - half - 1 : half;
+    }
+    offsets[group] = before;
   }
-  offsets[group] = before;
 }
 
 /// Leaves only the positions, and after them zeros. It releases `scratch`, if that has memory.

@@ -136,6 +136,7 @@ struct sort_tuning {
   static constexpr int tile_items = threads * rounds;
   static constexpr int most_bits = 9;  // Of a digit. With more, a tile's words leave in less than whole sectors.
   static constexpr int most_digits = 1 << most_bits;
+  static constexpr int many_groups = 1 << 18;  // So many that a thread for each would do more than fill the GPU.
 };
 
 struct scatter_tuning {

@@ -12,7 +12,10 @@ from .._algorithms import reduce, reduced_shape
 from .._reductions import accumulation, reduction
 from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
 
-_ARGUMENTS = "Tensor x, int[] dim, bool keepdim=False, ScalarType? dtype=None, Tensor? where=None, bool exact=False, int correction=0"
+_ARGUMENTS = (
+    "Tensor x, int[] dim, bool keepdim=False, ScalarType? dtype=None, Tensor? where=None, bool exact=False, "
+    "int correction=0"
+)
 
 
 def _forward(
