@@ -16,7 +16,7 @@ std::string listed(const scalars& fields) {
 /// A hash of what a function of steps gives for some fixed operands. Unlike its steps, that is the same however it is
 /// written or traced.
 std::string fingerprint(const fold_part& part, const uint64_t* constants) {
-  constexpr int count = 64;
+  constexpr int count = 512;
   scalars operands = part.accumulator.field_types();
   operands.resize(2 * operands.size());
   std::copy_n(operands.begin(), operands.size() / 2, operands.begin() + (std::ssize(operands) / 2));
@@ -25,7 +25,8 @@ std::string fingerprint(const fold_part& part, const uint64_t* constants) {
   column_list columns;
   for (int field = 0; field < std::ssize(operands); ++field) {
     for (int k = 0; k < count; ++k)
-      probes[(field * count) + k] = std::ldexp((((7 * k) + (13 * field)) % 23) - 5, k < 32 ? (k % 4) - 2 : k - 32);
+      probes[(field * count) + k] =
+          std::ldexp((((7 * k) + (13 * field)) % 23) - 5, k < 32 ? (k % 4) - 2 : ((k - 32) / 2) - 120);
     columns.push_back({reinterpret_cast<char*>(&probes[field * count]), sizeof(double)});
   }
   interpreter narrowing(conversion(scalars(operands.size(), WF_FLOAT64), operands));
