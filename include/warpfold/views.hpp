@@ -13,9 +13,7 @@ template <integer Count>
 int64_t checked_count(const char* call, Count count, const char* role = "count") {
   // A count too large for int64_t becomes negative here, and was most likely a negative one to begin with.
   const auto length = static_cast<int64_t>(count);
-  if (length < 0)
-    throw invalid_argument(call,
-                           std::string("the ") + role + " is " + std::to_string(length) + "; it must not be negative");
+  if (length < 0) throw invalid_argument(call, formatted("the %s is %ld; it must not be negative", role, length));
   return length;
 }
 

@@ -56,7 +56,7 @@ class marks {
 
   /// A mark with room for a value of `bytes`. It must be passed to `record`, whatever happens.
   std::shared_ptr<mark> take(const gpu_call& call, size_t bytes) {
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     shelf& fitting = shelf_for(bytes);
     if (fitting.spare.empty()) {
       reclaim();
@@ -72,7 +72,7 @@ class marks {
   }
 
   [[nodiscard]] cudaError_t record(const gpu_call& call, const std::shared_ptr<mark>& taken) {
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     recorded_.push_back(taken);
     const cudaError_t status = cudaStreamGetId(call.stream(), &taken->stream_id);
     return status == cudaSuccess ? cudaEventRecord(taken->event, call.stream()) : status;
@@ -121,7 +121,7 @@ class marks {
     target.made += count;
   }
 
-  std::mutex mutex_;
+  mutex mutex_;
   shelf small_{64};
   shelf large_{largest_device_value};
   std::vector<std::shared_ptr<mark>> recorded_;  // In that order.

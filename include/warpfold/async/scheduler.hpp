@@ -6,11 +6,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <mutex>
-
 #include <warpfold/async/work.hpp>
 #include <warpfold/fold/meta.hpp>
 #include <warpfold/host/errors.hpp>
+#include <warpfold/host/mutex.hpp>
 
 namespace warpfold::detail {
 
@@ -85,7 +84,7 @@ template <class Lazily = void>
 class scheduler {
   using job = cpu_job<Lazily>;
   using status = typename job::status;
-  using lock = std::unique_lock<std::mutex>;
+  using lock = mutex_lock;
 
  public:
   /// Each runs one call at a time, with that call's own OpenMP threads.
@@ -185,7 +184,7 @@ class scheduler {
       if (next.status_ == status::done) path.pop_back();
       else if (is_worker && next.status_ == status::queued) run(held, next);
       else if (const stake* const earlier = is_worker ? blocker_of(next) : nullptr) path.push_back(earlier->what);
-      else pthread_cond_wait(&status_changed_, mutex_.native_handle());
+      else held.wait(status_changed_);
     }
   }
 
@@ -202,7 +201,7 @@ class scheduler {
     for (;;) {
       std::shared_ptr<job> next;  // Outlives the lock: dropping it may run the destructor of a user's exception.
       lock held(mutex_);
-      while (taken_ == leaving_.size() && arriving_.empty()) pthread_cond_wait(&job_queued_, mutex_.native_handle());
+      while (taken_ == leaving_.size() && arriving_.empty()) held.wait(job_queued_);
       if (taken_ == leaving_.size()) {
         leaving_ = std::exchange(arriving_, {});
         taken_ = 0;
@@ -219,7 +218,7 @@ class scheduler {
     std::vector<watch> watched;
     for (unsigned pause = 0;; pause = lesser(greater(pause + (pause / 4), shortest_pause_us), longest_pause_us)) {
       lock held(mutex_);
-      while (watched.empty() && to_watch_.empty()) pthread_cond_wait(&watch_added_, mutex_.native_handle());
+      while (watched.empty() && to_watch_.empty()) held.wait(watch_added_);
       if (!to_watch_.empty()) pause = 0;
       for (watch& added : std::exchange(to_watch_, {})) watched.push_back(std::move(added));
       held.unlock();
@@ -238,7 +237,7 @@ class scheduler {
   static std::atomic<scheduler*> current;
   static inline thread_local bool is_worker = false;
 
-  std::mutex mutex_;
+  mutex mutex_;
   pthread_cond_t job_queued_ = PTHREAD_COND_INITIALIZER;
   pthread_cond_t status_changed_ = PTHREAD_COND_INITIALIZER;
   pthread_cond_t watch_added_ = PTHREAD_COND_INITIALIZER;

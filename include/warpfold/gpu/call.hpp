@@ -12,16 +12,16 @@ namespace warpfold::detail {
 
 [[noreturn]] inline void throw_cuda_error(const char* call, cudaError_t status, const char* doing) {
   cudaGetLastError();  // It is reported here, and should not surface again in the caller's next check.
-  const std::string cause = std::string(cudaGetErrorName(status)) + " (" + cudaGetErrorString(status) + ")";
+  const std::string cause = formatted("%s (%s)", cudaGetErrorName(status), cudaGetErrorString(status));
   switch (status) {
     case cudaErrorNoDevice:
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:
-      throw no_device(call, "there is no usable GPU: " + cause + "; warpfold::cpu gives the same result", status);
+      throw no_device(call, formatted("there is no usable GPU: %s; warpfold::cpu gives the same result", cause.c_str()),
+                      status);
     case cudaErrorMemoryAllocation:
-      throw out_of_memory(call,
-                          std::string("out of memory while ") + doing + "; free some, or pass a warpfold::scratch");
-    default: throw cuda_error(call, cause + " while " + doing, status);
+      throw out_of_memory(call, formatted("out of memory while %s; free some, or pass a warpfold::scratch", doing));
+    default: throw cuda_error(call, formatted("%s while %s", cause.c_str(), doing), status);
   }
 }
 
@@ -87,24 +87,26 @@ class gpu_call {
     check(cudaPointerGetAttributes(&memory, address), "checking a pointer");
     if (memory.devicePointer == address) return;
     if (memory.type == cudaMemoryTypeDevice) {
-      throw invalid_argument(name_, std::string(role) + " is on device " + std::to_string(memory.device) +
-                                        ", which device " + std::to_string(device_) +
-                                        " cannot reach; pass a stream of its own device, or enable peer access");
+      throw invalid_argument(name_, formatted("%s is on device %d, which device %d cannot reach; pass a stream of its "
+                                              "own device, or enable peer access",
+                                              role, memory.device, device_));
     }
     // Memory that the graph being captured will allocate is unknown to CUDA too, but the host cannot read it.
     if (capturing_ && !host_can_read(address)) return;
     if (attribute(cudaDevAttrPageableMemoryAccess) != 0) return;
-    throw invalid_argument(name_, std::string(role) +
-                                      " is host memory that this GPU cannot reach; "
-                                      "pass device, managed or pinned memory, or warpfold::cpu");
+    throw invalid_argument(
+        name_,
+        formatted(
+            "%s is host memory that this GPU cannot reach; pass device, managed or pinned memory, or warpfold::cpu",
+            role));
   }
 
   /// `Kernel` must begin with `simt::await_previous_kernel()`.
   template <auto Kernel, class... Arguments>
   void launch(int64_t blocks, int threads, const Arguments&... arguments) const {
     if (blocks > INT32_MAX)
-      throw invalid_argument(
-          name_, "the input needs " + std::to_string(blocks) + " blocks, and a GPU takes under 2^31; split it");
+      throw invalid_argument(name_,
+                             formatted("the input needs %ld blocks, and a GPU takes under 2^31; split it", blocks));
     cudaLaunchAttribute overlap{};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;

@@ -24,9 +24,8 @@ constexpr bool fits_gpu() {
 /// Refuses more than 2^46 items or results, given as a product. A warp's subtree_stack counts rows in 32 bits.
 inline void check_device_items(const char* call, int64_t count, int64_t times = 1) {
   if (times == 0 || count <= (int64_t{1} << 46) / times) return;
-  throw invalid_argument(call, "there are " + std::to_string(count) +
-                                   (times == 1 ? "" : " x " + std::to_string(times)) +
-                                   " items or results; the GPU takes up to 2^46");
+  throw invalid_argument(call, formatted("there are %ld%s items or results; the GPU takes up to 2^46", count,
+                                         times == 1 ? "" : formatted(" x %ld", times).c_str()));
 }
 
 /// For limits that depend on the types.

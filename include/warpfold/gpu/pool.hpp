@@ -1,12 +1,12 @@
 // The library's own memory: scratch that lets a warm call be a single launch, and mailboxes for results.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include <warpfold/gpu/call.hpp>
 #include <warpfold/gpu/workspace.hpp>
 #include <warpfold/host/driver.hpp>
+#include <warpfold/host/mutex.hpp>
 
 namespace warpfold::detail {
 
@@ -25,9 +25,9 @@ T& of_context(const gpu_call& call) {
 
   thread_local entry* recent = nullptr;
   if (recent != nullptr && recent->context == context) return recent->value;
-  static std::mutex list_mutex;
+  static mutex list_mutex;
   static entry* newest = nullptr;
-  const std::scoped_lock lock(list_mutex);
+  const mutex_lock lock(list_mutex);
   for (recent = newest; recent != nullptr; recent = recent->older) {
     if (recent->context == context) return recent->value;
   }
@@ -67,7 +67,7 @@ class pool {
     unsigned long long stream_id = 0;  // Unlike a handle, never reused.
     call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
 
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     cell* found = find_cell([&](const cell& c) { return c.stream_id == stream_id; });
     if (found == nullptr)
       found = find_cell([](const cell& c) { return c.finished != nullptr && *c.finished == c.issued; });
@@ -83,7 +83,7 @@ class pool {
     // A call that failed between two launches may have left work behind, and counters that are not zero. Its ticket
     // never comes, so the cell stays with this stream until a later call succeeds.
     if (!launched) cudaMemsetAsync(used.memory, 0, workspace::header_bytes, call.stream());
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     ++used.issued;
     used.taken = false;
   }
@@ -98,7 +98,7 @@ class pool {
 
   /// Pinned host memory. There are as many as threads have ever waited at once.
   void* take_mailbox(const gpu_call& call) {
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     if (mailboxes_.empty()) {
       mailboxes_.reserve(++mailbox_count_);  // So that returning one cannot fail.
       return allocate_pinned(call, mailbox_bytes);
@@ -109,7 +109,7 @@ class pool {
   }
 
   void return_mailbox(void* mailbox) {
-    const std::scoped_lock lock(mutex_);
+    const mutex_lock lock(mutex_);
     mailboxes_.push_back(mailbox);
   }
 
@@ -169,7 +169,7 @@ class pool {
   }
 
   cudaMemPool_t memory_ = nullptr;
-  std::mutex mutex_;
+  mutex mutex_;
   cell cells_[most_cells];
   int cell_count_ = 0;
   uint64_t* tickets_ = nullptr;

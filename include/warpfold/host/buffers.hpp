@@ -65,11 +65,11 @@ auto written(const Out& out, int64_t count) {
 }
 
 inline void check_address(const char* call, const void* address, size_t alignment, const char* role) {
-  if (address == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
+  if (address == nullptr) throw invalid_argument(call, formatted("%s is a null pointer", role));
   if (const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignment; excess != 0) {
-    throw invalid_argument(call, std::string(role) + " starts " + std::to_string(excess) +
-                                     " bytes past an address aligned for its type; copy it to a multiple of " +
-                                     std::to_string(alignment));
+    throw invalid_argument(
+        call, formatted("%s starts %zu bytes past an address aligned for its type; copy it to a multiple of %zu", role,
+                        excess, alignment));
   }
 }
 

@@ -1,16 +1,33 @@
 // The exceptions. Each message names the call, what arrived and what would work.
 #pragma once
 
+#include <cstdarg>
+#include <cstdio>
 #include <stdexcept>
 #include <string>
 
 namespace warpfold {
 
+namespace detail {
+
+/// For the short messages that every call may give. Sums of strings there would add a twentieth to every compile.
+// NOLINTNEXTLINE(*-variadic-functions)
+__attribute__((format(printf, 1, 2), noinline)) inline std::string formatted(const char* format, ...) {
+  char text[1024];
+  std::va_list values;
+  va_start(values, format);
+  std::vsnprintf(text, sizeof(text), format, values);
+  va_end(values);
+  return text;
+}
+
+}  // namespace detail
+
 /// The base of everything the library throws.
 class error : public std::runtime_error {
  public:
   error(const char* call, const std::string& message)
-      : std::runtime_error(std::string("warpfold::") + call + ": " + message) {}
+      : std::runtime_error(detail::formatted("warpfold::%s: ", call).append(message)) {}
 };
 
 /// The arguments cannot work. Nothing was written.
