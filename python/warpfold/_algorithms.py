@@ -183,8 +183,10 @@ def segmented_reduce(
         and len(lists) == 1
         and (options := _gradients.options(x, op, init, dtype, where, empty, out, stream))
     ):
-        return _gradients.operators().segmented_reduce(offsets=_gradients.beside(x, offsets), check=check, **options)
-    node = input_of(x, where, handle)
+        return _gradients.operators().segmented_reduce(
+            offsets=_gradients.beside(x, offsets, -1), check=check, **options
+        )
+    node = input_of(_gradients.detached_for(op, x), where, handle)
     request = Request(Algorithm.SEGMENTED_REDUCE, [node, *lists], op, init, dtype, empty, handle, check=check)
     return request.run((count, *node.shape[1:]), out)
 

@@ -14,6 +14,13 @@ from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, S
 from ._types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
 
+def refuse_tangent(tensor: Any) -> None:
+    if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError(
+            "warpfold: the tensor has a forward-mode tangent, and only reverse-mode gradients are supported"
+        )
+
+
 class Torch(Library):
     unordered = False
 
@@ -35,6 +42,7 @@ class Torch(Library):
                 "warpfold: the tensor requires grad, and this call has no gradient; pass tensor.detach(), "
                 "or use an operator of warpfold.torch"
             )
+        refuse_tangent(array)
         if array.layout is not self.strided or not (array.is_cuda or array.is_cpu):
             raise TypeError(
                 f"warpfold: the tensor is {array.layout} on {array.device}; pass a dense one, on the CPU or CUDA"
@@ -66,7 +74,9 @@ class Torch(Library):
         if self.exchange_api is None or math.prod(shape) > 1024 or like.owner.is_complex():
             return super().shortcut(plan, like, result, shape, axes)
         model = self.empty(shape, result, like.device)[0]
-        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model).run
+        return _native.TensorCall(
+            plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model, self.torch.autograd.forward_ad
+        ).run
 
     def first_rows(self, made: Any, rows: int) -> Any:
         return made[:rows].clone()

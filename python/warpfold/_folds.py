@@ -253,7 +253,8 @@ def ignores_start(op: Any) -> bool:
     """Whether it is all exact sums."""
     if is_fused(op) or isinstance(op, SkipNan):
         return all(map(ignores_start, _parts(op) if is_fused(op) else [op.op]))
-    return (op.name if isinstance(op, Reducer) else op) in ("exact_sum", "exact_dot")
+    name = op.name if isinstance(op, Reducer) else op
+    return isinstance(name, str) and name.startswith("exact")
 
 
 def folds_of(op: Any, item: Type, init: Any, dtype: Type | None) -> list[Fold]:

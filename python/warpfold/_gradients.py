@@ -7,9 +7,11 @@ import sys
 from typing import Any
 
 from ._arrays import Shape
-from ._folds import folds_of, is_fused
+from ._call import Algorithm, Call, Output, Run, first_array
+from ._folds import Fold, folds_of, is_fused
 from ._libraries import borrow
-from ._types import Scalar, as_type
+from ._types import BOOL, INT64, Scalar, as_type, describe, pack
+from ._views import as_indices
 
 #: The folds that have gradients, and what `warpfold.torch` calls them.
 NAMES = {"sum": "sum", "plus": "sum", "mean": "mean", "var": "var", "logsumexp": "logsumexp"} | {
@@ -25,17 +27,28 @@ def are_wanted(x: Any) -> bool:
     return is_tensor(x) and x.requires_grad and sys.modules["torch"].is_grad_enabled()
 
 
+def detached_for(op: Any, x: Any) -> Any:
+    """Results that are only integers or bools have no gradient to lose. An arg-reducer's value has."""
+    return x.detach() if are_wanted(x) and isinstance(op, str) and op in ("count", "any", "all") else x
+
+
 def operators() -> Any:
     return importlib.import_module("warpfold.torch")
 
 
-def beside(x: Any, given: Any) -> Any:
-    """Lists and numbers as tensors on the device of `x`."""
+def beside(x: Any, given: Any, absent: int) -> Any:
+    """An index or a mask of any kind, as a tensor with `absent` for its nulls. Lists go to the device of `x`."""
     if given is None or is_tensor(given):
         return given
-    return sys.modules["torch"].as_tensor(
-        given, device=x.device if isinstance(given, list | tuple | range | int) else None
+    node = as_indices(given, None)
+    if not isinstance(node.item, Scalar) or node.item.kind not in "biu":
+        raise TypeError(f"warpfold: an index, offsets or a mask must hold integers, not {describe(node.item)}")
+    kind = BOOL if node.item is BOOL else INT64
+    call = Call(
+        Algorithm.REDUCE, [node], [Fold("max", kind, has_empty=True)], axes=(), empties=(pack(absent, kind, "a null"),)
     )
+    made = sys.modules["torch"].from_dlpack(Run(call, [Output(kind, node.shape)]).launch()[0])
+    return made if first_array(node) else made.to(x.device)
 
 
 def torch_dtype(dtype: Any) -> Any:
@@ -46,7 +59,7 @@ def named(name: str, x: Any, axes: Shape | None, keepdims: bool, dtype: Any, whe
     """A NumPy-shaped function."""
     dims = list(range(x.ndim) if axes is None else axes)
     return operators().along_axes(
-        NAMES[name], x, dims, bool(keepdims), torch_dtype(dtype), beside(x, where), bool(exact), ddof
+        NAMES[name], x, dims, bool(keepdims), torch_dtype(dtype), beside(x, where, 0), bool(exact), ddof
     )
 
 
@@ -60,10 +73,12 @@ def options(x: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out:
         return {}
     assert isinstance(item, Scalar)
     values = x.to(torch_dtype(str(fold.accumulator or item.computed)))
+    if not values.requires_grad:
+        return {}
     return {
         "values": values,
         "op": NAMES[fold.name],
-        "where": beside(x, where),
+        "where": beside(x, where, 0),
         "empty": empty,
         "correction": fold.ddof,
     }

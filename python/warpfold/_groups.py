@@ -96,9 +96,12 @@ def reduce_by_index(
     ):
         count = groups if isinstance(groups, Groups) else _count_for(as_indices(index, handle), groups, handle)
         return _gradients.operators().reduce_by_index(
-            index=_gradients.beside(values, index), groups=count, check=check, **options
+            index=None if isinstance(groups, Groups) else _gradients.beside(values, index, -1),
+            groups=count,
+            check=check,
+            **options,
         )
-    node = input_of(values, where, handle)
+    node = input_of(_gradients.detached_for(op, values), where, handle)
     if isinstance(groups, Groups):
         lists, count = [node_of(groups.order, handle), node_of(groups.offsets, handle)], groups.count
     else:

@@ -94,6 +94,7 @@ class TensorCall:
         example: Any,
         make_like: Callable[[Any], Any],
         model: Any,
+        forward_ad: object,
         /,
     ) -> None: ...
     def run(self, tensor: Any, threads: int, /) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import operator
 import sys
@@ -13,10 +14,9 @@ from . import _native
 from ._algorithms import Request, axes_of, input_of
 from ._arrays import HOST, LEGACY_STREAM, Array, Shape
 from ._call import Algorithm, Output, Run, Settings, first_array
-from ._folds import ignores_start
 from ._libraries import borrow, stream_handle
 from ._recipe import Recipe
-from ._types import BY_NAME, FLOAT32, FLOAT64, Type, as_type
+from ._types import BY_NAME, FLOAT32, FLOAT64, INT64, Type, as_type
 from ._views import Node
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Progress = bool | Callable[[int, int], object]
 PICKLE_VERSION = 1
+NO_CHUNK = -2  # As the axis of a native partial.
 
 
 class Partial:
@@ -155,7 +156,7 @@ class Partial:
             raise ValueError("warpfold: a partial that runs along an axis cannot scan")
         handle = stream_handle(stream)
         node = input_of(chunk, where, handle)
-        recipe, state = self._for(node.item, init)
+        recipe, state = self._for(node.item)
         made = []
         request = recipe.request(Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check)
         results = request.run(
@@ -169,13 +170,22 @@ class Partial:
         if not isinstance(other, Partial):
             raise TypeError(f"warpfold: merge takes a Partial, not a {type(other).__name__}; for a chunk, use add")
         if (known := self._held or other._held) is None:
-            if self.start != other.start and not ignores_start(self._op):
-                raise ValueError(
-                    f"warpfold: the partials hold no items, but have a gap from {self.start} to {other.start}"
-                )
+            with contextlib.suppress(TypeError):  # Any items show a gap or another reducer, if the two take them.
+                self._for(INT64)[1].merged(other._for(INT64)[1])
             return self
-        recipe, state = self._for(known[0].item)
-        self._keep(recipe, state.merged(other._for(recipe.item)[1]), None)
+        (recipe, state), (theirs, more) = self._for(known[0].item), other._for(known[0].item)
+        both = state.merged(more)
+        if recipe.dtype != theirs.dtype and recipe.states().results != theirs.states().results:
+            raise ValueError(
+                f"warpfold: one partial has dtype={recipe.dtype}, and the other {theirs.dtype}; they must be the same"
+            )
+        _, _, axis, shape, _ = both.facts()
+        for given in (self._axis, other._axis):
+            if axis != NO_CHUNK and given not in ((None,) if axis < 0 else (axis, axis - len(shape) - 1)):
+                raise ValueError(
+                    f"warpfold: one partial has axis={self._axis}, and the other {other._axis}; they must be the same"
+                )
+        self._keep(recipe, both, None)
         self._model = other._model if self._model is None else self._model
         return self
 

@@ -37,18 +37,26 @@ class Recipe:
         """A reduce that reads nothing, and whose results are arrays such as `like`."""
         return self.request(Algorithm.REDUCE, _no_items(self.item, like), init, empty, stream)
 
-    def states(self, node: Node, stream: int | None, axes: Shape | None, check: bool) -> Request:
+    def states(
+        self, node: Node | None = None, stream: int | None = None, axes: Shape | None = None, check: bool = False
+    ) -> Request:
         """A reduce that gives no result, so that a mask demands no empty one."""
         zeros = [
             [0] * len(leaves(fold.accumulator)) if fold.name == "custom" and fold.accumulator else None
             for fold in self.op.folds
         ]
         return self.request(
-            Algorithm.REDUCE, node, None, zeros if self.op.fused else zeros[0], stream, axes=axes, check=check
+            Algorithm.REDUCE,
+            node or _no_items(self.item, None),
+            None,
+            zeros if self.op.fused else zeros[0],
+            stream,
+            axes=axes,
+            check=check,
         )
 
     def opened(self, start_or_bytes: int | bytes) -> _native.Partial:
-        call = self.results(None, None).call
+        call = self.states().call
         return _native.Partial(call.plan(), call.arguments((), {}), start_or_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -40,7 +40,7 @@ def _finished(partials: Any, *, init: Any, empty: Any, **_: object) -> Any:
 
 
 def _assembled(recipe: Recipe, arrays: Sequence[Any]) -> Any:
-    return recipe.results(None, None).assembled(arrays)
+    return recipe.states().assembled(arrays)
 
 
 def _as_lines(array: Any, axes: Shape) -> Any:

@@ -1,6 +1,8 @@
 // A call as a job for the templates' cpu_segments and cpu_scan, which cut it into tasks and join the pieces.
 #pragma once
 
+#include <mutex>
+
 #include <warpfold/cpu/scan.hpp>
 #include <warpfold/cpu/segments.hpp>
 

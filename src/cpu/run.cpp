@@ -98,11 +98,20 @@ class cpu_run {
                                                                                  int count) mutable {
         const item_batch& items = source.along({first}, 0, count);
         widen.run(count, items.fields, {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
-        for (int k = 0; k < count && items.present != nullptr; ++k)
-          copy[first + k] = items.present[k] != 0 ? copy[first + k] : no_group;
+        if (&list == call_.index()) settle_groups(items, first, std::span(copy).subspan(first, count));
       };
     });
     return {{list.size()}, copy.data()};
+  }
+
+  /// An absent index is in no group. An unsigned one that has wrapped must not pass for a negative one.
+  void settle_groups(const item_batch& items, int64_t first, std::span<int64_t> groups) const {
+    const bool may_wrap = call_.index()->tree->fields[0] == WF_UINT64;
+    for (int k = 0; k < std::ssize(groups) && (may_wrap || items.present != nullptr); ++k) {
+      if (items.present != nullptr && items.present[k] == 0) groups[k] = no_group;
+      else if (may_wrap && groups[k] < 0)
+        throw_bad_group(call_.code.call, first + k, static_cast<uint64_t>(groups[k]), call_.groups);
+    }
   }
 
   /// Makes the call read its items in the order of their groups.

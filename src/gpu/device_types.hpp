@@ -136,6 +136,19 @@ using array_of = span_view<const T>;
 template <class T>
 using pointer_to = T*;
 
+/// The caller holds an order, and may have spoiled it. `Word` is unsigned, and as narrow as will serve.
+template <class Word>
+struct clamp_position {
+  int64_t last;
+
+  WARPFOLD_HOST_DEVICE int64_t operator()(int64_t position) const {
+    return lesser(static_cast<Word>(position), static_cast<Word>(last));
+  }
+};
+
+template <class Word>
+using clamped_order = transform_view<array_of<int64_t>, clamp_position<Word>, int64_t>;
+
 template <class Values, class Mask>
 using masked_view = transform_view<zip_view<Values, Mask>, keep_if, maybe<present_t<typename Values::item>>>;
 

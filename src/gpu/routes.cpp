@@ -30,6 +30,8 @@ bool has_atomic_states(const plan& code) {
                                    is_integer(part.accumulator.scalar()));
 }
 
+bool has_wide_positions(const bound_call& call) { return call.cuts == cut::groups && call.length > int64_t{1} << 32; }
+
 /// As `gpu_by_index` chooses.
 route route_by_index(const bound_call& call) {
   const plan& code = call.code;
@@ -138,9 +140,11 @@ class source_writer {
     const bool carries = made_.way == route::carried;
     if (made_.way != route::grouped) write_first_pass(carries ? "view" : "own_position");
     source_.include("warpfold/fold/groups.hpp");
+    source_.definitions +=
+        std::string("using order = clamped_order<") + (has_wide_positions(call_) ? "uint64_t" : "uint32_t") + ">;\n";
     source_.definitions += std::string("using guide = group_segments;\nusing sorted_job = ") +
                            (carries ? "segment_job<payload_view<view::item>, one_line, out, folding>"
-                                    : "decltype(in_order(declval<job>(), {}))") +
+                                    : "decltype(in_order(declval<job>(), order{}))") +
                            ";\nconstexpr module_facts facts{{}, facts_for<sorted_job>()};\n";
     source_.add_kernel(kernel_role::segments, "segments", "segments_kernel", {"sorted_job", "guide"});
     source_.add_kernel(kernel_role::queue, "queue", "queue", {"sorted_job"});
@@ -206,6 +210,7 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
                                           static_cast<char>(gpu.as_ptx),
                                           static_cast<char>(call.order.kind),
                                           static_cast<char>(call.cuts == cut::pieces),
+                                          static_cast<char>(has_wide_positions(call)),
                                           static_cast<char>(call.shard.has_value())} +
                               std::to_string(gpu.architecture) + images.variant();
   made.code = &call.code.modules->find(variant, [&]() -> module& {
@@ -247,7 +252,9 @@ prepared prepare(const bound_call& call, target gpu) {
 prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out) {
   return prepare_with(call, gpu, route::reduce, 1 + number, [&](describer& writing, prepared& made) {
     const bound_view* const list = gather != nullptr ? &gather->parts[1] : call.index();
-    const char* const item = list != nullptr ? "int64_t" : "tuple<int64_t, int64_t>";
+    const char* const item = list == nullptr                      ? "tuple<int64_t, int64_t>"
+                             : list->tree->fields[0] == WF_UINT64 ? "uint64_t"
+                                                                  : "int64_t";
     const bool of_groups = gather == nullptr && list != nullptr;
     const int64_t limit = gather != nullptr ? gather->parts[0].size() : of_groups ? call.groups : call.length;
     made.view = list != nullptr ? writing.view(*list) : writing.bounds();

@@ -61,7 +61,8 @@ void run_by_index(const any_site& site, const bound_call& call, const prepared& 
   const list_image index{{call.length}, &made.guide};
   image items;
   const auto job_over = [&](position_list order) {
-    items = made.way == route::carried ? image::holding(order, image::empty()) : image::holding(made.view, order);
+    items = made.way == route::carried ? image::holding(order, image::empty())
+                                       : image::holding(made.view, order, call.length - 1);
     gpu_job<Lines> sorted = job;
     sorted.view = &items;
     return sorted;
@@ -130,7 +131,7 @@ void check_places(const bound_call& call, const on_device& device, wf_where wher
     if (place != first_misfit::nowhere) throw_bad_index(name, place, index, gather.parts[0].size());
   });
   if (call.index() != nullptr) {
-    const auto [index, place] = find(type_is<int64_t>{}, nullptr, call.length);
+    const auto [index, place] = find(type_is<uint64_t>{}, nullptr, call.length);
     if (place != first_misfit::nowhere) throw_bad_group(name, place, index, call.groups);
   }
   if (call.cuts != cut::listed) return;

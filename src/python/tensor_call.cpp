@@ -16,11 +16,12 @@ namespace {
 class tensor_call {
  public:
   tensor_call(nb::object plan, std::optional<std::vector<int64_t>> axes, nb::handle api, nb::handle example,
-              nb::object make_like, nb::object model)
+              nb::object make_like, nb::object model, nb::object forward_ad)
       : plan_(plan_in(plan)),
         owner_(std::move(plan)),
         make_like_(std::move(make_like)),
         model_(std::move(model)),
+        forward_ad_(std::move(forward_ad)),
         kind_(nb::borrow(example.type())),
         api_(&exchange_api_in(api)),
         example_(described(example)),
@@ -42,6 +43,7 @@ class tensor_call {
     std::array<int64_t, 32> strides;  // The tensor's own may change once the GIL is released.
     std::copy_n(from.strides, from.ndim, strides.begin());
     if (nb::cast<bool>(tensor.attr(requires_grad_)) || nb::cast<bool>(tensor.attr(is_neg_)())) return nb::none();
+    if (nb::cast<int>(forward_ad_.attr(dual_level_)) >= 0) return nb::none();  // It may have a tangent.
 
     nb::object out = make_like_(model_);
     const wf_array input{address_of(from), 1, shape_.data(), strides.data(), from.ndim, 0, nullptr};
@@ -66,7 +68,8 @@ class tensor_call {
   }
 
   const wf_plan* plan_;
-  nb::object owner_, make_like_, model_, kind_;
+  nb::object owner_, make_like_, model_, forward_ad_, kind_;
+  nb::object dual_level_ = nb::steal(PyUnicode_InternFromString("_current_level"));
   nb::object requires_grad_ = nb::steal(PyUnicode_InternFromString("requires_grad"));
   nb::object is_neg_ = nb::steal(PyUnicode_InternFromString("is_neg"));
   const exchange_api* api_;
@@ -80,8 +83,9 @@ class tensor_call {
 
 void define_tensor_calls(nb::module_& module) {
   nb::class_<tensor_call>(module, "TensorCall")
-      .def(nb::init<nb::object, std::optional<std::vector<int64_t>>, nb::handle, nb::handle, nb::object, nb::object>(),
-           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
+      .def(nb::init<nb::object, std::optional<std::vector<int64_t>>, nb::handle, nb::handle, nb::object, nb::object,
+                    nb::object>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("run", &tensor_call::run, nb::arg().none(), nb::arg());
 }
 

@@ -18,7 +18,7 @@ own = place(floats[first:last])
 
 for x, op, init in [(floats, "sum", np.float64(1)), (floats, ("argmax", "var"), None), (words, mix, 5)]:
     shard, expected = place(x[first:last]), wf.reduce(x, op, init)
-    for start in (None, first):
+    for start in (None, first, comm.exscan(last - first), first if comm.rank % 2 else None):
         assert_same_bits(place.read(wf.mpi.allreduce(comm, shard, op, init, start=start)), expected)
     at_root = wf.mpi.reduce(comm, shard, op, init, root=comm.size - 1)
     assert_same_bits(place.read(at_root), expected) if is_last else np.testing.assert_equal(at_root, None)
@@ -31,6 +31,8 @@ wf.mpi.allreduce_into(comm, place(table[:, first:last]), out, "logsumexp", axis=
 assert_same_bits(place.read(out), wf.logsumexp(table, axis=1))
 dealt = wf.Partial("exact_sum").add(floats[comm.rank :: comm.size])
 assert_same_bits(wf.mpi.allmerge(comm, dealt).result(), wf.sum(floats, exact=True))
+only_one = wf.Partial("sum").add(floats) if is_last else wf.Partial("sum")
+assert_same_bits(wf.mpi.allmerge(comm, only_one).result(), wf.sum(floats))
 
 for call, kind in [
     (lambda: wf.mpi.allreduce(comm, "text" if is_last else own, "sum"), TypeError),

@@ -91,7 +91,7 @@ def test_limits_are_named():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: wf.dot([1, 2, 3], [2]), r"\(3,\) and \(1,\), which differ"),
+        (lambda: wf.dot([1, 2, 3], [2]), r"dot of the shapes \(3,\) and \(1,\)"),
         (lambda: wf.sum(x for x in [1]), "a generator is not an array"),
         (lambda: wf.reduce(wf.zip([1], [2]), lambda p, q: p + q), "one by one"),
     ],

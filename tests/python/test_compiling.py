@@ -89,13 +89,15 @@ ROWS = np.zeros((2000, 40), "f4")
             np.zeros(9, "i2,f2"), wf.zip(INTS, INTS), lambda a, b: (a[0] // b[0], a[1] % 3), (1, 1)
         ),
         lambda: wf.scan(ROWS, lambda a, b: wf.exp(a) + wf.log(b), 0, axis=0, exclusive=True),
+        lambda: wf.reduce_by_index(INTS, INTS, 99, "max", where=INTS > 0, empty=3),
+        lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"),
     ],
 )
 def test_each_route_compiles_and_agrees_on_its_arguments_sizes(call, monkeypatch):
-    def compile_too(run):
+    def compile_too(run, *rest):
         plan = run.call.plan(run.outputs)
         compiled.append(plan.compile(run.call.arguments(((0, 0),) * len(run.outputs), {}), 75, True))
-        return launch(run)
+        return launch(run, *rest)
 
     compiled, launch = [], _call.Run.launch
     monkeypatch.setattr(_call.Run, "launch", compile_too)

@@ -110,6 +110,7 @@ def test_bad_input_writes_nothing(place):
         ((x[:2], index, 2, "sum"), ValueError, "the index holds 3 items"),
         ((x, None, wf.groups(index[::2], 2), "sum"), ValueError, "the plan is for 2 items"),
         ((x[:2], index, wf.groups(index[::2], 2), "sum"), ValueError, "the plan is for 2 items"),
+        ((x, place([0, 2**63, 1], "u8"), 2, "sum"), ValueError, "index 9223372036854775808 at position 1"),
         ((x, x, 2, "sum"), TypeError, "must hold integers"),
         ((x, index[:, None], 2, "sum"), ValueError, "one axis"),
         ((x, index, -2, "sum"), ValueError, "number of groups"),
@@ -126,6 +127,8 @@ def test_on_the_gpu_a_bad_index_is_absent_and_a_graph_needs_the_count():
     place, torch = Place("torch_cuda"), needs("torch", gpu=True)
     x, index = place([1, 2, 4], "f4"), place([0, 2**40, 1])
     assert wf.reduce_by_index(x, index, 2, "sum", check=False).tolist() == [1, 4]
+    spoiled = wf.Groups(place([0, -(2**40), 2**31]), place([0, 1, 3]))
+    assert wf.reduce_by_index(x, None, spoiled, "sum").tolist()[0] == 1
     with pytest.raises(ValueError, match="the host and GPU 0"):
         wf.reduce_by_index(x, None, wf.groups([0, 0, 1]), "sum")
     graph = torch.cuda.CUDAGraph()

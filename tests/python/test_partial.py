@@ -113,6 +113,11 @@ def test_masks_nulls_structs_and_inits(place):
         wf.Partial.from_bytes(stored, then, items=affine)
 
 
+def test_a_function_may_skip_nans():
+    x, op = np.array([1, np.nan, 2]), wf.reducers.skip_nan(lambda a, b: a * 2 + b)
+    assert wf.Partial(op).add(x).result(1) == wf.reduce(x, op, 1) == 6
+
+
 def test_a_partial_with_no_chunk():
     assert wf.Partial("sum").result() == 0
     assert_same_bits(wf.Partial("max", dtype="i2").result(), np.int16(-(2**15)))
@@ -155,6 +160,9 @@ def test_a_bad_merge_leaves_both_intact(other, text):
 
 
 def test_other_refusals():
+    def capped(most):
+        return wf.Partial(lambda a, b: min(a + b, most)).add(np.zeros(0, "i8"))
+
     ints = wf.Partial("sum", 1).add([1, 2])
     for call, kind, text in [
         (lambda: ints.result(0.5), TypeError, "widen"),
@@ -166,6 +174,10 @@ def test_other_refusals():
         (lambda: wf.Partial("sum", 2**62).add([1]), ValueError, "2\\^62"),
         (lambda: wf.Partial("sum", axis=(0, 1)), TypeError, "one axis"),
         (lambda: wf.Partial("sum").merge(wf.Partial("sum", 1)), ValueError, "gap"),
+        (lambda: wf.Partial("sum").merge(wf.Partial("max")), ValueError, "maximum"),
+        (lambda: wf.Partial("sum", 3, axis=0).merge(ints), ValueError, "axis=0"),
+        (lambda: wf.Partial("exact_sum", dtype="f4").merge(wf.Partial("exact_sum").add([1.0])), ValueError, "dtype"),
+        (lambda: capped(10**12).merge(capped(10**15)), ValueError, "must be the same"),
         (lambda: wf.Partial("sum").to_bytes(), ValueError, "no chunk"),
         (lambda: wf.Partial.from_bytes(ints.to_bytes()[:-1], "sum"), ValueError, "truncated"),
         (lambda: wf.Partial.from_bytes(b"hello, this is text", "sum"), ValueError, "not a stored partial"),

@@ -134,6 +134,30 @@ def test_the_plain_functions_keep_a_gradient_or_say_so(on, dtype):
             function(x)
 
 
+def test_a_tangent_is_refused(on):
+    x, forward = on([1.0, 2.0]), torch.autograd.forward_ad
+    for call in (wf.sum, wt.sum, lambda x: wt.cumsum(x, 0), lambda x: wt.gather(x, on(1))):
+        for _ in range(3):  # Repeated calls take a shorter way.
+            call(x)
+        with forward.dual_level(), pytest.raises(TypeError, match="tangent"):
+            call(forward.make_dual(x, x))
+
+
+def test_nulls_mean_the_same_with_a_gradient():
+    x, index = leaf(Place("torch"), 4), np.ma.array([0, 1, 1, 2], mask=[0, 1, 0, 0])[::-1]
+    for call in (lambda x: wf.reduce_by_index(x, index, 3, "sum"), lambda x: wf.sum(x, where=index >= 0)):
+        assert torch.equal(call(x), call(x.detach()))
+
+
+def test_gradients_of_halves_and_of_unused_groups(on):
+    x = on([100, 100, 100, -np.inf], "f4").bfloat16().requires_grad_()
+    (found,) = torch.autograd.grad(wt.reduce_by_index(x, on([0, 0, 0, 1]), 2, "logsumexp")[0], x)
+    assert torch.equal(found, x.new_tensor([1, 1, 1, 0]) / 3)
+    x = on([1, 2, 4], "f4").requires_grad_()
+    assert torch.autograd.grad(wt.reduce_by_index(x, on([1, 0, 1]), 2, "var")[1], x)[0].tolist() == [-3, 0, 3]
+    assert wt.reduce_by_index(on([1]), on([0]), 2, "amax", empty=2**60 + 1).tolist() == [1, 2**60 + 1]
+
+
 def test_bad_input(on):
     x, index = leaf(on, (3, 2)), on([0, 3, 1])
     for call, kind, text in [
@@ -144,6 +168,7 @@ def test_bad_input(on):
         (lambda: wt.reduce_by_index(x[:2], None, wt.groups(index, 4)), ValueError, "the plan is for 3 items"),
         (lambda: wt.reduce_by_index(x, index, 4, "prod"), ValueError, "no gradient"),
         (lambda: wt.segmented_reduce(x, index), ValueError, "segment 1"),
+        (lambda: wt.reduce_by_index(x, index, 4, empty=x[0, 0]), TypeError, "real number"),
         (lambda: wt.sum(x, 2), IndexError, "2 dimensions"),
     ]:
         with pytest.raises(kind, match=text):

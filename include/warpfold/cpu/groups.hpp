@@ -117,7 +117,7 @@ void cpu_by_index(const char* call, const cpu& where, const Job& job, const Inde
     std::vector<int64_t> offsets(groups + 1);
     cpu_grouping(call, where, index, groups, order.data(), offsets.data());
     if (job.lines.count > 0)
-      cpu_segments(call, where, detail::in_order(job, {{index.size()}, order.data()}),
+      cpu_segments(call, where, detail::in_order(job, position_list{{index.size()}, order.data()}),
                    segments_at(offsets.data(), groups));
   }
 }

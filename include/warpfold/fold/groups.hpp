@@ -46,9 +46,9 @@ struct at_positions : Fold {
 using position_list = span_view<const int64_t>;
 
 /// `job` over its items in `order`.
-template <class View, class Lines, class Out, class Fold>
-WARPFOLD_HOST_DEVICE auto in_order(const segment_job<View, Lines, Out, Fold>& job, position_list order) {
-  using gathered = gather_view<View, position_list, choose_t<uses_index<Fold>, with_positions, checked_before>>;
+template <class View, class Lines, class Out, class Fold, view Order>
+WARPFOLD_HOST_DEVICE auto in_order(const segment_job<View, Lines, Out, Fold>& job, const Order& order) {
+  using gathered = gather_view<View, Order, choose_t<uses_index<Fold>, with_positions, checked_before>>;
   using placed = choose_t<uses_index<Fold>, at_positions<Fold>, Fold>;
   return segment_job<gathered, Lines, Out, placed>{{job.input, order}, job.lines, job.out, placed{job.fold}};
 }

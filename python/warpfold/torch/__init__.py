@@ -14,6 +14,7 @@ from torch import Tensor
 from .._groups import Groups
 from . import _axes, _pieces
 from ._axes import along_axes
+from ._formulas import checked
 
 __all__ = [
     "amax",
@@ -36,7 +37,7 @@ Dim = int | Sequence[int] | None
 def _dims(x: Tensor, dim: Dim) -> list[int]:
     if dim is None:
         return list(range(x.ndim))
-    given, rank = [dim] if isinstance(dim, int) else list(dim), max(x.ndim, 1)
+    given, rank = list(dim) if isinstance(dim, Sequence) else [int(dim)], max(x.ndim, 1)
     if not all(-rank <= each < rank for each in given):
         raise IndexError(f"warpfold: dim is {dim}, but the tensor has {x.ndim} dimensions")
     return [each % rank for each in given] if x.ndim else []
@@ -84,13 +85,19 @@ def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tenso
 
 def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
     """Each result has the bits of `sum` of the items up to it."""
-    made: Tensor = _axes.cumsum(x.reshape(x.shape or (1,)), _dims(x, dim)[0] if x.ndim else 0, dtype, exact)
+    made: Tensor = _axes.cumsum(checked(x).reshape(x.shape or (1,)), _dims(x, dim)[0] if x.ndim else 0, dtype, exact)
     return made.reshape(x.shape)
 
 
 def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:
     """As PyTorch's, but its gradient is summed in the fixed order. Use it wherever a result would be broadcast."""
     return _axes.broadcast(x, shape)
+
+
+def _number(empty: float | None) -> float | None:
+    if isinstance(empty, Tensor | complex):
+        raise TypeError("warpfold: empty must be a real number, and has no gradient; to learn one, use torch.where")
+    return empty
 
 
 def segmented_reduce(
@@ -108,7 +115,9 @@ def segmented_reduce(
     `op` is "sum", "mean", "var", "amax", "amin" or "logsumexp". `empty` replaces the result of a segment with no item.
     On a GPU, `check=False` skips the wait that finds bad offsets.
     """
-    made: Tensor = _pieces.segmented_reduce(values, offsets, _pieces.known(op), where, empty, correction, check)
+    made: Tensor = _pieces.segmented_reduce(
+        checked(values), offsets, _pieces.known(op), where, _number(empty), correction, check
+    )
     return made
 
 
@@ -150,7 +159,7 @@ def reduce_by_index(
     index, order, offsets = _plan(index, groups if isinstance(groups, Groups) else None)
     count = groups.count if isinstance(groups, Groups) else groups
     made: Tensor = _pieces.reduce_by_index(
-        values, index, count, order, offsets, _pieces.known(op), where, empty, correction, check
+        checked(values), index, count, order, offsets, _pieces.known(op), where, _number(empty), correction, check
     )
     return made
 
@@ -163,5 +172,5 @@ def gather(values: Tensor, index: Tensor | Groups, *, check: bool = True) -> Ten
     if isinstance(index, Groups) and index.count != values.shape[0]:
         raise ValueError(f"warpfold: the plan is for {index.count} groups, but the values hold {values.shape[0]} rows")
     rows, order, offsets = _plan(None, index) if isinstance(index, Groups) else _plan(index, None)
-    made: Tensor = _pieces.gather(values, rows.reshape(-1), order, offsets, check and order is None)
-    return made.reshape(*rows.shape, *values.shape[1:])
+    made: Tensor = _pieces.gather(checked(values), rows.reshape(-1), order, offsets, check and order is None)
+    return made.reshape((*rows.shape, *values.shape[1:]))

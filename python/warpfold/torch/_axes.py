@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._algorithms import reduce, reduced_shape
+from .._algorithms import Request, input_of, reduced_shape
+from .._call import Algorithm
 from .._reductions import accumulation, reduction
-from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
+from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, checked, gradient, result_dtype
 
 _ARGUMENTS = (
     "Tensor x, int[] dim, bool keepdim=False, ScalarType? dtype=None, Tensor? where=None, bool exact=False, "
@@ -29,7 +30,18 @@ def _forward(
     correction: int = 0,
 ) -> Any:
     if op == "count":
-        return reduce(x, op, axis=dim, where=where).reshape(reduced_shape(x.shape, tuple(dim), keepdim))
+        request = Request(
+            Algorithm.REDUCE,
+            [input_of(x, where, None)],
+            op,
+            None,
+            None,
+            None,
+            None,
+            axes=tuple(dim),
+            borrows_scratch=True,
+        )
+        return request.run(reduced_shape(x.shape, tuple(dim), keepdim), None)
     named = dtype or (torch.int64 if op == "sum" and not x.dtype.is_signed else None)
     return reduction(
         REDUCERS.get(op, op), x, dim, named, keepdim, None, where, None, None, exact, correction, borrows_scratch=True
@@ -86,7 +98,7 @@ _OPERATORS = {op: _define(op) for op in (*DIFFERENTIABLE, "argmax", "argmin", "c
 
 
 def along_axes(op: str, x: Tensor, *arguments: Any) -> Tensor:
-    made: Tensor = _OPERATORS[op](x, *arguments)
+    made: Tensor = _OPERATORS[op](checked(x), *arguments)
     return made
 
 

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from .._device_libraries import refuse_tangent
+
 DIFFERENTIABLE = ("sum", "mean", "var", "amax", "amin", "logsumexp")
 #: What the rest of the library calls them.
 REDUCERS = {"amax": "max", "amin": "min"}
+
+
+def checked(x: Tensor) -> Tensor:
+    """PyTorch would hand an operator a dual tensor without its tangent, and take the result's to be zero."""
+    if not torch.compiler.is_compiling():
+        refuse_tangent(x)
+    return x
 
 
 def result_dtype(op: str, items: torch.dtype) -> torch.dtype:
@@ -34,7 +43,7 @@ class Pieces:
 def gradient(
     op: str, pieces: Pieces, x: Tensor, result: Tensor, grad: Tensor, correction: int, where: Tensor | None
 ) -> Tensor:
-    """Halves compute in float32. It is itself differentiable."""
+    """Halves compute in float32. It is itself differentiable, and finite for a piece with too few items to have a result."""
     wide = torch.promote_types(grad.dtype, torch.float32)
 
     def only(keep: Tensor | None, values: Tensor) -> Tensor:
@@ -42,7 +51,7 @@ def gradient(
 
     def per_item(less: int) -> Tensor:
         count = pieces.reduce(x.detach(), "count")
-        return pieces.spread(grad.to(wide) / torch.where(count == 0, 1, (count - less).clamp(min=0)))
+        return pieces.spread(grad.to(wide) / (count - less).clamp(min=1))
 
     def distances(centres: Tensor) -> Tensor:
         return only(pieces.present(), x.to(wide) - pieces.spread(centres.to(wide)))
@@ -54,7 +63,8 @@ def gradient(
     elif op == "var":
         made = 2 * per_item(correction) * distances(pieces.reduce(x.to(wide), "mean"))
     elif op == "logsumexp":
-        made = pieces.spread(grad.to(wide)) * distances(result).exp()
+        total = result if x.dtype == wide else pieces.reduce(x.to(wide), op)
+        made = pieces.spread(grad.to(wide)) * distances(torch.where(total == -torch.inf, 0, total)).exp()
     else:
         first = pieces.reduce(x.detach(), "arg" + REDUCERS[op])
         made = only(pieces.spread(first) == pieces.indices(), pieces.spread(grad))

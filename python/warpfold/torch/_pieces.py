@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.types import Number
 
 from .. import _groups
 from .._algorithms import Request, input_of
@@ -27,7 +28,7 @@ def _run(
     count: int,
     op: str,
     where: Tensor | None,
-    empty: float | None,
+    empty: Number | None,
     correction: int,
     check: bool,
 ) -> Tensor:
@@ -81,7 +82,7 @@ def segmented_reduce(
     offsets: Tensor,
     op: str,
     where: Tensor | None = None,
-    empty: float | None = None,
+    empty: Number | None = None,
     correction: int = 0,
     check: bool = True,
 ) -> Tensor:
@@ -134,7 +135,7 @@ def reduce_by_index(
     offsets: Tensor | None,
     op: str,
     where: Tensor | None = None,
-    empty: float | None = None,
+    empty: Number | None = None,
     correction: int = 0,
     check: bool = True,
 ) -> Tensor:
@@ -172,8 +173,8 @@ reduce_by_index.register_autograd(_groups_backward, setup_context=_save_groups)
 def gather(
     values: Tensor, index: Tensor, order: Tensor | None = None, offsets: Tensor | None = None, check: bool = True
 ) -> Tensor:
-    if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
-        raise TypeError(f"warpfold: gather's index must hold integers, not {index.dtype}")
+    if index.is_floating_point() or index.is_complex() or index.dtype in (torch.bool, torch.uint64):
+        raise TypeError(f"warpfold: gather's index must hold integers that fit int64, not {index.dtype}")
     if values.ndim == 0 or index.device != values.device:
         raise ValueError(f"warpfold: gather's values must have an axis, and lie with the index, on {index.device}")
     rows, index = len(values), index.long()
