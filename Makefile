@@ -12,7 +12,7 @@ BUILD = cmake -S . -B $(TREE) --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHI
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo examples wheel test test-gpu sanitize-gpu bench lint format clean
+.PHONY: demo examples wheel test test-gpu test-answers test-bugs sanitize-gpu bench lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
@@ -49,6 +49,14 @@ test-gpu: wheel
 	$(BUILD) gpu_tests
 	ctest --test-dir $(TREE) -L gpu --no-tests=error --output-on-failure
 	$(VENV)/pytest -n $(JOBS) tests/c tests/python
+
+test-answers: $(VENV)/pytest
+	@tools/install g++ libgmock-dev clang libomp-dev g++-aarch64-linux-gnu qemu-user
+	$(VENV)/pytest -n $(JOBS) tests/toolchain/answers.py $(if $(GPU),,-k 'not gpu')
+
+test-bugs: $(VENV)/pytest
+	@tools/install g++ libgmock-dev
+	$(VENV)/pytest -n $(JOBS) tests/toolchain/planted_bugs.py
 
 sanitize-gpu: test-gpu
 	tools/sanitize-gpu $(TREE)/tests/gpu/gpu_test

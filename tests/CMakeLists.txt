@@ -21,6 +21,7 @@ set(huge_tests ${tests}/reduce/huge_test.cpp)
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp
                  ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp ${tests}/async/device_test.cpp
                  ${tests}/partial/streamed_test.cpp)
+set(load_tests ${tests}/load/load_test.cpp)
 # The same, with CCCL's headers. CUB itself passes the first.
 set(cub_program ${tests}/compat/cub_program_test.cpp)
 set(compat_tests ${cub_program} ${tests}/compat/beyond_cub_test.cpp)
@@ -47,11 +48,16 @@ function(warpfold_test name label)
   set_tests_properties(${runs} PROPERTIES LABELS ${label} TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
+# Every check slows the build. So pointers are left to AddressSanitizer; alignment, which only a GPU needs, to the
+# emulator; and the stack, on which kernels keep only plain arrays, to the CPU and to UBSan's checks of bounds.
+set(checks -fsanitize=address,undefined -fno-sanitize=null,vptr,pointer-overflow -fno-sanitize-recover=all -g1 -pipe)
 add_library(sanitizers INTERFACE)
-# Checks of pointers are left to AddressSanitizer, since they slow the build.
-target_compile_options(sanitizers INTERFACE -fsanitize=address,undefined -fno-sanitize=null,vptr,pointer-overflow
-                                            -fno-sanitize-recover=all -g1 -pipe)
-target_link_options(sanitizers INTERFACE -fsanitize=address,undefined)
+target_compile_options(sanitizers INTERFACE ${checks} -fno-sanitize=alignment -fno-sanitize-address-use-after-scope)
+add_library(device_sanitizers INTERFACE)
+target_compile_options(device_sanitizers INTERFACE ${checks} $<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>)
+foreach(name sanitizers device_sanitizers)
+  target_link_options(${name} INTERFACE -fsanitize=address,undefined)
+endforeach()
 
 add_subdirectory(emulator)
 
@@ -63,8 +69,8 @@ warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIB
 warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
 warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests} ${formula_tests})
 warpfold_test(cpu_accuracy_test host OPTIONS -O2 LIBRARIES mpfr gmp SOURCES cpu/accuracy_test.cpp)
-warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator sanitizers
-              SOURCES ${shared_tests} ${device_tests} emulator/machine_test.cpp)
+warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator device_sanitizers
+              SOURCES ${shared_tests} ${device_tests} ${load_tests} emulator/machine_test.cpp)
 set_tests_properties(emulator_test PROPERTIES COST 100) # The longest starts first.
 foreach(name cpu_test emulator_test)
   target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
@@ -80,7 +86,7 @@ endif()
 
 if(CMAKE_CUDA_COMPILER)
   find_path(cccl_headers cub/util_type.cuh HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES cccl REQUIRED)
-  warpfold_test(emulator_compat_test host OPTIONS -O0 -isystem${cccl_headers} -isystem${cccl_headers}/.. LIBRARIES emulator sanitizers
+  warpfold_test(emulator_compat_test host OPTIONS -O0 -isystem${cccl_headers} -isystem${cccl_headers}/.. LIBRARIES emulator device_sanitizers
                 SOURCES ${compat_tests})
   add_subdirectory(gpu)
 endif()

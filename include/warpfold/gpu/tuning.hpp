@@ -17,15 +17,19 @@ struct reduce_tuning {
 inline constexpr int any_size = 1 << 30;
 
 /// The first matching row wins.
-WARPFOLD_HOST_DEVICE constexpr reduce_tuning reduce_tuning_for(int state_bytes) {
+WARPFOLD_HOST_DEVICE constexpr reduce_tuning reduce_tuning_for([[maybe_unused]] int state_bytes) {
   constexpr reduce_tuning rows[] = {
       {.max_state_bytes = 16, .threads = 256, .resident_threads = 1024, .lane_bytes = 128, .max_blocks = 4096},
       {.max_state_bytes = 64, .threads = 256, .resident_threads = 512, .lane_bytes = 64, .max_blocks = 2048},
       {.max_state_bytes = any_size, .threads = 128, .resident_threads = 128, .lane_bytes = 16, .max_blocks = 240},
   };
+#ifdef WARPFOLD_TUNING_ROW  // Tests force each in turn.
+  return rows[WARPFOLD_TUNING_ROW];
+#else
   int row = 0;
   while (state_bytes > rows[row].max_state_bytes) ++row;
   return rows[row];
+#endif
 }
 
 /// A warp works through its share of the input in tiles of `Rows` rows, each 32 runs of `Run` items.
