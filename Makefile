@@ -1,6 +1,7 @@
 # Each target installs what it lacks: programs through apt, Python tools into build/venv.
 JOBS ?= $(shell nproc)
 FLIGHTS ?= build/data/flights.csv
+PLOTS ?= build/plots
 # The first local GPU's compute capability, such as 90. Empty if there is none.
 GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -m1 '^[0-9]' | tr -d .)
 
@@ -67,9 +68,11 @@ bench: wheel
 	-@$(MAKE) $(CCCL)
 	$(BUILD) benchmarks
 	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL)
+	$(VENV)/pip install --quiet -r bench/requirements.txt
+	$(VENV)/python bench/plots.py build/bench.jsonl "$(PLOTS)"
 
 lint: $(VENV)/pytest
-	@tools/install g++ libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev python3-dev
+	@tools/install g++ cmake libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev python3-dev
 	PATH="$(abspath $(VENV)):$$PATH" JOBS=$(JOBS) tools/lint
 
 format: $(VENV)/pytest

@@ -30,7 +30,7 @@ if(CMAKE_CUDA_COMPILER)
   target_compile_options(template_peer PRIVATE -O3)
   add_dependencies(benchmarks template_peer)
 
-  foreach(name reduce_gpu scan_gpu segments_gpu statistics_gpu)
+  foreach(name widths_gpu reduce_gpu scan_gpu segments_gpu sizes_gpu statistics_gpu)
     warpfold_benchmark(${name} ${name}.cu)
     target_link_libraries(${name} PRIVATE toolkit_cub newest_cub)
   endforeach()

@@ -16,7 +16,7 @@ using reduce = cub::DeviceReduce;
 
 template <class Call>
 void with_scratch(const Call& cub_call) {
-  constexpr std::size_t size = 1 << 24;
+  constexpr std::size_t size = 1 << 26;
   static void* const scratch = [] {
     void* memory = nullptr;
     check(cudaMalloc(&memory, size));
@@ -26,8 +26,8 @@ void with_scratch(const Call& cub_call) {
   check(cub_call(scratch, bytes));
 }
 
-template <class T, class Total>
-void sum(const T* items, int count, Total* out) {
+template <class T, class Count, class Total>
+void sum(const T* items, Count count, Total* out) {
   with_scratch([&](void* scratch, std::size_t& bytes) { return reduce::Sum(scratch, bytes, items, out, count); });
 }
 
@@ -61,8 +61,8 @@ void sums_by_key(const int* keys, const float* items, int count, int* out_keys, 
   });
 }
 
-template <class T>
-void scan(const T* items, int count, T* out) {
+template <class T, class Count>
+void scan(const T* items, Count count, T* out) {
   with_scratch([&](void* scratch, std::size_t& bytes) {
     if constexpr (std::is_same_v<T, affine>)
       return cub::DeviceScan::InclusiveScan(scratch, bytes, items, out, compose{}, count);
@@ -79,8 +79,8 @@ void scan_by_key(const int* keys, const float* items, int count, float* out) {
 }  // namespace
 
 cub_peer PEER() {
-  return {sum,          sum,         sum_half, sum,  compose_maps, argmax, argmax,
-          segment_sums, sums_by_key, scan,     scan, scan,         scan,   scan_by_key};
+  return {sum,         sum,  sum_half, sum,  compose_maps, argmax,      argmax, segment_sums,
+          sums_by_key, scan, scan,     scan, scan,         scan_by_key, sum,    scan};
 }
 
 }  // namespace bench

@@ -21,6 +21,8 @@ struct cub_peer {
   void (*scan_int)(const int* items, int count, int* out);
   void (*scan_maps)(const affine* items, int count, affine* out);
   void (*scan_by_key)(const int* keys, const float* items, int count, float* out);
+  void (*sum_many)(const float* items, std::int64_t count, float* out);
+  void (*scan_many)(const float* items, std::int64_t count, float* out);
 };
 
 cub_peer toolkit_cub();

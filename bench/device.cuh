@@ -33,15 +33,19 @@ __host__ __device__ inline std::uint64_t scramble(std::uint64_t x) {
 
 /// Floats are uniform in [-1, 1), and integers over their whole range.
 template <class T>
+__host__ __device__ T random_item(std::int64_t i) {
+  const std::uint64_t bits = scramble(i);
+  if constexpr (std::is_same_v<T, affine>)
+    return {static_cast<std::uint32_t>(bits) | 1U, static_cast<std::uint32_t>(bits >> 32)};
+  else if constexpr (std::is_integral_v<T>) return static_cast<T>(bits);
+  else return static_cast<T>(static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63);
+}
+
+template <class T>
 __global__ void fill_random(T* items, std::int64_t count) {
   for (std::int64_t i = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; i < count;
-       i += std::int64_t{gridDim.x} * blockDim.x) {
-    const std::uint64_t bits = scramble(i);
-    if constexpr (std::is_same_v<T, affine>)
-      items[i] = {static_cast<std::uint32_t>(bits) | 1U, static_cast<std::uint32_t>(bits >> 32)};
-    else if constexpr (std::is_integral_v<T>) items[i] = static_cast<T>(bits);
-    else items[i] = static_cast<T>(static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63);
-  }
+       i += std::int64_t{gridDim.x} * blockDim.x)
+    items[i] = random_item<T>(i);
 }
 
 template <class T>

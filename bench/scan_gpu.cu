@@ -2,6 +2,7 @@
 #include <warpfold/warpfold.hpp>
 
 #include "cub_peer.cuh"
+#include "limits.cuh"
 #include "segments.hpp"
 
 namespace bench {
@@ -38,14 +39,6 @@ void flat() {
   types.add("scan.f64", flat_times("scan.f64", gib / 8, wf::sum{}, std::plus<>{}, &cub_peer::scan_double));
   types.add("scan.affine", flat_times("scan.affine", gib / 8, compose{}, compose{}, &cub_peer::scan_maps));
   types.report_worst("scan.types");
-}
-
-/// Read and written, in a device-to-device copy of 1 GiB.
-double bytes_per_microsecond() {
-  const auto from = random_array<int>(gib / 4);
-  const auto to = device_array<int>(gib / 4);
-  const call copy = [&] { check(cudaMemcpyAsync(to.get(), from.get(), gib, cudaMemcpyDeviceToDevice)); };
-  return 2.0 * gib / medians({copy}, device_time, repeats)[0];
 }
 
 class pieces {
@@ -127,7 +120,7 @@ class pieces {
   }
 
   std::string device_ = device_name();
-  double rate_ = bytes_per_microsecond();
+  double rate_ = copied_bytes_per_microsecond();
   std::shared_ptr<float> items_ = random_array<float>(count);
   std::shared_ptr<float> out_ = device_array<float>(count);
   std::vector<float> host_ = to_host(items_.get(), count);

@@ -2,7 +2,7 @@
 #include <warpfold/compat/cub.cuh>
 
 #include "cub_peer.cuh"
-#include "read_limit.cuh"
+#include "limits.cuh"
 #include "segments.hpp"
 
 namespace bench {

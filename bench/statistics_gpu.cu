@@ -5,7 +5,7 @@
 #include <warpfold/warpfold.hpp>
 
 #include "cub_peer.cuh"
-#include "read_limit.cuh"
+#include "limits.cuh"
 
 namespace bench {
 namespace {

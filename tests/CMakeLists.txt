@@ -20,11 +20,15 @@ set(huge_tests ${tests}/reduce/huge_test.cpp)
 # For the emulator and the GPU.
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp
                  ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp ${tests}/async/device_test.cpp
-                 ${tests}/partial/streamed_test.cpp)
+                 ${tests}/partial/streamed_test.cpp ${tests}/docs/snippets_test.cpp)
 set(load_tests ${tests}/load/load_test.cpp)
 # The same, with CCCL's headers. CUB itself passes the first.
 set(cub_program ${tests}/compat/cub_program_test.cpp)
 set(compat_tests ${cub_program} ${tests}/compat/beyond_cub_test.cpp)
+
+set(SNIPPETS ${CMAKE_CURRENT_BINARY_DIR}/snippets)
+include(../cmake/snippets.cmake)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 # `label` is host or gpu, and picks the aggregate target: host_tests or gpu_tests.
 add_custom_target(host_tests)
@@ -32,7 +36,7 @@ add_custom_target(gpu_tests)
 function(warpfold_test name label)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;OPTIONS;LIBRARIES;RANKS")
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
-  target_include_directories(${name} PRIVATE ${tests})
+  target_include_directories(${name} PRIVATE ${tests} ${SNIPPETS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} warpfold::warpfold GTest::gmock_main)
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   add_dependencies(${label}_tests ${name})

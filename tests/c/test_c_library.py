@@ -1,6 +1,7 @@
 """libwarpfold as a C programmer gets it: installed, and found by pkg-config or CMake. `make wheel` has built it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -35,6 +36,22 @@ def flags(prefix):
 def test_the_example_builds_as_strict_c(prefix):
     run("gcc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", EXAMPLE, *flags(prefix), "-o", prefix / "out")
     assert run(prefix / "out").splitlines()[0] == PRINTED
+
+
+def test_the_documented_example_runs(prefix):
+    snippet = re.search(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1]
+    (prefix / "main.c").write_text(f"""
+        #include <stdio.h>
+        #include <warpfold/warpfold.h>
+        int main(void) {{
+          float items[] = {{1, 2, 4}}, total[1];
+          int n = 3, on_gpu = 0;
+          void* stream = NULL;
+          {snippet}
+          printf("%g", *total);
+        }}""")
+    run("gcc", "-std=c99", "-Wall", "-Werror", prefix / "main.c", *flags(prefix), "-o", prefix / "out")
+    assert run(prefix / "out") == "7"
 
 
 def test_cmake_finds_it(prefix, tmp_path):

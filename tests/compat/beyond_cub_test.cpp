@@ -94,6 +94,19 @@ struct counting_resource {
   }
 };
 
+TEST(OneCall, RunsTheDocumentedExample) {
+  const buffer<int> x = {3, 7, 5, 0};
+  int *const d_in = x.data(), *const d_out = d_in + 3;
+  const int n = 3;
+  const auto room = allocate(1024);
+  void* const d_temp = room.get();
+  size_t temp_bytes = 0;
+  cudaStream_t stream = nullptr;
+  counting_resource resource;
+#include <migrating_1.inc>
+  EXPECT_EQ(x.read(3), 7);
+}
+
 TEST(OneCall, GivesBackItsScratchOnEveryPath) {
   const auto keys = copy_of(generated(70'000, [](int64_t i) { return static_cast<int>(i / 30'000); }));
   const auto ones = copy_of(std::vector(70'000, 1));

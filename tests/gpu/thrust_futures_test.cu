@@ -26,6 +26,13 @@ void expect_all_six_forms(auto& x, auto& out, const Policy&... policy) {
   out.assign(3, 0);
 }
 
+TEST(ThrustFutures, RunTheDocumentedExample) {
+  const thrust::device_vector<int> x = {2, 3, 4};
+  cudaStream_t stream = nullptr;
+#include <migrating_2.inc>
+  EXPECT_EQ(total.get(), 9);
+}
+
 TEST(ThrustFutures, TakeAllTwelveFormsOnEachSystem) {
   thrust::host_vector<int> x = {2, 3, 4};
   thrust::host_vector<int> out(3);

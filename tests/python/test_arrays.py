@@ -1,6 +1,7 @@
 """Arrays as users hold them, and lazy views of them."""
 
 import array
+import multiprocessing
 import signal
 import threading
 import time
@@ -180,6 +181,14 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_work():
         wf.sum(wf.iota(2**50))  # It would take days.
     other.join()
     assert wf.sum(wf.iota(4)) == 6
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_the_same_bits():
+    x = noisy(2**20, "f4")
+    before = wf.sum(x)  # It starts threads that the child will lack.
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_same_bits(pool.apply_async(wf.sum, [x]).get(60), before)
 
 
 def test_an_arrow_result_can_be_an_init():

@@ -125,7 +125,7 @@ def counts(process):
 
 
 def test_racing_processes_leave_one_private_entry_and_a_damaged_one_is_rebuilt(tmp_path):
-    assert [sum(counts(each)) for each in [start(tmp_path, "i4", "i4") for _ in range(2)]] == [1, 1]
+    assert [sum(counts(each)) for each in [start(tmp_path, "i4", "i4") for _ in range(4)]] == [1] * 4
     (entry,) = tmp_path.glob("*/*")
     assert (stat.S_IMODE(entry.stat().st_mode), stat.S_IMODE(entry.parent.stat().st_mode)) == (0o600, 0o700)
     assert counts(start(tmp_path, "i4")) == (0, 1)

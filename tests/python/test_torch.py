@@ -1,6 +1,7 @@
 """warpfold.torch: its operators are well formed, and their gradients right and in the fixed order."""
 
 import importlib
+import re
 import runpy
 from pathlib import Path
 
@@ -232,3 +233,10 @@ def test_scratch_comes_from_pytorchs_allocator():
 @pytest.mark.parametrize("name", ["graph_network", "row_invariance"])
 def test_the_examples_hold(name):
     runpy.run_path(Path(__file__).parents[2] / f"examples/{name}.py", run_name="__main__")
+
+
+def test_the_documented_example(on):
+    source = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/torch.md").read_text(), re.DOTALL)[1]
+    x, sources, targets = leaf(on, (3, 4)), on(np.array([2, 0, 1])), on(np.array([0, 1, 2]))
+    exec(source, {"x": x, "sources": sources, "targets": targets, "nodes": 3})
+    torch.testing.assert_close(x.grad, x.detach().softmax(-1))

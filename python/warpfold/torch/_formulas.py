@@ -43,7 +43,7 @@ class Pieces:
 def gradient(
     op: str, pieces: Pieces, x: Tensor, result: Tensor, grad: Tensor, correction: int, where: Tensor | None
 ) -> Tensor:
-    """Halves compute in float32. It is itself differentiable, and finite for a piece with too few items to have a result."""
+    """Halves compute in float32. It is differentiable, and finite for a piece with too few items for a result."""
     wide = torch.promote_types(grad.dtype, torch.float32)
 
     def only(keep: Tensor | None, values: Tensor) -> Tensor:

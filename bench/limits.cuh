@@ -1,4 +1,4 @@
-// How fast this GPU can read.
+// How fast this GPU can read and copy.
 #pragma once
 
 #include "device.cuh"
@@ -24,6 +24,14 @@ inline double read_bytes_per_microsecond() {
                               [&] { read_all<16><<<(1 << 26) / 256 / 16, 256>>>(words, memory.get()); }},
                              device_time, 10, 7);
   return (1 << 30) / std::ranges::min(times);
+}
+
+/// Read and written, in a device-to-device copy of 1 GiB.
+inline double copied_bytes_per_microsecond() {
+  const auto from = random_array<int>(1 << 28);
+  const auto to = device_array<int>(1 << 28);
+  const call copy = [&] { check(cudaMemcpyAsync(to.get(), from.get(), 1 << 30, cudaMemcpyDeviceToDevice)); };
+  return 0x1p31 / medians({copy}, device_time, 10)[0];
 }
 
 }  // namespace bench
