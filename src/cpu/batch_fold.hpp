@@ -59,7 +59,7 @@ class batch_fold {
 
  private:
   [[nodiscard]] const item_batch& share_of(const item_batch& whole) const {
-    return share_ < 0 ? whole : *whole.parts[share_];
+    return share_ < 0 ? whole : *whole.parts[share_];  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
   item_batch screened(const item_batch& items, int count);
   void lift_screened(const item_batch& items, const pieces& cut, states out);

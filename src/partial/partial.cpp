@@ -20,7 +20,7 @@ const plan& checked_plan(const plan& code, const wf_arguments& given) {
   if (code.input.counted_late)
     throw invalid_argument(name, "it must know where a chunk ends, so no array can have a count");
   check_constants(code, given);
-  return code;
+  return code;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 /// The reduce that gives `code`'s states. It has no init and no outputs, and never uses its empty results.

@@ -96,7 +96,8 @@ struct counting_resource {
 
 TEST(OneCall, RunsTheDocumentedExample) {
   const buffer<int> x = {3, 7, 5, 0};
-  int *const d_in = x.data(), *const d_out = d_in + 3;
+  int* const d_in = x.data();
+  int* const d_out = d_in + 3;
   const int n = 3;
   const auto room = allocate(1024);
   void* const d_temp = room.get();

@@ -23,6 +23,7 @@ namespace {
 
 using testing::ElementsAre;
 
+// NOLINTBEGIN(readability-isolate-declaration)
 class Docs : public testing::Test {
  protected:
   wf::gpu<> where;
@@ -126,5 +127,6 @@ TEST_F(Docs, OfCallsInsideKernels) {
   launch(collectives, 256, stream, 7, out.data());
   EXPECT_THAT(out.read(), ElementsAre(10, 70, 70, 60, 50));
 }
+// NOLINTEND(readability-isolate-declaration)
 
 }  // namespace

@@ -79,7 +79,9 @@ class Load : public testing::Test {
 };
 
 TEST_F(Load, OfManyThreadsOnShortLivedStreamsGivesNoWrongBit) {
-  constexpr int threads = on_real_device ? 16 : 3, streams = on_real_device ? 4 : 1, calls = on_real_device ? 63 : 12;
+  constexpr int threads = on_real_device ? 16 : 3;
+  constexpr int streams = on_real_device ? 4 : 1;
+  constexpr int calls = on_real_device ? 63 : 12;
   constexpr int rounds = on_real_device ? 125 : 1;  // In each half.
   const auto out = output_for<float>(int64_t{threads + 1} * streams * calls * width);
   const auto spare = output_for<float>(int64_t{threads + 1} * streams * (most + width));
@@ -111,6 +113,7 @@ TEST_F(Load, OfManyThreadsOnShortLivedStreamsGivesNoWrongBit) {
   const auto half = [&] {
     busy = threads;
     std::vector<std::jthread> all;
+    all.reserve(threads);
     for (int thread = 0; thread < threads; ++thread) all.emplace_back(work, thread);
     for (bool goes_on = true; goes_on; goes_on = on_real_device && busy > 0) {
       all_kinds.replay(replaying);
@@ -153,6 +156,8 @@ TEST_F(LoadDeathTest, ExitsCleanlyWithWorkInFlight) {
 TEST(LoadFaults, FailingEachAllocationInTurnLeavesTheLibraryWhole) {
   struct calls : Load {
     using Load::enqueue, Load::kinds, Load::most, Load::SetUp, Load::width, Load::wrong;
+
+   private:
     void TestBody() override {}
   };
   for (int job = 0; job < calls::kinds; ++job) {

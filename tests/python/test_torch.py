@@ -232,7 +232,7 @@ def test_scratch_comes_from_pytorchs_allocator():
 
 @pytest.mark.parametrize("name", ["graph_network", "row_invariance"])
 def test_the_examples_hold(name):
-    runpy.run_path(Path(__file__).parents[2] / f"examples/{name}.py", run_name="__main__")
+    runpy.run_path(str(Path(__file__).parents[2] / f"examples/{name}.py"), run_name="__main__")
 
 
 def test_the_documented_example(on):

@@ -117,7 +117,7 @@ TEST(ByIndex, ArgReducersGivePositionsInTheInput) {
   wf::reduce_by_index(where(), wf::masked(values, mask), copy_of(index), 300, out, wf::fuse(wf::argmax{}, wf::sum{}));
   const auto found = out.read();
   for (int g = 0; g < 300; ++g) {
-    wf::tuple expected(wf::indexed<double>{-inf, -1}, 0.0);
+    wf::tuple expected(wf::indexed<double>{-HUGE_VAL, -1}, 0.0);
     for (const int64_t i : members[g]) {
       if (keep[i] != 0 && items[i] > expected.head.value) expected.head = {items[i], i};
       expected.tail.head += keep[i] != 0 ? items[i] : 0;

@@ -121,6 +121,28 @@ struct opted_in {
   WARPFOLD_HOST_DEVICE int operator()(int a, int b) const { return a > b ? a : b; }
 };
 
+template <class Half>
+void expect_rounding_as_the_constructor() {
+  // Every half, and beside each the floats around its tie with the next.
+  const auto floats = generated(4 << 16, [](int64_t i) {
+    const float low = std::bit_cast<Half>(static_cast<std::uint16_t>(i / 4));
+    const float high = std::bit_cast<Half>(static_cast<std::uint16_t>((i / 4) + 1));
+    const float tie = std::isinf(high) ? low * (1 + 0x1p-12F) : low + ((high - low) / 2);
+    return i % 4 == 0 ? low : std::bit_cast<float>(static_cast<uint32_t>(bits(tie) + (i % 4) - 2));
+  });
+  const int64_t step = on_real_device ? 1 : 127;
+  const auto sample = generated(std::ssize(floats) / step, [&](int64_t i) { return floats[i * step]; });
+  const auto out = copy_of(std::vector(sample.size(), Half(0)));
+  wf::segmented_reduce(where(), copy_of(sample), wf::iota(std::ssize(sample) + 1), out, wf::sum{});
+  const auto found = out.read();
+  for (size_t i = 0; i < sample.size(); ++i) ASSERT_EQ(found[i].bits, Half(sample[i]).bits) << sample[i];
+}
+
+TEST(Halves, AreStoredWithOneRoundingToNearest) {
+  expect_rounding_as_the_constructor<wf::float16>();
+  expect_rounding_as_the_constructor<wf::bfloat16>();
+}
+
 }  // namespace
 
 template <>

@@ -19,6 +19,18 @@ struct basic_half {
   /// Rounds once, to nearest with ties to even.
   WARPFOLD_HOST_DEVICE explicit constexpr basic_half(double value) : bits(round(detail::bit_cast<uint64_t>(value))) {}
 
+  /// As the constructor, in one instruction where there is one.
+  WARPFOLD_HOST_DEVICE static basic_half nearest(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    basic_half made;
+    if constexpr (FractionBits == 7) asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(made.bits) : "f"(value));
+    else asm("cvt.rn.f16.f32 %0, %1;" : "=h"(made.bits) : "f"(value));
+    return made;
+#else
+    return basic_half(value);
+#endif
+  }
+
   /// Exact.
   WARPFOLD_HOST_DEVICE operator float() const {  // NOLINT(*-explicit-*)
     if constexpr (FractionBits == 7) {

@@ -108,6 +108,8 @@ WARPFOLD_HOST_DEVICE To convert(Given&& from) {
     return static_cast<Given&&>(from);
   } else if constexpr (half<From>) {
     return detail::convert<To>(static_cast<float>(detail::bit_cast<half_format_t<From>>(from)));
+  } else if constexpr (half<To> && same<From, float>) {
+    return detail::bit_cast<To>(half_format_t<To>::nearest(from));
   } else if constexpr (half<To> && (real_number<From> || signed_128_bits<From>)) {
     return detail::bit_cast<To>(half_format_t<To>(detail::to_double_for_half(from)));
   } else if constexpr (converts_by_field<From, To>) {

@@ -102,5 +102,11 @@ struct straighten {
   }
 };
 
+template <view Line>
+WARPFOLD_HOST_DEVICE decltype(auto) straightened(const Line& line, int64_t first, int64_t count, bool& fits) {
+  if constexpr (has_bends<Line>) return detail::rebuilt(line, straighten{first, count, fits});
+  else return line;
+}
+
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -181,33 +181,28 @@ class batch_folder {
     if (simt::ballot(length > 0) == 0) return;
     const int places = line_up(unit, begin, length);
 
-    for (int start = 0; start < places; start += largest_batch(job_)) {
-      run<shape::run> runs[shape::rounds];
-      int units[shape::rounds] = {};
-      int numbers[shape::rounds] = {};  // Of this seat in its group.
-      int busy_seats[shape::rounds] = {};
-      WARPFOLD_UNROLL
-      for (int r = 0; r < shape::rounds; ++r) {
-        if (start + (r * warp().seats()) >= places) break;
-        const int place = start + unit_in(r);
-        const batch_storage::group group = storage_.of_seat[storage_.seat_of_pair[lesser(place, places - 1) >> 1]];
-        const own_line line = line_of(group.unit);
-        const int rows = place < places && line.live ? group.length : 0;
-        units[r] = group.unit;
-        numbers[r] = place & (group.size - 1);
-        busy_seats[r] = static_cast<int>((rows + shape::run - 1U) / shape::run);
-        const int skipped = numbers[r] * shape::run;
-        runs[r].load(line.items, group.begin + skipped, lesser(rows - skipped, shape::run));
-      }
-      WARPFOLD_UNROLL
-      for (int r = 0; r < shape::rounds; ++r) {
-        if (start + (r * warp().seats()) >= places) break;
-        const auto own = runs[r].fold(numbers[r] * shape::run, job_.fold);
-        const auto total = fold_seats(own, numbers[r], busy_seats[r], warp(), job_.fold);
-        if (numbers[r] == 0 && busy_seats[r] > 0)
-          job_.write(output_of(units[r]), line_of(units[r]).place, job_.fold.finish(total.get()));
-      }
+    for (int start = 0; start < places; start += largest_batch(job_)) fold_rounds<shape::rounds>(start, places);
+  }
+
+  /// Up to `Rounds` of the line of groups, from place `start`. Every round is loaded before any is folded.
+  template <int Rounds>
+  WARPFOLD_DEVICE void fold_rounds(int start, int places) const {
+    const int place = start + warp().seat();
+    const batch_storage::group group = storage_.of_seat[storage_.seat_of_pair[lesser(place, places - 1) >> 1]];
+    const own_line line = line_of(group.unit);
+    const int rows = place < places && line.live ? group.length : 0;
+    const int number = place & (group.size - 1);  // Of this seat in its group.
+    const int skipped = number * shape::run;
+    run<shape::run> mine;
+    mine.load(line.items, group.begin + skipped, lesser(rows - skipped, shape::run));
+    if constexpr (Rounds > 1) {
+      if (start + warp().seats() < places) fold_rounds<Rounds - 1>(start + warp().seats(), places);
     }
+
+    const auto busy_seats = static_cast<int>((rows + shape::run - 1U) / shape::run);
+    const auto total = fold_seats(mine.fold(skipped, job_.fold), number, busy_seats, warp(), job_.fold);
+    if (number == 0 && busy_seats > 0)
+      job_.write(output_of(group.unit), line_of(group.unit).place, job_.fold.finish(total.get()));
   }
 
   /// Takes this seat's unit, with `mine` empty if that is done.
@@ -231,7 +226,8 @@ class batch_folder {
 
       const int64_t end_band = its_entry >= 0 ? job_.lines.bands() : band_of(unit) + 1;
       for (int64_t band = band_of(unit); band < end_band; ++band) {
-        write_band(job_, output_of(unit), band, fold_long(job_, band, segment.begin, 0, segment.length));
+        write_band(job_, output_of(unit), band,
+                   fold_long<segment_tuning::unqueued_tile_items>(job_, band, segment.begin, 0, segment.length));
       }
     }
   }

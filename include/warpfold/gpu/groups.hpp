@@ -27,7 +27,8 @@ struct scratch_layout {
   /// Gives the offset.
   size_t take(size_t more) {
     constexpr size_t alignment = workspace::alignment;
-    const size_t offset = (divide_up(workspace::header_bytes + bytes, alignment) * alignment) - workspace::header_bytes;
+    const size_t offset =
+        ((workspace::header_bytes + bytes + alignment - 1) / alignment * alignment) - workspace::header_bytes;
     bytes = offset + more;
     return offset;
   }

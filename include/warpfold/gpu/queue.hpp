@@ -97,21 +97,39 @@ struct piece_queue {
     const bool fits = first + pieces <= capacity;
     const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, capacity - first), 0));
     if (lane_index() == 0 && count > 0) segments()[first] = {fits ? segment : stretch{0, 0}, output, log_rows};
+    number_entries(first, count);
+    const int64_t counters = lesser(count, counter_of(count, 4)) * bands;
     WARPFOLD_UNROLL_BY(4)
-    for (int i = lane_index(); i < count; i += warp_lanes) numbers()[first + i] = i;
-    WARPFOLD_UNROLL_BY(4)
-    for (int64_t i = lane_index(); i < count * bands; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
+    for (int64_t i = lane_index(); i < counters; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
     return fits;
   }
 
+  /// The entry, within a segment, that counts for the group of some level that starts at a piece. Groups start at
+  /// multiples of 32 and have under 4 levels, so few counters need clearing.
+  [[nodiscard]] WARPFOLD_DEVICE static int counter_of(int piece, int level) { return (piece / 8) + level; }
+
  private:
+  /// The whole GPU waits for this one warp, so it writes vectors.
+  WARPFOLD_DEVICE void number_entries(int64_t first, int count) const {
+    int* const own = numbers() + first;
+    const int head = lesser(static_cast<int>(-first & 3), count);
+    const int end = head + ((count - head) & ~3);
+    if (const int i = lane_index() < head ? lane_index() : end + lane_index() - head; i < count) own[i] = i;
+    WARPFOLD_UNROLL_BY(4)
+    for (int i = head + (4 * lane_index()); i < end; i += 4 * warp_lanes) {
+      const auto number = static_cast<uint32_t>(i);
+      const uint32_t words[] = {number, number + 1, number + 2, number + 3};
+      simt::store_vector(own + i, words);
+    }
+  }
+
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t totals_offset() const {
     return offset + (capacity * sizeof(queued_segment)) + (divide_up(capacity * (1 + bands), 4) * 16);
   }
 };
 
 /// The tree over items `at` to `end` of the segment that starts at `begin`. The first seat gets the band's results.
-template <class Job>
+template <int MostTileItems, class Job>
 WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t band, int64_t begin, int64_t at,
                                                     int64_t end) {
   using view = typename Job::view_type;
@@ -119,10 +137,11 @@ WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t band
     const seating warp{job.lines.log_width};
     const int64_t line = warp.line_in(band);
     const bool live = line < job.lines.count;
-    return fold_band<seat_shape_t<Job>>(job.line(live ? line : 0), live, begin, at, end, warp, job.fold);
+    return fold_band<seat_shape_t<Job>, seat_shape_t<Job>::has_whole_steps>(job.line(live ? line : 0), live, begin, at,
+                                                                            end, warp, job.fold);
   } else {
-    return warp_fold<reduce_shape_t<view, typename Job::state>>(detail::borrowed_slice(job.input, begin), at, end,
-                                                                job.fold);
+    return warp_fold<reduce_shape_t<view, typename Job::state, MostTileItems>>(detail::borrowed_slice(job.input, begin),
+                                                                               at, end, job.fold);
   }
 }
 
@@ -143,8 +162,8 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
   const queued_segment segment = detail::broadcast(queue.segments()[entry - number]);
   if (segment.items.length == 0) return;
   const int64_t at = int64_t{number} << segment.log_rows;
-  held total = fold_long(job, band, segment.items.begin, at,
-                         lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
+  held total = fold_long<any_size>(job, band, segment.items.begin, at,
+                                   lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
 
   const seating warp{job.lines.log_width};
   const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
@@ -152,19 +171,19 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
   const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
   int mine = number;
   for (int level = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; ++level, log_gap += log_group) {
-    // A group's total takes the place of its first member's. Groups of different levels count on different entries.
+    // A group's total takes the place of its first member's.
     const int first = mine >> (log_gap + log_group) << (log_gap + log_group);
     const int members = lesser(((pieces - 1 - first) >> log_gap) + 1, 1 << log_group);
     if (members == 1) continue;
     held* const totals = queue.totals<typename Job::state>() + warp.column();
     if (warp.seat() == 0) totals[task_of(mine) << warp.log_width] = total;
-    if (!warp_arrives_last(queue.arrivals() + task_of(first + level), members)) return;
+    if (!warp_arrives_last(queue.arrivals() + task_of(piece_queue::counter_of(first, level)), members)) return;
 
     const linear_map gap{job.lines.bands() << (log_gap + warp.log_width)};
     const line_view<span_view<const held>, linear_map> group{
         {members}, {{0}, totals}, task_of(first) << warp.log_width, gap};
-    total = fold_band<seat_shape<held, held>>(group, warp.line_in(band) < job.lines.count, 0, 0, members, warp,
-                                              over_states<const typename Job::fold_type&>{job.fold});
+    total = fold_band<seat_shape<held, held>, false>(group, warp.line_in(band) < job.lines.count, 0, 0, members, warp,
+                                                     over_states<const typename Job::fold_type&>{job.fold});
     mine = first;
   }
   write_band(job, segment.output, band, total);

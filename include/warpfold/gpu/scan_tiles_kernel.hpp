@@ -107,7 +107,8 @@ template <class Job>
 WARPFOLD_KERNEL(tile_shape<Job>::threads, tile_shape<Job>::resident_threads)
 scan_tiles_kernel(Job job, tile_queue queue) {
   require_device_code(job.line(0), job.fold, job.out + 0);
-  simt::await_previous_kernel();
+  // Blocks that started early would crowd onto the multiprocessors that had room, and so leave others idle.
+  simt::await_previous_kernel(/*admits_next=*/false);
   tile_worker<Job>(job, queue).run();
 }
 

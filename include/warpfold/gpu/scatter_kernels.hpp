@@ -77,8 +77,9 @@ scatter_kernel(Job job, Index index, scatter_plan plan) {
   using states = atomic_states<typename Job::fold_type>;
   static_assert(states::exist);
   using word = typename states::word;
-  constexpr int threads = scatter_tuning::threads, rounds = scatter_tuning::rounds,
-                places = scatter_tuning::kept_groups;
+  constexpr int threads = scatter_tuning::threads;
+  constexpr int rounds = scatter_tuning::rounds;
+  constexpr int places = scatter_tuning::kept_groups;
   require_device_code(job.input, job.fold, job.out + 0);
   if (never()) name_view_code(index);
   simt::await_previous_kernel();

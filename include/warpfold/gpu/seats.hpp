@@ -63,7 +63,7 @@ class item_run {
     if constexpr (has_bends<Line>) {
       if (count <= 0) return;
       bool fits = true;
-      const auto straight = detail::rebuilt(line, straighten{first, count, fits});
+      const auto straight = detail::straightened(line, first, count, fits);
       if (fits) return load(straight, first, count);
     }
     const auto ahead = detail::rebuilt(line, advance{first});
@@ -179,41 +179,56 @@ class own_subtrees {
   uint32_t count_ = 0;
 };
 
+/// The tree over one step's `all_rows` items from `at`, in each lane's `line`, if it is `live`. The first seat gets the
+/// results. If `Whole`, the step is full, which spares every test.
+template <class Shape, bool Whole, view Line, class Steps>
+WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64_t at, int all_rows, seating warp,
+                               const Steps& steps) {
+  const int round_rows = warp.seats() * Shape::run;
+  const int mine = warp.seat() * Shape::run;
+  const int rows = live ? all_rows : 0;
+  const auto is_idle = [&](int r) { return !Whole && r > 0 && r * round_rows >= all_rows; };
+  item_run<Shape::run, typename Line::item, Steps> runs[Shape::rounds];
+  WARPFOLD_UNROLL
+  for (int r = 0; r < Shape::rounds; ++r) {
+    if (is_idle(r)) break;
+    const int first = (r * round_rows) + mine;
+    runs[r].load(line, begin + at + first, Whole ? Shape::run : lesser(rows - first, Shape::run));
+  }
+  slot<typename Steps::state> totals[Shape::rounds];
+  int busy_rounds = 0;
+  WARPFOLD_UNROLL
+  for (int r = 0; r < Shape::rounds; ++r) {
+    totals[r] = vacancy<Steps>();
+    if (is_idle(r)) continue;
+    const int left = Whole ? warp_lanes * Shape::run : greater(rows - (r * round_rows), 0);
+    const auto own = runs[r].fold(at + (r * round_rows) + mine, steps);
+    totals[r] = fold_seats(own, warp.seat(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
+    busy_rounds += left > 0 && mine == 0 ? 1 : 0;
+  }
+  return detail::fold_first(totals, busy_rounds, steps);
+}
+
 /// The tree over items `at` to `end` of the segment that starts at `begin`, in each lane's `line`, if it is `live`.
-/// The first seat gets the results.
-template <class Shape, view Line, class Steps>
+/// The first seat gets the results. With `WholeSteps`, the other lanes too must have a line of real items.
+template <class Shape, bool WholeSteps, view Line, class Steps>
 WARPFOLD_DEVICE auto fold_band(const Line& line, bool live, int64_t begin, int64_t at, int64_t end, seating warp,
                                const Steps& steps) {
   using state = typename Steps::state;
-  const int round_rows = warp.seats() * Shape::run;
-  const int step_rows = Shape::rounds * round_rows;
-  const int mine = warp.seat() * Shape::run;
-  const bool keeps = live && mine == 0;
-  own_subtrees<state> done(keeps);
+  const int step_rows = Shape::rounds * warp.seats() * Shape::run;
+  own_subtrees<state> done(live && warp.seat() == 0);
   typename own_subtrees<state>::upper_levels upper;
 
   for (;; at += step_rows) {
-    const auto all_rows = static_cast<int>(lesser<int64_t>(end - at, step_rows));
-    const int rows = live ? all_rows : 0;
-    item_run<Shape::run, typename Line::item, Steps> runs[Shape::rounds];
-    WARPFOLD_UNROLL
-    for (int r = 0; r < Shape::rounds; ++r) {
-      if (r > 0 && r * round_rows >= all_rows) break;
-      const int first = (r * round_rows) + mine;
-      runs[r].load(line, begin + at + first, lesser(rows - first, Shape::run));
-    }
-    slot<state> totals[Shape::rounds];
-    int busy_rounds = 0;
-    WARPFOLD_UNROLL
-    for (int r = 0; r < Shape::rounds; ++r) {
-      totals[r] = vacancy<Steps>();
-      if (r > 0 && r * round_rows >= all_rows) continue;
-      const int left = greater(rows - (r * round_rows), 0);
-      const auto own = runs[r].fold(at + (r * round_rows) + mine, steps);
-      totals[r] = fold_seats(own, warp.seat(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
-      busy_rounds += left > 0 && keeps ? 1 : 0;
-    }
-    const slot<state> total = detail::fold_first(totals, busy_rounds, steps);
+    const auto rows = static_cast<int>(lesser<int64_t>(end - at, step_rows));
+    const slot<state> total = [&] {
+      if constexpr (WholeSteps) {
+        bool fits = rows == step_rows;
+        const auto& straight = detail::straightened(line, begin + at, rows, fits);
+        if (fits) return fold_step<Shape, true>(straight, true, begin, at, rows, warp, steps);
+      }
+      return fold_step<Shape, false>(line, live, begin, at, rows, warp, steps);
+    }();
     if (at + step_rows >= end) return done.total(total, upper, steps);
     done.push(total, upper, steps);
   }

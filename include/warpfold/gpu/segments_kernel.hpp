@@ -74,7 +74,8 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
 
   const int warp = warp_index();
   batch_storage& storage = simt::shared<block_batches<warps>>().of_warp[warp];
-  const int64_t number = (int64_t{simt::block_index()} * warps) + warp;
+  static_assert(warps <= 2, "32 bits number the warps, which spares a register");
+  const int64_t number = (static_cast<uint32_t>(simt::block_index()) * warps) + warp;
   constexpr bool of_bands = batches_bands<Job, Segments>;
   int64_t segment = of_bands ? 0 : number * batch;
   int64_t band = of_bands ? number * batch : 0;

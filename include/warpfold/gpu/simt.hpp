@@ -175,11 +175,11 @@ WARPFOLD_DEVICE void signal_host(uint64_t* place, uint64_t word) {
 }
 
 /// Must come before a kernel's first access to global memory, because its blocks may start while the stream's previous
-/// kernel is still running. It lets the next kernel start in the same way.
-WARPFOLD_DEVICE void await_previous_kernel() {
+/// kernel is still running. It may let the next kernel start in the same way.
+WARPFOLD_DEVICE void await_previous_kernel([[maybe_unused]] bool admits_next = true) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+  if (admits_next) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

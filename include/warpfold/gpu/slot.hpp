@@ -28,12 +28,29 @@ struct alignas(sizeof(T) % 16 == 0  ? 16
   /// By value: bytes copied straight from global memory would be loaded one by one.
   WARPFOLD_HOST_DEVICE static slot of(T value) {
     slot held{};
-    memcpy(held.words, static_cast<const void*>(&value), sizeof(T));
+    if constexpr (sizeof(T) <= 2) {
+      // As a number, which a load widens by itself. Otherwise the lane would stop to wait for each.
+      bits_t<T> bits = 0;
+      memcpy(&bits, static_cast<const void*>(&value), sizeof(T));
+      held.words[0] = bits;
+    } else {
+      memcpy(held.words, static_cast<const void*>(&value), sizeof(T));
+    }
     return held;
   }
 
   /// Only for a slot that came from `of`.
-  [[nodiscard]] WARPFOLD_HOST_DEVICE T get() const { return from_bytes<T>(words); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE T get() const {
+    if constexpr (sizeof(T) <= 2) {
+      const auto bits = static_cast<bits_t<T>>(words[0]);
+      return from_bytes<T>(&bits);
+    } else if constexpr (sizeof(T) <= 64) {
+      const slot copy = *this;  // As for `of`.
+      return from_bytes<T>(copy.words);
+    } else {
+      return from_bytes<T>(words);
+    }
+  }
 };
 
 template <class T, class Steps>

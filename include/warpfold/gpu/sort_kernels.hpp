@@ -243,7 +243,7 @@ positions_kernel(sort_pass last, Word items, workspace scratch) {
   WARPFOLD_UNROLL
   for (int r = 0; r < sort_tuning::rounds; ++r) {
     if (const int64_t i = first + (r * sort_tuning::threads); i < items)
-      last.out[i] = words[r] & ~(~uint64_t{0} << last.payload_bits);
+      last.out[i] = static_cast<int64_t>(words[r] & ~(~uint64_t{0} << last.payload_bits));
   }
   scratch.clean_up(false);
 }

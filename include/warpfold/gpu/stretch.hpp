@@ -75,9 +75,23 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
     steps.template add_run<Shape::rows * run>(total, item_at, index_at);
   }
 
-  const auto rest = static_cast<int>(end - at);
-  WARPFOLD_UNROLL_BY(Shape::rows)
-  for (int i = lane; i < rest; i += warp_lanes) steps.add(total, input[at + i], at + i);
+  // What is left goes item by item, with several loads in flight.
+  using item = slot<typename View::item>;
+  constexpr int loads = lesser<int>(Shape::rows * run, floor_power_of_two(64 / sizeof(item)));
+  WARPFOLD_UNROLL_BY(1)
+  for (int64_t mine = at + lane; mine < end; mine += loads * warp_lanes) {
+    const auto rest = static_cast<int>(end - mine);
+    const auto ahead = detail::borrowed_slice(input, mine);
+    item items[loads] = {};
+    WARPFOLD_UNROLL
+    for (int k = 0; k < loads; ++k) {
+      if (k * warp_lanes < rest) items[k] = item::of(ahead[k * warp_lanes]);
+    }
+    WARPFOLD_UNROLL
+    for (int k = 0; k < loads; ++k) {
+      if (k * warp_lanes < rest) steps.add(total, items[k].get(), mine + (k * warp_lanes));
+    }
+  }
   return fold_lanes<warp_lanes>(total.present ? held::of(total.value) : held{}, lane, busy_lanes, steps);
 }
 

@@ -46,7 +46,7 @@ struct reduce_shape {
   static constexpr int max_blocks = MaxBlocks;
 };
 
-template <view View, class State>
+template <view View, class State, int MostTileItems = any_size>
 struct tuned {
   static constexpr reduce_tuning row = reduce_tuning_for(sizeof(State));
   // Views that read no array in order are treated as arrays of words.
@@ -55,11 +55,12 @@ struct tuned {
       lesser<int>(reads.run, floor_power_of_two(lesser<int>(128 / reads.bytes, 256 / sizeof(State))));
   static constexpr int rows =
       floor_power_of_two(lesser<int>(row.lane_bytes / (run * reads.bytes), 128 / sizeof(State)));
-  using type = reduce_shape<row.threads, row.resident_threads, lesser(rows, 8), run, row.max_blocks>;
+  static constexpr int most_rows = lesser(greater(MostTileItems / (warp_lanes * run), 1), 8);
+  using type = reduce_shape<row.threads, row.resident_threads, lesser(rows, most_rows), run, row.max_blocks>;
 };
 
-template <view View, class State>
-using reduce_shape_t = typename tuned<View, State>::type;
+template <view View, class State, int MostTileItems = any_size>
+using reduce_shape_t = typename tuned<View, State, MostTileItems>::type;
 
 /// Lanes trade a state word by word. Where that costs far more than an item does, each first folds 64 bytes alone.
 template <view View, class Fold>
@@ -95,7 +96,8 @@ struct segment_tuning {
   static constexpr int threads = 64;     // A block lasts as long as its slowest warp, so blocks are small.
   static constexpr int batch_tiles = 2;  // Of typical segments, for each warp.
   static constexpr int batch_tiles_of_table = 4;
-  static constexpr int unqueued_tiles = 8;  // The most that a warp folds of one segment.
+  static constexpr int unqueued_tiles = 8;          // The most that a warp folds of one segment.
+  static constexpr int unqueued_tile_items = 1024;  // What fills no tile is loaded item by item.
 
   static constexpr int queue_threads = 256;
   static constexpr int queue_blocks = 396;
@@ -116,7 +118,7 @@ struct segment_tuning {
   static constexpr int look_back_pause_ns = 200;  // Polling slows down the very writes that it waits for.
 
   static constexpr int transposed_threads = 256;
-  static constexpr int transposed_window = 256;
+  static constexpr int transposed_window = 512;
 };
 
 /// In each step a seat loads `rounds` runs of `run` items, 128 bytes in all.
@@ -125,6 +127,7 @@ struct seat_shape {
   static constexpr int bytes = greater(sizeof(slot<Item>), sizeof(slot<State>) / 2);
   static constexpr int run = lesser<int>(floor_power_of_two(128 / bytes), 8);
   static constexpr int rounds = floor_power_of_two(128 / bytes / run);
+  static constexpr bool has_whole_steps = bytes <= 16;  // A second copy of the code, for steps that need no tests.
   static constexpr int resident_threads = bytes <= 8 ? 896 : 256;
   static constexpr int queue_resident_threads = bytes <= 8 ? 768 : 256;
   static constexpr int key_resident_threads = bytes <= 8 ? 1024 : 256;

@@ -201,7 +201,7 @@ class exchange {
   static void write(std::byte* message, status head, const bytes& stored) {
     head.length = static_cast<int>(stored.size());
     memcpy(message, &head, sizeof(head));
-    std::copy(stored.begin(), stored.end(), message + sizeof(head));
+    if (!stored.empty()) memcpy(message + sizeof(head), stored.data(), stored.size());
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.

@@ -28,7 +28,7 @@ std::string typed_text(const char* name, const std::string& more = "") {
 /// Of a caller's own operator or reducer.
 template <class Op, class State>
 std::string custom_text() {
-  const std::string text = "custom<" + type_text<State>() + ">";
+  std::string text = "custom<" + type_text<State>() + ">";
   if constexpr (requires { operator_traits<Op>::name; }) return text + " " + operator_traits<Op>::name;
   else return text;
 }

@@ -43,6 +43,6 @@ void claim(uint32_t* place, uint32_t word);
 void store_relaxed(uint64_t* place, uint64_t word);
 uint64_t load_relaxed(const uint64_t* place);
 void signal_host(uint64_t* place, uint64_t word);
-void await_previous_kernel();
+void await_previous_kernel(bool admits_next = true);
 
 }  // namespace warpfold::detail::simt

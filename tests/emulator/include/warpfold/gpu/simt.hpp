@@ -94,6 +94,6 @@ inline void store_relaxed(uint64_t* place, uint64_t word) { *place = word; }
 inline uint64_t load_relaxed(const uint64_t* place) { return *place; }
 inline void signal_host(uint64_t* place, uint64_t word) { __atomic_store_n(place, word, __ATOMIC_RELEASE); }
 
-inline void await_previous_kernel() {}
+inline void await_previous_kernel(bool /*admits_next*/ = true) {}
 
 }  // namespace warpfold::detail::simt
