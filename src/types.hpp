@@ -61,7 +61,6 @@ const scalar_facts& facts_about(wf_scalar scalar);
 
 inline int bytes_of(wf_scalar scalar) { return facts_about(scalar).bytes; }
 inline bool is_integer(wf_scalar scalar) { return scalar <= WF_UINT64; }
-inline bool is_unsigned(wf_scalar scalar) { return scalar >= WF_UINT8 && scalar <= WF_UINT64; }
 inline bool is_complex(wf_scalar scalar) { return scalar >= WF_COMPLEX64; }
 inline wf_scalar promoted(wf_scalar scalar) {
   return scalar == WF_FLOAT16 || scalar == WF_BFLOAT16 ? WF_FLOAT32 : scalar;

@@ -1,9 +1,8 @@
 // groups: which items belong to which group, worked out once for many calls of reduce_by_index.
 #pragma once
 
-#include <memory>
-
 #include <warpfold/cpu/groups.hpp>
+#include <warpfold/host/counted_ptr.hpp>
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/groups.hpp>
@@ -29,7 +28,7 @@ class groups {
     if constexpr (detail::is_cpu<Where>) {
       detail::check_for_cpu(call, where, detail::named{numbers, "the index"});
       const auto checked = detail::verified(call, where, numbers);
-      memory_.reset(new int64_t[items_ + count_ + 1], std::default_delete<int64_t[]>());
+      memory_ = detail::uninitialised<int64_t>(items_ + count_ + 1);
       detail::cpu_grouping(call, where, checked, count_, memory_.get(), memory_.get() + items_);
     } else {
 #if WARPFOLD_HAS_GPU
@@ -66,7 +65,7 @@ class groups {
                              "reduce_by_index the index");
     void* const memory = detail::pool::of(on).allocate(on, 8 * (items_ + count_ + 1));
     device_ = on.device();
-    memory_.reset(static_cast<int64_t*>(memory), [stream = on.stream()](int64_t* held) {
+    memory_ = detail::counted_ptr<int64_t>(static_cast<int64_t*>(memory), [stream = on.stream()](int64_t* held) {
       const detail::ignore_other_captures relaxed;
       cudaFreeAsync(held, stream);
     });
@@ -75,7 +74,7 @@ class groups {
 
   int64_t items_, count_;
   int device_ = -1;
-  std::shared_ptr<int64_t> memory_;
+  detail::counted_ptr<int64_t> memory_;
 };
 
 /// Waits until it knows that every index is less than `count`.

@@ -171,7 +171,7 @@ class future : public event {
     return on_cpu_ ? std::addressof(on_cpu_->result.value) : static_cast<const T*>(on_gpu_->on_host);
   }
 
-  [[nodiscard]] std::shared_ptr<const T> lend() const {
+  [[nodiscard]] detail::counted_ptr<const T> lend() const {
     if (!on_cpu_) return {on_gpu_, address()};
     ++on_cpu_->readers;
     return {address(), [box = on_cpu_](const T* /*value*/) { --box->readers; }};
@@ -184,8 +184,8 @@ class future : public event {
   }
 
   // One of these is null.
-  std::shared_ptr<detail::outcome<T>> on_cpu_;
-  std::shared_ptr<detail::gpu_work> on_gpu_;
+  detail::counted_ptr<detail::outcome<T>> on_cpu_;
+  detail::counted_ptr<detail::gpu_work> on_gpu_;
 };
 
 namespace detail {
@@ -211,7 +211,7 @@ struct futures {
   }
 
   template <class T>
-  static future<T> make(event done, std::shared_ptr<outcome<T>> on_cpu, std::shared_ptr<gpu_work> on_gpu) {
+  static future<T> make(event done, counted_ptr<outcome<T>> on_cpu, counted_ptr<gpu_work> on_gpu) {
     future<T> made;
     made.swap(done);
     made.on_cpu_ = std::move(on_cpu);
@@ -220,13 +220,13 @@ struct futures {
   }
 
   template <class T>
-  static std::shared_ptr<const T> lend(const future<T>& source) {
+  static counted_ptr<const T> lend(const future<T>& source) {
     return source.lend();
   }
 
   /// Null for a future of the CPU's.
   template <class T>
-  static const std::shared_ptr<gpu_work>& gpu_work_of(const future<T>& source) {
+  static const counted_ptr<gpu_work>& gpu_work_of(const future<T>& source) {
     return source.on_gpu_;
   }
 
@@ -252,10 +252,10 @@ auto start_job(const char* call, stakes before, Action action) {
   } else if constexpr (std::is_void_v<result>) {
     using lazily = choose_t<same<Action, none>, none, void>;
     const auto started = scheduler<lazily>::start(call, std::move(before), std::move(action));
-    std::shared_ptr<void> guard(nullptr, [started](void* /*nothing*/) { started->abandon(); });
+    counted_ptr<void> guard(nullptr, [started](void* /*nothing*/) { started->abandon(); });
     return futures::make({{started, std::move(guard)}});
   } else {
-    auto box = std::make_shared<outcome<result>>();
+    auto box = counted_ptr<outcome<result>>::make();
     event done =
         start_job(call, std::move(before), [action = std::move(action), box]() mutable { box->result.set(action()); });
     return futures::make<result>(std::move(done), std::move(box), nullptr);

@@ -30,7 +30,7 @@ class mark final : public gpu_work {
   unsigned long long stream_id = 0;
   const void* source = nullptr;  // Its `marks`, and so its context.
   size_t bytes = 0;
-  std::shared_ptr<work> borrowed;  // The mark whose memory this one's work reads.
+  counted_ptr<work> borrowed;  // The mark whose memory this one's work reads.
 
   using work::set_succeeded;
 
@@ -55,23 +55,23 @@ class marks {
   explicit marks(const gpu_call& /*call*/) {}
 
   /// A mark with room for a value of `bytes`. It must be passed to `record`, whatever happens.
-  std::shared_ptr<mark> take(const gpu_call& call, size_t bytes) {
+  counted_ptr<mark> take(const gpu_call& call, size_t bytes) {
     const mutex_lock lock(mutex_);
     shelf& fitting = shelf_for(bytes);
     if (fitting.spare.empty()) {
       reclaim();
       while (fitting.spare.size() <= fitting.made / 4) add_slab(call, fitting);
     }
-    const std::shared_ptr<mark>& next = fitting.spare.back();
+    const counted_ptr<mark>& next = fitting.spare.back();
     if (next->event == nullptr)
       call.check(cudaEventCreateWithFlags(&next->event, cudaEventDisableTiming), "creating an event");
-    std::shared_ptr<mark> taken = std::move(fitting.spare.back());
+    counted_ptr<mark> taken = std::move(fitting.spare.back());
     fitting.spare.pop_back();
     taken->set_succeeded(false);
     return taken;
   }
 
-  [[nodiscard]] cudaError_t record(const gpu_call& call, const std::shared_ptr<mark>& taken) {
+  [[nodiscard]] cudaError_t record(const gpu_call& call, const counted_ptr<mark>& taken) {
     const mutex_lock lock(mutex_);
     recorded_.push_back(taken);
     const cudaError_t status = cudaStreamGetId(call.stream(), &taken->stream_id);
@@ -82,7 +82,7 @@ class marks {
   struct shelf {
     size_t bytes;  // For each value.
     size_t made = 0;
-    std::vector<std::shared_ptr<mark>> spare{};
+    std::vector<counted_ptr<mark>> spare{};
   };
 
   shelf& shelf_for(size_t bytes) { return bytes <= small_.bytes ? small_ : large_; }
@@ -96,9 +96,8 @@ class marks {
       if (!old.ready() || !old.succeeded()) continue;
       passed = &old;
       old.borrowed.reset();
-      if (each->use_count() == 1) shelf_for(old.bytes).spare.push_back(std::move(*each));
+      if (each->is_sole_owner()) shelf_for(old.bytes).spare.push_back(std::move(*each));
     }
-    std::atomic_thread_fence(std::memory_order_acquire);  // Of what their last owners did.
     std::erase(recorded_, nullptr);
   }
 
@@ -112,7 +111,7 @@ class marks {
     if (status != cudaSuccess) cudaFree(on_device);
     call.check(status, "allocating room for futures");
     for (size_t i = 0; i < count; ++i) {
-      mark& added = *target.spare.emplace_back(std::make_shared<mark>());
+      mark& added = *target.spare.emplace_back(counted_ptr<mark>::make());
       added.on_host = static_cast<char*>(on_host) + (i * target.bytes);
       added.on_device = static_cast<char*>(on_device) + (i * target.bytes);
       added.bytes = target.bytes;
@@ -124,7 +123,7 @@ class marks {
   mutex mutex_;
   shelf small_{64};
   shelf large_{largest_device_value};
-  std::vector<std::shared_ptr<mark>> recorded_;  // In that order.
+  std::vector<counted_ptr<mark>> recorded_;  // In that order.
 };
 
 /// Writes a future's value twice: for later kernels, and for the host.

@@ -23,7 +23,7 @@ auto start_reduce_on_cpu(const char* call, const Where& where, const View& input
                          const Op& op) {
   const cpu threads = with_callers_threads(where);
   stakes before = prerequisites_of(where);
-  std::shared_ptr<const void> kept;
+  counted_ptr<const void> kept;
   const auto start = [&]() -> typename core_init<Init>::type {
     if constexpr (instance_of<Init, future>) {
       futures::gather(call, before, init);

@@ -24,7 +24,7 @@ class gpu_submission {
   gpu_submission& operator=(const gpu_submission&) = delete;
 
   [[nodiscard]] const gpu_call& call() const { return call_; }
-  [[nodiscard]] const std::shared_ptr<mark>& own() const { return own_; }
+  [[nodiscard]] const counted_ptr<mark>& own() const { return own_; }
 
   [[nodiscard]] bool follows_cpu_work() const {
     for (const stake& earlier : before_) {
@@ -62,7 +62,7 @@ class gpu_submission {
     follow_gpu_work(call_, before_);
     std::erase_if(before_, [](const stake& earlier) { return earlier.what->on_gpu() || earlier.what->succeeded(); });
     if (follows_cpu_work()) hold_stream();
-    std::shared_ptr<void> guard = enqueue();
+    counted_ptr<void> guard = enqueue();
     recorded_ = true;
     call_.check(marks_.record(call_, own_), "recording an event");
     if (guard) {
@@ -106,7 +106,7 @@ class gpu_submission {
   gpu_call call_;
   marks<Lazily>& marks_;
   stakes before_;
-  std::shared_ptr<mark> own_;
+  counted_ptr<mark> own_;
   bool recorded_ = false;
 };
 
@@ -134,7 +134,7 @@ struct loading_site {
 
 /// What a resource that is not stream-ordered has lent, and wants kept until the work has ended.
 template <class Resource>
-std::shared_ptr<void> loan_of(const gpu<Resource>& where) {
+counted_ptr<void> loan_of(const gpu<Resource>& where) {
   if constexpr (requires { where.resource().take_loan(); }) return where.resource().take_loan();
   else return nullptr;
 }

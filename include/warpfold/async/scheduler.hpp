@@ -29,7 +29,7 @@ class cpu_job final : public work {
   cpu_job(stakes before, Action action, job_kind kind)
       : work(false),
         before_(std::move(before)),
-        action_(std::make_shared<Action>(std::move(action))),
+        action_(counted_ptr<Action>::make(std::move(action))),
         run_([](void* held) { (*static_cast<Action*>(held))(); }),
         kind_(kind) {
     for (stake& earlier : before_) earlier.guard.reset();
@@ -67,14 +67,14 @@ class cpu_job final : public work {
 
   scheduler<Lazily>& owner_ = scheduler<Lazily>::instance();
   stakes before_;
-  std::shared_ptr<void> action_;
+  counted_ptr<void> action_;
   void (*run_)(void*);
   std::exception_ptr failure_;
   job_kind kind_;
   std::atomic<status> status_ = status::blocked;
   std::atomic<bool> followed_ = false;
   // The scheduler's mutex guards the rest, and changes of status.
-  std::vector<std::shared_ptr<cpu_job>> followers_;
+  std::vector<counted_ptr<cpu_job>> followers_;
   size_t unmet_ = 1;  // Prerequisites, and the submission itself.
 };
 
@@ -97,14 +97,15 @@ class scheduler {
     pthread_atfork(nullptr, nullptr, [] {
       if (scheduler* const inherited = current.exchange(nullptr)) inherited->orphaned_ = true;
     });
-    auto fresh = std::make_unique<scheduler>();
-    return current.compare_exchange_strong(found, fresh.get()) ? *fresh.release() : *found;
+    auto* const fresh = new scheduler;
+    if (current.compare_exchange_strong(found, fresh)) return *fresh;
+    delete fresh;
+    return *found;
   }
 
   template <class Action>
-  static std::shared_ptr<job> start(const char* call, stakes before, Action action,
-                                    job_kind kind = job_kind::ordinary) {
-    auto started = std::make_shared<job>(std::move(before), std::move(action), kind);
+  static counted_ptr<job> start(const char* call, stakes before, Action action, job_kind kind = job_kind::ordinary) {
+    auto started = counted_ptr<job>::make(std::move(before), std::move(action), kind);
     started->owner_.submit(call, started);
     return started;
   }
@@ -113,8 +114,8 @@ class scheduler {
   friend job;
 
   struct watch {
-    std::shared_ptr<work> awaited;
-    std::shared_ptr<job> follower;
+    counted_ptr<work> awaited;
+    counted_ptr<job> follower;
   };
 
   /// Null for work on the GPU, and for that of a shared library that has a scheduler of its own.
@@ -133,7 +134,7 @@ class scheduler {
     pthread_detach(thread);
   }
 
-  void submit(const char* call, const std::shared_ptr<job>& later) {
+  void submit(const char* call, const counted_ptr<job>& later) {
     lock held(mutex_);
     for (; workers_ < worker_count; ++workers_) start_thread<&scheduler::work_forever>(call);
     for (const stake& earlier : later->before_) {
@@ -154,7 +155,7 @@ class scheduler {
   }
 
   /// One prerequisite of `later` has ended.
-  void meet(lock& held, const std::shared_ptr<job>& later) {
+  void meet(lock& held, const counted_ptr<job>& later) {
     if (--later->unmet_ > 0) return;
     if (later->kind_ == job_kind::signal) return run(held, *later);
     later->status_ = status::queued;
@@ -178,7 +179,7 @@ class scheduler {
   void await(job& target) {
     if (target.ready()) return;
     lock held(mutex_);
-    std::vector<std::shared_ptr<work>> path;  // From `target` back to the prerequisite in hand.
+    std::vector<counted_ptr<work>> path;  // From `target` back to the prerequisite in hand.
     while (target.status_ != status::done) {
       job& next = path.empty() ? target : static_cast<job&>(*path.back());  // NOLINT(*-static-cast-downcast)
       if (next.status_ == status::done) path.pop_back();
@@ -199,7 +200,7 @@ class scheduler {
   void work_forever() {
     is_worker = true;
     for (;;) {
-      std::shared_ptr<job> next;  // Outlives the lock: dropping it may run the destructor of a user's exception.
+      counted_ptr<job> next;  // Outlives the lock: dropping it may run the destructor of a user's exception.
       lock held(mutex_);
       while (taken_ == leaving_.size() && arriving_.empty()) held.wait(job_queued_);
       if (taken_ == leaving_.size()) {
@@ -241,8 +242,8 @@ class scheduler {
   pthread_cond_t job_queued_ = PTHREAD_COND_INITIALIZER;
   pthread_cond_t status_changed_ = PTHREAD_COND_INITIALIZER;
   pthread_cond_t watch_added_ = PTHREAD_COND_INITIALIZER;
-  std::vector<std::shared_ptr<job>> arriving_, leaving_;  // One queue, in two halves.
-  size_t taken_ = 0;                                      // Of `leaving_`.
+  std::vector<counted_ptr<job>> arriving_, leaving_;  // One queue, in two halves.
+  size_t taken_ = 0;                                  // Of `leaving_`.
   std::vector<watch> to_watch_;
   int workers_ = 0;
   bool has_watcher_ = false;

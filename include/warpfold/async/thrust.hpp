@@ -53,7 +53,7 @@ class policy_memory {
   using unit = typename allocator::value_type;
 
  public:
-  policy_memory(const Policy& policy, cudaStream_t stream) : loan_(std::make_shared<loan>(policy, stream)) {}
+  policy_memory(const Policy& policy, cudaStream_t stream) : loan_(counted_ptr<loan>::make(policy, stream)) {}
 
   void* allocate(cudaStream_t /*stream*/, size_t bytes, size_t alignment) {
     const size_t units = (bytes + alignment + sizeof(unit) - 2) / sizeof(unit);
@@ -72,7 +72,7 @@ class policy_memory {
   }
 
   /// Whoever takes it waits for the work before dropping it.
-  std::shared_ptr<void> take_loan() {
+  counted_ptr<void> take_loan() {
     loan_->taken = true;
     return loan_->blocks.empty() ? nullptr : loan_;
   }
@@ -107,7 +107,7 @@ class policy_memory {
     }
   };
 
-  std::shared_ptr<loan> loan_;
+  counted_ptr<loan> loan_;
 };
 
 template <thrust_cuda Policy>

@@ -4,9 +4,10 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <utility>
 #include <vector>
+
+#include <warpfold/host/counted_ptr.hpp>
 
 namespace warpfold::detail {
 
@@ -43,9 +44,9 @@ struct gpu_work : work {
 
 /// A share in some work.
 struct stake {
-  std::shared_ptr<work> what;
+  counted_ptr<work> what;
   /// If dropping the work unfinished would not be safe, something whose last owner waits for it.
-  std::shared_ptr<void> guard;
+  counted_ptr<void> guard;
 };
 
 using stakes = std::vector<stake>;

@@ -1,15 +1,14 @@
 // Runs of equal keys on the CPU.
 #pragma once
 
-#include <memory>
-
 #include <warpfold/cpu/segments.hpp>
+#include <warpfold/host/counted_ptr.hpp>
 
 namespace warpfold::detail {
 
 /// Where each run begins, and then where the last one ends.
 struct run_offsets {
-  std::unique_ptr<int64_t[]> offsets;
+  counted_ptr<int64_t> offsets;
   int64_t runs;
 
   [[nodiscard]] auto segments() const {
@@ -41,7 +40,7 @@ run_offsets find_runs(const cpu& where, const keyed<Keys, Equal>& input, int64_t
   });
   for (int64_t b = 0; b < blocks; ++b) before[b + 1] += before[b];
 
-  run_offsets found{std::make_unique_for_overwrite<int64_t[]>(before[blocks] + 1), before[blocks]};
+  run_offsets found{uninitialised<int64_t>(before[blocks] + 1), before[blocks]};
   found.offsets[found.runs] = count;
   for_each_piece(threads, blocks, [&](int64_t b) {
     int64_t run = before[b];

@@ -118,7 +118,7 @@ class stored_shard {
     for (int piece = facts_.cut().count; piece > 0; --piece) {
       record_list records(facts_.lines() * record_words);
       for (uint32_t& word : records) word = take<uint32_t>();
-      items.pieces.push_back(std::make_shared<const Totals>(totals_of(std::move(records))));
+      items.pieces.push_back(counted_ptr<const Totals>::make(totals_of(std::move(records))));
     }
     return items;
   }

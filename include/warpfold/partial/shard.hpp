@@ -1,10 +1,10 @@
 // What a partial knows of its items: where they lie, and the total of each of their aligned pieces.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include <warpfold/fold/pieces.hpp>
+#include <warpfold/host/counted_ptr.hpp>
 #include <warpfold/host/strided.hpp>
 
 namespace warpfold::detail {
@@ -108,14 +108,14 @@ struct scan_steps {
     int64_t index, first_left, lefts;
   };
   std::vector<step> pieces;
-  std::vector<std::shared_ptr<const Totals>> lefts;
+  std::vector<counted_ptr<const Totals>> lefts;
 };
 
 /// `Totals` holds a state for each line. They never change, so copies share them. Each `join(left, right)` gives new
 /// ones.
 template <class Totals>
 struct shard : shard_facts {
-  using shared = std::shared_ptr<const Totals>;
+  using shared = counted_ptr<const Totals>;
   std::vector<shared> pieces{};
 
   template <class Join>
@@ -140,7 +140,7 @@ struct shard : shard_facts {
     int64_t begin = end;
     end = checked_end(call, length);
     while (!pieces.empty() && (rule != grouping::tree || ((begin & length) != 0 && begin - length >= start))) {
-      total = std::make_shared<const Totals>(join(*pieces.back(), *total));
+      total = counted_ptr<const Totals>::make(join(*pieces.back(), *total));
       pieces.pop_back();
       begin -= length;
       length = end - begin;
@@ -193,7 +193,7 @@ struct shard : shard_facts {
     const auto level = [&, all = cut()](int piece) { return __builtin_ctzll(start + all[piece].begin); };
     int split = first + 1;
     for (int piece = split + 1; piece < last; ++piece) split = level(piece) > level(split) ? piece : split;
-    return std::make_shared<const Totals>(join(*total(first, split, join), *total(split, last, join)));
+    return counted_ptr<const Totals>::make(join(*total(first, split, join), *total(split, last, join)));
   }
 };
 

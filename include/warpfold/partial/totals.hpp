@@ -103,7 +103,7 @@ auto piece_totals(const char* call, const cpu& where, const shard_facts& facts, 
   shard_of<fold> made{facts};
   for (auto first = std::make_move_iterator(all.begin()); std::ssize(made.pieces) < facts.cut().count;
        first += facts.lines())
-    made.pieces.push_back(std::make_shared<const states>(first, first + facts.lines()));
+    made.pieces.push_back(counted_ptr<const states>::make(first, first + facts.lines()));
   return made;
 }
 
@@ -123,7 +123,7 @@ auto piece_totals(const char* call, const gpu_site<Source>& site, const shard_fa
   shard_of<fold> made{facts};
   for (record_list& records : in_pieces(buffer.read(), facts.cut().count))
     made.pieces.push_back(
-        std::make_shared<const state_list<typename fold::present_state>>(states_of<fold>(call, std::move(records))));
+        counted_ptr<const state_list<typename fold::present_state>>::make(states_of<fold>(call, std::move(records))));
   return made;
 }
 #endif
