@@ -7,6 +7,12 @@
 
 #include "support/latch.hpp"
 
+// An exception's owners are counted inside libstdc++, where ThreadSanitizer cannot see that the last one follows the
+// rest.
+extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "race:exception_ptr::_M_release";
+}
+
 namespace {
 
 struct at_zero {
