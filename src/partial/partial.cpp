@@ -116,7 +116,7 @@ partial::shard_type partial::totals_of(const plan& code, const wf_where& where, 
                  });
   });
   for (record_list& piece : in_pieces(records, made.cut().count))
-    made.pieces.push_back(counted_ptr<record_list>::make(std::move(piece)));
+    made.pieces.emplace_back(counted_ptr<record_list>::make(std::move(piece)));
   return made;
 }
 
