@@ -53,7 +53,7 @@ struct plan {
   explicit plan(const wf_spec& spec);
 
   [[nodiscard]] bool is_scan() const { return algorithm >= WF_SCAN && algorithm <= WF_SCAN_BY_KEY; }
-  [[nodiscard]] bool has_groups() const { return algorithm >= WF_REDUCE_BY_INDEX; }
+  [[nodiscard]] bool has_groups() const { return algorithm == WF_REDUCE_BY_INDEX || algorithm == WF_GROUP; }
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
   [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
 

@@ -80,7 +80,7 @@ inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 inline const char* cudaGetErrorName(cudaError_t status) {
   const char* text = nullptr;
-  return WARPFOLD_DRIVER(cuGetErrorName, status, &text) == cudaSuccess ? text : "an unknown error";
+  return WARPFOLD_DRIVER(cuGetErrorName, status, &text) == cudaSuccess ? text : "no CUDA";
 }
 
 inline const char* cudaGetErrorString(cudaError_t status) {
