@@ -1,11 +1,11 @@
 // event, future and when_all.
 #pragma once
 
-#include <iterator>
 #include <type_traits>
 
 #include <warpfold/async/scheduler.hpp>
 #include <warpfold/fold/maybe.hpp>
+#include <warpfold/host/iterators.hpp>
 #if WARPFOLD_HAS_GPU
 #include <cuda_runtime.h>
 #endif

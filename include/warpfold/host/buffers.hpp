@@ -1,11 +1,10 @@
 // Lists the memory that a call's arguments name, so that a back end can check it before anything runs.
 #pragma once
 
-#include <iterator>
-
 #include <warpfold/fold/columns.hpp>
 #include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
+#include <warpfold/host/iterators.hpp>
 
 namespace warpfold::detail {
 

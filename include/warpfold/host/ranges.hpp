@@ -1,11 +1,11 @@
 // From users' ranges and iterators to views and outputs. Contiguous ones become pointers.
 #pragma once
 
-#include <iterator>
 #include <type_traits>
 
 #include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
+#include <warpfold/host/iterators.hpp>
 
 namespace warpfold {
 namespace detail {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdlib>
-#include <iterator>
 
 #include <warpfold/fold/segments.hpp>
 #include <warpfold/host/errors.hpp>
+#include <warpfold/host/iterators.hpp>
 
 namespace warpfold {
 
