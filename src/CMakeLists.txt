@@ -10,7 +10,7 @@ add_library(warpfold_c SHARED
   cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
   api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
   cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
-  cpu/record_folds.cpp cpu/worker_scans.cpp
+  cpu/bent_line.cpp cpu/record_folds.cpp cpu/worker_scans.cpp
   partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
   gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/routes.cpp gpu/run.cpp)
 add_library(warpfold::c ALIAS warpfold_c)

@@ -17,8 +17,11 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
     items_.outer_stride = 1;
     if (order.kind != numbering::form::memory) {
       origin_ = view.places.origin;
-      items_ = view.places.map(call.code.call, order.kind == numbering::form::flat ? view.all_axes() : order.along);
+      const dimensions along = order.kind == numbering::form::flat ? view.all_axes() : order.along;
+      items_ = view.places.map(call.code.call, along);
       lines_ = view.places.map(call.code.call, order.across);
+      bent_line line(items_, items_over(view.places.shape, along), tree.element.bytes);
+      if (tree.kind == WF_ARRAY && line.is_worth_using()) bent_.emplace(std::move(line));
     }
   }
   for (const bound_view& part : view.parts)
@@ -102,6 +105,12 @@ const item_batch& reader::read(places varying, int64_t fixed, bool across, int c
   batch_.fields.clear();
   batch_.parts.clear();
   batch_.present = nullptr;
+  if (bent_ && !across && varying.list == nullptr && varying.stride == 1 && bent_->must_copy(varying.first, count)) {
+    const type& element = view_->tree->element;
+    bent_->copy(view_->lowest + ((origin_ + lines_(fixed)) * element.bytes), varying.first, count, storage_.get());
+    list_fields(batch_.fields, element, storage_.get());
+    return batch_;
+  }
   if (kind == WF_GATHER) read_gather(offsets_of(varying, fixed, across, count), count);
   else if (view_->is_terminal()) read_terminal(offsets_of(varying, fixed, across, count), count);
   if (view_->is_terminal()) return batch_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../call.hpp"
+#include "bent_line.hpp"
 #include "interpreter.hpp"
 
 namespace warpfold::detail::runtime {
@@ -35,6 +36,7 @@ class reader {
   int capacity_;
   int64_t origin_ = 0;
   index_map items_, lines_;
+  std::optional<bent_line> bent_;
   std::vector<reader> parts_;
   std::optional<interpreter> function_;  // A transform, or what makes a mask bools or indices int64.
   buffer<int64_t> offsets_, indices_;

@@ -42,6 +42,16 @@ def test_untidy_numpy_arrays_give_the_same_bits(dtype):
         assert_same_bits(wf.cumsum(given), wf.cumsum(x))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "f4", "c16"])
+def test_slices_and_transposes_give_the_bits_of_their_copies(dtype):
+    x = noisy(2 * 333 * 517, dtype).reshape(2, 333, 517)
+    for given in (x[0].T, x[1, ::-1, ::-2].T, x.T, x.transpose(0, 2, 1), x[:, 1:, :300], x[:, ::2, 400:100:-3]):
+        copy = np.ascontiguousarray(given)
+        assert_same_bits(wf.cumsum(given), wf.cumsum(copy))
+        assert_same_bits(wf.sum(given, (-2, -1)), wf.sum(copy, (-2, -1)))
+        assert_same_bits(wf.cumsum(given, 1), wf.cumsum(copy, 1))
+
+
 def test_packed_and_byte_swapped_structs():
     items = np.array([(1, 0.5), (2, 0.25)], [("tag", "u1"), ("value", ">f8")])
     assert wf.reduce(items, lambda a, b: (a.tag + b.tag, a.value + b.value)).tolist() == (3, 0.75)
