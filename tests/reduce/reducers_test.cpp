@@ -118,6 +118,18 @@ TEST(MinMax, PropagateTheFirstNaN) {
   }
 }
 
+TEST(MinMax, TakeItemsOfOneSignAndALoneNaNOfEither) {
+  for (const float sign : {1.0F, -1.0F}) {
+    auto items = generated(1024, [sign](int64_t i) { return sign * static_cast<float>(1 + ((i + 500) % 1024)); });
+    EXPECT_EQ(reduced(items, wf::min{}), std::min(sign, 1024 * sign));
+    EXPECT_EQ(reduced(items, wf::max{}), std::max(sign, 1024 * sign));
+    for (const float lone : {not_a_number, -not_a_number}) {
+      items[700] = lone;
+      EXPECT_TRUE(std::isnan(reduced(items, wf::min{})) && std::isnan(reduced(items, wf::max{})));
+    }
+  }
+}
+
 TEST(MinMax, PutNegativeZeroBelowPositive) {
   for (const int64_t count : sizes) {
     std::vector lows(count, 0.0F);

@@ -98,6 +98,17 @@ TEST(ExactSum, CarriesBeforeADigitOverflows) {
   }
 }
 
+TEST(ExactSum, KeepsABitAtAnyDepthBelowItsNeighbours) {
+  std::vector items(600, -0.0);
+  for (const double top : {0x1p1020, 1.0, 0x1p-960}) {
+    for (const int depth : {50, 51, 52, 53, 101, 102, 103, 104}) {
+      items[300] = -(items[301] = std::nextafter(2 * top, 0));
+      items[302] = -std::ldexp(top, -depth);
+      EXPECT_THAT(reduced(items, wf::exact_sum{}), HasBits(items[302])) << top << ", " << depth;
+    }
+  }
+}
+
 TEST(ExactSum, StopsAtALateCountAndLeavesItsScratchClean) {
   const auto items = copy_of(std::vector(9000, 0.25F));
   for (const int count : {9000, 0, 4097}) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/cpu/exponent_bins.hpp>
+#include <warpfold/cpu/split_sum.hpp>
 #include <warpfold/cpu/vectors.hpp>
 #include <warpfold/fold/fold.hpp>
 #include <warpfold/fold/tally.hpp>
@@ -141,7 +142,22 @@ class stretch_folder {
     }
   }
 
-  /// The exact sum of whole batches, past which it moves `at`.
+  /// The exact sum of as many batches as can be split, past which it moves `at`.
+  void split_batches(int64_t& at, int64_t end, maybe<state>& total) const {
+    if constexpr (floating<input> && same<decltype(fold_.screened(declval<const input&>())), const input&>) {
+      if (end - at < split_batch) return;
+      state sum{};
+      with_widest_vectors([&](auto /*width*/) {
+        for (bool added = true; added && end - at >= split_batch; at += added ? split_batch : 0) {
+          detail::with_items<split_batch>(items_, at,
+                                          [&](const input* items) { added = add_by_splitting(items, sum); });
+        }
+      });
+      if (sum.kinds != 0) total.set(sum);
+    }
+  }
+
+  /// The exact sum of whole batches of any items, past which it moves `at`.
   state exact_batches(int64_t& at, int64_t end) const {
     const auto fill = [&](auto& sums, const auto& add) {
       for (; end - at >= smallest_leaf; at += smallest_leaf) detail::with_items<smallest_leaf>(items_, at, add);
@@ -168,7 +184,8 @@ class stretch_folder {
   state in_any_order(int64_t at, int64_t end) const {
     maybe<state> total;
     if constexpr (tallies<Fold>) {
-      if (end - at >= smallest_leaf) total.set(exact_batches(at, end));
+      split_batches(at, end, total);
+      if (end - at >= smallest_leaf) fold_.merge(total, exact_batches(at, end));
     } else if constexpr (batched) {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {

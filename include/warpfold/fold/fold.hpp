@@ -99,6 +99,11 @@ struct fold {
     }
   }
 
+  WARPFOLD_HOST_DEVICE void merge(maybe<state>& total, state more) const {
+    if (total.present) total.set(combine(std::move(total.value), std::move(more)));
+    else total.set(std::move(more));
+  }
+
   /// Adds one item to a worker's running `total`. For any-order folds only.
   WARPFOLD_HOST_DEVICE void add(maybe<state>& total, const Input& input, int64_t index) const {
     if constexpr (adds_in_place) {
@@ -150,11 +155,6 @@ struct fold {
   WARPFOLD_HOST_DEVICE static present_state& present_part(state& total) {
     if constexpr (may_be_absent<Input>) return total.value;
     else return total;
-  }
-
-  WARPFOLD_HOST_DEVICE void merge(maybe<state>& total, state more) const {
-    if (total.present) total.set(combine(std::move(total.value), std::move(more)));
-    else total.set(std::move(more));
   }
 
   WARPFOLD_HOST_DEVICE present_state initial() const {

@@ -112,6 +112,14 @@ struct operator_reducer {
     return static_cast<state_t<Item>>(narrow_sum<Item, N>(item_at));
   }
 
+  template <int N, class ItemAt, class IndexAt, class Item = plain_t<decltype(declval<ItemAt>()(0))>>
+    requires((kind<state_t<Item>> == operator_kind::logical_or || kind<state_t<Item>> == operator_kind::logical_and) &&
+             same<state_t<Item>, bool> && (integer<Item> || floating<Item>))
+  WARPFOLD_HOST_DEVICE bool lift_run(const ItemAt& item_at, const IndexAt& /*index_at*/) const {
+    constexpr bool of_all = kind<bool> == operator_kind::logical_and;
+    return has_some<of_all, Item, N>(item_at) != of_all;
+  }
+
   /// The extreme of floats is an integer maximum of their ranks, which vectorises.
   template <int N, class ItemAt, class IndexAt, class State = state_t<plain_t<decltype(declval<ItemAt>()(0))>>>
     requires((kind<State> == operator_kind::minimum || kind<State> == operator_kind::maximum) && floating<State> &&

@@ -34,12 +34,38 @@ WARPFOLD_HOST_DEVICE int32_t narrow_sum(const ItemAt& item_at) {
   return total;
 }
 
+/// Whether some item is not zero; or with `Zero`, whether some is.
+template <bool Zero, class T, int N, class ItemAt>
+WARPFOLD_HOST_DEVICE bool has_some(const ItemAt& item_at) {
+  using value = choose_t<same<T, bool>, uint8_t, T>;  // Loops over bools do not vectorise.
+  bits_t<T> found = 0;
+  WARPFOLD_UNROLL
+  for (int k = 0; k < N; ++k) found |= (detail::bit_cast<value, T>(item_at(k)) == 0) == Zero ? 1 : 0;
+  return found != 0;
+}
+
 /// The highest rank among the items as `T`s.
 template <extreme Wanted, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
-  auto best = lowest<typename ranking<Wanted, T>::rank>();
+  using order = ranking<Wanted, T>;
+  auto best = lowest<typename order::rank>();
+#ifndef __CUDA_ARCH__
+  if constexpr (floating<T>) {
+    // Either extreme, and a NaN if there is one, is among the three items whose bits are extreme as integers.
+    bits_t<T> most = 0;
+    auto least = ~most;
+    for (int k = 0; k < N; ++k) {
+      const auto bits = detail::bit_cast<bits_t<T>>(detail::convert<T>(item_at(k)));
+      best = greater(best, static_cast<typename order::rank>(bits));
+      most = greater(most, bits);
+      least = lesser(least, bits);
+    }
+    const auto rank_of = [](bits_t<T> bits) { return order::rank_of(detail::bit_cast<T>(bits)); };
+    return greater(rank_of(best), greater(rank_of(most), rank_of(least)));
+  }
+#endif
   WARPFOLD_UNROLL
-  for (int k = 0; k < N; ++k) best = greater(best, ranking<Wanted, T>::rank_of(detail::convert<T>(item_at(k))));
+  for (int k = 0; k < N; ++k) best = greater(best, order::rank_of(detail::convert<T>(item_at(k))));
   return best;
 }
 
