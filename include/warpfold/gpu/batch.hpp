@@ -111,6 +111,7 @@ class batch_folder {
       // Seats past the end read the last unit's bounds, since loads behind no branch overlap.
       mine[r] = stretch_of(lesser(unit_in(r), count - 1));
     }
+    if constexpr (instance_of<Segments, listed_segments> && !Job::is_table) prefetch_items(mine);
     simt::warp_barrier();
     int lengths[shape::rounds];
     int longer = 0;
@@ -132,6 +133,18 @@ class batch_folder {
     if (simt::ballot(longest > half) != 0) fold_runs<shape::run>(mine, lengths);
     else if (longer < count) fold_runs<half>(mine, lengths);
     return longer;
+  }
+
+  /// A batch is read in several steps, each of which would wait for memory. If its first two units touch, all are
+  /// taken to.
+  WARPFOLD_DEVICE void prefetch_items(const stretch* mine) const {
+    constexpr int most = segment_tuning::prefetched_bytes / greater(traffic_of<typename Job::view_type>.bytes, 4);
+    const stretch& last = mine[shape::rounds - 1];
+    const int64_t first = detail::broadcast(mine[0].begin);
+    const int64_t rows = detail::broadcast(last.begin + last.length, warp_lanes - 1) - first;
+    const auto second = detail::broadcast(static_cast<uint32_t>(mine[0].begin), 1);
+    if (rows > 0 && second == static_cast<uint32_t>(first + mine[0].length))
+      detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
   /// Where a length is negative there is nothing to write.

@@ -96,11 +96,15 @@ struct segment_tuning {
   static constexpr int threads = 64;     // A block lasts as long as its slowest warp, so blocks are small.
   static constexpr int batch_tiles = 2;  // Of typical segments, for each warp.
   static constexpr int batch_tiles_of_table = 4;
+  // With more, what all resident warps have prefetched would not fit the second-level cache.
+  static constexpr int prefetched_bytes = 8192;
+  static constexpr int most_prefetched_units = 96;
   static constexpr int unqueued_tiles = 8;          // The most that a warp folds of one segment.
   static constexpr int unqueued_tile_items = 1024;  // What fills no tile is loaded item by item.
 
   static constexpr int queue_threads = 256;
   static constexpr int queue_blocks = 396;
+  static constexpr int least_queued_rows = 16;  // Of a table with many bands.
   static constexpr int piece_tiles = 4;
   static constexpr int most_tasks = 16384;  // For one segment, or twice this if its bands are wider than a line.
 
@@ -192,6 +196,7 @@ struct tile_shape {
       lesser(vector_bytes / stored_bytes<decltype(Job::out), typename Job::fold_type::result>, 64 / bytes));
   static constexpr int rounds = floor_power_of_two(128 / bytes / run);
   static constexpr int tile_items = threads * rounds * run;
+  static constexpr bool hurries_few_tiles = !Job::is_table && bytes <= 8;  // By a second copy of the code.
 };
 
 template <class Job>
