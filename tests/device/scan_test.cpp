@@ -109,14 +109,33 @@ __global__ void look_past(wf::detail::published<uint32_t>* totals, uint32_t coun
   if ((count >> detail::lane_index()) % 2 == 1) out[detail::lane_index()] = lefts[detail::lane_index()][0].get();
 }
 
-TEST(TileLookBack, FindsSubtreesThroughThreeLevels) {
-  constexpr uint32_t count = (3 << 10) + (21 << 5) + 13;
+/// The same where each tile publishes only its own total. It takes two warps.
+__global__ void look_at_all(wf::detail::published<uint32_t>* totals, uint32_t count, uint32_t* out) {
+  namespace detail = wf::detail;
+  auto& lefts = detail::simt::shared<detail::left_totals<uint32_t, 1>>();
+  const mix_steps steps;
+  const int thread = detail::simt::thread_index();
+  for (uint32_t number = thread; number < count; number += 64) totals[number].set(detail::slot<uint32_t>::of(number));
+  detail::simt::block_barrier();
+  detail::tile_look_back<uint32_t, mix_steps>(totals, 1, count, {0}, true, steps).read_all(lefts, thread / 32, 2);
+  detail::simt::block_barrier();
+  if (thread < 32 && (count >> thread) % 2 == 1) out[thread] = lefts[thread][0].get();
+}
+
+template <class Kernel>
+void expect_subtrees(Kernel kernel, int threads, uint32_t count) {
   const auto out = output_for<uint32_t>(32);
-  launch(look_past, 32, nullptr, output_for<wf::detail::published<uint32_t>>(count).data(), count, out.data());
+  launch(kernel, threads, nullptr, output_for<wf::detail::published<uint32_t>>(count).data(), count, out.data());
   for (uint32_t rest = count; rest != 0; rest &= rest - 1) {
     const auto number = [](int64_t tile) { return static_cast<uint32_t>(tile); };
     EXPECT_EQ(out.read(std::countr_zero(rest)), mixed(rest & (rest - 1), rest, number)) << rest;
   }
+}
+
+TEST(TileLookBack, FindsSubtreesThroughThreeLevels) { expect_subtrees(look_past, 32, (3 << 10) + (21 << 5) + 13); }
+
+TEST(TileLookBack, FindsThemAmongAllTotalsIfThereAreFew) {
+  for (const uint32_t count : {1, 31, 32, 33, 64, 685, 1023}) expect_subtrees(look_at_all, 64, count);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
-// Past the ends of 32-bit arithmetic. Built with optimisation and without sanitizers, to be quick.
-#include "support/backend.hpp"
-#include "support/items.hpp"
-#include "support/oracle.hpp"
+// Past the ends of 32-bit arithmetic, and other large inputs. Built with optimisation and without sanitizers, to be
+// quick.
+#include "support/shapes.hpp"
 
 namespace {
 
@@ -30,6 +29,19 @@ TEST(Huge, SegmentsBeginAndEndPast32Bits) {
   wf::segmented_reduce(where(), wf::transform(wf::iota(past_32_bits), spike{past_32_bits - 100}), offsets, out,
                        wf::sum{});
   EXPECT_THAT(out.read(), testing::ElementsAre(5, past_32_bits - 305, 301, 3));
+}
+
+TEST(Huge, ColumnsKeepTheOrderWhenVeryManyOrVeryLong) {
+  const auto items = noisy<uint32_t>(17 * 131'111);
+  const auto copy = copy_of(items);
+  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{17, 131'111}, {33'001, 33}}) {
+    const auto out = output_for<uint32_t>(columns);
+    wf::reduce_axes(where(), wf::strided(copy, {rows, columns}, {columns, 1}), {0}, out, mix{});
+    const auto of_column = [&, length = rows, pitch = columns](int64_t column) {
+      return serial_fold(0, length, [&](int64_t row) { return items[(row * pitch) + column]; }, mix{});
+    };
+    EXPECT_TRUE(holds(out, generated(columns, of_column))) << rows;
+  }
 }
 
 #ifdef __CUDACC__

@@ -44,7 +44,9 @@ TEST(Scan, FollowsTheOrderOnEverySeam) {
 TEST(Scan, FollowsTheOrderOverSeveralTiles) {
   expect_prefixes(noisy<uint32_t>((67 << 13) + 5), mix{}, no_items);
   expect_prefixes(noisy<double>((35 << 12) + 1), wf::plus{}, 0.0);
-  if (on_real_device) expect_prefixes(noisy<uint32_t>((2113 << 13) + 5), mix{}, no_items);
+  if (!on_real_device) return;
+  for (const int tiles : {32, 300, 527, 528, 2113})
+    expect_prefixes(noisy<uint32_t>((tiles << 13) + 5), mix{}, no_items);
 }
 
 TEST(Scan, RegroupsOnlyWhereThatChangesNothing) {

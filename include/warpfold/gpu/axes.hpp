@@ -46,7 +46,7 @@ void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
   const even_segments lines{
       split.line_count(), chunking.chunks, 0, {.outer_stride = chunking.chunks, .inner = {}}, split.outputs()};
   const auto over_totals = job_over_totals(job, total_count, nullptr);
-  segments_plan plan = plan_segments(over_totals, lines);
+  segments_plan plan = plan_even_segments(over_totals, lines);
   plan.queue.offset = divide_up(total_count * facts_of(job).state_bytes, 16) * 16;
 
   site.run(scratch_through(over_totals, plan.queue), [&](const auto& call, const workspace& scratch) {

@@ -1,7 +1,8 @@
 // The queue through which segments that are too long for one warp reach all the others.
 //
 // The kernel that meets such a segment lists its pieces here. A second kernel hands them out, and the last warp to
-// finish each group of pieces folds their totals. Which warp does what varies; the tree does not.
+// finish each group of pieces folds their totals. Which warp does what varies; the tree does not. Long segments that
+// are all alike, such as the columns of a matrix, need no list, and so no first kernel.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -19,6 +20,22 @@ struct alignas(16) queued_segment {
   int64_t log_rows;  // Of each piece.
 };
 
+/// The entries of a queue that has no list.
+struct even_entries {
+  int64_t count = 0;
+  divisor pieces{};  // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
+  queued_segment first{};
+  int64_t begin_step = 0, output_step = 0;
+  int counters = 0;  // For each band of each segment.
+};
+
+/// One entry of a queue.
+struct queued_piece {
+  queued_segment segment;
+  int number;
+  uint32_t* arrivals;  // The segment's counters, band by band and then group by group.
+};
+
 struct piece_queue {
   int64_t capacity = 0;    // With none, or none left, a warp folds the segment itself.
   int64_t least_rows = 0;  // No shorter segment is queued, and so those that do not overlap always find room.
@@ -28,6 +45,7 @@ struct piece_queue {
   int64_t bands = 1;
   workspace scratch;
   size_t offset = 0;  // Of the queue's arrays in the scratch.
+  even_entries even;
 
   /// For segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` of them in one step.
   WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t bands,
@@ -64,6 +82,25 @@ struct piece_queue {
     }
   }
 
+  [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_listed() const { return even.count == 0; }
+
+  /// These two are for the second kernel. The whole warp calls.
+  [[nodiscard]] WARPFOLD_DEVICE int64_t count() const {
+    return detail::broadcast(is_listed() ? lesser(scratch.header()->queued, capacity) : even.count);
+  }
+  [[nodiscard]] WARPFOLD_DEVICE queued_piece at(int64_t entry) const {
+    if (is_listed()) {
+      const int number = detail::broadcast(numbers()[entry]);
+      return {detail::broadcast(segments()[entry - number]), number, arrivals() + ((entry - number) * bands)};
+    }
+    const int64_t segment = entry / even.pieces;
+    return {{{even.first.items.begin + (segment * even.begin_step), even.first.items.length},
+             segment * even.output_step,
+             even.first.log_rows},
+            static_cast<int>(entry % even.pieces),
+            reinterpret_cast<uint32_t*>(scratch.blank()) + (segment * even.counters * bands)};
+  }
+
   /// The end of its arrays in the scratch.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {
     return totals_offset() + ((capacity * bands << log_width) * state_bytes);
@@ -79,7 +116,7 @@ struct piece_queue {
     return scratch.array<slot<State>>(totals_offset());
   }
 
-  [[nodiscard]] WARPFOLD_DEVICE int log_rows_for(int64_t length) const {
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int log_rows_for(int64_t length) const {
     int log_rows = log_piece;
     while (((length - 1) >> log_rows) >= most_pieces) ++log_rows;
     return log_rows;
@@ -98,15 +135,18 @@ struct piece_queue {
     const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, capacity - first), 0));
     if (lane_index() == 0 && count > 0) segments()[first] = {fits ? segment : stretch{0, 0}, output, log_rows};
     number_entries(first, count);
-    const int64_t counters = lesser(count, counter_of(count, 4)) * bands;
+    const int64_t counters = lesser(count, counters_for(count)) * bands;
     WARPFOLD_UNROLL_BY(4)
     for (int64_t i = lane_index(); i < counters; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
     return fits;
   }
 
-  /// The entry, within a segment, that counts for the group of some level that starts at a piece. Groups start at
-  /// multiples of 32 and have under 4 levels, so few counters need clearing.
-  [[nodiscard]] WARPFOLD_DEVICE static int counter_of(int piece, int level) { return (piece / 8) + level; }
+  /// One for each group of each level. No group but a level's last has fewer than 32 members.
+  [[nodiscard]] WARPFOLD_HOST_DEVICE static int counters_for(int pieces) {
+    int counters = 0;
+    while (pieces > 1) counters += pieces = ((pieces - 1) / 32) + 1;
+    return counters;
+  }
 
  private:
   /// The whole GPU waits for this one warp, so it writes vectors.
@@ -158,8 +198,9 @@ WARPFOLD_DEVICE void write_band(const Job& job, int64_t output, int64_t band, co
 template <class Job>
 WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t band) {
   using held = slot<typename Job::state>;
-  const int number = detail::broadcast(queue.numbers()[entry]);
-  const queued_segment segment = detail::broadcast(queue.segments()[entry - number]);
+  const queued_piece piece = queue.at(entry);
+  const queued_segment& segment = piece.segment;
+  const int number = piece.number;
   if (segment.items.length == 0) return;
   const int64_t at = int64_t{number} << segment.log_rows;
   held total = fold_long<any_size>(job, band, segment.items.begin, at,
@@ -167,17 +208,19 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
 
   const seating warp{job.lines.log_width};
   const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
-  const auto task_of = [&](int piece) { return ((entry - number + piece) * job.lines.bands()) + band; };
+  const auto task_of = [&](int other) { return ((entry - number + other) * job.lines.bands()) + band; };
   const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
   int mine = number;
-  for (int level = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; ++level, log_gap += log_group) {
+  for (int groups = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; log_gap += log_group) {
+    const int counter = groups + (mine >> (log_gap + log_group));
+    groups += ((pieces - 1) >> (log_gap + log_group)) + 1;
     // A group's total takes the place of its first member's.
     const int first = mine >> (log_gap + log_group) << (log_gap + log_group);
     const int members = lesser(((pieces - 1 - first) >> log_gap) + 1, 1 << log_group);
     if (members == 1) continue;
     held* const totals = queue.totals<typename Job::state>() + warp.column();
     if (warp.seat() == 0) totals[task_of(mine) << warp.log_width] = total;
-    if (!warp_arrives_last(queue.arrivals() + task_of(piece_queue::counter_of(first, level)), members)) return;
+    if (!warp_arrives_last(piece.arrivals + (counter * job.lines.bands()) + band, members)) return;
 
     const linear_map gap{job.lines.bands() << (log_gap + warp.log_width)};
     const line_view<span_view<const held>, linear_map> group{
@@ -194,7 +237,7 @@ WARPFOLD_KERNEL(segment_tuning::queue_threads, seat_shape_t<Job>::queue_resident
 queue_kernel(Job job, piece_queue queue) {
   simt::await_previous_kernel();
   workspace::counters* const header = queue.scratch.header();
-  const int64_t tasks = detail::broadcast(lesser(header->queued, queue.capacity) * job.lines.bands());
+  const int64_t tasks = queue.count() * job.lines.bands();
 
   // In a table a block takes neighbouring tasks together: they are bands of the same rows, so memory sees long bursts.
   constexpr int warps = segment_tuning::queue_threads / warp_lanes;
@@ -211,13 +254,15 @@ queue_kernel(Job job, piece_queue queue) {
       return lane_index() == 0 ? simt::fetch_add(&header->drawn, 1) : 0;
     }
   };
+  const int64_t undrawn = int64_t{simt::block_count()} * warps;
   const int own = Job::is_table ? warp : 0;
   for (int64_t first = (int64_t{simt::block_index()} * warps) + warp - own; first < tasks;) {
     if (const int64_t task = first + own; task < tasks)
       fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
-    first = (int64_t{simt::block_count()} * warps) + detail::broadcast(draw());
+    if (tasks <= undrawn) break;
+    first = undrawn + detail::broadcast(draw());
   }
-  queue.scratch.clean_up(tasks > 0);
+  queue.scratch.clean_up(tasks > (queue.is_listed() ? 0 : undrawn));
 }
 
 }  // namespace warpfold::detail

@@ -76,11 +76,10 @@ struct tile_queue {
     return (entries * job.lines.bands() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
   }
 
-  /// Every thread of the last kernel ends with this.
+  /// What the totals of `entries` take of the scratch's blank room.
   template <class Job>
-  WARPFOLD_DEVICE void clean_up(const Job& job, int64_t entries) const {
-    if (scratch.memory != nullptr)
-      scratch.clean_up(entries > 0, totals_offset == list_offset ? totals_bytes(job, entries) : 0);
+  [[nodiscard]] WARPFOLD_DEVICE size_t blank_bytes_used(const Job& job, int64_t entries) const {
+    return totals_offset == list_offset ? totals_bytes(job, entries) : 0;
   }
 
  private:

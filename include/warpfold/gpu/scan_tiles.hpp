@@ -94,6 +94,14 @@ class tile_scanner {
     if (tile_.number > 0) others(totals).read(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
   }
 
+  /// These two may take the place of those above in all tiles, if there are few. For one thread, and the whole block.
+  WARPFOLD_DEVICE void publish_alone(published<state>* totals) const {
+    if (tile_.rows == tile_rows_of(job_)) totals[tile_.number].set(warps_total<shape::warps>(0));
+  }
+  WARPFOLD_DEVICE void look_at_all(published<state>* totals) const {
+    if (tile_.number > 0) others(totals).read_all(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
+  }
+
   /// After another barrier: completes the results, and writes them.
   WARPFOLD_DEVICE void finish() {
     take_warps<1>();

@@ -34,6 +34,40 @@ class tile_worker {
   WARPFOLD_DEVICE void run() const {
     // A ticket is drawn only when its tile can be read at once, since later tiles depend on it.
     if (simt::thread_index() == 0) note(0, tasks_ > 0 ? queue_.first_ticket() : 0);
+    if constexpr (shape::hurries_few_tiles) {
+      if (tasks_ == simt::block_count() && tasks_ <= most_direct_tiles) return take_one();
+    }
+    take_turns();
+  }
+
+ private:
+  /// Where each block has one tile, the time is that of a chain of trips to memory. This has the fewest: each tile
+  /// reads the totals of all before it, and is done with the scratch before it writes.
+  WARPFOLD_DEVICE void take_one() const {
+    const workspace& scratch = queue_.scratch;
+    simt::block_barrier();
+    lane_states states = {};
+    with_scanner(0, states, [](auto scanner) { scanner.start(); });
+    simt::block_barrier();
+
+    const bool leads = simt::thread_index() == 0 && scratch.memory != nullptr;
+    const auto between = scanner_for<false>(0, states);
+    if (leads) {
+      between.publish_alone(totals_for(0));
+      simt::fence();
+    }
+    between.look_at_all(totals_for(0));
+    simt::block_barrier();
+
+    const uint32_t earlier = leads ? simt::count_arrival(&scratch.header()->arrived, simt::block_count()) : ~0U;
+    with_scanner(0, states, [](auto scanner) { scanner.finish(); });
+    if (warp_index() != 0 || detail::broadcast(earlier) + 1 != static_cast<uint32_t>(simt::block_count())) return;
+    simt::fence();
+    simt::warp_barrier();
+    scratch.wipe(queue_.blank_bytes_used(job_, entries_));
+  }
+
+  WARPFOLD_DEVICE void take_turns() const {
     bool has_parked = false;
     for (int turn = 0;; turn = after(turn)) {
       simt::block_barrier();
@@ -58,10 +92,10 @@ class tile_worker {
         note(after(turn), starts && tasks_ > simt::block_count() ? queue_.next_ticket(ticket) : tasks_);
       has_parked = parks && starts;
     }
-    queue_.clean_up(job_, entries_);
+    if (queue_.scratch.memory != nullptr)
+      queue_.scratch.clean_up(entries_ > 0, queue_.blank_bytes_used(job_, entries_));
   }
 
- private:
   [[nodiscard]] WARPFOLD_DEVICE static int after(int turn) { return turn == scan_turns - 1 ? 0 : turn + 1; }
 
   WARPFOLD_DEVICE void note(int turn, int64_t ticket) const {

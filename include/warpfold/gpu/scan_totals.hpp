@@ -43,6 +43,9 @@ class published {
 template <class State, int Width>
 using left_totals = slot<State>[31][Width];
 
+/// So many tiles can each read the totals of all before it.
+inline constexpr int most_direct_tiles = warp_lanes * warp_lanes;
+
 /// One tile's dealings with the other tiles of its segment, in this lane's line. Whole warps call.
 template <class State, class Steps>
 class tile_look_back {
@@ -72,15 +75,33 @@ class tile_look_back {
   /// Fills the share of `lefts` that falls to one of some warps.
   template <int Width>
   WARPFOLD_DEVICE void read(left_totals<State, Width>& lefts, int warp, int warps) const {
-    const int level = simt::lowest_bit(through());
     WARPFOLD_UNROLL_BY(1)
-    for (int shift = warp * log_radix(); shift < 31 && (number_ >> shift) != 0; shift += warps * log_radix()) {
-      const held subtree = read_level(shift);
-      if (live_ && digit(shift) >> level == through() >> level) lefts[shift + level][warp_.column()] = subtree;
+    for (int shift = warp * log_radix(); shift < 31 && (number_ >> shift) != 0; shift += warps * log_radix())
+      keep(lefts, shift, read_level(shift));
+  }
+
+  /// The same for one line of up to `most_direct_tiles`, each of which has published its own total. The whole block
+  /// calls.
+  WARPFOLD_DEVICE void read_all(left_totals<State, 1>& lefts, int warp, int warps) const {
+    auto& groups = simt::shared<group_totals>().each;
+    WARPFOLD_UNROLL_BY(1)
+    for (uint32_t first = warp * warp_lanes; first < number_; first += warps * warp_lanes) {
+      const bool reads = first + through() <= number_;
+      const held subtree = subtrees(reads, reads ? totals_[first + warp_.seat()].await() : held{});
+      if (number_ - first < warp_lanes) keep(lefts, 0, subtree);
+      else if (through() == warp_lanes) groups[first / warp_lanes] = subtree;
     }
+    if (number_ < warp_lanes) return;
+    simt::block_barrier();
+    const bool reads = through() <= digit(log_radix());
+    if (warp == 0) keep(lefts, log_radix(), subtrees(reads, reads ? groups[warp_.seat()] : held{}));
   }
 
  private:
+  struct group_totals {
+    held each[most_direct_tiles / warp_lanes];
+  };
+
   /// Each seat reads one total.
   [[nodiscard]] WARPFOLD_DEVICE int log_radix() const { return greater(5 - warp_.log_width, 1); }
   [[nodiscard]] WARPFOLD_DEVICE uint32_t radix() const { return 1U << log_radix(); }
@@ -93,12 +114,24 @@ class tile_look_back {
     const bool reads = live_ && through() <= digit(shift);
     held seen{};
     if (reads) seen = totals_[((((number_ >> shift) - digit(shift) + through()) << shift) - 1) * pitch_].await();
+    return subtrees(reads, seen);
+  }
+
+  /// The same from the total that each seat has `seen`, if it `reads` one.
+  [[nodiscard]] WARPFOLD_DEVICE held subtrees(bool reads, held seen) const {
     simt::warp_barrier();
     for (int distance = 1; distance < warp_.seats(); distance *= 2) {
       const held left = shuffle_xor(seen, distance << warp_.log_width);
       if (reads && (through() & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);
     }
     return seen;
+  }
+
+  /// Notes this seat's `subtree` if it stands for a bit of the tile's number.
+  template <int Width>
+  WARPFOLD_DEVICE void keep(left_totals<State, Width>& lefts, int shift, const held& subtree) const {
+    const int level = simt::lowest_bit(through());
+    if (live_ && digit(shift) >> level == through() >> level) lefts[shift + level][warp_.column()] = subtree;
   }
 
   published<State>* totals_;

@@ -46,10 +46,13 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.bands();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
-  const int64_t most = largest_batch(job);
-  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps
-                                    : tiles * tile_rows(job) / greater<int64_t>(rows / segments.size(), 1);
-  const int64_t batch = floor_power_of_two(lesser(lesser(by_length, units / segment_tuning::ample_warps), most));
+  const int64_t typical = greater<int64_t>(rows / segments.size(), 1);
+  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / typical;
+  const bool prefetches =
+      !Job::is_table && !same<Segments, even_segments> && !guessed && typical > facts_of(job).seat_run;
+  const int most = lesser(largest_batch(job), prefetches ? segment_tuning::most_prefetched_units : any_size);
+  const int64_t batch =
+      lesser<int64_t>(floor_power_of_two(lesser(by_length, units / segment_tuning::ample_warps)), most);
   const int64_t batches =
       batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();
   const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);

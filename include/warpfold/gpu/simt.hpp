@@ -140,6 +140,10 @@ WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
   return earlier == last;
 }
 
+/// `arrive` in parts: a thread may count its arrival, and look at how many were earlier only after other work.
+WARPFOLD_DEVICE uint32_t count_arrival(uint32_t* counter, int expected) { return atomicInc(counter, expected - 1); }
+WARPFOLD_DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
 /// Gives what `counter` held before. It orders no other access.
 WARPFOLD_DEVICE int64_t fetch_add(int64_t* counter, int64_t amount) {
   return static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount));

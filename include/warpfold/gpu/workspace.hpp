@@ -14,7 +14,7 @@ struct workspace {
   };
 
   static constexpr size_t alignment = 256;
-  /// The header holds the counters, and then room for flags that spares a small scan a memset.
+  /// The header holds the counters, and then room for flags or more counters, which spares small calls a memset.
   static constexpr size_t blank_bytes = 8192;
   static constexpr size_t header_bytes = 128 + blank_bytes;
   char* memory = nullptr;
@@ -39,7 +39,11 @@ struct workspace {
   WARPFOLD_DEVICE void clean_up(bool used, size_t blank_bytes_used = 0) const {
     if (!used && finished == nullptr) return;
     simt::block_barrier();
-    if (warp_index() != 0 || !warp_arrives_last(&header()->arrived, simt::block_count())) return;
+    if (warp_index() == 0 && warp_arrives_last(&header()->arrived, simt::block_count())) wipe(blank_bytes_used);
+  }
+
+  /// For one warp of the block that has arrived last.
+  WARPFOLD_DEVICE void wipe(size_t blank_bytes_used) const {
     for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) blank()[word] = 0;
     simt::warp_barrier();
     if (lane_index() == 0) reset_and_release();

@@ -36,6 +36,8 @@ void load_vector_cached(uint32_t* words, const void* address);
 void store_vector(void* address, const uint32_t* words);
 void prefetch(const void* address, uint32_t bytes);
 bool arrive(uint32_t* counter, int expected);
+uint32_t count_arrival(uint32_t* counter, int expected);
+void fence();
 int64_t fetch_add(int64_t* counter, int64_t amount);
 template <operator_kind Kind, class Word>
 Word atomic(Word* place, Word word);

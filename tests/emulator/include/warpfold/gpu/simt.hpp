@@ -79,10 +79,13 @@ inline void prefetch(const void* address, uint32_t bytes) {
   [[maybe_unused]] const int ends = memory[0] + memory[bytes - 1];
 }
 
-inline bool arrive(uint32_t* counter, int expected) {
-  const auto last = static_cast<uint32_t>(expected - 1);
-  return std::exchange(*counter, *counter >= last ? 0 : *counter + 1) == last;
+inline uint32_t count_arrival(uint32_t* counter, int expected) {
+  return std::exchange(*counter, std::cmp_greater_equal(*counter, expected - 1) ? 0 : *counter + 1);
 }
+inline bool arrive(uint32_t* counter, int expected) {
+  return std::cmp_equal(count_arrival(counter, expected), expected - 1);
+}
+inline void fence() {}
 
 inline int64_t fetch_add(int64_t* counter, int64_t amount) { return std::exchange(*counter, *counter + amount); }
 template <operator_kind Kind, class Word>
