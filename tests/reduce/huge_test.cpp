@@ -32,9 +32,9 @@ TEST(Huge, SegmentsBeginAndEndPast32Bits) {
 }
 
 TEST(Huge, ColumnsKeepTheOrderWhenVeryManyOrVeryLong) {
-  const auto items = noisy<uint32_t>(17 * 131'111);
+  const auto items = noisy<uint32_t>(9 * 524'333);
   const auto copy = copy_of(items);
-  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{17, 131'111}, {33'001, 33}}) {
+  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{17, 131'111}, {9, 524'333}, {16, 45}, {33'001, 33}}) {
     const auto out = output_for<uint32_t>(columns);
     wf::reduce_axes(where(), wf::strided(copy, {rows, columns}, {columns, 1}), {0}, out, mix{});
     const auto of_column = [&, length = rows, pitch = columns](int64_t column) {

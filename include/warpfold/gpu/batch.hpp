@@ -55,6 +55,10 @@ class batch_folder {
 
   /// Folds up to `largest_batch` units. The whole warp calls.
   WARPFOLD_DEVICE void fold(int count) const {
+    if constexpr (batches_bands<Job, Segments> && shape::rounds > 1) {
+      if (warp().seats() == 1 && segments_.length > shape::run && segments_.length <= 2 * shape::run)
+        return fold_double_runs(count);
+    }
     const int longer = fold_alone(count);
     WARPFOLD_UNROLL_BY(1)
     for (int first = 0; first < longer; first += warp().seats()) {
@@ -147,22 +151,35 @@ class batch_folder {
       detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
-  /// Where a length is negative there is nothing to write.
-  template <int Run>
-  WARPFOLD_DEVICE void fold_runs(const stretch* mine, const int* lengths) const {
-    run<Run> runs[shape::rounds];
+  /// A warp that took such short bands one by one would have too few loads in flight.
+  WARPFOLD_DEVICE void fold_double_runs(int count) const {
+    constexpr int rounds = shape::rounds / 2;
+    WARPFOLD_UNROLL_BY(1)
+    for (int first = 0; first < count; first += rounds) {
+      const stretch mine[rounds] = {};
+      int lengths[rounds];
+      WARPFOLD_UNROLL
+      for (int r = 0; r < rounds; ++r) lengths[r] = first + r < count ? static_cast<int>(segments_.length) : -1;
+      fold_runs<2 * shape::run, rounds>(mine, lengths, first);
+    }
+  }
+
+  /// `Rounds` from round `first`. Where a length is negative there is nothing to write.
+  template <int Run, int Rounds = shape::rounds>
+  WARPFOLD_DEVICE void fold_runs(const stretch* mine, const int* lengths, int first = 0) const {
+    run<Run> runs[Rounds];
     WARPFOLD_UNROLL
-    for (int r = 0; r < shape::rounds; ++r) {
-      const own_line line = line_of(unit_in(r));
+    for (int r = 0; r < Rounds; ++r) {
+      const own_line line = line_of(unit_in(first + r));
       runs[r].load(line.items, mine[r].begin, line.live ? lengths[r] : 0);
     }
     WARPFOLD_UNROLL
-    for (int r = 0; r < shape::rounds; ++r) {
+    for (int r = 0; r < Rounds; ++r) {
       const auto total = runs[r].fold(0, job_.fold);
       const int length = lengths[r];
-      const own_line line = line_of(unit_in(r));
+      const own_line line = line_of(unit_in(first + r));
       if (length < 0 || !line.live) continue;
-      job_.write(output_of(unit_in(r)), line.place,
+      job_.write(output_of(unit_in(first + r)), line.place,
                  length > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
     }
   }
