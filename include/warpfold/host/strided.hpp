@@ -25,6 +25,14 @@ class dimensions {
     for (const auto value : range) push_back(static_cast<int64_t>(value));
   }
 
+  // Every call makes several of these, so only the values in use are ever touched.
+  dimensions(const dimensions& other) { *this = other; }
+  dimensions& operator=(const dimensions& other) {  // NOLINT(*-self-assignment)
+    size_ = other.size_;
+    for (int i = 0; i < size_; ++i) values_[i] = other.values_[i];
+    return *this;
+  }
+
   void push_back(int64_t value) {
     if (size_ == capacity) throw invalid_argument("dimensions", "there are more than 32; merge some");
     values_[size_++] = value;
@@ -35,10 +43,12 @@ class dimensions {
   int64_t& operator[](int64_t i) { return values_[i]; }
   [[nodiscard]] const int64_t* begin() const { return values_; }
   [[nodiscard]] const int64_t* end() const { return values_ + size_; }
-  bool operator==(const dimensions&) const = default;
+  bool operator==(const dimensions& other) const {
+    return size_ == other.size_ && __builtin_memcmp(values_, other.values_, size_ * sizeof(int64_t)) == 0;
+  }
 
  private:
-  int64_t values_[capacity] = {};
+  int64_t values_[capacity];
   int size_ = 0;
 };
 
