@@ -173,6 +173,21 @@ TEST(OneCall, TakesBackwardAndNegativeSegmentsAsEmpty) {
   EXPECT_THAT(out.read(), ElementsAre(0, 0, 6));
 }
 
+TEST(OneCall, TouchesNothingBetweenSegments) {
+  const buffer<int> x = {1, 2, 3};
+  std::vector<int> begins(1 << 17);
+  std::vector<int> ends(begins.size());
+  ends[0] = begins[1] = 1;
+  ends[1] = 3;
+  begins[3] = ends[3] = 1'000'000;  // So the batch seems to be one stretch that runs far past the array.
+  const auto out = copy_of(ends);
+  const auto firsts = copy_of(begins);
+  const auto lasts = copy_of(ends);
+  check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data(), out.size(), firsts.data(), lasts.data()));
+  EXPECT_EQ(out.read(1), 5);
+  EXPECT_EQ(out.read(3), 0);
+}
+
 TEST(TwoPhases, AskForNoMoreWithFewerItems) {
   float* const x = nullptr;
   int* const k = nullptr;

@@ -140,14 +140,14 @@ class batch_folder {
   }
 
   /// A batch is read in several steps, each of which would wait for memory. If its first two units touch, all are
-  /// taken to.
+  /// taken to, unless nothing says how far the array goes.
   WARPFOLD_DEVICE void prefetch_items(const stretch* mine) const {
     constexpr int most = segment_tuning::prefetched_bytes / greater(traffic_of<typename Job::view_type>.bytes, 4);
     const stretch& last = mine[shape::rounds - 1];
     const int64_t first = detail::broadcast(mine[0].begin);
     const int64_t rows = detail::broadcast(last.begin + last.length, warp_lanes - 1) - first;
     const auto second = detail::broadcast(static_cast<uint32_t>(mine[0].begin), 1);
-    if (rows > 0 && second == static_cast<uint32_t>(first + mine[0].length))
+    if (rows > 0 && items_ != unknown_length && second == static_cast<uint32_t>(first + mine[0].length))
       detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
