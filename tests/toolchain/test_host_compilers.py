@@ -34,6 +34,29 @@ def test_works_on_an_old_cpu_and_in_either_assembly_dialect(tmp_path, flag):
     run(tmp_path / "out")
 
 
+@pytest.mark.parametrize(
+    ("compiler", "flags"), [("g++", ["-frounding-math"]), ("clang++", ["-funsafe-math-optimizations"])]
+)
+def test_exact_sums_hold_in_any_float_mode(tmp_path, compiler, flags):
+    source = """
+    #include <cfenv>
+    #include <vector>
+    int main() {
+      std::vector<double> x(256);
+      x[0] = 1, x[1] = -1, x[2] = 0x1p-200;
+      for (const int mode : {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+        std::fesetround(mode);
+        if (wf::reduce(wf::cpu{1}, x, wf::exact_sum{}) != 0x1p-200) return 1;
+      }
+      std::fesetround(FE_TONEAREST);
+      // Linking with the unsafe flag makes the process flush subnormals.
+      const std::vector<float> least(256, 0x1p-149F);
+      return __builtin_bit_cast(int, wf::reduce(wf::cpu{1}, least, wf::exact_sum{})) != 256;
+    }"""
+    run(*compile_command(tmp_path, compiler, source, "-O1", *flags))
+    run(tmp_path / "out")
+
+
 def test_the_readme_example_prints_what_it_says(tmp_path):
     source = re.search(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     run(*compile_command(tmp_path, "g++", source))

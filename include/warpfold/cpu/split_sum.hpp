@@ -10,12 +10,25 @@ namespace warpfold::detail {
 
 inline constexpr int split_batch = 256;
 
+/// Whether this thread rounds to nearest and keeps subnormals, as splitting needs. Any library in a process can change
+/// that.
+inline bool rounds_as_usual() {
+  const volatile double one = 1;
+  const volatile double least = 0x1p-1074;
+  const volatile double slight = 0x1p-60;
+  return one + slight == one - slight && detail::bit_cast<uint64_t>(least + least) == 2;
+}
+
 /// Adds `split_batch` items to `total`, an `exact_state`, and says so; unless one is not finite, or has a bit over 102
 /// places below the greatest.
 template <floating T, class State>
 bool add_by_splitting(const T* items, State& total) {
+// A compiler that may regroup would cancel the constants.
+#ifdef __clang__
+#pragma clang fp reassociate(off)
+#endif
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
-  return false;  // The compiler would cancel the constants.
+  return false;
 #endif
   constexpr int places = 51;  // Of each part.
   constexpr int lowest_exponent = State::terms::lowest_exponent;
