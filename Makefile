@@ -87,7 +87,7 @@ $(VENV)/pip:
 	python3 -m venv build/venv
 
 $(VENV)/pytest: tools/requirements.txt | $(VENV)/pip
-	$(VENV)/pip install --quiet -r $<
+	$(VENV)/pip install --quiet --no-compile -r $<
 	@touch $@
 
 # These two name no prerequisite, so that files already on disk need no network.

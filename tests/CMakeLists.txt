@@ -54,7 +54,8 @@ endfunction()
 
 # Every check slows the build. So pointers are left to AddressSanitizer; alignment, which only a GPU needs, to the
 # emulator; and the stack, on which kernels keep only plain arrays, to the CPU and to UBSan's checks of bounds.
-set(checks -fsanitize=address,undefined -fno-sanitize=null,vptr,pointer-overflow -fno-sanitize-recover=all -g1 -pipe)
+# For line numbers in a report, add -g1 to CMAKE_CXX_FLAGS.
+set(checks -fsanitize=address,undefined -fno-sanitize=null,vptr,pointer-overflow -fno-sanitize-recover=all -pipe)
 add_library(sanitizers INTERFACE)
 target_compile_options(sanitizers INTERFACE ${checks} -fno-sanitize=alignment -fno-sanitize-address-use-after-scope)
 add_library(device_sanitizers INTERFACE)
@@ -78,6 +79,8 @@ warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator device_sanitizer
 set_tests_properties(emulator_test PROPERTIES COST 100) # The longest starts first.
 foreach(name cpu_test emulator_test)
   target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
+  # Files that are compiled together share their instances of templates.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 endforeach()
 warpfold_test(emulator_huge_test host OPTIONS -O2 LIBRARIES emulator SOURCES ${huge_tests})
 

@@ -4,10 +4,6 @@
 
 namespace {
 
-/// Never read or written: only measured.
-float* const floats = nullptr;
-int* const ints = nullptr;
-
 template <class Call>
 void expect_small_scratch(int64_t items, const Call& call) {
   size_t bytes = 0xDEADBEEF;

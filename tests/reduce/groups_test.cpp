@@ -29,12 +29,12 @@ struct size {
 };
 
 /// On both sides of a tile, of each number of passes, and of the groups that a block keeps.
-constexpr size sizes[] = {{0, 3},      {1, 1},    {5, 2},       {4095, 1},      {4096, 7},    {4097, 512},
-                          {9000, 513}, {9001, 2}, {7000, 2049}, {20'000, 9000}, {40'000, 37}, {3000, 262'145}};
+constexpr size sort_seams[] = {{0, 3},      {1, 1},    {5, 2},       {4095, 1},      {4096, 7},    {4097, 512},
+                               {9000, 513}, {9001, 2}, {7000, 2049}, {20'000, 9000}, {40'000, 37}, {3000, 262'145}};
 
 TEST(ByIndex, FollowsTheFixedOrderInEachGroup) {
   unsigned seed = 0;
-  for (const auto [count, groups] : sizes) {
+  for (const auto [count, groups] : sort_seams) {
     SCOPED_TRACE(testing::Message() << count << " items, " << groups << " groups");
     const auto items = noisy<uint32_t>(count);
     const auto index = some_index(count, groups, seed++);

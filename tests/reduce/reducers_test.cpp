@@ -7,12 +7,12 @@
 namespace {
 
 /// Enough to reach each kind of seam once.
-constexpr int64_t sizes[] = {1, 31, 33, 1023, 1024, 4097, 8193, 70'001};
+constexpr int64_t tile_seams[] = {1, 31, 33, 1023, 1024, 4097, 8193, 70'001};
 
 template <class T, class Wide>
 void expect_wide_sums() {
   static_assert(std::is_same_v<wf::result_t<wf::sum, T>, Wide>);
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     const auto items = noisy<T>(count);
     EXPECT_EQ(reduced(items, wf::sum{}), static_cast<Wide>(std::accumulate(items.begin(), items.end(), uint64_t{0})))
         << count;
@@ -34,7 +34,7 @@ TEST(Sum, CountsBools) {
 }
 
 TEST(Prod, WidensIntegersAndWraps) {
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     auto items = noisy<std::int32_t>(count);
     for (auto& item : items) item |= 1;
     EXPECT_EQ(reduced(items, wf::prod{}),
@@ -45,7 +45,7 @@ TEST(Prod, WidensIntegersAndWraps) {
 template <class T, class Reducer>
 void expect_extremes() {
   constexpr bool least = std::is_same_v<Reducer, wf::min> || std::is_same_v<Reducer, wf::argmin>;
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     const auto items = noisy<T>(count);
     const auto best =
         least ? std::min_element(items.begin(), items.end()) : std::max_element(items.begin(), items.end());
@@ -88,7 +88,7 @@ TEST(ArgMinMax, FindEveryPlaceInATile) {
 
 TEST(ArgMinMax, BreakTiesByTheLowestIndex) {
   EXPECT_EQ(reduced<uint32_t>({4, 9, 9, 1, 9}, wf::argmax{}).index, 1);
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     std::vector items(count, 3.0F);
     std::fill(items.begin() + (count / 3), items.end(), 2.0F);
     EXPECT_EQ(reduced(items, wf::argmin{}).index, count / 3);
@@ -96,7 +96,7 @@ TEST(ArgMinMax, BreakTiesByTheLowestIndex) {
 }
 
 TEST(MinMax, TreatInfinitiesAsValues) {
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     EXPECT_EQ(reduced(std::vector(count, inf), wf::min{}), inf);
     EXPECT_EQ(reduced(std::vector(count, inf), wf::argmin{}), (wf::indexed<float>{inf, 0}));
   }
@@ -104,7 +104,7 @@ TEST(MinMax, TreatInfinitiesAsValues) {
 
 TEST(MinMax, PropagateTheFirstNaN) {
   EXPECT_EQ(reduced<float>({7, 8, not_a_number, -3}, wf::argmin{}).index, 2);
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     auto items = noisy<float>(count);
     items.front() = -inf;
     items.back() = not_a_number;
@@ -131,7 +131,7 @@ TEST(MinMax, TakeItemsOfOneSignAndALoneNaNOfEither) {
 }
 
 TEST(MinMax, PutNegativeZeroBelowPositive) {
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     std::vector lows(count, 0.0F);
     std::vector highs(count, -0.0);
     lows[count / 2] = -0.0F;
@@ -144,7 +144,7 @@ TEST(MinMax, PutNegativeZeroBelowPositive) {
 }
 
 TEST(AnyAll, NoticeASingleItem) {
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     std::vector zeros(count, -0.0F);
     std::vector trues(count, 256);
     EXPECT_FALSE(reduced(zeros, wf::any{}));
@@ -157,7 +157,7 @@ TEST(AnyAll, NoticeASingleItem) {
 }
 
 TEST(Bitwise, MatchTheirSerialFolds) {
-  for (const int64_t count : sizes) {
+  for (const int64_t count : tile_seams) {
     const auto items = noisy<uint64_t>(count);
     EXPECT_EQ(reduced(items, std::bit_xor<>{}),
               std::accumulate(items.begin(), items.end(), uint64_t{0}, std::bit_xor<>{}));

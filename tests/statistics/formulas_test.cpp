@@ -71,15 +71,15 @@ TEST(Statistics, HaveTheBitsOfTheModel) {
   expect_known_values<wf::logsumexp>("logsumexp");
 }
 
-using floats = std::vector<float>;
+using float_list = std::vector<float>;
 
 TEST(Statistics, HaveResultsForNoItems) {
-  EXPECT_EQ(reduced(floats{}, wf::count{}), 0);
-  EXPECT_THAT(reduced(floats{}, wf::mean{}), HasBits(not_a_number));
-  EXPECT_THAT(reduced(floats{}, wf::var{}), HasBits(not_a_number));
-  EXPECT_THAT(reduced(floats{}, wf::norm{}), HasBits(0));
-  EXPECT_EQ(reduced(floats{}, wf::logsumexp{}), -inf);
-  EXPECT_EQ(reduced(floats{}, wf::minmax{}), (wf::extremes<float>{inf, -inf}));
+  EXPECT_EQ(reduced(float_list{}, wf::count{}), 0);
+  EXPECT_THAT(reduced(float_list{}, wf::mean{}), HasBits(not_a_number));
+  EXPECT_THAT(reduced(float_list{}, wf::var{}), HasBits(not_a_number));
+  EXPECT_THAT(reduced(float_list{}, wf::norm{}), HasBits(0));
+  EXPECT_EQ(reduced(float_list{}, wf::logsumexp{}), -inf);
+  EXPECT_EQ(reduced(float_list{}, wf::minmax{}), (wf::extremes<float>{inf, -inf}));
 }
 
 TEST(Statistics, TakeIntegersAsDoublesAndHalvesAsFloats) {
@@ -95,23 +95,23 @@ TEST(Statistics, TakeIntegersAsDoublesAndHalvesAsFloats) {
 TEST(Mean, IsTheSumOverTheCount) {
   const auto items = noisy<float>(100'003);
   EXPECT_THAT(reduced(items, wf::mean{}), HasBits(serial_fold<float>(items.data(), 100'003, std::plus<>{}) / 100'003));
-  EXPECT_EQ(reduced(floats{inf, 1}, wf::mean{}), inf);
+  EXPECT_EQ(reduced(float_list{inf, 1}, wf::mean{}), inf);
   EXPECT_EQ(reduced(std::vector{1e308, -1e308}, wf::mean{}), 0);
   EXPECT_EQ(reduced(std::vector<std::complex<float>>{{1, 2}, {2, -6}}, wf::mean{}), std::complex(1.5F, -2.0F));
 }
 
 TEST(Var, DividesByTheCountLessDdof) {
-  const floats items = {2, 4, 4, 4, 5, 5, 7, 9};
+  const float_list items = {2, 4, 4, 4, 5, 5, 7, 9};
   EXPECT_EQ(reduced(items, wf::stddev{}), 2);
   EXPECT_EQ(reduced(items, wf::var{.ddof = 4}), 8);
   EXPECT_EQ(reduced(items, wf::var{9}), inf);
-  EXPECT_THAT(reduced(floats{3}, wf::var{1}), HasBits(not_a_number));
+  EXPECT_THAT(reduced(float_list{3}, wf::var{1}), HasBits(not_a_number));
 }
 
 TEST(Var, IsZeroForEqualItemsAndNanOnlyForOnesThatAreNotFinite) {
-  EXPECT_THAT(reduced(floats(5001, 3.1e38F), wf::var{}), HasBits(0));
-  EXPECT_EQ(reduced(floats{3e38F, -3e38F, 1}, wf::var{}), inf);
-  for (const floats& items : {floats{inf}, {1, -inf}, {inf, 1, 2}, {1, 2, not_a_number}})
+  EXPECT_THAT(reduced(float_list(5001, 3.1e38F), wf::var{}), HasBits(0));
+  EXPECT_EQ(reduced(float_list{3e38F, -3e38F, 1}, wf::var{}), inf);
+  for (const float_list& items : {float_list{inf}, {1, -inf}, {inf, 1, 2}, {1, 2, not_a_number}})
     EXPECT_THAT(reduced(items, wf::var{}), HasBits(not_a_number));
 }
 
@@ -119,21 +119,21 @@ TEST(Minmax, GivesWhatMinAndMaxDo) {
   auto items = noisy<float>(9001);
   const auto [least, greatest] = std::ranges::minmax(items);
   EXPECT_EQ(reduced(items, wf::minmax{}), (wf::extremes<float>{least, greatest}));
-  EXPECT_THAT(reduced(floats{0.0F, -0.0F}, wf::minmax{}), testing::FieldsAre(HasBits(-0.0F), HasBits(0.0F)));
+  EXPECT_THAT(reduced(float_list{0.0F, -0.0F}, wf::minmax{}), testing::FieldsAre(HasBits(-0.0F), HasBits(0.0F)));
   items[4000] = not_a_number;
   EXPECT_THAT(reduced(items, wf::minmax{}), testing::FieldsAre(HasBits(not_a_number), HasBits(not_a_number)));
 }
 
 TEST(Norm, NeitherOverflowsNorUnderflowsOnTheWay) {
   for (int exponent = -149; exponent <= 125; exponent += 2) {
-    EXPECT_EQ(reduced(floats{std::ldexp(3.0F, exponent), std::ldexp(-4.0F, exponent)}, wf::norm{}),
+    EXPECT_EQ(reduced(float_list{std::ldexp(3.0F, exponent), std::ldexp(-4.0F, exponent)}, wf::norm{}),
               std::ldexp(5.0F, exponent));
   }
   for (const int exponent : {-1074, -482, 0, 478, 1021})
     EXPECT_EQ(reduced(std::vector{std::ldexp(3.0, exponent), std::ldexp(4.0, exponent)}, wf::norm{}),
               std::ldexp(5.0, exponent));
-  EXPECT_EQ(reduced(floats{1, -inf}, wf::norm{}), inf);
-  EXPECT_THAT(reduced(floats{inf, not_a_number}, wf::norm{}), HasBits(not_a_number));
+  EXPECT_EQ(reduced(float_list{1, -inf}, wf::norm{}), inf);
+  EXPECT_THAT(reduced(float_list{inf, not_a_number}, wf::norm{}), HasBits(not_a_number));
   EXPECT_EQ(reduced(std::vector<std::complex<float>>{{1, 2}, {2, -4}}, wf::norm{}), 5);
 }
 
@@ -154,11 +154,11 @@ TEST(Dot, IsTheSumOfRoundedProducts) {
 }
 
 TEST(Logsumexp, IsRightAtInfinities) {
-  EXPECT_EQ(reduced(floats{-inf, -inf, -inf}, wf::logsumexp{}), -inf);
-  EXPECT_EQ(reduced(floats{inf, 1, inf, inf, -inf}, wf::logsumexp{}), inf);
-  EXPECT_EQ(reduced(floats{-inf, -inf, 0.1F}, wf::logsumexp{}), 0.1F);
-  EXPECT_EQ(reduced(floats{3e38F, -3e38F, 3e38F}, wf::logsumexp{}), 3e38F);
-  EXPECT_THAT(reduced(floats{inf, not_a_number, 1}, wf::logsumexp{}), HasBits(not_a_number));
+  EXPECT_EQ(reduced(float_list{-inf, -inf, -inf}, wf::logsumexp{}), -inf);
+  EXPECT_EQ(reduced(float_list{inf, 1, inf, inf, -inf}, wf::logsumexp{}), inf);
+  EXPECT_EQ(reduced(float_list{-inf, -inf, 0.1F}, wf::logsumexp{}), 0.1F);
+  EXPECT_EQ(reduced(float_list{3e38F, -3e38F, 3e38F}, wf::logsumexp{}), 3e38F);
+  EXPECT_THAT(reduced(float_list{inf, not_a_number, 1}, wf::logsumexp{}), HasBits(not_a_number));
 }
 
 TEST(Logsumexp, IsUnchangedByPadding) {

@@ -71,3 +71,7 @@ void launch(Kernel kernel, int threads, cudaStream_t on, const Arguments&... arg
   config.stream = on;
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
+
+/// For calls whose scratch is only measured. Never read or written.
+inline float* const floats = nullptr;
+inline int* const ints = nullptr;
