@@ -55,7 +55,7 @@ def segments(axes: Any, rows: Rows) -> None:
     axes.plot(limits, names, "|", color="black", markersize=14, label="Read limit")
     axes.set(xscale="log", xlabel="Microseconds to sum 2^27 floats, by the segments' lengths")
     axes.invert_yaxis()
-    axes.legend()
+    axes.legend(loc="center right")
 
 
 def sizes(axes: Any, rows: Rows) -> None:
@@ -90,7 +90,9 @@ def groups(axes: Any, rows: Rows) -> None:
 
 
 def cpu(axes: Any, rows: Rows) -> None:
-    bars(axes, {case: row["ratio"] for case, row in under(rows, "cpu.").items()}, "Speed against oneTBB or OpenMP")
+    ratios = {case: row["ratio"] for case, row in under(rows, "cpu.").items()}
+    del ratios["segments"]  # It repeats the worst of them.
+    bars(axes, ratios, "Speed against oneTBB or OpenMP")
 
 
 def main() -> None:
