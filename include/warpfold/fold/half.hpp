@@ -69,9 +69,10 @@ using bfloat16 = basic_half<7>;
 
 namespace detail {
 
+// On Arm, g++ 12 defines the macro but has the type only in C.
 template <class T>
 concept float16_format = one_of<T, float16, ::__half
-#if defined(__FLT16_MAX__) && !defined(__CUDACC__)
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
                                 ,
                                 _Float16
 #endif
