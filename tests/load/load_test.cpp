@@ -109,7 +109,8 @@ TEST_F(Load, OfManyThreadsOnShortLivedStreamsGivesNoWrongBit) {
     for (int job = 0; job < kinds; ++job)
       enqueue(replaying, job, out_of(last) + (ptrdiff_t{width} * job), spare_of(last));
   });
-  // Gives the memory in use afterwards, in KiB, on the host and on the device.
+  // Gives the memory in use afterwards, in KiB, on the host and on the device. The latter counts every process's, so
+  // nothing else may start on the GPU meanwhile.
   const auto half = [&] {
     busy = threads;
     std::vector<std::jthread> all;
