@@ -53,7 +53,7 @@ test-gpu: wheel
 
 test-answers: $(VENV)/pytest
 	@tools/install g++ libgmock-dev clang libomp-dev g++-aarch64-linux-gnu qemu-user
-	$(VENV)/pytest -n $(JOBS) tests/toolchain/answers.py $(if $(GPU),,-k 'not gpu')
+	$(VENV)/pytest -n $(JOBS) tests/toolchain/answers.py tests/statistics/known_values.py $(if $(GPU),,-k 'not gpu')
 
 test-bugs: $(VENV)/pytest
 	@tools/install g++ libgmock-dev

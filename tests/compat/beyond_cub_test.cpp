@@ -183,7 +183,7 @@ TEST(OneCall, TouchesNothingBetweenSegments) {
   const auto out = copy_of(ends);
   const auto firsts = copy_of(begins);
   const auto lasts = copy_of(ends);
-  check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data(), out.size(), firsts.data(), lasts.data()));
+  check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data(), std::ssize(ends), firsts.data(), lasts.data()));
   EXPECT_EQ(out.read(1), 5);
   EXPECT_EQ(out.read(3), 0);
 }

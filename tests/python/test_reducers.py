@@ -12,7 +12,7 @@ from oracle import assert_same_bits, noisy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "statistics"))
 import model
-import test_model
+import known_values
 
 CASES = [
     *[
@@ -46,9 +46,9 @@ def test_a_piece_gives_what_it_gives_alone_on_the_cpu(place, name, dtype):
     assert_same_bits((pick(running, 4), pick(running, -1)), (alone[1], alone[3]))
 
 
-@pytest.mark.parametrize(("name", "shape"), test_model.CASES)
+@pytest.mark.parametrize(("name", "shape"), known_values.CASES)
 def test_statistics_have_the_bits_that_cpp_is_held_to(place, name, shape):
-    items = [test_model.item(model.FLOAT, shape, i) for i in range(test_model.COUNT)]
+    items = [known_values.item(model.FLOAT, shape, i) for i in range(test_model.COUNT)]
     x = place([float(item or 0) for item in items], "f4")
     keep = place([item is not None for item in items]) if shape == "gaps" else None
     digest = 0
@@ -56,7 +56,7 @@ def test_statistics_have_the_bits_that_cpp_is_held_to(place, name, shape):
         wf.scan(wf.zip(x, x) if name == "dot" else x, name.replace("stddev", "std"), where=keep)
     ).view("u4"):
         digest = (digest * 1000003 + int(bits)) % 2**64
-    known = Path(test_model.__file__).with_name("known_values.inc").read_text()
+    known = Path(known_values.__file__).with_name("known_values.inc").read_text()
     assert f'{{"{name}", "{shape}", {digest:#018x},' in known
 
 

@@ -15,7 +15,7 @@ constexpr known_value known_values[] = {
 #include "known_values.inc"
 };
 
-/// As in test_model.py. An absent item is NaN.
+/// As in known_values.py. An absent item is NaN.
 template <class T>
 std::vector<T> items_shaped(std::string_view shape) {
   constexpr int count = 600;

@@ -1,5 +1,6 @@
-"""The table of answers through the templates, in each kind of build. It is too slow for `make test`."""
+"""The table of answers and the statistics' known values, in each kind of build. It is too slow for `make test`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,13 @@ def passes(*command):
 def test_on_this_cpu(tmp_path, command):
     run(*command, *SOURCE, *LIBRARIES, "-o", tmp_path / "out")
     assert passes(tmp_path / "out")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_the_statistics_keep_their_known_values(tmp_path, compiler):
+    source = [*SOURCE[:-1], ROOT / "tests/statistics/formulas_test.cpp"]
+    run(compiler, *BOLDEST, "-Wall", "-Wextra", "-Werror", *source, *LIBRARIES, "-o", tmp_path / "out")
+    assert re.search(r"PASSED.* [1-9]\d* tests", run(tmp_path / "out"))
 
 
 def test_on_aarch64(tmp_path):
