@@ -11,8 +11,8 @@ import warpfold as wf
 from oracle import assert_same_bits, noisy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "statistics"))
-import model
 import known_values
+import model
 
 CASES = [
     *[
@@ -48,7 +48,7 @@ def test_a_piece_gives_what_it_gives_alone_on_the_cpu(place, name, dtype):
 
 @pytest.mark.parametrize(("name", "shape"), known_values.CASES)
 def test_statistics_have_the_bits_that_cpp_is_held_to(place, name, shape):
-    items = [known_values.item(model.FLOAT, shape, i) for i in range(test_model.COUNT)]
+    items = [known_values.item(model.FLOAT, shape, i) for i in range(known_values.COUNT)]
     x = place([float(item or 0) for item in items], "f4")
     keep = place([item is not None for item in items]) if shape == "gaps" else None
     digest = 0
