@@ -180,6 +180,15 @@ def test_a_gathered_tables_length_is_no_part_of_the_code(place):
     assert wf._native.cache_counts() == compiled
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with the signal ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_work():
     def interrupt():
         time.sleep(0.2)
