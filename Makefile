@@ -8,7 +8,8 @@ GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/n
 TREE := build/cmake
 VENV := build/venv/bin
 CCCL := build/cccl/nvidia/cu13/include/cccl
-BUILD = cmake -S . -B $(TREE) --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHITECTURES=$(GPU)) \
+BUILD = tools/install g++ cmake ninja-build && \
+        cmake -S . -B $(TREE) -G Ninja --log-level=WARNING $(if $(GPU),-DCMAKE_CUDA_ARCHITECTURES=$(GPU)) \
           -DWARPFOLD_NEWEST_CCCL=$(abspath $(CCCL)) -DMPI_HOME=$(abspath build/venv) $(CMAKE_FLAGS) && \
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
@@ -17,12 +18,10 @@ MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
-	@tools/install g++ cmake
 	@$(BUILD) demo
 	$(TREE)/examples/demo "$(FLIGHTS)"
 
 examples: $(FLIGHTS) $(VENV)/.warpfold
-	@tools/install g++ cmake
 	@$(BUILD) examples
 	$(TREE)/examples/pagerank
 	$(TREE)/examples/moving_average

@@ -64,6 +64,10 @@ endforeach()
 
 add_subdirectory(emulator)
 
+# The longest to build and to run starts first.
+warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator device_sanitizers
+              SOURCES ${shared_tests} ${device_tests} ${load_tests} emulator/machine_test.cpp)
+set_tests_properties(emulator_test PROPERTIES COST 100)
 warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
               SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp partial/host_test.cpp)
 # libgomp hides its barriers from ThreadSanitizer, so each call here has one thread.
@@ -72,9 +76,6 @@ warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIB
 warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
 warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests})
 warpfold_test(cpu_accuracy_test host OPTIONS -O2 LIBRARIES mpfr gmp SOURCES cpu/accuracy_test.cpp)
-warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator device_sanitizers
-              SOURCES ${shared_tests} ${device_tests} ${load_tests} emulator/machine_test.cpp)
-set_tests_properties(emulator_test PROPERTIES COST 100) # The longest starts first.
 foreach(name cpu_test emulator_test)
   target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
   # Files that are compiled together share their instances of templates.
