@@ -10,7 +10,7 @@ add_library(warpfold_c SHARED
   cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
   api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
   cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
-  cpu/bent_line.cpp cpu/record_folds.cpp cpu/worker_scans.cpp
+  cpu/bent_line.cpp cpu/record_folds.cpp cpu/threads.cpp cpu/worker_scans.cpp
   partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
   gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/routes.cpp gpu/run.cpp)
 add_library(warpfold::c ALIAS warpfold_c)
@@ -21,6 +21,7 @@ target_include_directories(warpfold_c PRIVATE gpu/standins .
 target_link_libraries(warpfold_c PRIVATE warpfold::warpfold warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_c PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+target_compile_definitions(warpfold_c PRIVATE WARPFOLD_OWN_THREADS)
 # In warpfold.h zero means the default.
 target_compile_options(warpfold_c PRIVATE -Wno-missing-field-initializers)
 # Threads and kernels outlive a dlclose.

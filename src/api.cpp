@@ -1,6 +1,7 @@
 // The C interface: pointers are checked on the way in, and exceptions become statuses on the way out.
 #include <algorithm>
 
+#include <warpfold/host/float_mode.hpp>
 #include <warpfold/partial/record_buffer.hpp>
 
 #include "back_ends.hpp"
@@ -49,6 +50,7 @@ wf_status guarded(const char* call, std::initializer_list<const void*> needed, c
     snprintf(message, sizeof(message), "%s", text);
     return status;
   };
+  const wf::detail::default_float_mode mode;
   try {
     for (const void* pointer : needed) {
       if (pointer == nullptr) throw wf::invalid_argument(call, "an argument is a null pointer");

@@ -278,6 +278,13 @@ void bound_call::for_each_gather(const std::function<void(const bound_view&)>& u
   if (ends) ends->for_each_gather(use);
 }
 
+bool bound_call::is_in_place() const {
+  if (!code.is_scan()) return false;
+  std::vector<region> all;
+  list_regions(all, input, "", true);
+  return std::ranges::any_of(all, [&](const region& each) { return each.bytes.data == arguments.outputs[0].data; });
+}
+
 void bound_call::check_memory(const std::function<void(const void*, const char*)>& reachable) const {
   const char* const call = code.call;
   std::vector<region> all;

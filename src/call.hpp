@@ -74,6 +74,9 @@ struct bound_call {
   /// Refuses null, misaligned and overlapping memory, and calls `reachable(address, role)` for each array.
   void check_memory(const std::function<void(const void*, const char*)>& reachable) const;
 
+  /// Whether a scan writes its results over its items. `check_memory` has refused every other overlap.
+  [[nodiscard]] bool is_in_place() const;
+
   /// Makes a reduce, whose plan keeps states, fold these pieces of each line.
   void cut_into(const piece_cut& parts, const shard_work& work);
   /// Makes a flat scan work on just one piece.

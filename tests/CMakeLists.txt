@@ -69,7 +69,8 @@ warpfold_test(emulator_test host OPTIONS -O0 LIBRARIES emulator device_sanitizer
               SOURCES ${shared_tests} ${device_tests} ${load_tests} emulator/machine_test.cpp)
 set_tests_properties(emulator_test PROPERTIES COST 100)
 warpfold_test(cpu_test host OPTIONS -O0 LIBRARIES sanitizers
-              SOURCES ${shared_tests} cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp partial/host_test.cpp)
+              SOURCES ${shared_tests} cpu/float_mode_test.cpp cpu/threads_test.cpp cpu/values_test.cpp async/workers_test.cpp
+                      partial/host_test.cpp)
 # libgomp hides its barriers from ThreadSanitizer, so each call here has one thread.
 warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIBRARIES -fsanitize=thread
               SOURCES async/futures_test.cpp async/workers_test.cpp)

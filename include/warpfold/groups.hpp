@@ -24,6 +24,7 @@ class groups {
   groups(const Where& where, Index&& index, Count count)
       : items_(detail::length_of(index)), count_(detail::checked_groups(call, count)) {
     detail::require_places<Index>();
+    const detail::default_float_mode mode;
     const auto numbers = detail::as_view(index);
     if constexpr (detail::is_cpu<Where>) {
       detail::check_for_cpu(call, where, detail::named{numbers, "the index"});
@@ -49,6 +50,7 @@ class groups {
   [[nodiscard]] int device() const { return device_; }
 
   /// Views of its memory. Group g's positions, rising, are those in `order()` from `offsets()[g]` up to the next.
+  /// Those in no group come last, so `order()` is a permutation.
   [[nodiscard]] detail::position_list order() const { return {{items_}, memory_.get()}; }
   [[nodiscard]] detail::position_list offsets() const {
     return {{count_ + 1}, memory_ ? memory_.get() + items_ : nullptr};

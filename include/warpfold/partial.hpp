@@ -87,7 +87,8 @@ class partial {
     if (shard_.lines() != 1)
       throw invalid_argument("partial::result",
                              "the results have the shape " + detail::to_text(shape()) + "; use result_into");
-    return detail::rounded(std::move(results("partial::result", init...)[0].value));
+    const detail::default_float_mode mode;
+    return mode.computed(std::move(results("partial::result", init...)[0].value));
   }
 
   /// Writes the results, in row-major order, to memory of `where`, and waits. On the GPU `out` must be contiguous.
@@ -95,6 +96,7 @@ class partial {
     requires(sizeof...(Init) <= 1)
   void result_into(const Where& where, Out&& out, const Init&... init) const {
     constexpr const char* call = "partial::result_into";
+    const detail::default_float_mode mode;
     const auto first = checked_output(call, where, out, shard_.lines());
     auto all = results(call, init...);
     if constexpr (detail::is_cpu<Where>) {
@@ -174,6 +176,7 @@ class partial {
   }
 
   partial& append(const shard& more, const char* call = "partial::add") {
+    const detail::default_float_mode mode;
     shard_ = shard_.merged(call, more, detail::joining(fold()));
     return *this;
   }
@@ -183,6 +186,7 @@ class partial {
     require_same_states<typename View::item>();
     static_assert(!detail::is_measure<Where>, "warpfold: a partial waits for its work, which cannot be measured");
     constexpr bool along = !detail::same<Axis, detail::none>;
+    const detail::default_float_mode mode;
     const detail::shard_facts facts = detail::facts_of_chunk(call, shard_, chunk, axis);
     const detail::named items{chunk, "the input"};
     if constexpr (detail::is_cpu<Where>) {

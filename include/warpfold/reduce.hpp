@@ -21,6 +21,7 @@ template <class Where, view View, class Out, class Init, class Op>
 void reduce_into(const char* call, const Where& where, const View& input, Out& destination, const Init& init,
                  const Op& op) {
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   const auto out = as_output(call, destination, 1);
   if constexpr (can_fold<Where, View, fold, View::counted_late>()) {
     const auto items = flatten{call}.of(input);
@@ -39,6 +40,7 @@ void reduce_into(const char* call, const Where& where, const View& input, Out& d
 template <class Where, view View, class Init, class Op>
 auto reduce(const char* call, const Where& where, const View& input, const Init& init, const Op& op) {
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   if constexpr (!can_fold<Where, View, fold, View::counted_late>()) {
     return misuse{};
   } else if constexpr (is_measure<Where>) {
@@ -53,7 +55,7 @@ auto reduce(const char* call, const Where& where, const View& input, const Init&
       else return gpu_reduce(site_of(call, where), items, detail::bind<typename View::item>(init, op));
     }();
     if (!result.present) throw_no_result(call);
-    return detail::rounded<typename fold::result>(std::move(result.value));
+    return mode.computed<typename fold::result>(std::move(result.value));
   }
 }
 

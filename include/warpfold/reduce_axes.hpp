@@ -24,6 +24,7 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
                  const Op& op) {
   constexpr const char* call = "reduce_axes";
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   static_assert(has_shape<View>, "warpfold: reduce_axes needs an input with a shape; wrap it in warpfold::strided");
   if constexpr (has_shape<View> && can_fold<Where, View, fold, false>()) {
     const auto arrays = detail::rebuilt(input, hide_gathers{call});

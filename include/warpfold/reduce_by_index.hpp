@@ -21,6 +21,7 @@ void reduce_by_index(const Where& where, const View& input, const Index& index, 
   constexpr bool planned = same<Groups, groups>;
   static_assert(!View::counted_late, "warpfold: give the count that is read later to the index, not to the values");
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   const by_rows rows{call};
   const int64_t lines = rows.line_count(input);
   int64_t count = 0;

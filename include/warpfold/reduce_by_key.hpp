@@ -37,6 +37,7 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
                    Out& destination, OutCount& count_destination, const Init& init, const Op& op) {
   constexpr const char* call = "reduce_by_key";
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   const by_rows rows{call};
   const int64_t lines = rows.line_count(input);
   const int64_t most_runs = keys.keys.size();

@@ -63,6 +63,7 @@ template <scan_kind Kind, class Where, view View, class Guide, class Out, class 
 void check_scan(const char* call, const Where& where, const View& input, const named<Guide>& guide, Out& destination,
                 const Init& init, const Op& op, const Go& go) {
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   const int64_t results = item_count(input);
   const auto out = as_output(call, destination, results);
   using out_type = plain_t<decltype(out)>;

@@ -15,6 +15,7 @@ void segmented_reduce(const Where& where, const View& input, Offsets& offsets, O
                       const Op& op) {
   constexpr const char* call = "segmented_reduce";
   using fold = fold_t<typename View::item, Init, Op>;
+  const default_float_mode mode;
   const by_rows rows{call};
   const auto segments = as_segments(call, offsets);
   const int64_t results = checked_product(call, segments.size(), rows.line_count(input));

@@ -219,7 +219,7 @@ typedef enum wf_algorithm {
   WF_SCAN_BY_KEY,
   WF_REDUCE_BY_INDEX, /* `guide` is the index; or if there are `ends`, the two are the arrays that WF_GROUP wrote. */
   WF_GROUP /* Its input is an index, and it has no fold. It writes two arrays of int64: the positions in the order of
-              their groups, with one place for each, and `groups + 1` offsets into those. */
+              their groups, with those in none last, and `groups + 1` offsets into those. */
 } wf_algorithm;
 
 typedef struct wf_spec {
@@ -277,7 +277,8 @@ typedef struct wf_where {
   bool gpu;
 
   int threads;                       /* On the CPU. 0 means OpenMP's default. */
-  int (*interrupted)(void* context); /* Asked now and then, on the calling thread. Anything but 0 stops the run. */
+  int (*interrupted)(void* context); /* Asked now and then, on the calling thread. Anything but 0 stops the run. A scan
+                                        that writes over its input never asks. */
   void* context;
 
   int device;     /* On the GPU: the one that `stream` belongs to. */

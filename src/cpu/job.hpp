@@ -14,8 +14,8 @@ namespace runtime {
 /// Tasks come and go, and workers' buffers are worth keeping.
 class worker_pool {
  public:
-  worker_pool(const bound_call& call, interruption& stop) : call_(call), stop_(stop) {
-    worker& first = *idle_.emplace_back(std::make_unique<worker>(call, stop));
+  explicit worker_pool(const bound_call& call) : call_(call) {
+    worker& first = *idle_.emplace_back(std::make_unique<worker>(call));
     // A band's overhead for each row pays only if it is wide.
     const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
     lines_ = call.bands(is_wide ? lesser(log_cpu_band, first.log_capacity()) : 0);
@@ -30,7 +30,7 @@ class worker_pool {
       idle_.pop_back();
       return found;
     }
-    auto fresh = std::make_unique<worker>(call_, stop_);
+    auto fresh = std::make_unique<worker>(call_);
     fresh->set_bands(lines_);
     return fresh;
   }
@@ -42,7 +42,6 @@ class worker_pool {
 
  private:
   const bound_call& call_;
-  interruption& stop_;
   many_lines lines_{};
   std::mutex mutex_;
   std::vector<std::unique_ptr<worker>> idle_;

@@ -1,5 +1,5 @@
 // A call on the CPU: its indices are checked, its offsets or keys become a list of segments, and then it is a job.
-#include <algorithm>
+#include <numeric>
 
 #include <warpfold/cpu/groups.hpp>
 #include <warpfold/cpu/overlaps.hpp>
@@ -14,19 +14,19 @@ constexpr int batch_items = 2048;
 
 class cpu_run {
  public:
-  cpu_run(bound_call& call, const wf_where& where) : call_(call), where_(where.threads), stop_(call.code.call, where) {}
+  cpu_run(bound_call& call, const wf_where& where) : call_(call), where_(where.threads) {}
 
   void run() {
     const char* const name = call_.code.call;
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
     if (call_.cuts == cut::groups) find_groups();
     if (call_.code.algorithm == WF_GROUP) return;
-    worker_pool workers(call_, stop_);
+    worker_pool workers(call_);
     const cpu_job job{{call_.length}, workers.lines(), nullptr, &workers};
 
     if (call_.cuts == cut::listed) {
-      std::vector<int64_t> own_begins;
-      std::vector<int64_t> own_ends;
+      buffer<int64_t> own_begins;
+      buffer<int64_t> own_ends;
       const auto begins = as_int64(*call_.guide, own_begins);
       const auto segments = listed(call_.ends ? as_int64(*call_.ends, own_ends) : sliced(begins, 1), begins);
       if (call_.ends && call_.code.is_scan()) check_disjoint(name, segments, call_.length);
@@ -64,7 +64,7 @@ class cpu_run {
       const int64_t each = divide_up(count, shares);
       const int64_t end = lesser(count, (share + 1) * each);
       for (int64_t first = share * each; first < end; first += batch_items) {
-        stop_.check();
+        check_interruption();
         use(source, first, static_cast<int>(lesser<int64_t>(batch_items, end - first)));
       }
     });
@@ -89,19 +89,20 @@ class cpu_run {
     });
   }
 
-  span_view<const int64_t> as_int64(const bound_view& list, std::vector<int64_t>& copy) {
+  span_view<const int64_t> as_int64(const bound_view& list, buffer<int64_t>& room) {
     if (list.tree->kind == WF_ARRAY && list.tree->fields[0] == WF_INT64 && list.is_packed)
       return {{list.size()}, reinterpret_cast<const int64_t*>(list.lowest)};
-    copy.resize(list.size());
+    room = buffer<int64_t>(list.size());
+    int64_t* const copy = room.get();
     for_each_batch(list, list.size(), [&](int64_t /*share*/) {
       return [&, widen = interpreter(conversion(list.tree->fields, {WF_INT64}))](reader& source, int64_t first,
                                                                                  int count) mutable {
         const item_batch& items = source.along({first}, 0, count);
         widen.run(count, items.fields, {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
-        if (&list == call_.index()) settle_groups(items, first, std::span(copy).subspan(first, count));
+        if (&list == call_.index()) settle_groups(items, first, std::span(copy + first, count));
       };
     });
-    return {{list.size()}, copy.data()};
+    return {{list.size()}, copy};
   }
 
   /// An absent index is in no group. An unsigned one that has wrapped must not pass for a negative one.
@@ -118,12 +119,12 @@ class cpu_run {
   void find_groups() {
     if (const bound_view* const index = call_.index()) {
       const bool is_wanted = call_.code.algorithm == WF_GROUP;
-      grouping_.resize(is_wanted ? 0 : call_.length + call_.groups + 1);
-      auto* const order = is_wanted ? static_cast<int64_t*>(call_.arguments.outputs[0].data) : grouping_.data();
+      grouping_ = buffer<int64_t>(is_wanted ? 0 : call_.length + call_.groups + 1);
+      auto* const order = is_wanted ? static_cast<int64_t*>(call_.arguments.outputs[0].data) : grouping_.get();
       auto* const offsets = is_wanted ? static_cast<int64_t*>(call_.arguments.outputs[1].data) : order + call_.length;
-      std::vector<int64_t> copy;
+      buffer<int64_t> copy;
       cpu_grouping(call_.code.call, where_, as_int64(*index, copy), call_.groups, order, offsets);
-      std::fill(order + index->size(), order + call_.length, 0);
+      std::iota(order + index->size(), order + call_.length, index->size());
       call_.group_order = order;
       call_.group_offsets = offsets;
     } else {
@@ -175,9 +176,8 @@ class cpu_run {
   }
 
   bound_call& call_;
-  std::vector<int64_t> grouping_;
+  buffer<int64_t> grouping_;
   cpu where_;
-  interruption stop_;
 };
 
 }  // namespace
@@ -187,6 +187,10 @@ void run_on_cpu(bound_call& call, const wf_where& where) {
   check_for_cpu(name, cpu{where.threads});
   call.check_memory([name](const void* address, const char* role) { check_host_memory(name, address, role); });
   call.read_counts();
+  // Stopping half-way would leave neither the input nor the results.
+  wf_where own = where;
+  if (call.is_in_place()) own.interrupted = nullptr;
+  const interruption stop(name, own);
   cpu_run(call, where).run();
 }
 

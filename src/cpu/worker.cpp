@@ -19,17 +19,8 @@ int reversed_bits(int number, int count) {
 
 }  // namespace
 
-void interruption::check() {
-  if (where_.interrupted != nullptr && std::this_thread::get_id() == caller_ && !stopped_ && clock::now() >= next_) {
-    stopped_ = where_.interrupted(where_.context) != 0;
-    next_ = clock::now() + pause;
-  }
-  if (stopped_) throw interrupted(call_, "the run was interrupted");
-}
-
-worker::worker(const bound_call& call, interruption& stop)
+worker::worker(const bound_call& call)
     : call_(call),
-      stop_(stop),
       folds_(folds_of(call.code, call.arguments, false)),
       capacity_(capacity_for(folds_)),
       reader_(call, call.input, call.order, capacity_),
@@ -101,7 +92,7 @@ worker::totals& worker::fold(int64_t band, int64_t begin, int64_t at, int64_t co
   const int most = direct && folds_.size() == 1 ? 1 << 20 : capacity_ >> lines_.log_width;
   int64_t counted = 0;  // As if a last, short batch of a line were whole.
   for (int64_t done = 0; done < count;) {
-    stop_.check();
+    check_interruption();
     current_.resize(offsets_.back());
     int rows = static_cast<int>(lesser<int64_t>(most, count - done));
     if (goes_across()) {
@@ -172,7 +163,7 @@ void worker::enqueue(int64_t line, stretch rows) {
 
 void worker::fold_queue() {
   if (lengths_.empty()) return;
-  stop_.check();
+  check_interruption();
   const pieces cut{lengths_, static_cast<int>(queued_.length)};
   const auto count = static_cast<int>(lengths_.size());
   const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
@@ -205,7 +196,7 @@ void worker::flush() {
   fold_queue();
   const auto count = static_cast<int>(empty_places_.size());
   if (count == 0) return;
-  stop_.check();
+  check_interruption();
   for (batch_fold& each : folds_) each.finish_empty(count);
   write_results({.list = empty_places_.data()}, count);
   empty_places_.clear();

@@ -3,34 +3,13 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <chrono>
-#include <mutex>
-#include <thread>
 
 #include "batch_fold.hpp"
 #include "reader.hpp"
+#include "threads.hpp"
 #include "writer.hpp"
 
 namespace warpfold::detail::runtime {
-
-/// Lets the caller stop a long run.
-class interruption {
- public:
-  interruption(const char* call, const wf_where& where) : call_(call), where_(where) {}
-
-  /// Every thread calls this between batches.
-  void check();
-
- private:
-  using clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds pause{50};
-  const char* call_;
-  const wf_where& where_;
-  std::thread::id caller_ = std::this_thread::get_id();
-  clock::time_point next_ = clock::now() + pause;
-  std::atomic<bool> stopped_ = false;
-};
 
 class worker {
  public:
@@ -43,7 +22,7 @@ class worker {
     int64_t output;
   };
 
-  worker(const bound_call& call, interruption& stop);
+  explicit worker(const bound_call& call);
 
   /// Must be called once, before the rest. The widest band is `1 << log_capacity()`.
   void set_bands(const many_lines& lines);
@@ -81,7 +60,6 @@ class worker {
   void write_band(int64_t output, int64_t band);
 
   const bound_call& call_;
-  interruption& stop_;
   std::vector<batch_fold> folds_;
   int capacity_;
   reader reader_;

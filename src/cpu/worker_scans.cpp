@@ -5,7 +5,7 @@ namespace warpfold::detail::runtime {
 
 void worker::scan_queue() {
   if (lengths_.empty()) return;
-  stop_.check();
+  check_interruption();
   const pieces cut{lengths_, static_cast<int>(queued_.length)};
   const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
   for (batch_fold& each : folds_) {
@@ -63,7 +63,7 @@ void worker::scan_row(int64_t band, int64_t begin, int64_t at) {
 void worker::scan_piece(int64_t band, stretch segment, stretch piece) {
   const int64_t end = piece.begin + piece.length;
   for (int64_t at = piece.begin; at < end; at += goes_across() ? 1 : capacity_) {
-    stop_.check();
+    check_interruption();
     current_.resize(offsets_.back());
     if (goes_across()) scan_row(band, segment.begin, at);
     else scan_batch(band, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));

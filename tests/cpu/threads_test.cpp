@@ -65,6 +65,22 @@ TEST_F(Threads, WorkInAForkedChild) {
   }
 }
 
+TEST_F(Threads, LeaveAForkedChildItsOwnOpenMP) {
+  ASSERT_EQ(sum_on(4), expected);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(10);
+    int threads = 0;
+#pragma omp parallel num_threads(2) reduction(+ : threads)
+    threads = 1;
+    _exit(threads == 2 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(sum_on(4), expected);
+}
+
 TEST_F(Threads, PassOnAnOperatorsException) {
   items[500'000] = not_a_number;
   const auto picky = [](float a, float b) { return std::isnan(a + b) ? throw std::domain_error("NaN") : a + b; };

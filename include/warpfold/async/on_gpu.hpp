@@ -160,6 +160,7 @@ auto start_reduce_on_gpu(const char* call, const Where& where, const View& input
                          const Op& op) {
   using result = typename fold_t<typename View::item, typename core_init<Init>::type, Op>::result;
   gpu_submission_for<Where> work(call, where.stream(), prerequisites_of(where), same<Out, none> ? sizeof(result) : 0);
+  const default_float_mode mode;
   const auto fold = [&] {
     if constexpr (instance_of<Init, future>)
       return detail::bind<typename View::item>(device_value(work.borrow(init)), op);

@@ -5,6 +5,7 @@
 #include <warpfold/cpu/scan.hpp>
 #include <warpfold/cpu/segments.hpp>
 #include <warpfold/fold/groups.hpp>
+#include <warpfold/host/counted_ptr.hpp>
 
 namespace warpfold::detail {
 
@@ -21,19 +22,20 @@ class index_shares {
 
   [[nodiscard]] int count() const { return count_; }
 
-  /// Each thread calls `start(share)`, and what that gives as `use(position, group)`. It throws for a bad index.
+  /// Each thread calls `start(share)`, and what that gives as `use(position, group)`, with `no_group` for an item in
+  /// none. It throws for a bad index.
   template <class Start>
   void for_each(const Start& start) const {
     for_each_piece(count_, count_, [&](int64_t share) {
       const Index own = index_;  // Threads share no function object.
       auto use = start(share);
-      const int64_t end = lesser((share + 1) * each_, own.count());
-      for (int64_t i = share * each_; i < end; ++i) {
+      for_each_between_checks(share * each_, lesser((share + 1) * each_, own.count()), [&](int64_t i) {
         const auto number = own[i];
-        if (const int64_t group = detail::group_of(number, groups_); group != no_group) use(i, group);
-        else if (detail::is_present(number) && is_past_groups(detail::value_of(number), groups_))
+        const int64_t group = detail::group_of(number, groups_);
+        if (group == no_group && detail::is_present(number) && is_past_groups(detail::value_of(number), groups_))
           throw_bad_group(call_, i, detail::value_of(number), groups_);
-      }
+        use(i, group);
+      });
     });
   }
 
@@ -51,26 +53,30 @@ void for_each_group(const cpu& where, int64_t groups, const Work& work) {
   const int threads = thread_count(where, groups, 1 << 14);
   const int64_t each = divide_up(groups, threads);
   for_each_piece(threads, threads, [&](int64_t share) {
-    for (int64_t group = share * each; group < lesser((share + 1) * each, groups); ++group) work(group);
+    for_each_between_checks(share * each, lesser((share + 1) * each, groups), work);
   });
 }
 
-/// Fills `order`, in which zeros follow the positions, and `offsets`. For a bad index it throws, and writes nothing.
+/// Fills `order`, with the items in no group last, and `offsets`. For a bad index it throws, and writes nothing.
 template <view Index>
 void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_t groups, int64_t* order,
                   int64_t* offsets) {
   const index_shares shares(call, where, index, groups);
-  const int64_t pitch = groups + 16;  // Threads share no cache line.
-  std::vector<int64_t> places(shares.count() * pitch);
+  // The items in no group count as one more. Threads share no cache line.
+  const auto slot_of = [groups](int64_t group) { return group == no_group ? groups : group; };
+  const int64_t pitch = groups + 16;
+  const auto places = uninitialised<int64_t>(shares.count() * pitch);
   shares.for_each([&](int64_t share) {
-    return [own = &places[share * pitch]](int64_t /*position*/, int64_t group) { ++own[group]; };
+    int64_t* const own = &places[share * pitch];
+    for_each_between_checks(0, groups + 1, [own](int64_t slot) { own[slot] = 0; });
+    return [own, slot_of](int64_t /*position*/, int64_t group) { ++own[slot_of(group)]; };
   });
 
   offsets[0] = 0;
-  for_each_group(where, groups, [&](int64_t group) {
+  for_each_group(where, groups + 1, [&](int64_t group) {
     int64_t total = 0;
     for (int share = 0; share < shares.count(); ++share) total += std::exchange(places[(share * pitch) + group], total);
-    offsets[group + 1] = total;
+    if (group < groups) offsets[group + 1] = total;
   });
   const segment_job sizes{position_list{{groups}, offsets + 1}, one_line{}, offsets + 1,
                           detail::bind<int64_t>(none{}, plus{})};
@@ -78,11 +84,11 @@ void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_
   cpu_scan(call, where, scan_job<plain_t<decltype(sizes)>, !view<Index>>{sizes}, even_segments{1, groups});
 
   shares.for_each([&](int64_t share) {
-    return [own = &places[share * pitch], order, offsets](int64_t position, int64_t group) {
-      order[offsets[group] + own[group]++] = position;
+    return [own = &places[share * pitch], slot_of, order, offsets](int64_t position, int64_t group) {
+      order[offsets[slot_of(group)] + own[slot_of(group)]++] = position;
     };
   });
-  for (int64_t i = offsets[groups]; i < index.size(); ++i) order[i] = 0;
+  for (int64_t i = index.count(); i < index.size(); ++i) order[i] = i;
 }
 
 /// For a flat job whose order changes no bit: each thread keeps a state for each group.
@@ -94,7 +100,7 @@ void cpu_scatter(const char* call, const cpu& where, const Job& job, const Index
   shares.for_each([&](int64_t share) {
     all[share].resize(groups);
     return [own = job, states = all[share].data()](int64_t i, int64_t group) {
-      own.fold.add(states[group], settled<typename Job::view_type>(own.input[i]), i);
+      if (group != no_group) own.fold.add(states[group], settled<typename Job::view_type>(own.input[i]), i);
     };
   });
   for (int64_t group = 0; group < groups; ++group) {

@@ -13,6 +13,7 @@ void check_disjoint(const char* call, const Segments& segments, int64_t items) {
   bool in_order = true;
   int64_t reached = 0;
   for (int64_t number = 0; number < segments.count(); ++number) {
+    if (number % (1 << 14) == 0) check_interruption();
     check_segment(call, segments, number, items);
     const stretch segment = segments.at(number, items);
     if (segment.length == 0) continue;

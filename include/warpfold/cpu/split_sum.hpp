@@ -10,15 +10,6 @@ namespace warpfold::detail {
 
 inline constexpr int split_batch = 256;
 
-/// Whether this thread rounds to nearest and keeps subnormals, as splitting needs. Any library in a process can change
-/// that.
-inline bool rounds_as_usual() {
-  const volatile double one = 1;
-  const volatile double least = 0x1p-1074;
-  const volatile double slight = 0x1p-60;
-  return one + slight == one - slight && detail::bit_cast<uint64_t>(least + least) == 2;
-}
-
 /// Adds `split_batch` items to `total`, an `exact_state`, and says so; unless one is not finite, or has a bit over 102
 /// places below the greatest.
 template <floating T, class State>

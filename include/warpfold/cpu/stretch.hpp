@@ -145,7 +145,7 @@ class stretch_folder {
   /// The exact sum of as many batches as can be split, past which it moves `at`.
   void split_batches(int64_t& at, int64_t end, maybe<state>& total) const {
     if constexpr (floating<input> && same<decltype(fold_.screened(declval<const input&>())), const input&>) {
-      if (end - at < split_batch || !rounds_as_usual()) return;
+      if (end - at < split_batch) return;
       state sum{};
       with_widest_vectors([&](auto /*width*/) {
         for (bool added = true; added && end - at >= split_batch; at += added ? split_batch : 0) {

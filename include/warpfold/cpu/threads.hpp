@@ -10,6 +10,8 @@
 
 #include <warpfold/fold/meta.hpp>
 #include <warpfold/host/errors.hpp>
+#include <warpfold/host/float_mode.hpp>
+#include <warpfold/host/mutex.hpp>
 
 namespace warpfold {
 namespace detail {
@@ -35,8 +37,56 @@ struct cpu {
 
 namespace detail {
 
-// libgomp's threads do not survive a fork, and a child that waits for them hangs. The handler is set at start-up
-// because the parent may use OpenMP, and fork, before its first call to us.
+#ifdef WARPFOLD_OWN_THREADS
+// The C library has threads of its own, and its calls can be interrupted. src/cpu/threads.cpp defines these.
+void run_shares(int shares, void (*work)(const void* context, int share), const void* context);
+void check_interruption();
+
+inline bool is_forked_child() { return false; }
+
+template <class Work>
+void for_each_share(int shares, const Work& work) {
+  run_shares(shares, [](const void* context, int share) { (*static_cast<const Work*>(context))(share); }, &work);
+}
+#else
+/// Long loops call this now and then.
+inline void check_interruption() {}
+
+/// Whether the process is a fork that has run no program of its own. Code that it loaded afterwards saw no fork.
+inline bool is_forked_child() {
+  constexpr unsigned forked_without_exec = 0x40;
+  char line[512] = {};
+  if (std::FILE* const file = std::fopen("/proc/self/stat", "re")) {
+    static_cast<void>(std::fread(line, 1, sizeof(line) - 1, file) + std::fclose(file));
+  }
+  const char* const after_name = strrchr(line, ')');
+  unsigned flags = 0;
+  // NOLINTNEXTLINE(*-unchecked-string-to-number-conversion): the kernel wrote it.
+  return after_name != nullptr && std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+         (flags & forked_without_exec) != 0;
+}
+
+#ifdef _OPENMP
+/// A fork has none of libgomp's threads, and would wait for them in its first parallel region, whoever's that is.
+inline void end_threads_before_forks() {
+  [[maybe_unused]] static const int once =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
+#endif
+
+/// Calls `work(share)`, which must not throw, for each of `shares`, on a thread of its own where there is one.
+template <class Work>
+void for_each_share(int shares, const Work& work) {
+#ifdef _OPENMP
+  end_threads_before_forks();
+#pragma omp parallel for num_threads(shares) schedule(static)
+#endif
+  for (int share = 0; share < shares; ++share) work(share);
+}
+#endif
+
+// A fork has none of its parent's threads. The handler is set at start-up because the parent may use OpenMP, and fork,
+// before its first call to us.
 inline bool in_forked_child = false;
 inline const int fork_handler = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
 
@@ -45,42 +95,50 @@ inline int thread_count([[maybe_unused]] const cpu& where, [[maybe_unused]] int6
                         [[maybe_unused]] int64_t grain) {
 #ifdef _OPENMP
   constexpr int most = 1024;  // OpenMP ends the process if it cannot start a thread.
-  if (in_forked_child || omp_get_active_level() >= omp_get_max_active_levels()) return 1;
+  if (count / grain <= 1 || in_forked_child || omp_get_active_level() >= omp_get_max_active_levels()) return 1;
+  static const bool forked_before_loading = is_forked_child();
   const int64_t wanted = lesser<int64_t>(where.threads == 0 ? omp_get_max_threads() : where.threads, most);
-  return static_cast<int>(greater<int64_t>(1, lesser<int64_t>(wanted, count / grain)));
+  return forked_before_loading ? 1 : static_cast<int>(lesser<int64_t>(wanted, count / grain));
 #else
   return 1;
 #endif
 }
 
+/// Calls `work(i)` for each i from `first` up to `end`.
+template <class Work>
+void for_each_between_checks(int64_t first, int64_t end, const Work& work) {
+  while (first < end) {
+    check_interruption();
+    for (const int64_t stop = lesser(first + (1 << 14), end); first < stop; ++first) work(first);
+  }
+}
+
 /// Calls `work(piece)` for each of `pieces`. If any throw, the exception of the lowest piece reaches the caller.
 template <class Work>
-void for_each_piece([[maybe_unused]] int threads, int64_t pieces, const Work& work) {
-#ifdef _OPENMP
+void for_each_piece(int threads, int64_t pieces, const Work& work) {
   std::exception_ptr failure;
   int64_t failed_piece = pieces;
-  // A static schedule gives a thread the same stretch in every call, which is then still in its cache.
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (int64_t piece = 0; piece < pieces; ++piece) {
-    int64_t stop = 0;
-#pragma omp atomic read
-    stop = failed_piece;
-    if (piece > stop) continue;
+  mutex failing;
+  // A thread gets the same stretch in every call, which is then still in its cache.
+  const auto run_share = [&](int share) {
+    const default_float_mode mode;
+    int64_t piece = pieces * share / threads;
+    const int64_t end = pieces * (share + 1) / threads;
     try {
-      work(piece);
-    } catch (...) {
-#pragma omp critical(warpfold_failure)
-      if (piece < failed_piece) {
-        failure = std::current_exception();
-#pragma omp atomic write
-        failed_piece = piece;
+      for (; piece < lesser(end, __atomic_load_n(&failed_piece, __ATOMIC_RELAXED)); ++piece) {
+        if (piece % 64 == 63) check_interruption();
+        work(piece);
       }
+    } catch (...) {
+      const mutex_lock lock(failing);
+      if (piece > failed_piece) return;
+      failure = std::current_exception();
+      __atomic_store_n(&failed_piece, piece, __ATOMIC_RELAXED);
     }
-  }
+  };
+  if (threads == 1) run_share(0);
+  else for_each_share(threads, run_share);
   if (failure) std::rethrow_exception(failure);
-#else
-  for (int64_t piece = 0; piece < pieces; ++piece) work(piece);
-#endif
 }
 
 }  // namespace detail

@@ -14,7 +14,7 @@ inline int bits_below(int64_t count) { return count <= 1 ? 0 : 64 - __builtin_cl
 
 inline void check_device_groups(const char* call, int64_t items, int64_t groups) {
   check_device_items(call, items);
-  if (bits_below(groups) <= 31 && bits_below(groups) + bits_below(items) <= 63) return;
+  if (bits_below(groups) <= 31 && bits_below(groups + 1) + bits_below(items) <= 63) return;
   throw invalid_argument(
       call, "there are " + std::to_string(groups) + " groups of " + std::to_string(items) +
                 " items; the GPU takes up to 2^31 groups, and 63 bits for a group and a position together");
@@ -48,15 +48,18 @@ struct inner_site {
   }
 };
 
-/// `Payload` is a view whose items fit one, or `own_position`.
+/// `Payload` is a view whose items fit one, or `own_position`. The items in no group are dropped, or with `keeps_all`
+/// come last, which may take one more pass.
 template <view Index, class Payload>
 class group_sort {
  public:
-  group_sort(const char* call, scratch_layout& room, const Index& index, const Payload& payload, int64_t groups)
+  group_sort(const char* call, scratch_layout& room, const Index& index, const Payload& payload, int64_t groups,
+             bool keeps_all)
       : index_(index),
         payload_(payload),
         groups_(groups),
-        key_bits_(bits_below(groups)),
+        ungrouped_(keeps_all ? groups : no_group),
+        key_bits_(bits_below(keeps_all ? groups + 1 : groups)),
         passes_(greater(static_cast<int>(divide_up(key_bits_, sort_tuning::most_bits)), 1)),
         tiles_(greater<int64_t>(divide_up(index.size(), sort_tuning::tile_items), 1)) {
     check_device_groups(call, index.size(), groups);
@@ -95,7 +98,7 @@ class group_sort {
   [[nodiscard]] sort_pass pass(int number, const workspace& scratch, int64_t* order) const {
     const auto each = static_cast<int>(divide_up(key_bits_, passes_));
     const int low = greater(bits_below(index_.size()), view<Payload> ? 32 : 0);
-    sort_pass made{groups_, tiles_,  low,  low + (number * each), lesser(each, key_bits_ - (number * each)),
+    sort_pass made{groups_, tiles_, ungrouped_, low,  low + (number * each), lesser(each, key_bits_ - (number * each)),
                    nullptr, nullptr, order};
     if (scratch.memory == nullptr) return made;
     made.kept = scratch.array<int64_t>(counts_at_);
@@ -114,7 +117,7 @@ class group_sort {
 
   const Index& index_;
   const Payload& payload_;
-  int64_t groups_;
+  int64_t groups_, ungrouped_;
   int key_bits_, passes_;
   int64_t tiles_;
   size_t scan_at_ = 0, counts_at_ = 0, spare_at_ = 0;
@@ -124,7 +127,7 @@ template <class Site, view Index>
 void gpu_grouping(const Site& site, const Index& index, int64_t groups, int64_t* order, int64_t* offsets) {
   scratch_layout room;
   const own_position payload;
-  const group_sort sort(site.name(), room, index, payload, groups);
+  const group_sort sort(site.name(), room, index, payload, groups, true);
   site.run(workspace::header_bytes + room.bytes,
            [&](const auto& call, const workspace& scratch) { sort.launch(call, scratch, order, offsets, scratch); });
 }
@@ -154,7 +157,7 @@ void gpu_grouped(const Site& site, const Job& job, const group_segments& segment
 template <class Site, view Index, class Payload, class JobOver>
 void gpu_sorted(const Site& site, const Index& index, const Payload& payload, int64_t groups, const JobOver& job_over) {
   scratch_layout room;
-  const group_sort sort(site.name(), room, index, payload, groups);
+  const group_sort sort(site.name(), room, index, payload, groups, false);
   const size_t order_at = room.take(8 * index.size());
   const size_t offsets_at = room.take(8 * (groups + 1));
   const segments_plan plan = plan_groups(site.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);

@@ -1,6 +1,6 @@
 // A stable sort by group. An item is one word: its group above a payload, which is its position or the item itself.
 // Each pass counts one digit in each tile, scans those counts, and deals the words out. The first drops the items that
-// are in no group.
+// are in no group, or puts them in one more, so that they come last.
 #pragma once
 
 #include <warpfold/fold/groups.hpp>
@@ -30,6 +30,7 @@ struct own_position {};
 
 struct sort_pass {
   int64_t groups, tiles;
+  int64_t ungrouped;  // The key of an item in no group: `groups`, or `no_group` to drop it.
   int payload_bits;
   int shift, bits;  // Of the digit.
   int64_t* counts;  // For each digit, those of each tile; and then one more, which the scan makes the total.
@@ -52,16 +53,18 @@ WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Ind
                                 const sort_pass& pass) {
   const int64_t first = (int64_t{simt::block_index()} * sort_tuning::tile_items) +
                         (warp_index() * sort_tuning::rounds * warp_lanes) + lane_index();
-  const auto left = static_cast<int>(greater<int64_t>(
-      lesser<int64_t>((same<Payload, none> ? *pass.kept : index.count()) - first, sort_tuning::tile_items), 0));
+  const int64_t count = same<Payload, none> ? *pass.kept : index.count();
+  const int64_t end = Index::counted_late && pass.ungrouped != no_group ? index.size() : count;
+  const auto left = static_cast<int>(greater<int64_t>(lesser<int64_t>(end - first, sort_tuning::tile_items), 0));
   const auto word_at = [&](int64_t i) -> int64_t {
     if constexpr (same<Payload, none>) {
       return index[i];
     } else {
       uint64_t low = i;
+      int64_t key = Index::counted_late && i >= count ? no_group : detail::group_of(index[i], pass.groups);
       if constexpr (view<Payload>) low = detail::bit_cast<bits_t<typename Payload::item>>(payload[i]);
-      return static_cast<int64_t>(
-          (static_cast<uint64_t>(detail::group_of(index[i], pass.groups)) << pass.payload_bits) | low);
+      else key = key == no_group ? pass.ungrouped : key;
+      return static_cast<int64_t>((static_cast<uint64_t>(key) << pass.payload_bits) | low);
     }
   };
   if (left > (sort_tuning::rounds - 1) * warp_lanes) {  // Loads behind no branch overlap.
@@ -229,7 +232,7 @@ group_offsets_kernel(sort_pass last, int each, Word* offsets) {
   }
 }
 
-/// Leaves only the positions, and after them zeros. It releases `scratch`, if that has memory.
+/// Leaves only the positions, and zeros for any that were dropped. It releases `scratch`, if that has memory.
 template <class Word>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
 positions_kernel(sort_pass last, Word items, workspace scratch) {

@@ -76,6 +76,7 @@ cudaError_t run(stream_argument stream, Resource& source, const Body& body) noex
     last_message = message;
     return status;
   };
+  const default_float_mode mode;
   try {
     if constexpr (std::is_const_v<Resource> && !allocates_async<Resource> && !allocates_stream_first<Resource>) {
       auto copy = source;  // libcu++'s references to resources have no const members.
