@@ -9,7 +9,7 @@ add_library(warpfold INTERFACE)
 add_library(warpfold::warpfold ALIAS warpfold)
 target_include_directories(warpfold INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(warpfold INTERFACE cxx_std_20)
+target_compile_features(warpfold INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_link_libraries(warpfold INTERFACE ${CMAKE_DL_LIBS})
 
 # Makes users' own operators round alike on every back end.
