@@ -101,3 +101,47 @@ def test_exact_sums_compile_under_nvrtc_with_128_bit_integers():
     __device__ auto kernel = tally_kernel<tally_shape_t<input, exact>, input, double*, exact>;
     }"""
     assert ".entry" in nvrtc_ptx(source, b"--device-int128")
+
+
+# Sizes and alignments of structs whose first member is a byte, on which nvcc's optimiser is apt to crash.
+BYTE_STRUCTS = [(1, 1), (2, 1), (3, 1), (5, 1), (6, 2), (12, 4), (16, 1), (24, 8), (33, 1)]
+BYTES = """
+template <int Size, int Alignment> struct alignas(Alignment) bytes { unsigned char each[Size]; };
+struct add_bytes {
+  template <class T> __host__ __device__ T operator()(T a, T b) const {
+    for (int i = 0; i < sizeof(T); ++i) ((unsigned char*)&a)[i] += ((unsigned char*)&b)[i];
+    return a;
+  }
+};
+"""
+
+
+@pytest.mark.parametrize("item", ["uchar3", *(f"bytes<{size}, {alignment}>" for size, alignment in BYTE_STRUCTS[::2])])
+def test_structs_of_bytes_compile_under_nvcc(tmp_path, item):
+    source = f"""{BYTES}
+    void f({item}* p, int* n) {{
+      const auto x = wf::range(p, 99);
+      const auto op = wf::or_else(add_bytes{{}}, {item}{{}});
+      wf::inclusive_scan(wf::gpu{{}}, x, p, op);
+      wf::segmented_reduce(wf::gpu{{}}, x, wf::range(n, 9), p, op);
+      wf::reduce_by_key(wf::gpu{{}}, wf::range(n, 99), wf::strided(p, {{99, 2}}), n, p, n, op);
+    }}"""
+    assert "ld.global" in ptx_of(tmp_path, source, 90)
+
+
+@pytest.mark.parametrize(("size", "alignment"), BYTE_STRUCTS[1::2])
+def test_structs_of_bytes_compile_under_nvrtc(size, alignment):
+    source = f"""
+    #include <warpfold/fold/bind.hpp>
+    #include <warpfold/gpu/keys_kernel.hpp>
+    #include <warpfold/gpu/scan_tiles_kernel.hpp>
+    {BYTES}
+    namespace warpfold::detail {{
+    using item = bytes<{size}, {alignment}>;
+    using job = segment_job<span_view<const item>, one_line, item*, fold_t<item, item, add_bytes>>;
+    __device__ auto segments = segments_kernel<job, even_segments>;
+    __device__ auto keys = keys_kernel<job, keyed<span_view<const int>, none>, int*, int*>;
+    __device__ auto scan = scan_tiles_kernel<scan_job<job, false>>;
+    }}"""
+    kernels = set(re.findall(r"\.entry \w*?\d+([a-z_]+)_kernelI", nvrtc_ptx(source)))
+    assert kernels >= {"segments", "keys", "scan_tiles"}

@@ -90,10 +90,13 @@ WARPFOLD_DEVICE uint64_t opaque(uint64_t word) {
 
 template <class T>
 WARPFOLD_DEVICE T* global_pointer(uint64_t address) {
-  // Not by __cvta_global_to_generic, on which nvcc 13.0 can loop for ever.
-  T* const pointer = reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
+  // Not by __cvta_global_to_generic, on which nvcc 13.0 can loop for ever. It also crashes on __isGlobal of a struct
+  // whose first member is a byte, which it takes for a pointer to that member. So a struct goes as a word.
+  using pointee = choose_t<__is_class(T) || __is_union(T), const uint32_t, T>;
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  __builtin_assume(__isGlobal(reinterpret_cast<pointee*>(address)));
+  return reinterpret_cast<T*>(address);
+  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 /// Loads four words from a 16-byte aligned address in global memory, for use once.
