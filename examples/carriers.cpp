@@ -10,7 +10,10 @@ struct totals {
   int flights, arrivals;
   float miles, delay;
 
-  bool operator==(const totals&) const = default;
+  bool operator==(const totals& other) const {
+    return flights == other.flights && arrivals == other.arrivals && same_bits(miles, other.miles) &&
+           same_bits(delay, other.delay);
+  }
   WARPFOLD_HOST_DEVICE friend totals operator+(totals a, totals b) {
     return {a.flights + b.flights, a.arrivals + b.arrivals, a.miles + b.miles, a.delay + b.delay};
   }
@@ -53,7 +56,10 @@ figures by_carrier(Where where, const flights_table& flights, const std::vector<
 
 bool compare_places(const flights_table& flights) {
   std::vector<int> codes;  // Two letters each.
-  for (const std::string_view name : flights.text("carrier")) codes.push_back((name.at(0) * 256) + name.at(1));
+  for (const std::string_view name : flights.text("carrier")) {
+    if (name.size() != 2) throw std::runtime_error("the carrier '" + std::string(name) + "' is not two letters");
+    codes.push_back((name[0] * 256) + name[1]);
+  }
   std::vector<int> sorted(codes.size());
   std::iota(sorted.begin(), sorted.end(), 0);
   std::ranges::sort(sorted, {}, [&](int row) { return std::pair(codes[row], row); });

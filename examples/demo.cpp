@@ -17,7 +17,15 @@ struct summary {
   float speed;
   wf::tuple<std::int64_t, float, float, float, wf::indexed<float>> delays;
 
-  bool operator==(const summary&) const = default;
+  bool operator==(const summary& other) const {
+    return std::ranges::equal(floats(), other.floats(), same_bits) && wf::get<0>(delays) == wf::get<0>(other.delays) &&
+           wf::get<4>(delays).index == wf::get<4>(other.delays).index;
+  }
+
+  [[nodiscard]] std::vector<float> floats() const {
+    const auto [count, mean, spread, least, greatest] = delays;
+    return {wf::get<0>(miles), wf::get<1>(miles), speed, mean, spread, least, greatest.value};
+  }
 };
 
 /// Missing values are NaN.
@@ -56,6 +64,7 @@ bool demonstrate(const flights_table& flights) {
   const summary first = summarise(wf::cpu{}, flights);
   const auto [distance, exact_distance] = first.miles;
   const auto [departed, delay, spread, earliest, worst] = first.delays;
+  if (departed == 0) throw std::runtime_error("no flight in the table has a dep_delay");
   std::printf("\nnycflights13 (CC0; US Bureau of Transportation Statistics): %zu flights from New York in 2013\n\n",
               miles.size());
   std::printf("  total distance  %.0f miles in float32 (exact_sum: %.0f; a plain float32 loop: %.0f)\n", distance,

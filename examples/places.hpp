@@ -1,6 +1,8 @@
 // Lets an example run one piece of code on the CPU and, if there is one, on the GPU.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <cstdio>
 #include <exception>
 #include <memory>
@@ -53,6 +55,11 @@ std::vector<T> to_host(wf::gpu<> /*where*/, const array<T>& items) {
   return copy;
 }
 #endif
+
+/// Whether two results have the same bits. All NaNs count as one, as they do in the library's promise.
+inline bool same_bits(float a, float b) {
+  return std::bit_cast<unsigned>(a) == std::bit_cast<unsigned>(b) || (std::isnan(a) && std::isnan(b));
+}
 
 /// Calls `work(name, where)` for one CPU thread, for all of them, and for the GPU.
 template <class Work>
