@@ -16,8 +16,10 @@ def rms_norm(x: Tensor, real: Tensor) -> Tensor:
 
 
 def log_softmax(x: Tensor, real: Tensor) -> Tensor:
-    total = wt.logsumexp(x, -1, keepdim=True, where=real)
-    return torch.where(real, x - wt.broadcast_to(total, x.shape), 0)
+    # The greatest is taken off first: beside large items, the rounded total would hold none of the rest.
+    shifted = x - wt.amax(torch.where(real, x.detach(), -torch.inf), -1, keepdim=True)
+    total = wt.logsumexp(shifted, -1, keepdim=True, where=real)
+    return torch.where(real, shifted - wt.broadcast_to(total, x.shape), 0)
 
 
 def in_a_batch(function: Callable[[Tensor, Tensor], Tensor], row: Tensor, rows: int, width: int) -> Tensor:

@@ -1,31 +1,38 @@
 # libwarpfold. It needs no CUDA toolkit to build: it loads the driver and NVRTC when a plan first runs on a GPU.
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB kernel_headers CONFIGURE_DEPENDS ${root}/include/warpfold/fold/*.hpp ${root}/include/warpfold/gpu/*.hpp)
-list(APPEND kernel_headers ${root}/src/steps.hpp ${root}/src/gpu/device_types.hpp ${root}/src/gpu/facts.hpp)
+list(APPEND kernel_headers ${root}/src/overflow.hpp ${root}/src/steps.hpp ${root}/src/gpu/device_types.hpp ${root}/src/gpu/facts.hpp)
 add_custom_command(OUTPUT headers.cpp DEPENDS ${kernel_headers} ${root}/cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${kernel_headers}" -P ${root}/cmake/embed.cmake)
 
 # The slowest to compile come first.
-add_library(warpfold_c SHARED
+add_library(warpfold_objects OBJECT
   cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
   api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
   cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
   cpu/bent_line.cpp cpu/record_folds.cpp cpu/threads.cpp cpu/worker_scans.cpp
-  partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
-  gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/routes.cpp gpu/run.cpp)
-add_library(warpfold::c ALIAS warpfold_c)
-set_target_properties(warpfold_c PROPERTIES OUTPUT_NAME warpfold EXPORT_NAME c CXX_VISIBILITY_PRESET hidden
-                                            VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(warpfold_c PRIVATE gpu/standins .
-                           INTERFACE $<BUILD_INTERFACE:${root}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(warpfold_c PRIVATE warpfold::warpfold warpfold::strict_fp)
+  partial/fingerprint.cpp partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
+  gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/overlaps.cpp gpu/routes.cpp
+  gpu/run.cpp)
+set_target_properties(warpfold_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                                  VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(warpfold_objects PRIVATE gpu/standins .)
+target_link_libraries(warpfold_objects PUBLIC warpfold::warpfold PRIVATE warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
-target_compile_options(warpfold_c PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
-target_compile_definitions(warpfold_c PRIVATE WARPFOLD_OWN_THREADS)
+target_compile_options(warpfold_objects PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+target_compile_definitions(warpfold_objects PRIVATE WARPFOLD_OWN_THREADS)
 # In warpfold.h zero means the default.
-target_compile_options(warpfold_c PRIVATE -Wno-missing-field-initializers)
+target_compile_options(warpfold_objects PRIVATE -Wno-missing-field-initializers)
 # Threads and kernels outlive a dlclose.
-target_link_options(warpfold_c PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+target_link_options(warpfold_objects INTERFACE LINKER:-z,nodelete)
+
+add_library(warpfold_c SHARED)
+add_library(warpfold::c ALIAS warpfold_c)
+set_target_properties(warpfold_c PROPERTIES OUTPUT_NAME warpfold EXPORT_NAME c SOVERSION 0)
+target_include_directories(warpfold_c
+                           INTERFACE $<BUILD_INTERFACE:${root}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(warpfold_c PRIVATE warpfold_objects)
+target_link_options(warpfold_c PRIVATE LINKER:--no-undefined
                                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 install(TARGETS warpfold_c EXPORT warpfold)
@@ -39,9 +46,8 @@ if(SKBUILD)
   nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/partials.cpp python/plans.cpp
                       python/tensor_call.cpp)
   target_compile_features(_native PRIVATE cxx_std_20)
-  target_link_libraries(_native PRIVATE warpfold::c)
-  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS warpfold_c _native LIBRARY DESTINATION warpfold COMPONENT python EXCLUDE_FROM_ALL)
-else()
-  set_target_properties(warpfold_c PROPERTIES SOVERSION 0) # A wheel holds no symbolic links.
+  # The module holds the library and exports none of it, so that no other copy in the process can take its place.
+  target_link_libraries(_native PRIVATE warpfold_objects)
+  target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/python/exports.map)
+  install(TARGETS _native LIBRARY DESTINATION warpfold COMPONENT python EXCLUDE_FROM_ALL)
 endif()

@@ -94,6 +94,13 @@ wf_status guarded_on(const char* call, const wf_where* where, std::initializer_l
   });
 }
 
+wf_status create_partial(const char* call, const wf_plan* plan, const wf_arguments* arguments,
+                         wf::detail::maybe<int64_t> start, wf_partial** partial) {
+  if (partial != nullptr) *partial = nullptr;
+  return guarded(call, {plan, static_cast<void*>(partial)},
+                 [&] { *partial = new wf_partial(plan->checked, or_default(arguments), start); });
+}
+
 }  // namespace
 
 extern "C" {
@@ -137,16 +144,19 @@ wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_argume
 }
 
 wf_status wf_partial_create(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial) {
-  if (partial != nullptr) *partial = nullptr;
-  return guarded(__func__, {plan, static_cast<void*>(partial)},
-                 [&] { *partial = new wf_partial(plan->checked, or_default(arguments), start); });
+  return create_partial(__func__, plan, arguments, wf::detail::present_if(start != 0, start), partial);
+}
+
+wf_status wf_partial_create_at(const wf_plan* plan, const wf_arguments* arguments, int64_t start,
+                               wf_partial** partial) {
+  return create_partial(__func__, plan, arguments, wf::detail::maybe<int64_t>(start), partial);
 }
 
 wf_status wf_partial_load(const wf_plan* plan, const wf_arguments* arguments, const void* bytes, size_t size,
                           wf_partial** partial) {
   if (partial != nullptr) *partial = nullptr;
   return guarded(__func__, {plan, bytes, static_cast<void*>(partial)}, [&] {
-    wf_partial made(plan->checked, or_default(arguments), 0);
+    wf_partial made(plan->checked, or_default(arguments), {});
     made.load(bytes, size);
     *partial = new wf_partial(std::move(made));
   });
@@ -181,7 +191,23 @@ wf_status wf_partial_merge(wf_partial* partial, const wf_partial* other) {
 }
 
 wf_status wf_partial_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments) {
+  return guarded(__func__, {partial, plan, arguments}, [&] {
+    partial->facts().check_has_result("partial");
+    partial->result(plan->checked, *arguments);
+  });
+}
+
+wf_status wf_partial_shard_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments) {
   return guarded(__func__, {partial, plan, arguments}, [&] { partial->result(plan->checked, *arguments); });
+}
+
+wf_status wf_partial_presence(const wf_partial* partial, bool* present, int64_t count) {
+  return guarded(__func__, {partial, present}, [&] {
+    if (count != partial->facts().lines())
+      throw wf::invalid_argument("partial", "it has " + std::to_string(partial->facts().lines()) +
+                                                " results, but there is room for " + std::to_string(count));
+    partial->presence(present);
+  });
 }
 
 wf_status wf_partial_save(const wf_partial* partial, void* bytes, size_t* size) {

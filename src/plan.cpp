@@ -153,8 +153,9 @@ void settle_known(const char* call, const view_tree& input, const wf_fold& given
   }
   if (accumulator == WF_BOOL && part.kind <= WF_MULTIPLIES)
     part.kind = part.kind == WF_PLUS ? WF_LOGICAL_OR : WF_LOGICAL_AND;
+  if (given.kind == WF_PROD && !is_integer(accumulator)) part.kind = WF_PROD;
   part.accumulator = type(accumulator);
-  part.result = result_of(part.kind, accumulator);
+  part.result = given.finds_overflow ? type(WF_BOOL) : result_of(part.kind, accumulator);
 }
 
 /// The inputs of a function of two values.
@@ -214,6 +215,10 @@ fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold&
     throw invalid_type(call, "skip_nan takes numbers, or a zip of them, and not structs");
   if (part.kind == WF_CUSTOM) settle_custom(call, input, given, part);
   else settle_known(call, input, given, part);
+
+  part.finds_overflow = given.finds_overflow;
+  if (part.finds_overflow && !(part.is_exact() && is_integer(part.accumulator.scalar())))
+    throw invalid_type(call, "finds_overflow is for an exact sum in an integer type");
 
   if (part.has_init && !(part.is_operator() && alone)) {
     throw invalid_type(call, std::string(alone ? name_of(part.kind) : "a tuple of folds") +

@@ -27,19 +27,19 @@ struct view_tree {
 /// As in C++.
 const char* name_of(wf_fold_kind kind);
 
-/// One operator or reducer. WF_SUM to WF_ALL have become the operators that they wrap.
+/// One operator or reducer. WF_SUM to WF_ALL have become the operators that they wrap, but for WF_PROD of floats.
 struct fold_part {
   wf_fold_kind kind = WF_CUSTOM;
   type accumulator;  // What items are converted to; or for dot and the exact sums, what is computed in or rounded to.
   type result;
-  bool has_init = false, init_on_device = false, has_fallback = false, skip_nan = false;
+  bool has_init = false, init_on_device = false, has_fallback = false, skip_nan = false, finds_overflow = false;
   int64_t ddof = 0;
 
   function steps;
   std::string source, lto_ir, name;
   std::function<int(const void* left, const void* right, void* out, int64_t count)> pairs;
 
-  [[nodiscard]] bool is_operator() const { return kind < WF_SUM; }
+  [[nodiscard]] bool is_operator() const { return kind < WF_SUM || kind == WF_PROD; }
   [[nodiscard]] bool finds_index() const { return kind == WF_ARGMIN || kind == WF_ARGMAX; }
   [[nodiscard]] bool is_exact() const { return kind >= WF_EXACT_SUM; }
   [[nodiscard]] bool has_empty() const { return kind != WF_CUSTOM || has_init || has_fallback; }

@@ -10,7 +10,7 @@ set(order_tests ${tests}/reduce/order_test.cpp)
 set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduce/types_test.cpp
                  ${tests}/reduce/views_test.cpp ${tests}/reduce/segments_test.cpp ${tests}/reduce/rows_test.cpp
                  ${tests}/reduce/axes_test.cpp ${tests}/reduce/keys_test.cpp ${tests}/reduce/groups_test.cpp
-                 ${tests}/scan/flat_test.cpp
+                 ${tests}/reduce/products_test.cpp ${tests}/reduce/edges_test.cpp ${tests}/scan/flat_test.cpp
                  ${tests}/scan/pieces_test.cpp ${tests}/async/futures_test.cpp ${tests}/partial/partial_test.cpp)
 list(APPEND shared_tests ${tests}/statistics/formulas_test.cpp ${tests}/statistics/exact_test.cpp
                          ${tests}/statistics/compound_test.cpp ${tests}/statistics/masks_test.cpp)

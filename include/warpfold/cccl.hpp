@@ -25,6 +25,21 @@ struct operator_traits<cuda::std::logical_and<T>> : operator_traits<logical_and>
 template <class T>
 struct operator_traits<cuda::std::logical_or<T>> : operator_traits<logical_or> {};
 
+template <class T>
+struct operator_traits<cuda::std::minus<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::divides<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::modulus<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::less<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::less_equal<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::greater<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<cuda::std::greater_equal<T>> : detail::not_associative {};
+
 template <class Key>
 inline constexpr bool detail::is_plain_equality<cuda::std::equal_to<>, Key> = true;
 

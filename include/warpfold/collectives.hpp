@@ -67,7 +67,9 @@ template <int Lanes = detail::warp_lanes, class T, class Op>
 template <int Threads, class Accumulator>
 struct block_storage {
   static constexpr int warps = (Threads + detail::warp_lanes - 1) / detail::warp_lanes;
-  alignas(16) detail::slot<Accumulator> slots[2 * warps];
+  using widest = detail::choose_t<detail::number<Accumulator> && !detail::integer<Accumulator>,
+                                  detail::scaled<Accumulator>, Accumulator>;  // The state of `prod`.
+  alignas(16) detail::slot<widest> slots[2 * warps];
 };
 
 /// Folds the values of the first `count` threads of a block of `Threads`, in the order of their linear indices. Every
@@ -81,7 +83,7 @@ template <int Threads, class Accumulator, class T, class Op>
   if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
     constexpr int lanes = detail::warp_lanes;
     constexpr int warps = block_storage<Threads, Accumulator>::warps;
-    auto* const totals = detail::slots_of<decltype(fold)>(storage);
+    const auto totals = detail::slots_of<decltype(fold)>(storage);
     const int thread = detail::simt::linear_thread_index();
     const auto [first, lane, members] = detail::warp_in_block<Threads>();
     const int warp_start = thread - lane;

@@ -26,18 +26,52 @@ auto as_rank_shard(Input& input) {
   else return rank_shard<view_t<Input&>, none>{as_view(input), {}, {}};
 }
 
+/// A number for a value that all ranks must share. It is only for the value's presence if its bytes may hold padding.
+template <class T>
+uint32_t digest_of([[maybe_unused]] T value) {
+#if __has_builtin(__builtin_clear_padding) && !defined(__CUDACC__)
+  if constexpr (trivially_copyable<T>) {
+    __builtin_clear_padding(&value);
+    return checksum(&value, sizeof(T)) | 1U;
+  }
+#endif
+  if constexpr (number<T> || std::has_unique_object_representations_v<T>) return checksum(&value, sizeof(T)) | 1U;
+  else return 1;
+}
+
 struct partial_steps {
-  /// A rank's own totals. Whatever fails is left in `ranks`. `check(facts)` may throw too.
-  template <class Where, view View, class Axis, class Op, class Check>
-  static auto own_totals(exchange& ranks, const Where& where, const rank_shard<View, Axis>& mine, const Op& op,
-                         const Check& check) {
-    auto own = warpfold::partial_for(mine.items, op);
-    int64_t count = 0;
-    ranks.attempt([&] { count = facts_of_chunk(ranks.call(), own.shard_, mine.items, mine.axis).end; });
-    const bool is_placed = own.shard_.rule != grouping::unplaced;
-    const int64_t start = mine.start ? *mine.start : is_placed ? ranks.sum_before(count) : 0;
+  /// Makes the ranks compare their inits, their results for no items, and `more`.
+  template <class Shard, class Op, class... Init>
+  static void set_terms(exchange& ranks, int more, const Op& op, const Init&... init) {
     ranks.attempt([&] {
-      own.shard_ = {facts_at(ranks.call(), own.shard_.signature, own.shard_.rule, start)};
+      const auto fold = [&](const auto& first, const auto&... /*rest*/) {
+        return detail::bind<typename decltype(Shard::items)::item>(first, op);
+      }(init..., none{});
+      const auto empty = fold.finish_empty();
+      const uint32_t terms[] = {static_cast<uint32_t>(more), sizeof...(Init) == 0 ? 0 : digest_of(fold.init),
+                                empty.present ? digest_of(empty.value) : 0};
+      ranks.set_terms(checksum(terms, sizeof(terms)));
+    });
+  }
+
+  /// The start that a rank gave, or else the number of items before it. All ranks call, since any may need that.
+  template <view View, class Axis, class Op>
+  static maybe<int64_t> found_start(exchange& ranks, const rank_shard<View, Axis>& mine, const Op& op) {
+    int64_t count = 0;
+    ranks.attempt([&] {
+      count = facts_of_chunk(ranks.call(), warpfold::partial_for(mine.items, op).shard_, mine.items, mine.axis).end;
+    });
+    const int64_t before = ranks.sum_before(count);
+    return maybe<int64_t>(mine.start.value_or(before));
+  }
+
+  /// A rank's own totals. Whatever fails is left in `ranks`. `check(partial, facts)` may throw too.
+  template <class Where, view View, class Axis, class Op, class Check>
+  static auto own_totals(exchange& ranks, const Where& where, const rank_shard<View, Axis>& mine, maybe<int64_t> start,
+                         const Op& op, const Check& check) {
+    auto own = warpfold::partial_for(mine.items, op);
+    ranks.attempt([&] {
+      own.shard_ = {own.identity().at(ranks.call(), start)};
       check(own, facts_of_chunk(ranks.call(), own.shard_, mine.items, mine.axis));
       own.append(own.totals_of(ranks.call(), where, mine.items, mine.axis), ranks.call());
     });
@@ -59,13 +93,33 @@ struct partial_steps {
 
   template <bool AlongAxis, class Partial>
   static Partial merged(exchange& ranks, const Partial& own) {
-    return ranks.merge_all(own, own.op_, room_for<AlongAxis>(ranks, own));
+    return *ranks.merge_all(&own, own.op_, room_for<AlongAxis>(ranks, own));  // NOLINT(*-unchecked-optional-access)
+  }
+
+  /// The merge in one collective, which works if every rank gave its start; or for exact sums, if none did.
+  template <class Where, view View, class Op, class Check>
+  static auto merged_at_once(exchange& ranks, const Where& where, const rank_shard<View, none>& mine, const Op& op,
+                             const Check& check) {
+    auto own = warpfold::partial_for(mine.items, op);
+    const int64_t room = room_for<false>(ranks, own);
+    ranks.set_placed(mine.start.has_value());
+    if (!mine.start && own.shard_.rule != grouping::unplaced)
+      return ranks.merge_all(static_cast<decltype(&own)>(nullptr), op, room);
+    const auto folded =
+        own_totals(ranks, where, mine, present_if(mine.start.has_value(), mine.start.value_or(0)), op, check);
+    return ranks.merge_all(&folded, op, room);
   }
 
   template <class Where, view View, class Axis, class Op, class Check>
   static auto whole(exchange& ranks, const Where& where, const rank_shard<View, Axis>& mine, const Op& op,
                     const Check& check) {
-    auto all = merged<!same<Axis, none>>(ranks, own_totals(ranks, where, mine, op, check));
+    auto all = [&] {
+      if constexpr (same<Axis, none>) {
+        if (auto found = merged_at_once(ranks, where, mine, op, check)) return *std::move(found);
+      }
+      ranks.set_placed(true);
+      return merged<!same<Axis, none>>(ranks, own_totals(ranks, where, mine, found_start(ranks, mine, op), op, check));
+    }();
     check_starts_at_zero(ranks.call(), all.shard_);
     return all;
   }
@@ -76,6 +130,7 @@ struct partial_steps {
     static_assert(same<decltype(mine.axis), none>,
                   "warpfold: along an axis there are many results; use allreduce_into");
     exchange ranks(call, comm);
+    set_terms<Shard>(ranks, 0, op, init...);
     return whole(ranks, where, mine, widened<Shard, Init...>(op), [](const auto&... /*nothing*/) {}).result(init...);
   }
 
@@ -83,8 +138,10 @@ struct partial_steps {
   static auto reduce(MPI_Comm comm, int root, const Where& where, const Shard& mine, const Op& op,
                      const Init&... init) {
     exchange ranks("mpi::reduce", comm);
-    const auto check = [&](const auto&... /*nothing*/) { ranks.check_rank(root); };
-    auto total = whole(ranks, where, mine, widened<Shard, Init...>(op), check).result(init...);
+    ranks.attempt([&] { ranks.check_rank(root); });
+    set_terms<Shard>(ranks, root, op, init...);
+    auto total =
+        whole(ranks, where, mine, widened<Shard, Init...>(op), [](const auto&... /*nothing*/) {}).result(init...);
     return ranks.rank() == root ? std::optional(std::move(total)) : std::nullopt;
   }
 
@@ -92,6 +149,7 @@ struct partial_steps {
   static void allreduce_into(MPI_Comm comm, const Where& where, const Shard& mine, Out& out, const Op& op,
                              const Init&... init) {
     exchange ranks("mpi::allreduce_into", comm);
+    set_terms<Shard>(ranks, 0, op, init...);
     const auto check = [&](const auto& own, const shard_facts& facts) {
       own.checked_output(ranks.call(), where, out, facts.lines());
     };
@@ -104,17 +162,17 @@ struct partial_steps {
                   "warpfold: a scan over ranks runs over all items, and takes no axis");
     const char* const call = Kind == scan_kind::inclusive ? "mpi::inclusive_scan" : "mpi::exclusive_scan";
     exchange ranks(call, comm);
+    set_terms<Shard>(ranks, static_cast<int>(Kind), op, init...);
     const auto checked = [&](const auto& own, const auto& go) {
       own.template check_scan<Kind>(call, where, mine.items, out, go, init...);
     };
     const auto own = own_totals(
-        ranks, where, mine, widened<Shard, Init...>(op),
+        ranks, where, mine, found_start(ranks, mine, op), widened<Shard, Init...>(op),
         [&](const auto& empty, const shard_facts& /*facts*/) { checked(empty, [](const auto&... /*all*/) {}); });
     const auto before = ranks.merge_before(own, own.op_, room_for<false>(ranks, own));
     ranks.attempt([&] {
       check_starts_at_zero(call, before.shard_);
-      if (own.shard_.rule != grouping::unplaced && before.end() != own.start())
-        throw_out_of_order(call, before.shard_, own.shard_);
+      if (before.end() != own.start()) throw_out_of_order(call, before.shard_, own.shard_);
     });
     ranks.agree();  // Before any rank writes.
     ranks.attempt([&] {
@@ -148,8 +206,8 @@ namespace mpi {
 template <class Input>
 concept shard_input = input_range<Input> || detail::instance_of<std::remove_cvref_t<Input>, detail::rank_shard>;
 
-/// `items`, of which the first has the index `start` in the whole array. That saves the collective that would find it.
-/// Either every rank gives its start, or none does.
+/// `items`, of which the first has the index `start` in the whole array. If every rank gives its own, that
+/// saves the collectives that would find it.
 template <input_range Input>
 [[nodiscard]] auto shard(Input&& items, int64_t start) {
   detail::require_lasting<Input>();

@@ -15,10 +15,15 @@ struct partial_steps;
 template <class Item, class Init, class Op>
 auto widened_for(const Op& op) {
   if constexpr (same<Init, none>) return op;
-  else return warpfold::accumulate_as<typename fold_t<Item, Init, Op>::present_state>(op);
+  else
+    return warpfold::accumulate_as<typename accumulator_of<typename fold_t<Item, Init, Op>::present_state>::type>(op);
 }
 
 }  // namespace detail
+
+/// Asks a partial for the result of its own items, as if those before its start were absent.
+struct shard_only_t {};
+inline constexpr shard_only_t shard_only{};
 
 /// The fold of a range of `Item`s within a longer input. Any cuts and any order of merges give the bits of one
 /// `reduce`.
@@ -39,9 +44,12 @@ class partial {
       "warpfold: partials are merged on the host, so a __device__ lambda cannot serve; make it __host__ __device__");
 
  public:
-  /// `start` is the index, in the whole input, of the first item to be added. Exact sums ignore it.
-  explicit partial(Op op = {}, int64_t start = 0)
-      : op_(std::move(op)), shard_{detail::facts_of_fold<Item>("partial", fold(), start)} {}
+  /// One that starts at 0. Exact sums that are given no start may hold items from anywhere, and merge in any order.
+  explicit partial(Op op = {}) : op_(std::move(op)), shard_{identity().at("partial", {})} {}
+
+  /// `start` is the index, in the whole input, of the first item to be added.
+  explicit partial(Op op, int64_t start)
+      : op_(std::move(op)), shard_{identity().at("partial", detail::maybe<int64_t>(start))} {}
 
   /// It holds the items from `start()` up to `end()`.
   [[nodiscard]] int64_t start() const { return shard_.start; }
@@ -78,12 +86,20 @@ class partial {
   /// @throws invalid_argument if the two overlap, leave a gap, or differ in their shapes or in their reducers' options.
   partial& merge(const partial& other) { return append(other.shard_, "partial::merge"); }
 
-  /// What `reduce` gives, with `init` if there is one. Items before `start()` count as absent.
-  /// @throws invalid_argument if there is more than one result, or if no item is present and `Op` has no result for
-  /// that.
+  /// What `reduce` gives, with `init` if there is one.
+  /// @throws invalid_argument if `start()` is not 0, if there is more than one result, or if no item is present and
+  ///         `Op` has no result for that.
   template <class... Init>
     requires(sizeof...(Init) <= 1)
   [[nodiscard]] auto result(const Init&... init) const {
+    shard_.check_has_result("partial::result");
+    return result(shard_only, init...);
+  }
+
+  /// The same for any start.
+  template <class... Init>
+    requires(sizeof...(Init) <= 1)
+  [[nodiscard]] auto result(const shard_only_t& /*tag*/, const Init&... init) const {
     if (shard_.lines() != 1)
       throw invalid_argument("partial::result",
                              "the results have the shape " + detail::to_text(shape()) + "; use result_into");
@@ -95,6 +111,13 @@ class partial {
   template <backend Where, class Out, class... Init>
     requires(sizeof...(Init) <= 1)
   void result_into(const Where& where, Out&& out, const Init&... init) const {
+    shard_.check_has_result("partial::result_into");
+    result_into(where, out, shard_only, init...);
+  }
+
+  template <backend Where, class Out, class... Init>
+    requires(sizeof...(Init) <= 1)
+  void result_into(const Where& where, Out&& out, const shard_only_t& /*tag*/, const Init&... init) const {
     constexpr const char* call = "partial::result_into";
     const detail::default_float_mode mode;
     const auto first = checked_output(call, where, out, shard_.lines());
@@ -145,10 +168,9 @@ class partial {
     require_plain_states();
     partial made(std::move(op));
     made.shard_ = detail::stored_shard(call, std::data(bytes), std::size(bytes) * sizeof(*std::data(bytes)))
-                      .template read<detail::state_list<state>>(
-                          made.shard_, detail::record_of<fold_type>::count, [](detail::record_list records) {
-                            return detail::states_of<fold_type>(call, std::move(records));
-                          });
+                      .template read<detail::state_list<state>>(made.identity(), [](detail::record_list records) {
+                        return detail::states_of<fold_type>(call, std::move(records));
+                      });
     return made;
   }
 
@@ -161,6 +183,8 @@ class partial {
   }
 
   [[nodiscard]] fold_type fold() const { return detail::bind<Item>(detail::none{}, op_); }
+
+  [[nodiscard]] detail::fold_identity identity() const { return detail::identity_of<Item>(fold()); }
 
   template <class Input, class Init = detail::none>
   static void require_same_states() {
@@ -245,8 +269,9 @@ class partial {
     std::vector<detail::maybe<typename finishing_type::result>> all;
     for (int64_t line = 0; line < shard_.lines(); ++line) {
       const bool has_items = totals != nullptr && (*totals)[line].present;
-      all.push_back(has_items ? finishing.finish(typename finishing_type::state((*totals)[line].value))
-                              : finishing.finish_empty());
+      all.push_back(has_items           ? finishing.finish(typename finishing_type::state((*totals)[line].value))
+                    : totals != nullptr ? finishing.finish_absent()
+                                        : finishing.finish_empty());
       if (!all.back().present) detail::throw_no_result(call);
     }
     return all;
@@ -262,7 +287,7 @@ class partial {
 
   template <detail::scan_kind Kind, class Where, detail::view View, class Out, class... Init>
   partial& add_and_scan(const char* call, const Where& where, const View& chunk, Out& out, const Init&... init) {
-    shard_.check_can_scan(call);
+    shard_.check_starts_at_zero(call, "a scan");
     const auto go = [&](const auto& scan, const auto& checked) {
       const shard own = detail::piece_totals<false>(
           call, scan.place, detail::facts_of_chunk(call, shard_, chunk, detail::none{}), checked, op_);
@@ -277,13 +302,14 @@ class partial {
   shard shard_;
 };
 
-/// An empty partial for chunks that have the type of `example`, which is not read.
-template <input_range Input, class Op>
-[[nodiscard]] auto partial_for(const Input& /*example*/, Op op, int64_t start = 0) {
+/// An empty partial for chunks that have the type of `example`, which is not read. It may be given a `start`.
+template <input_range Input, class Op, std::convertible_to<int64_t>... Start>
+  requires(sizeof...(Start) <= 1)
+[[nodiscard]] auto partial_for(const Input& /*example*/, Op op, Start... start) {
   using yielded = typename detail::view_t<const Input>::item;
   constexpr bool keeps_masks_apart = detail::instance_of<yielded, detail::partly_absent>;
   using item = detail::choose_t<keeps_masks_apart, yielded, item_t<const Input>>;
-  return partial<item, Op>(std::move(op), start);
+  return partial<item, Op>(std::move(op), start...);
 }
 
 #if WARPFOLD_HAS_GPU

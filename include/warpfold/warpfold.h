@@ -181,7 +181,7 @@ typedef enum wf_fold_kind {
   WF_NORM,
   WF_LOGSUMEXP,
   WF_DOT,       /* Of items with two fields. */
-  WF_EXACT_SUM, /* Integers give a 64-bit integer, which saturates. */
+  WF_EXACT_SUM, /* Integers give a 64-bit integer, which saturates; see `finds_overflow`. */
   WF_EXACT_DOT
 } wf_fold_kind;
 
@@ -196,6 +196,7 @@ typedef struct wf_fold {
   bool init_on_device; /* It is read where and when the work runs. */
   bool has_empty;      /* As or_else. */
   bool skip_nan;
+  bool finds_overflow; /* For an exact sum in an integer type: its result is a bool, whether the total saturates. */
   int64_t ddof;
 
   /* For WF_CUSTOM: `function`; or any of `source` or `lto_ir` for the GPU, and `pairs` for the CPU. */
@@ -283,7 +284,8 @@ typedef struct wf_where {
 
   int device;     /* On the GPU: the one that `stream` belongs to. */
   void* stream;   /* A cudaStream_t. Null is the legacy default stream. */
-  bool check;     /* First waits to find bad offsets and indices, as the CPU always does. Ignored under capture. */
+  bool check;     /* First waits to find bad offsets and indices, and a scan's segments that overlap, as the CPU
+                     always does. Ignored under capture. */
   bool reachable; /* The caller knows that the GPU can reach every address, so the driver is not asked. */
   void* scratch;  /* In place of the library's pool. It may be dirty and misaligned. */
   size_t scratch_bytes;
@@ -309,9 +311,13 @@ wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_argume
 
 typedef struct wf_partial wf_partial;
 
-/* `start` is the index, in the whole input, of the first item to be added; exact sums ignore it. Of `arguments`, which
- * may be null, only the constants are read. The plan may then be destroyed. */
+/* `start` is the index, in the whole input, of the first item to be added. Exact sums that start at 0 may hold items
+ * from anywhere, and merge in any order. Of `arguments`, which may be null, only the constants are read. The plan may
+ * then be destroyed. */
 wf_status wf_partial_create(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial);
+
+/* The same, but exact sums too are held to a start of 0. */
+wf_status wf_partial_create_at(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial);
 
 /* The same, but from what wf_partial_save gave, in any language. */
 wf_status wf_partial_load(const wf_plan* plan, const wf_arguments* arguments, const void* bytes, size_t size,
@@ -347,8 +353,14 @@ wf_status wf_partial_scan(wf_partial* partial, const wf_plan* plan, const wf_whe
 /* Takes in a neighbour, from either side. */
 wf_status wf_partial_merge(wf_partial* partial, const wf_partial* other);
 
-/* Writes what a reduce gives to outputs on the host. No input is read. Items before the start count as absent. */
+/* Writes what a reduce gives to outputs on the host. No input is read. The partial must start at 0. */
 wf_status wf_partial_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments);
+
+/* The same for this shard only, with any start: the items before it count as absent. */
+wf_status wf_partial_shard_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments);
+
+/* Writes, for each of its `count` results, whether any item is present. */
+wf_status wf_partial_presence(const wf_partial* partial, bool* present, int64_t count);
 
 /* `*size` gives the room at `bytes`, and receives the size. With null for `bytes`, that is all. */
 wf_status wf_partial_save(const wf_partial* partial, void* bytes, size_t* size);
@@ -390,7 +402,9 @@ wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size
 /* Fills with zeros, in stream order. */
 wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes);
 
-/* Makes the stream wait for what is now in `earlier`, unless just one of the two is being captured. */
+/* Makes the stream wait for what is now in `earlier`. If only `earlier` is being captured, the stream joins that
+ * capture, which the legacy stream cannot; `earlier` must then follow it in turn. If only the stream is, it does
+ * nothing. */
 wf_status wf_stream_follow(const wf_where* where, void* earlier);
 wf_status wf_stream_wait(const wf_where* where);
 wf_status wf_stream_is_capturing(const wf_where* where, bool* capturing);

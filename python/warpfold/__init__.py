@@ -13,6 +13,7 @@ from types import ModuleType
 from . import dask, mpi, reducers
 from ._algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
 from ._arrays import Buffer
+from ._associativity import associative
 from ._call import set_num_threads
 from ._compute import (
     ConstantIterator,
@@ -88,6 +89,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "associative",
     "cumprod",
     "cumsum",
     "dask",

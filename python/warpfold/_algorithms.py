@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _gradients
 from ._arrays import Shape
-from ._call import Algorithm, Call, Output, Run, first_array, output_into
-from ._folds import Fold, folds_of, init_of, is_fused, named_result, result_type
-from ._libraries import stream_handle
-from ._types import BY_CODE, INT64, Scalar, Type, as_type, describe, elements, leaves, nested, pack
-from ._views import Node, as_indices, mask, node_of
+from ._call import Algorithm, Call, Output, first_array, output_into
+from ._folds import Fold, Reading, folds_of, init_of, is_fused, named_result, result_type
+from ._libraries import dask_array, stream_handle
+from ._recording import breaks_graph
+from ._results import Results
+from ._types import BY_CODE, INT64, Scalar, Type, as_type, describe, elements, leaves, nested, pack, whole_number
+from ._views import Node, as_indices, check_labels, mask, node_of
 
 if TYPE_CHECKING:
     from ._call import Execute
@@ -27,9 +29,10 @@ Axis = int | Sequence[int] | None
 def axes_of(axis: Axis, rank: int) -> Shape | None:
     if axis is None:
         return None
-    if rank == 0 and not isinstance(axis, Sequence) and axis in (0, -1):  # As NumPy allows.
+    axes = [whole_number(each, "an axis") for each in (axis if isinstance(axis, Sequence) else [axis])]
+    if rank == 0 and not isinstance(axis, Sequence) and axes[0] in (0, -1):  # As NumPy allows.
         return ()
-    return tuple(normalize_axis_tuple(tuple(axis) if isinstance(axis, Sequence) else operator.index(axis), rank))
+    return tuple(normalize_axis_tuple(axes, rank))
 
 
 def reduced_shape(shape: Shape, axes: Shape | None, keepdims: bool = False) -> Shape:
@@ -57,16 +60,19 @@ class Request:
         dtype: Any,
         empty: Any,
         stream: int | None,
+        reading: Reading = Reading.CHECKED,
         **options: Any,
     ) -> None:
         named = None if dtype is None else as_type(dtype)
         self.fused = is_fused(op)
-        self.folds = folds_of(op, views[0].item, init_of(init, stream), named)
+        self.folds = folds_of(op, views[0].item, init_of(init, stream), named, reading)
         empties = [empty] if not self.fused else [None] * len(self.folds) if empty is None else empty
         if not isinstance(empties, list | tuple) or len(empties) != len(self.folds):
             raise TypeError("warpfold: for a tuple of reducers, empty= must be a tuple with a value, or None, for each")
+        options.setdefault("nullable", views[0].nullable())
         for fold, value in zip(self.folds, empties, strict=True):
-            fold.has_empty = value is not None
+            fold.empty = None if value is None else b""  # Its type is not known yet.
+            fold.allow_nulls(options["nullable"])
         self.call = Call(algorithm, views, self.folds, stream, **options)
 
         # The keys' come first, and the count's last.
@@ -74,15 +80,13 @@ class Request:
         if algorithm == Algorithm.REDUCE_BY_KEY:
             keys = views[1].item
             del scalars[: len(leaves(keys)) if scalars[0] else 1]
-        self.results = [result_type(fold, scalars) for fold in self.folds]
-        pairs = zip(empties, self.results, strict=True)
-        self.call.empties = tuple(
-            None if value is None else pack(value, result, "the empty result") for value, result in pairs
-        )
-        if (
-            isinstance(named, Scalar) and named.computed is not named
-        ):  # It computes in float32, and is rounded at the end.
-            self.results = [nested(each, lambda own: named if own is named.computed else own) for each in self.results]
+        for fold, value in zip(self.folds, empties, strict=True):
+            fold.result = result_type(fold, scalars)
+            if value is not None:
+                fold.empty = pack(value, fold.result, "the empty result")
+            if isinstance(named, Scalar):  # A half computes in float32, and is rounded at the end.
+                fold.result = nested(fold.result, lambda own: named if own is named.computed else own)
+        self.results = [fold.result for fold in self.folds]
 
     def outputs(self, shape: Shape, out: Any, *, strict: bool = True) -> list[Output]:
         wanted = elements(tuple(self.results))
@@ -103,14 +107,15 @@ class Request:
         ]
         return tuple(parts) if self.fused else parts[0]
 
-    def run(self, shape: Shape, out: Any, *, item_for_item: bool = False, execute: Execute | None = None) -> Any:
+    def run(self, shape: Shape, out: Any, execute: Execute | None = None, earlier: Any = False) -> Any:
+        """The last two are as for `Results`."""
         outputs = self.outputs(shape, out)
-        run = Run(self.call, outputs)
-        made = run.launch(execute)
+        run = Results(self.call, outputs, execute, earlier)
+        made = run.produce()
         if out is not None:
             return out
         return self.assembled(
-            [run.finish(*pair, item_for_item=item_for_item) for pair in zip(outputs, made, strict=True)]
+            [run.finish(*pair, item_for_item=self.call.is_scan) for pair in zip(outputs, made, strict=True)]
         )
 
 
@@ -126,9 +131,11 @@ def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
         and not any(hasattr(each, "__index__") and not getattr(each, "shape", ()) for each in offsets)
     )
     lists = [as_indices(each, stream) for each in (offsets if is_pair else [offsets])]
+    check_labels([each for part in lists for each in part.labels()])
     return lists, max(math.prod(lists[0].shape) - (0 if is_pair else 1), 0)
 
 
+@breaks_graph
 def reduce(
     x: Any,
     op: Any,
@@ -145,12 +152,17 @@ def reduce(
     """Folds `x` over `axis`, or over all its items, in the fixed order.
 
     `op` is a reducer or its name, a known operator, any plain function of two values of one type, or a tuple of those,
-    which run in one pass. It must be associative up to rounding, and need not commute. `init` joins on the left.
+    which run in one pass. It need not commute, but must be associative up to rounding: a function that is not is
+    refused. `init` joins on the left.
 
     `dtype` is the accumulator; by default the type of `op(init, item)`. Items are absent unless `where` is true.
     `empty` is the result where none is present. `out` is an array, or for tuples a tuple of arrays. Work on a GPU goes
     on `stream`, or else the array's current one; there `check=False` skips the wait that finds bad offsets and indices.
     """
+    if (lazy := dask_array(x)) is not None:
+        dask = importlib.import_module("warpfold.dask")
+        dask.refuse_options(out, stream)
+        return dask.reduce(lazy, op, axis, init=init, dtype=dtype, where=where, empty=empty)
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = axes_of(axis, len(node.shape))
@@ -158,6 +170,7 @@ def reduce(
     return request.run(reduced_shape(node.shape, axes), out)
 
 
+@breaks_graph
 def segmented_reduce(
     x: Any,
     offsets: Any,
@@ -191,6 +204,7 @@ def segmented_reduce(
     return request.run((count, *node.shape[1:]), out)
 
 
+@breaks_graph
 def reduce_by_key(
     keys: Any,
     values: Any,
@@ -211,6 +225,7 @@ def reduce_by_key(
     """
     handle = stream_handle(stream)
     node, guide = input_of(values, where, handle), node_of(keys, handle)
+    check_labels(node.labels() + guide.labels(), by_rows=True)
     request = Request(Algorithm.REDUCE_BY_KEY, [node, guide], op, init, dtype, empty, handle, check=check)
     firsts = [Output(element, guide.shape) for element in elements(guide.item)]
     results = request.outputs(node.shape, out)
@@ -219,9 +234,9 @@ def reduce_by_key(
         for each in results
     ):
         raise ValueError("warpfold: reduce_by_key's out must be contiguous, and of NumPy, PyTorch or CuPy")
-    run = Run(request.call, [*firsts, *results, Output(INT64, ())])
+    run = Results(request.call, [*firsts, *results, Output(INT64, ())])
     run.refuse_capture("the size of reduce_by_key's result depends on the data")
-    *made, count = run.launch()
+    *made, count = run.produce()
     runs = run.read_integer(count)
     trimmed = [
         run.library.first_rows(array, runs) if each.out is None else array[:runs]
@@ -235,6 +250,7 @@ def reduce_by_key(
     return nested(guide.item, lambda _: next(key_arrays)), finished[0] if is_one_out else request.assembled(finished)
 
 
+@breaks_graph
 def scan(
     x: Any,
     op: Any,
@@ -258,7 +274,7 @@ def scan(
     """
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
-    axes = None if axis is None else axes_of(operator.index(axis), len(node.shape)) or None
+    axes = None if axis is None else axes_of(whole_number(axis, "the axis"), len(node.shape)) or None
     algorithm, views, shape = Algorithm.SCAN, [node], node.shape if axes else (node.size,)
     if offsets is not None:
         if axes not in (None, (0,)):
@@ -267,7 +283,7 @@ def scan(
     request = Request(
         algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), check=check
     )
-    return request.run(shape, out, item_for_item=True)
+    return request.run(shape, out)
 
 
 @dataclass(frozen=True)
@@ -296,13 +312,14 @@ class Explanation:
         return plan.compile(call.arguments(((0, 0),) * len(outputs), {}), number, as_ptx)
 
 
+@breaks_graph
 def explain(
     x: Any, op: Any, init: Any = None, *, axis: Axis = None, dtype: Any = None, where: Any = None, empty: Any = None
 ) -> Explanation:
-    """What `reduce` would choose for these arguments. Nothing is read from `x`."""
+    """What `reduce` would choose for these arguments. Nothing is read from `x`, and no function is refused."""
     node = input_of(x, where, None)
     axes = axes_of(axis, len(node.shape))
-    request = Request(Algorithm.REDUCE, [node], op, init, dtype, empty, None, axes=axes)
+    request = Request(Algorithm.REDUCE, [node], op, init, dtype, empty, None, Reading.TRUSTED, axes=axes)
     plan = request.call.plan()
 
     def facts(number: int, fold: Fold) -> tuple[str, Any, str | None]:

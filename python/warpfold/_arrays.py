@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import math
+import sys
+import types
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from . import _native
 from ._types import BFLOAT16, BY_NAME, Element, Scalar
 
 HOST = -1  # As a device.
-LEGACY_STREAM = 1
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 Shape = tuple[int, ...]
 Shortcut = Callable[[Any, int], Any]
+#: For each axis, its name and its pandas index. Either may be None.
+Labels = tuple[tuple[Any, Any], ...]
 
 DLPACK_TYPES = {
     (
@@ -40,12 +46,42 @@ class Array:
     portable: bool = False  # It was a list or a number, and goes wherever the call does.
     mask: Array | None = None  # False where an item is absent.
     first_bit: int | None = None  # If it is a bitmap.
+    labels: Labels = ()
+    name: Any = None  # Of a column.
 
     @property
     def is_packed(self) -> bool:
         strides = self.strides or packed_strides(self.shape)
         pairs = zip(self.shape, strides, packed_strides(self.shape), strict=True)
         return 0 in self.shape or all(extent == 1 or stride == packed for extent, stride, packed in pairs)
+
+    @property
+    def may_repeat_items(self) -> bool:
+        """It does not if each axis steps over all that the faster ones reach."""
+        reach = 0
+        axes = zip(self.strides or packed_strides(self.shape), self.shape, strict=True)
+        for step, extent in sorted((abs(step), extent) for step, extent in axes if extent > 1):
+            if step <= reach:
+                return 0 not in self.shape
+            reach += step * (extent - 1)
+        return False
+
+
+def shares_memory(first: Array, second: Array) -> bool:
+    """On any device, since no item is read."""
+
+    def outline(array: Array) -> np.ndarray[Any, Any]:
+        size = array.element.storage.itemsize
+        strides = array.strides and tuple(step * size for step in array.strides)
+        layout = {
+            "shape": array.shape,
+            "strides": strides or None,
+            "typestr": f"|V{size}",
+            "data": (array.address, True),
+        }
+        return np.asarray(types.SimpleNamespace(__array_interface__={"version": 3, **layout}))
+
+    return 0 not in first.shape and 0 not in second.shape and np.shares_memory(outline(first), outline(second))
 
 
 def packed_strides(shape: Shape) -> Shape:
@@ -68,6 +104,10 @@ class Library:
 
     #: Whether its arrays may be freed, and read, without regard to our stream. If so, a call waits for its work.
     unordered = True
+    #: Whether its arrays can hold nulls. Results from them then can too.
+    holds_nulls = False
+    #: Whether even a sum of only nulls is null.
+    sums_to_null = False
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         raise NotImplementedError
@@ -98,6 +138,10 @@ class Library:
         """What the caller gets for an array from `empty`."""
         return made
 
+    def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:
+        """As `finish`, where `holds_nulls`. `nulls` is an array of bools, or None."""
+        raise NotImplementedError
+
     def first_rows(self, made: Any, rows: int) -> Any:
         made.shape = (rows, *made.shape[1:])
         return made
@@ -127,9 +171,10 @@ class Buffer:
     def __dlpack__(
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
     ) -> object:
-        """Its work has ended, so no stream needs to wait."""
+        """Its work has ended, so no stream needs to wait. It is freed only after the work on `stream`."""
         if not isinstance(self.element, Scalar) or copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("warpfold: DLPack can give only numbers, and only where they are, with no copy")
+        self._lend(None if stream == -1 else stream or LEGACY_STREAM)
         code, bits, _ = next(key for key, scalar in DLPACK_TYPES.items() if scalar is self.element)
         return self.memory.capsule(self.shape, code, bits, max_version is not None and max_version[0] >= 1)
 
@@ -137,6 +182,30 @@ class Buffer:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self.device == HOST or self.element is BFLOAT16:
             raise AttributeError("__cuda_array_interface__")
+        self._lend(None)
         dtype = self.element.storage
         address = 0 if 0 in self.shape else self.memory.address
         return {"version": 3, "shape": self.shape, "typestr": dtype.str, "descr": dtype.descr, "data": (address, False)}
+
+    def _lend(self, stream: int | None) -> None:
+        """To a consumer that works on `stream`; or if it has not said, on its library's current one."""
+        if self.device == HOST:
+            return
+        current: dict[int, Any] = {LEGACY_STREAM: None}
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            current[torch.cuda.current_stream(self.device).cuda_stream] = None
+        if cupy := sys.modules.get("cupy"):
+            own = cupy.cuda.get_current_stream(self.device)
+            current[own.ptr] = own  # CuPy destroys a stream with its object.
+        for each in current if stream is None else [stream]:
+            # Another thread may free it, and the legacy stream follows every thread's own.
+            self.memory.use_on(LEGACY_STREAM if each in (0, PER_THREAD_STREAM) else each, current.get(each))
+
+
+class Buffers(Library):
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        ready = stream or LEGACY_STREAM
+        return Array(self, array, array.memory.address, array.shape, None, array.element, array.device, ready)
+
+
+BUFFERS = Buffers()  # Also for results on a GPU that no array asked for.

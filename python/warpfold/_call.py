@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -14,20 +15,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arrays import HOST, LEGACY_STREAM, Array, Library, Shape, place_name
-from ._device_libraries import OWN
+from ._arrays import BUFFERS, HOST, LEGACY_STREAM, Array, Library, Shape, place_name, shares_memory
 from ._folds import Fold
 from ._host_libraries import NUMPY
-from ._libraries import borrow
+from ._libraries import borrow, library_for
 from ._toolkit import preload
-from ._types import INT8, Element, Type, leaves, spec_of
+from ._types import INT8, INT64, Element, Type, leaves, spec_of
 from ._views import Node
 
 if TYPE_CHECKING:
     from ._native import Arguments, ArraySpec
 
-    #: In place of `Plan.run`, and with its arguments.
-    Execute = Callable[[_native.Plan, Arguments, int, int, int, bool], None]
+    #: What a run does in place of `Plan.run`.
+    Execute = Callable[["Run", _native.Plan, Arguments], None]
 
 make_plan = functools.lru_cache(maxsize=1024)(_native.Plan)
 
@@ -65,6 +65,14 @@ class Output:
     out: Any = None
     keep: bool = True
     target: Array | None = None  # `out`, borrowed.
+    nulls: Any = None  # Bools, once it is known that some results are null.
+
+
+def _gave_a_copy(out: Any, target: Array, stream: int | None) -> bool:
+    """A library that we know takes a copy back. Of others, not all say that they copy, but two copies lie apart."""
+    if library_for(type(out)) is not None and not target.labels:  # type: ignore[arg-type]
+        return False
+    return target.is_copy or (0 not in target.shape and borrow(out, stream).address != target.address)
 
 
 def output_into(out: Any, result: Type, shape: Shape, stream: int | None, *, strict: bool = True) -> Output:
@@ -74,10 +82,12 @@ def output_into(out: Any, result: Type, shape: Shape, stream: int | None, *, str
     target = borrow(out, stream)
     if target.read_only or target.mask is not None:
         raise ValueError("warpfold: out is read-only, or masked; pass an array that can be written")
-    if not target.is_packed and (
-        target.library.unordered
-        or any(step == 0 and extent > 1 for step, extent in zip(target.strides or (), target.shape, strict=True))
-    ):
+    if _gave_a_copy(out, target, stream):
+        raise ValueError(
+            f"warpfold: out is a {type(out).__name__} that gives a copy of its memory, so the results would be lost; "
+            "pass an array that can be written, and copy from that"
+        )
+    if not target.is_packed and (target.library.unordered or target.may_repeat_items):
         raise ValueError(
             "warpfold: out repeats its items, or is strided and of a library that cannot copy; pass a contiguous one"
         )
@@ -99,14 +109,18 @@ class Call:
     axes: Shape | None = None
     exclusive: bool = False
     check: bool = True
-    empties: tuple[bytes | None, ...] | None = None
     groups: int = 0
     borrows_scratch: bool = False  # From its arrays' allocator, which keeps large blocks that the C library's does not.
+    nullable: Array | None = None  # An array that can hold nulls, whose kind the results then are.
     constants: list[int] = field(default_factory=list)
 
     @property
     def leaves_gaps(self) -> bool:
         return self.algorithm == Algorithm.SEGMENTED_SCAN
+
+    @property
+    def is_scan(self) -> bool:
+        return self.algorithm in (Algorithm.SCAN, Algorithm.SEGMENTED_SCAN)
 
     def plan(self, outputs: Sequence[Output] = ()) -> _native.Plan:
         self.constants = []
@@ -126,7 +140,8 @@ class Call:
                 inputs.append((address, node.shape, node.strides, node.offset))
         init = self.folds[0].init
         start = init.address if isinstance(init, Array) else init
-        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, self.empties, self.groups
+        empties = tuple([fold.empty for fold in self.folds])
+        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups
 
     def load_compilers(self) -> None:
         preload("nvrtc")
@@ -163,14 +178,40 @@ class Run:
         if devices == {HOST} and call.stream is not None:
             raise ValueError("warpfold: a stream was given, but the arrays are on the host")
         self.device = devices.pop() if devices else HOST if call.stream is None else _native.current_device()
-        self.like = self.arrays[0] if self.arrays else None
-        self.library: Library = self.like.library if self.like else NUMPY if self.device == HOST else OWN
+        self.like = call.nullable or (self.arrays[0] if self.arrays else None)
+        self.library: Library = self.like.library if self.like else NUMPY if self.device == HOST else BUFFERS
         self.stream = call.stream or (self.like.stream if self.like else LEGACY_STREAM)
-        self.others = {array.stream for array in self.arrays} - {self.stream}
+        streams = {self.stream, *(array.stream for array in self.arrays)}
+        #: Of several streams, those that are being captured. The work must be in that graph too.
+        self.captured = (
+            {each for each in streams if _native.is_capturing(self.device, each)} if len(streams) > 1 else set()
+        )
+        if self.captured and call.stream is None and self.stream not in self.captured:
+            self.stream = min(self.captured)
+        self.others = streams - {self.stream}
+
+    @property
+    def is_captured(self) -> bool:
+        return bool(self.captured) or (self.device != HOST and _native.is_capturing(self.device, self.stream))
 
     def refuse_capture(self, reason: str) -> None:
-        if self.device != HOST and _native.is_capturing(self.device, self.stream):
+        if self.is_captured:
             raise ValueError(f"warpfold: the stream is being captured, but {reason}")
+
+    def _is_left_out(self, array: Array | None) -> bool:
+        """Whether what its library does for this call would miss the graph that the call goes in."""
+        return bool(self.captured) and array is not None and array.stream not in self.captured
+
+    def _check_arrays(self) -> None:
+        """For what the C library cannot see, since it goes through a copy."""
+        targets = [output.target for output in self.outputs if output.target is not None]
+        copied = [array for array in self.arrays if array.is_copy] + [each for each in targets if not each.is_packed]
+        if any(map(self._is_left_out, copied)):
+            self.refuse_capture(
+                "an array must be copied on another; make it contiguous, or its stream the captured one"
+            )
+        if copied and any(shares_memory(*pair) for pair in itertools.combinations(targets, 2)):
+            raise ValueError("warpfold: two arrays of out overlap; give each memory of its own")
 
     def _uploads(self) -> dict[int, Any]:
         copies = {}
@@ -191,14 +232,18 @@ class Run:
             target.library.assign(made, output.out)
         return made, address
 
-    def _execute(
-        self, plan: _native.Plan, arguments: Arguments, device: int, stream: int, threads: int, check: bool
-    ) -> None:
-        address = size = 0
-        if self.call.borrows_scratch and device != HOST and not self.library.unordered:
-            size = plan.measure(arguments, device, stream)
-            self.scratch, address = self.library.empty((size,), INT8, device)
-        plan.run(arguments, device, stream, threads, check, address, size)
+    def _scratch_for(self, plan: _native.Plan, arguments: Arguments) -> tuple[int, int]:
+        """Its address and size; or zeros, for the C library's own."""
+        if (
+            not self.call.borrows_scratch
+            or self.device == HOST
+            or self.library.unordered
+            or self._is_left_out(self.like)
+        ):
+            return 0, 0
+        size = plan.measure(arguments, self.device, self.stream)
+        self.scratch, address = self.library.empty((size,), INT8, self.device)
+        return address, size
 
     def launch(self, execute: Execute | None = None) -> list[Any]:
         """Gives each output's array: `out`, or as its library made it."""
@@ -208,38 +253,47 @@ class Run:
         waits = device != HOST and (bool(self.portable) or any(library.unordered for library in libraries))
         if waits:
             self.refuse_capture("lists, and arrays other than PyTorch's and CuPy's, need a wait")
+        self._check_arrays()
+
+        # A library may fill what it allocates, on its own stream. So all is allocated before ours follows that.
         made = [self._array_for(output) for output in self.outputs]
+        places = [(address, math.prod(each.shape)) for each, (_, address) in zip(self.outputs, made, strict=True)]
+        moved = {}
+        if device != HOST:
+            call.load_compilers()
+            moved = self._uploads()
+        arguments = call.arguments(tuple(places), moved)
+        scratch = (0, 0) if execute else self._scratch_for(plan, arguments)
         for other in self.others:
             _native.follow(device, stream, other)
-        addresses = []
-        for output, (_, address) in zip(self.outputs, made, strict=True):
-            addresses.append((address, math.prod(output.shape)))
-            if call.leaves_gaps and output.out is None:
-                _native.clear(device, stream, address, math.prod(output.shape) * output.element.storage.itemsize)
-
-        moved = {}
         try:
-            if device != HOST:
-                call.load_compilers()
-                moved = self._uploads()
-            (execute or self._execute)(
-                plan, call.arguments(tuple(addresses), moved), device, stream, Settings.threads, call.check
-            )
+            for output, (address, count) in zip(self.outputs, places, strict=True):
+                if call.leaves_gaps and output.out is None and output.keep:
+                    _native.clear(device, stream, address, count * output.element.storage.itemsize)
+            if execute:
+                execute(self, plan, arguments)
+            else:
+                plan.run(arguments, device, stream, Settings.threads, call.check, *scratch)
         finally:
             if waits:
                 _native.wait(device, stream)
-            for other in () if waits else self.others:
+            for other in () if waits else self.others & self.captured if self.captured else self.others:
                 _native.follow(device, other, stream)
+            for output in self.outputs:  # Ctrl-C may be raised after a scan in place has finished.
+                if output.target is not None:
+                    output.target.library.written(output.out)
 
         for output, (array, _) in zip(self.outputs, made, strict=True):
-            if output.target is not None:
-                if array is not output.out:
-                    output.target.library.assign(output.out, array)
-                output.target.library.written(output.out)
+            if output.target is not None and array is not output.out:
+                output.target.library.assign(output.out, array)
         return [array if each.out is None else each.out for each, (array, _) in zip(self.outputs, made, strict=True)]
 
     def finish(self, output: Output, array: Any, *, item_for_item: bool = False) -> Any:
-        return array if output.out is not None else self.library.finish(array, self.like, item_for_item)
+        if output.out is not None:
+            return array
+        if output.nulls is not None:
+            return self.library.with_nulls(array, output.nulls, self.like, item_for_item)
+        return self.library.finish(array, self.like, item_for_item)
 
     def read_integer(self, array: Any) -> int:
         """From an int64 that `launch` gave. It waits."""
@@ -249,3 +303,10 @@ class Run:
         value = ctypes.c_int64()
         _native.copy(self.device, self.stream, ctypes.addressof(value), address, 8)
         return value.value
+
+
+def integer_from(name: str, node: Node, stream: int | None, waits_to: str, check: bool = True) -> int:
+    """What the reducer of that name gives, in int64. On a GPU this waits, and so is refused under capture."""
+    run = Run(Call(Algorithm.REDUCE, [node], [Fold(name)], stream, check=check), [Output(INT64, ())])
+    run.refuse_capture(waits_to)
+    return run.read_integer(run.launch()[0])

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from ._algorithms import Request
-from ._call import Algorithm, Run
+from ._call import Algorithm
 from ._libraries import stream_handle
+from ._recording import breaks_graph
+from ._results import Results
 from ._structs import Struct, built
 from ._types import as_type, flattened
 from ._views import Node, View, gathered, mapped, node_of, numbers, zipped
@@ -131,6 +133,7 @@ def _first_item(array: Any) -> Any:
     return array[(slice(1),) * len(shape)] if math.prod(shape) > 1 else array
 
 
+@breaks_graph
 def reduce_into(
     d_in: Any,
     d_out: Any,
@@ -156,9 +159,10 @@ def reduce_into(
     handle = stream_handle(stream)
     node = node_of(d_in, handle) if num_items is None else _items(d_in, 0, operator.index(num_items), handle)
     request = Request(Algorithm.REDUCE, [node], op, h_init, None, None, handle, check=check)
-    Run(request.call, request.outputs((), _first_item(_arrays(d_out)), strict=False)).launch()
+    Results(request.call, request.outputs((), _first_item(_arrays(d_out)), strict=False)).produce()
 
 
+@breaks_graph
 def make_reduce_into(
     d_in: Any, d_out: Any, op: Any, h_init: Any = None, *, determinism: Determinism | None = None
 ) -> Callable[..., int]:

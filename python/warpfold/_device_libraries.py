@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, Shortcut, in_items
+from ._recording import is_recorded
 from ._types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
 
@@ -36,17 +37,40 @@ class Torch(Library):
             return _native.current_stream(self.exchange_api, device) or LEGACY_STREAM
         return self.torch.cuda.current_stream(device).cuda_stream or LEGACY_STREAM
 
+    def _check_storage(self, array: Any) -> None:
+        """A tensor with none gives its offset as its address."""
+        try:
+            storage = array.untyped_storage()
+            held = storage.nbytes() if storage.device == array.device and storage.data_ptr() else 0
+        except RuntimeError:
+            held = -1
+        steps = zip(array.shape, array.stride(), strict=True)
+        last = array.storage_offset() + sum((extent - 1) * step for extent, step in steps)
+        if held < 0 or (0 not in array.shape and (last + 1) * array.element_size() > held):
+            raise TypeError(
+                f"warpfold: the {type(array).__name__} has no storage that holds its items: it wraps other tensors, is "
+                "inside a torch.func transform, or its storage was freed; pass a plain one, such as a DTensor's "
+                "to_local()"
+            )
+
     def borrow(self, array: Any, stream: int | None) -> Array:
         if array.requires_grad and self.torch.is_grad_enabled():
             raise TypeError(
                 "warpfold: the tensor requires grad, and this call has no gradient; pass tensor.detach(), "
                 "or use an operator of warpfold.torch"
             )
-        refuse_tangent(array)
-        if array.layout is not self.strided or not (array.is_cuda or array.is_cpu):
+        if is_recorded():
             raise TypeError(
-                f"warpfold: the tensor is {array.layout} on {array.device}; pass a dense one, on the CPU or CUDA"
+                "warpfold: PyTorch is recording a graph, which would leave this call out; use an operator of "
+                "warpfold.torch, or torch.compile"
             )
+        if array.layout is not self.strided or array.is_nested or not (array.is_cuda or array.is_cpu):
+            raise TypeError(
+                f"warpfold: the tensor is {'nested' if array.is_nested else array.layout} on {array.device}; "
+                "pass a dense one, on the CPU or CUDA"
+            )
+        self._check_storage(array)
+        refuse_tangent(array)
         element = self.scalars.get(array.dtype) or scalar_named(str(array.dtype))
         if is_copy := array.is_conj() or array.is_neg():
             array = array.resolve_conj().resolve_neg()
@@ -65,7 +89,13 @@ class Torch(Library):
         return made, made.data_ptr()
 
     def signature(self, array: Any) -> Hashable:
-        if array.requires_grad or array.layout is not self.strided or array.is_neg() or array.is_conj():
+        if (
+            array.requires_grad
+            or array.layout is not self.strided
+            or array.is_nested
+            or array.is_neg()
+            or array.is_conj()
+        ):
             return None
         return array.dtype, array.shape, array.device
 
@@ -74,9 +104,7 @@ class Torch(Library):
         if self.exchange_api is None or math.prod(shape) > 1024 or like.owner.is_complex():
             return super().shortcut(plan, like, result, shape, axes)
         model = self.empty(shape, result, like.device)[0]
-        return _native.TensorCall(
-            plan, axes, self.exchange_api, like.owner, self.torch.empty_like, model, self.torch.autograd.forward_ad
-        ).run
+        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, model, self.torch).run
 
     def first_rows(self, made: Any, rows: int) -> Any:
         return made[:rows].clone()
@@ -149,14 +177,13 @@ class DLPack(Library):
             capsule = array.__dlpack__(max_version=(1, 0), **options)
         except TypeError:
             capsule = array.__dlpack__(**options)
-        address, shape, strides, dtype, read_only = _native.read_capsule(capsule)
+        address, shape, strides, dtype, read_only, is_copy = _native.read_capsule(capsule)
         element: Scalar = DLPACK_TYPES.get(dtype) or scalar_named(f"with DLPack's code {dtype[0]} and {dtype[1]} bits")
         # CuPy divides a negative stride as if it were unsigned.
         size = element.storage.itemsize
         strides = strides and tuple(((step * size + 2**63) % 2**64 - 2**63) // size for step in strides)
-        return Array(
-            self, (capsule, array), address, shape, strides, element, device if on_gpu else HOST, ready, read_only
-        )
+        place = device if on_gpu else HOST
+        return Array(self, (capsule, array), address, shape, strides, element, place, ready, read_only, is_copy)
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         source = like.owner[1] if like else None
@@ -166,16 +193,32 @@ class DLPack(Library):
 
 
 class Jax(DLPack):
+    def __init__(self) -> None:
+        self.jax = sys.modules["jax"]
+        if not hasattr(self.jax, "enable_x64"):
+            raise TypeError(f"warpfold: JAX is at version {self.jax.__version__}, and must be 0.8 or later")
+
     def borrow(self, array: Any, stream: int | None) -> Array:
-        if isinstance(array, sys.modules["jax"].core.Tracer):
+        if isinstance(array, self.jax.core.Tracer):
             raise TypeError("warpfold: a JAX tracer has no memory; call this outside jit, vmap and grad")
         made = super().borrow(array, stream)
         made.read_only = True
         return made
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
-        with sys.modules["jax"].enable_x64(True):  # Otherwise a 64-bit result would be narrowed.
-            return super().finish(made, like, item_for_item)
+        """JAX cannot use 64-bit results unless they are enabled, so they are narrowed, but for a 64-bit input's."""
+        if like is None or not isinstance(made.element, Scalar):
+            return made
+        source, usable = like.owner[1], self.jax.dtypes.canonicalize_dtype
+        wanted = usable(made.element.dtype) if usable(source.dtype) == source.dtype else made.element.dtype
+        with self.jax.enable_x64(True):
+            result = self.jax.device_put(self.jax.numpy.from_dlpack(made), source.device)
+            narrow = result.astype(wanted)
+            if wanted != result.dtype and wanted.kind in "iu" and (narrow != result).any():
+                raise OverflowError(
+                    f"warpfold: a result does not fit {wanted}; set jax_enable_x64, to get {result.dtype}"
+                )
+        return narrow
 
 
 class CudaArrayInterface(Library):
@@ -205,6 +248,3 @@ def _described(interface: dict[str, Any]) -> np.dtype[Any]:
     if dtype.kind == "V" and any(field[0] for field in interface.get("descr", ())):
         return np.lib.format.descr_to_dtype(interface["descr"])
     return dtype
-
-
-OWN = CudaArrayInterface()  # For results on a GPU that no array asked for.

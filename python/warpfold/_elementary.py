@@ -10,9 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from ._paths import LOOKED_AT
 from ._program import Op
-from ._types import BOOL, FLOAT32, INT64, promote
-from ._values import Value, apply, common_type, convert, hypot, make_complex, path_of, power, select, step_for
+from ._types import BOOL, FLOAT32, FLOAT64, INT64, promote
+from ._values import (
+    Value,
+    apply,
+    common_type,
+    convert,
+    hypot,
+    is_plain,
+    make_complex,
+    path_of,
+    power,
+    select,
+    step_for,
+)
+
+_OF_FLOAT32 = frozenset([float(np.finfo("f4").max), float(np.finfo("f4").min)])
 
 
 def is_traced(*operands: Any) -> bool:
@@ -85,14 +100,15 @@ def _extreme(of_two: Callable[[Any, Any], Value], builtin: Callable[..., Any]) -
         items = tuple(operands[0]) if len(operands) == 1 else operands
         if options or not is_traced(*items):
             return builtin(items, **options)
-        return functools.reduce(of_two, sorted(items, key=lambda each: not is_traced(each)))
+        found = functools.reduce(of_two, sorted(items, key=lambda each: not is_traced(each)))
+        return found.made_plain(all(map(is_plain, items)))
 
     return extreme
 
 
 def _sum(operands: Any, start: Any = None) -> Any:
     """Python's `sum`, in the fixed order, and with integers widened."""
-    items = [convert(x, x.scalar.widened) if isinstance(x, Value) else x for x in operands]
+    items = [convert(x, x.scalar.widened).made_plain(x.plain) if isinstance(x, Value) else x for x in operands]
     if not is_traced(*items):
         return sum(items, 0 if start is None else start)
     while len(items) > 1:
@@ -170,6 +186,12 @@ class StandIn:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._original, name)
 
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, self._original)
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
 
 class Conversion(StandIn):
     """For a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
@@ -182,42 +204,62 @@ class Conversion(StandIn):
         if not is_traced(*operands):
             return self._original(*operands)
         value = make_complex(*operands) if len(operands) == 2 else operands[0]
-        value = value.astype(self.dtype)
-        # An int of unknown size must not be narrowed to fit another operand.
-        value.weak = self._original if self._original in (float, complex) else None
-        return value
-
-    def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._original)
+        made = value.astype(self.dtype).made_plain(self._original in (int, float, complex))
+        if self._original in (float, complex):  # An int of unknown size must not be narrowed to fit another operand.
+            made.weak = self._original
+            made.extremes = _OF_FLOAT32 if promote(value.scalar.real, FLOAT32) is FLOAT32 else None
+        return made
 
 
-def _example(x: Any) -> Any:
-    """For a traced number, a plain one of its type."""
-    return (x.weak or x.dtype.type)() if isinstance(x, Value) else x
+def _in_double(function: Callable[..., Value]) -> Callable[..., Value]:
+    """As `math` computes, whatever it is given. Its result widens no float32 that the operands would not."""
+
+    def call(*operands: Any) -> Value:
+        path, traced = path_of(*operands), [each for each in operands if isinstance(each, Value)]
+        if path.narrows:
+            return function(*operands)
+        made = function(*(Value(path, step_for(path, each, FLOAT64), FLOAT64) for each in operands)).made_plain(True)
+        made.weak = float if all(promote(each.scalar, FLOAT32) is FLOAT32 for each in traced) else None
+        return made
+
+    return call
+
+
+def _looks(*operands: Any) -> Any:
+    path_of(*operands).refuse(LOOKED_AT)
+
+
+def _shown(operand: Any) -> Any:
+    if isinstance(operand, tuple):
+        return tuple(map(_shown, operand))
+    return f"<traced {operand.scalar}>" if isinstance(operand, Value) else operand
 
 
 def _if_traced(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *operands: traced(*operands) if is_traced(*operands) else original(*operands)
+    return lambda *operands, **options: (traced if is_traced(*operands) else original)(*operands, **options)
 
 
-_MATH: dict[Any, Callable[..., Any]] = {
-    **{
-        getattr(math, name): getattr(np, name)
-        for name in ["sqrt", "exp", "log1p", "fabs", "hypot", "isnan", "isinf", "isfinite"]
-    },
-    math.log: lambda x, base=None: log(x) if base is None else np.log(x) / np.log(base),
-    math.pow: lambda x, y: power(as_float(x), y),
-    math.floor: lambda x: convert(floor(x), INT64),
-    math.ceil: lambda x: convert(ceil(x), INT64),
+def _plainly(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    return lambda x: function(x).made_plain(True)
+
+
+_IF_TRACED: dict[Any, Callable[..., Any]] = {
+    **{getattr(math, name): _in_double(getattr(np, name)) for name in ["sqrt", "exp", "log1p", "fabs", "hypot"]},
+    **{getattr(math, name): _plainly(getattr(np, name)) for name in ["isnan", "isinf", "isfinite"]},
+    math.log: _in_double(lambda x, base=None: log(x) if base is None else np.log(x) / np.log(base)),
+    math.pow: lambda x, y: _in_double(lambda base: power(as_float(base), y))(x) if is_traced(x) else power(x, y),
+    math.floor: _plainly(lambda x: convert(floor(x), INT64)),
+    math.ceil: _plainly(lambda x: convert(ceil(x), INT64)),
+    type: _looks,
+    id: _looks,
 }
 
 _CALLS: dict[Any, Callable[..., Any]] = {
     min: _extreme(minimum, min),
     max: _extreme(maximum, max),
     sum: _sum,
-    isinstance: lambda x, kinds: isinstance(_example(x), kinds),
-    np.isscalar: lambda x: np.isscalar(_example(x)),
-    **{original: _if_traced(original, traced) for original, traced in _MATH.items()},
+    print: lambda *operands, **options: print(*map(_shown, operands), **options),
+    **{original: _if_traced(original, traced) for original, traced in _IF_TRACED.items()},
 }
 
 # By identity, since not all that a function refers to can be hashed.

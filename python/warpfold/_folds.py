@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import ctypes
+import enum
 import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ._arrays import HOST, Array
+from ._associativity import Associative, check_associative
 from ._libraries import borrow
 from ._operators import STANDARD, CudaOperator, OpKind, recognised
 from ._program import Program
@@ -28,6 +30,7 @@ from ._types import (
     element_of,
     flattened,
     is_number,
+    layout,
     leaves,
     nested,
     pack,
@@ -48,8 +51,19 @@ KINDS = (
     | {kind.name.lower(): kind.value for kind in OpKind}
     | {name: code for code, name in enumerate(_REDUCERS.split(), 10)}
 )
-#: The NumPy-shaped functions, which stand for their reducers.
-FUNCTIONS: dict[int, Any] = {id(builtins.sum): Reducer("sum")}
+#: The functions that stand for reducers.
+FUNCTIONS: dict[int, Any] = {id(builtins.sum): Reducer("sum"), id(np.multiply): Reducer("prod")}
+#: The folds whose result for no items is no seed, and so need not be null.
+_TOTALS = ("count", "sum", "exact_sum", "plus", "prod", "multiplies", *_LOGICAL)
+
+
+class Reading(enum.Enum):
+    """How an `op` is taken."""
+
+    CHECKED = enum.auto()  # A function must be associative.
+    TRUSTED = enum.auto()
+    # As what wrote version 1 partials took it: ufuncs do not widen, and `math` computes float32 numbers in float32.
+    VERSION_1 = enum.auto()
 
 
 class Indexed(NamedTuple):
@@ -75,7 +89,26 @@ class Fold:
     program: Program | None = None
     code: CudaOperator | None = None
     init: bytes | Array | None = None
-    has_empty: bool = False
+    empty: bytes | None = None  # The result for no items, if one was given.
+    result: Type = INT64  # As the caller gets it.
+    gives_null: bool = False  # Where no item is present.
+    finds_overflow: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        return self.name.startswith("exact")
+
+    def allow_nulls(self, source: Array | None) -> None:
+        """For an input that can hold nulls, as `source` can; once the init and the empty result are set."""
+        if source is None or self.init is not None or self.empty is not None:
+            return
+        self.gives_null = self.name not in _TOTALS or (source.library.sums_to_null and self.name != "count")
+        if self.name == "custom" and self.accumulator is not None:
+            self.empty = bytes(layout(self.accumulator).itemsize)
+
+    @property
+    def takes_nans_as_nulls(self) -> bool:
+        return self.skip_nan and self.name not in _TOTALS
 
     def spec(self, constants: list[int]) -> FoldSpec:
         code = self.code
@@ -84,8 +117,9 @@ class Fold:
             0 if self.accumulator is None else spec_of(self.accumulator),
             self.init is not None,
             isinstance(self.init, Array),
-            self.has_empty,
+            self.empty is not None,
             self.skip_nan,
+            self.finds_overflow,
             self.ddof,
             self.program.spec(constants) if self.program else None,
             code.name.encode() if code else None,
@@ -122,9 +156,10 @@ def _init_type(init: Any) -> Any:
     return tuple(map(_init_type, init)) if isinstance(init, tuple) else weak_type(init)
 
 
-def packed_init(init: Any, accumulator: Type) -> bytes | Array | None:
+def packed_init(name: str, init: Any, accumulator: Type) -> bytes | Array | None:
     if not isinstance(init, Array):
-        return None if init is None else pack(init, accumulator, "the init")
+        truth = bool(init) if name in _LOGICAL and is_number(init) else init
+        return None if init is None else pack(truth, accumulator, "the init")
     if init.element != accumulator:
         raise TypeError(
             f"warpfold: an init on the GPU must have the accumulator's type, {describe(accumulator)}, "
@@ -142,7 +177,17 @@ def _known_accumulator(name: str, item: Type, init: Any) -> Scalar:
     return promote(first, item.widened if name in ("sum", "prod") else item)
 
 
-def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
+def _check_holds(accumulator: Type, item: Type) -> None:
+    """For an accumulator that was not named, but is an init's or a struct's own type. Items are converted to it."""
+    for own, given in zip(leaves(accumulator), leaves(item), strict=False):
+        if own is not given and (promote(own, given) is not own or own.computed is not own):
+            raise TypeError(
+                f"warpfold: the accumulator is {describe(accumulator)}, which would narrow the items' {given} to "
+                f"{own}; widen that field, or convert the items with wf.transform or dtype="
+            )
+
+
+def _traced_accumulator(function: Any, item: Type, init: Any, narrows: bool) -> Type:
     """The type of `function(init, item)`. A plain tuple takes the names of a struct that it stands for."""
     first = item if init is None else _init_type(init)
     if len(flattened(nested(first, _scalars_in))) != len(leaves(item)):
@@ -152,29 +197,33 @@ def _traced_accumulator(function: Any, item: Type, init: Any) -> Type:
         )
     if isinstance(item, Record) and isinstance(first, tuple):
         first = item
-    found = Trace(function, [first, item]).type
+    trace = Trace(function, [first, item], narrows)
+    found = trace.type
     if isinstance(found, tuple):
-        for given in (first, item):
-            if isinstance(given, Record):
-                return given
-        if isinstance(item, tuple) and len(flattened(found)) == 2 * len(leaves(item)):
-            raise TypeError("warpfold: the operator doubles the fields, as + of two tuples does; add them one by one")
-    # What depends on the init alone must still hold an item.
-    weak = [isinstance(each, type) for each in flattened(found)]
-    if any(weak) and len(weak) == len(leaves(item)):
-        own = iter(leaves(item))
-        found = nested(found, lambda each: promote(each, next(own)) if isinstance(each, type) else (next(own), each)[1])
-    return computed(settled(found))
+        found = next((given for given in (first, item) if isinstance(given, Record)), found)
+    if isinstance(found, Record):
+        _check_holds(found, item)
+        trace.check_keeps_kinds(found)
+        return found
+    if isinstance(found, tuple) and isinstance(item, tuple) and len(flattened(found)) == 2 * len(leaves(item)):
+        raise TypeError("warpfold: the operator doubles the fields, as + of two tuples does; add them one by one")
+    return computed(trace.type_holding(item))
 
 
-def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None) -> Fold:
+def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None, reading: Reading) -> Fold:
+    is_trusted = reading != Reading.CHECKED or isinstance(op, Associative)
+    op = op.function if isinstance(op, Associative) else op
+    if reading == Reading.VERSION_1:
+        op = OpKind.MULTIPLIES if op is np.multiply else op
+    elif op is np.add and isinstance(item, Scalar):  # As its own `reduce` does.
+        item = item.widened
     op = STANDARD.get(id(op)) or FUNCTIONS.get(id(op), op)
     if isinstance(op, str):
         if op not in KINDS or op == "custom":
             raise ValueError(f"warpfold: there is no reducer called {op!r}; there are: {_REDUCERS}")
         op = Reducer(op)
     if isinstance(op, SkipNan):
-        fold = _one_fold(op.op, item, init, dtype)
+        fold = _one_fold(op.op, item, init, dtype, reading)
         fold.skip_nan = True
         return fold
 
@@ -189,19 +238,24 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None) -> Fold:
     elif isinstance(op, CudaOperator):
         is_typed = init is not None and not isinstance(_init_type(init), type | tuple)
         fold = Fold("custom", accumulator or computed(_init_type(init) if is_typed else item), code=op)
+        if accumulator is None and is_typed:
+            _check_holds(computed(_init_type(init)), item)
     elif callable(op):
-        accumulator = accumulator or _traced_accumulator(op, item, init)
-        program = Trace(op, [accumulator, accumulator]).program(accumulator)
+        narrows = reading == Reading.VERSION_1
+        accumulator = accumulator or _traced_accumulator(op, item, init, narrows)
+        program = Trace(op, [accumulator, accumulator], narrows).program(accumulator)
         kind = (
             recognised(program, accumulator) if isinstance(accumulator, Scalar) and isinstance(item, Scalar) else None
         )
+        if not (kind or is_trusted):
+            check_associative(op, program)
         fold = Fold(kind.name.lower(), accumulator) if kind else Fold("custom", accumulator, program=program)
     else:
         raise TypeError(
             f"warpfold: op is {op!r}; pass a reducer or its name, an OpKind, a function, or a tuple of those"
         )
     assert fold.accumulator is not None
-    fold.init = packed_init(init, fold.accumulator)
+    fold.init = packed_init(fold.name, init, fold.accumulator)
     return fold
 
 
@@ -227,11 +281,11 @@ class Settled:
                 f"warpfold: the init would widen the accumulator, {describe(first.accumulator)}, in which the items "
                 "are already folded; give the partial a dtype="
             )
-        return [replace(first, init=packed_init(init, first.accumulator))]
+        return [replace(first, init=packed_init(first.name, init, first.accumulator))]
 
 
-def settle(op: Any, item: Type, init: Any, dtype: Type | None) -> Settled:
-    folds = tuple(replace(fold, init=None) for fold in folds_of(op, item, init, dtype))
+def settle(op: Any, item: Type, init: Any, dtype: Type | None, reading: Reading) -> Settled:
+    folds = tuple(replace(fold, init=None) for fold in folds_of(op, item, init, dtype, reading))
     return Settled(folds, is_fused(op), dtype is not None or init is not None)
 
 
@@ -249,23 +303,15 @@ def _parts(op: Any) -> list[Any]:
     return [SkipNan(each) for each in _parts(op.op)] if isinstance(op, SkipNan) else list(op)
 
 
-def ignores_start(op: Any) -> bool:
-    """Whether it is all exact sums."""
-    if is_fused(op) or isinstance(op, SkipNan):
-        return all(map(ignores_start, _parts(op) if is_fused(op) else [op.op]))
-    name = op.name if isinstance(op, Reducer) else op
-    return isinstance(name, str) and name.startswith("exact")
-
-
-def folds_of(op: Any, item: Type, init: Any, dtype: Type | None) -> list[Fold]:
+def folds_of(op: Any, item: Type, init: Any, dtype: Type | None, reading: Reading = Reading.CHECKED) -> list[Fold]:
     if isinstance(op, Settled):
         return op.with_init(init)
     if not is_fused(op):
-        return [_one_fold(op, item, init, dtype)]
+        return [_one_fold(op, item, init, dtype, reading)]
     parts = _parts(op)
     if not parts or any(map(is_fused, parts)) or init is not None:
         raise TypeError("warpfold: a tuple of reducers must be flat and not empty, and takes no init")
-    return [_one_fold(each, item, None, dtype) for each in parts]
+    return [_one_fold(each, item, None, dtype, reading) for each in parts]
 
 
 def result_type(fold: Fold, scalars: list[Scalar | None]) -> Type:

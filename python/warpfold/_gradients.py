@@ -1,4 +1,4 @@
-"""Which calls on a tensor that requires grad go through `warpfold.torch`. All others refuse it."""
+"""Which calls go through `warpfold.torch`, for a tensor that requires grad or is being recorded. Others refuse it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from ._arrays import Shape
 from ._call import Algorithm, Call, Output, Run, first_array
 from ._folds import Fold, folds_of, is_fused
-from ._libraries import borrow
+from ._recording import is_recorded
 from ._types import BOOL, INT64, Scalar, as_type, describe, pack
 from ._views import as_indices
 
@@ -24,7 +24,11 @@ def is_tensor(x: Any) -> bool:
 
 
 def are_wanted(x: Any) -> bool:
-    return is_tensor(x) and x.requires_grad and sys.modules["torch"].is_grad_enabled()
+    if not is_tensor(x):
+        return False
+    return bool(
+        (x.requires_grad and sys.modules["torch"].is_grad_enabled()) or (is_recorded() and x.is_floating_point())
+    )
 
 
 def detached_for(op: Any, x: Any) -> Any:
@@ -44,9 +48,7 @@ def beside(x: Any, given: Any, absent: int) -> Any:
     if not isinstance(node.item, Scalar) or node.item.kind not in "biu":
         raise TypeError(f"warpfold: an index, offsets or a mask must hold integers, not {describe(node.item)}")
     kind = BOOL if node.item is BOOL else INT64
-    call = Call(
-        Algorithm.REDUCE, [node], [Fold("max", kind, has_empty=True)], axes=(), empties=(pack(absent, kind, "a null"),)
-    )
+    call = Call(Algorithm.REDUCE, [node], [Fold("max", kind, empty=pack(absent, kind, "a null"))], axes=())
     made = sys.modules["torch"].from_dlpack(Run(call, [Output(kind, node.shape)]).launch()[0])
     return made if first_array(node) else made.to(x.device)
 
@@ -67,13 +69,13 @@ def options(x: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out:
     """The arguments for the operator of segments or of groups; none if it has no gradient for this call."""
     if is_fused(op) or any(each is not None for each in (init, out, stream)):
         return {}
-    item = borrow(x.detach()).element
+    item = as_type(x.dtype)
     (fold,) = folds_of(op, item, None, None if dtype is None else as_type(dtype))
     if fold.name not in NAMES or fold.skip_nan or (dtype is not None and as_type(dtype) != fold.accumulator):
         return {}
     assert isinstance(item, Scalar)
     values = x.to(torch_dtype(str(fold.accumulator or item.computed)))
-    if not values.requires_grad:
+    if not are_wanted(values):
         return {}
     return {
         "values": values,

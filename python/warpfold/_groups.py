@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _gradients
 from ._algorithms import Request, input_of
-from ._call import Algorithm, Call, Output, Run
+from ._arrays import Buffer, Labels
+from ._call import Algorithm, Call, Output, Run, integer_from
+from ._elementary import where
 from ._folds import Fold
 from ._libraries import stream_handle
-from ._types import INT64
-from ._views import Node, as_indices, node_of
+from ._recording import breaks_graph
+from ._types import INT64, whole_number
+from ._views import Node, as_indices, check_labels, gathered, mapped, node_of, numbers, zipped
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
     """A stable grouping, from `wf.groups`, on its index's device. Its arrays must not be changed.
 
-    Group g's positions, rising, are `order[offsets[g]:offsets[g + 1]]`.
+    Group g's positions, rising, are `order[offsets[g]:offsets[g + 1]]`. Those in no group come last.
     """
 
     __module__ = "warpfold"
@@ -27,6 +29,7 @@ class Groups:
     order: Any
     offsets: Any
     index: Any = None  #: A copy, if it was a tensor: gradients need it.
+    labels: tuple[Labels, ...] = ()  #: The index's own, if it was a pandas Series.
 
     @property
     def count(self) -> int:
@@ -35,33 +38,67 @@ class Groups:
 
 
 def checked_count(given: Any) -> int:
-    if not 0 <= operator.index(given) <= 2**46:
+    if not 0 <= (count := whole_number(given, "the number of groups")) <= 2**46:
         raise ValueError(f"warpfold: the number of groups is {given}; it must lie between 0 and 2^46")
-    return operator.index(given)
+    return count
 
 
 def _count_for(index: Node, given: Any, stream: int | None) -> int:
     if given is not None:
         return checked_count(given)
-    run = Run(Call(Algorithm.REDUCE, [index], [Fold("max", INT64)], stream), [Output(INT64, ())])
-    run.refuse_capture("with no number of groups, the size of the result depends on the data")
-    return checked_count(max(run.read_integer(run.launch()[0]) + 1, 0))
+    waits_to = "with no number of groups, the size of the result depends on the data"
+    greatest = integer_from("max", mapped(index, lambda group: group, INT64), stream, waits_to)
+    return checked_count(max(greatest + 1, 0))
 
 
-def grouping(index: Any, count: int | None, stream: int | None, check: bool) -> list[Any]:
+def refuse_other_index() -> NoReturn:
+    raise ValueError(
+        "warpfold: the plan was made from another index than the one beside it; make a new plan, or pass None as "
+        "the index"
+    )
+
+
+def _serves(plan: Groups, index: Node, stream: int | None) -> bool:
+    """Whether it is known to be the plan of `index`, which takes a wait. One that is not raises."""
+    order, offsets, last = node_of(plan.order, stream), node_of(plan.offsets, stream), plan.count
+    if index.shape != order.shape:
+        raise ValueError(f"warpfold: the plan is for {order.shape[0]} items, but the index has the shape {index.shape}")
+    if Run(Call(Algorithm.REDUCE, [index, order], [Fold("count")], stream), []).is_captured:
+        return False
+
+    def total(node: Node) -> int:
+        return integer_from("sum", node, stream, "", check=False)
+
+    # Each position that the plan lists must lie in its own group's stretch, and no other item may have a group.
+    own = gathered(mapped(index, lambda group: group, INT64), order)
+    begins, ends = (
+        gathered(offsets, mapped(own, lambda g, k=k: where((g < 0) | (g >= last), last, g + k))) for k in (0, 1)
+    )
+    listed = total(mapped(zipped(numbers(0, index.shape), begins, ends), lambda i, a, b: (a <= i) & (i < b)))
+    if not listed == total(offsets.flat_part(last, 1)) == total(mapped(index, lambda group: group >= 0)):
+        refuse_other_index()
+    return True
+
+
+def grouping(node: Node, count: int | None, stream: int | None, check: bool) -> list[Any]:
     """The order and the offsets."""
-    node = as_indices(index, stream)
     count = _count_for(node, count, stream)
     call = Call(Algorithm.GROUP, [node], [Fold("count")], stream, check=check, groups=count, borrows_scratch=True)
-    return Run(call, [Output(INT64, node.shape), Output(INT64, (count + 1,))]).launch()
+    run = Run(call, [Output(INT64, node.shape), Output(INT64, (count + 1,))])
+    made = zip(run.outputs, run.launch(), strict=True)
+    return [run.finish(output, array) if isinstance(array, Buffer) else array for output, array in made]
 
 
+@breaks_graph
 def groups(index: Any, count: int | None = None, *, stream: Any = None, check: bool = True) -> Groups:
     """Works out which items are in which group, once, for any number of calls of `reduce_by_index`."""
-    order, offsets = grouping(index, count, stream_handle(stream), check)
-    return Groups(order, offsets, index.clone() if _gradients.is_tensor(index) else None)
+    handle = stream_handle(stream)
+    node = as_indices(index, handle)
+    order, offsets = grouping(node, count, handle, check)
+    return Groups(order, offsets, index.clone() if _gradients.is_tensor(index) else None, tuple(node.labels()))
 
 
+@breaks_graph
 def reduce_by_index(
     values: Any,
     index: Any,
@@ -79,18 +116,13 @@ def reduce_by_index(
     """For each g below `groups`, what `reduce` gives for the items or rows whose `index` is g, in the input's order.
 
     An item whose index is negative or null is in no group. Arg-reducers give positions in `values`. `groups` is their
-    number; or None, which waits to find it; or a plan from `wf.groups`, and then `index` may be None. A group may be
-    empty, so a function that is no known operator needs `init` or `empty`. The rest is as for `reduce`.
+    number; or None, which waits to find it; or a plan from `wf.groups`, and then `index` should be None: one that is
+    given is compared with the plan, which takes a wait. A group may be empty, so a function that is no known operator
+    needs `init` or `empty`. The rest is as for `reduce`.
     """
     handle = stream_handle(stream)
-    if (
-        isinstance(groups, Groups)
-        and index is not None
-        and (shape := node_of(index, handle).shape) != tuple(groups.order.shape)
-    ):
-        raise ValueError(
-            f"warpfold: the plan is for {groups.order.shape[0]} items, but the index has the shape {shape}"
-        )
+    if isinstance(groups, Groups) and index is not None and not _serves(groups, as_indices(index, handle), handle):
+        groups = groups.count
     if _gradients.are_wanted(values) and (
         options := _gradients.options(values, op, init, dtype, where, empty, out, stream)
     ):
@@ -107,6 +139,8 @@ def reduce_by_index(
     else:
         lists = [as_indices(index, handle)]
         count = _count_for(lists[0], groups, handle)
+    labels = list(groups.labels) if isinstance(groups, Groups) and index is None else node_of(index, handle).labels()
+    check_labels(node.labels() + labels, by_rows=True)
     request = Request(
         Algorithm.REDUCE_BY_INDEX,
         [node, *lists],

@@ -1,4 +1,4 @@
-"""NumPy, lists, pandas and Arrow. Nulls and NumPy's masks become absent items."""
+"""NumPy, lists, pandas, Arrow and Polars. Nulls and NumPy's masks become absent items, and results get nulls back."""
 
 from __future__ import annotations
 
@@ -12,11 +12,31 @@ from ._arrays import Array, Library, Shape, in_items
 from ._types import BOOL, Element, Record, element_of, scalar_named
 
 
+def _stacked(given: Any) -> Any:
+    """A list as a masked array if it holds one at any depth, whose mask NumPy would drop; and else as it is."""
+    if not isinstance(given, list | tuple) or not any(
+        issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in set(map(type, given))
+    ):
+        return given
+    parts = list(map(_stacked, given))
+    if not any(isinstance(part, np.ma.MaskedArray) for part in parts):
+        return given
+    # The masked constant is a float, which must not make integers floats.
+    return np.ma.stack([np.ma.array(False, mask=True) if part is np.ma.masked else part for part in parts])
+
+
+def _nulls_in(array: np.ndarray[Any, Any]) -> Any:
+    """The mask of a masked array, NumPy's or one modelled on it; and else None."""
+    mask = None if type(array) is np.ndarray else getattr(array, "mask", None)
+    return mask if isinstance(mask, np.ndarray) and mask.shape == array.shape else None
+
+
 class NumPy(Library):
     unordered = False
 
     def borrow(self, array: Any, stream: int | None) -> Array:
-        given, array = array, np.asarray(array)
+        given, subclassed = array, np.asanyarray(_stacked(array))
+        array = np.asarray(subclassed)
         if array.dtype.hasobject and array.ndim == 0 and given is not array:
             raise TypeError(f"warpfold: a {type(given).__name__} is not an array, a list or a number")
         element = element_of(array.dtype)
@@ -29,10 +49,12 @@ class NumPy(Library):
             array, strides = array.astype(element.dtype, order="C"), None
             address = array.ctypes.data
         made = Array(self, array, address, array.shape, strides, element, read_only=read_only, is_copy=is_copy)
-        if isinstance(given, np.ma.MaskedArray):
+        if (nulls := None if isinstance(subclassed, np.recarray) else _nulls_in(subclassed)) is not None:
             if isinstance(element, Record):
                 raise TypeError("warpfold: a masked array of structs is not supported; use wf.masked")
-            made.mask = self.borrow(~np.ma.getmaskarray(given), None)
+            made.library, made.mask = MASKED, self.borrow(np.asarray(nulls == 0), None)
+        elif isinstance(subclassed, np.ma.MaskedArray):
+            made.library = NULLABLE
         elif isinstance(given, list | tuple | range | int | float | complex | np.generic):
             made.portable = True
         return made
@@ -54,31 +76,82 @@ class NumPy(Library):
         out[...] = made
 
 
-NUMPY = NumPy()
+class Nullable(NumPy):
+    """Its results are NumPy's masked arrays. Those of its subclasses are too, where their own kind cannot hold them."""
+
+    holds_nulls = True
+
+    def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
+        return self.with_nulls(made, None, like, item_for_item)
+
+    def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:
+        return np.ma.MaskedArray(made, np.ma.nomask if nulls is None else nulls)[()]
+
+
+class Masked(Nullable):
+    sums_to_null = True
+
+
+NUMPY, NULLABLE, MASKED = NumPy(), Nullable(), Masked()
+
+
+def _series(values: Any, like: Array | None, item_for_item: bool) -> Any:
+    index = like.labels[0][1] if like and like.labels and item_for_item and like.shape == values.shape else None
+    return sys.modules["pandas"].Series(values, index=index, name=like and like.name, copy=False)
 
 
 class Pandas(NumPy):
     def borrow(self, array: Any, stream: int | None) -> Array:
-        if isinstance(array.dtype, np.dtype):
+        library: Library = self
+        # `Series.array` only wraps a NumPy array, whose NaNs are no nulls.
+        if isinstance(array.dtype, np.dtype) or type(array) is sys.modules["pandas"].arrays.NumpyExtensionArray:
             made = NUMPY.borrow(array.to_numpy(), None)
         elif (dtype := getattr(array.dtype, "numpy_dtype", None)) is not None and dtype.kind in "biufc":
             made = NUMPY.borrow(array.to_numpy(dtype=dtype, na_value=dtype.type(0)), None)
+            library = PANDAS_ARROW if hasattr(array.dtype, "pyarrow_dtype") else PANDAS_MASKED
             if (nulls := np.asarray(array.isna())).any():
                 made.mask = NUMPY.borrow(~nulls, None)
         else:
             scalar_named(f"{array.dtype} of pandas")
-        made.library, made.owner, made.read_only = self, (made.owner, array), True
+        made.library, made.read_only, made.name = library, True, getattr(array, "name", None)
+        made.labels = ((None, array.index),) if hasattr(array, "index") else ()
         return made
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
-        if made.ndim != 1 or made.dtype.names or like is None:
+        if made.ndim != 1 or made.dtype.names:
             return super().finish(made, like, item_for_item)
-        source = like.owner[1]
-        index = getattr(source, "index", None) if item_for_item and like.shape == made.shape else None
-        return sys.modules["pandas"].Series(made, index=index, name=getattr(source, "name", None), copy=False)
+        return _series(made, like, item_for_item)
 
 
-class Arrow(NumPy):
+def _is_column(made: Any) -> bool:
+    return bool(made.ndim <= 1 and made.dtype.kind in "biuf")
+
+
+def _arrow_column(made: Any, nulls: Any) -> Any:
+    return sys.modules["pyarrow"].array(made.reshape(-1), mask=None if nulls is None else nulls.reshape(-1))
+
+
+class NullablePandas(Nullable):
+    def __init__(self, is_arrow: bool) -> None:
+        self.is_arrow = is_arrow
+
+    def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:
+        pandas = sys.modules["pandas"]
+        if made.ndim == 0:
+            return pandas.NA if nulls is not None and nulls else made[()]
+        if not _is_column(made) or (made.dtype == np.float16 and not self.is_arrow):
+            return super().with_nulls(made, nulls, like, item_for_item)
+        if self.is_arrow:
+            return _series(pandas.arrays.ArrowExtensionArray(_arrow_column(made, nulls)), like, item_for_item)
+        kind = {"b": "BooleanArray", "f": "FloatingArray"}.get(made.dtype.kind, "IntegerArray")
+        values = getattr(pandas.arrays, kind)(made, np.zeros(made.shape, bool) if nulls is None else nulls)
+        return _series(values, like, item_for_item)
+
+
+PANDAS_MASKED, PANDAS_ARROW = NullablePandas(is_arrow=False), NullablePandas(is_arrow=True)
+
+
+class Arrow(Nullable):
     def borrow(self, array: Any, stream: int | None) -> Array:
         pyarrow = sys.modules["pyarrow"]
         if not isinstance(array, pyarrow.Array):
@@ -107,8 +180,21 @@ class Arrow(NumPy):
             made.mask = bitmap(validity.address)
         return made
 
-    def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
-        if made.ndim > 1 or made.dtype.kind not in "biuf":
-            return super().finish(made, like, item_for_item)
-        column = sys.modules["pyarrow"].array(made.reshape(-1))
+    def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:
+        if not _is_column(made):
+            return super().with_nulls(made, nulls, like, item_for_item)
+        column = _arrow_column(made, nulls)
         return column if made.ndim else column[0]
+
+
+class Polars(Arrow):
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        made = super().borrow(array, stream)
+        made.name = array.name
+        return made
+
+    def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:
+        column = super().with_nulls(made, nulls, like, item_for_item)
+        if not _is_column(made):
+            return column
+        return sys.modules["polars"].Series(like.name if like else "", column) if made.ndim else column.as_py()

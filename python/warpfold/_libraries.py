@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import LEGACY_STREAM, Array, Library
+from ._arrays import BUFFERS, LEGACY_STREAM, Array, Buffer, Library
 from ._device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
-from ._host_libraries import NUMPY, Arrow, Pandas
+from ._host_libraries import NUMPY, Arrow, Pandas, Polars
 
 
 def _is(kind: type, module: str, *names: str) -> bool:
@@ -23,11 +23,31 @@ def _only(library: type[Library]) -> Library:
     return library()
 
 
+class Xarray(Library):
+    """It holds an array of some other library, whose kind the results are."""
+
+    def borrow(self, array: Any, stream: int | None) -> Array:
+        made = borrow(array.data, stream)
+        made.labels = tuple((name, getattr(array, "indexes", {}).get(name)) for name in array.dims)
+        return made
+
+
+def dask_array(x: Any) -> Any:
+    """The Dask array that `x` is or holds; and else None."""
+    if "dask.array" not in sys.modules:
+        return None
+    if _is(type(x), "xarray", "DataArray", "Variable") and x.chunks is not None:
+        x = x.data
+    return x if _is(type(x), "dask.array", "Array") else None
+
+
 @functools.lru_cache(maxsize=256)
 def library_for(kind: type) -> Library | None:
     """None if only the object itself can tell."""
     if issubclass(kind, np.ndarray | np.generic):
         return NUMPY
+    if kind is Buffer:
+        return BUFFERS
     if _is(kind, "torch", "Tensor"):
         return _only(Torch)
     if _is(kind, "cupy", "ndarray"):
@@ -36,18 +56,31 @@ def library_for(kind: type) -> Library | None:
         return _only(Jax)
     if _is(kind, "pandas", "Series", "Index") or _is(kind, "pandas.api.extensions", "ExtensionArray"):
         return _only(Pandas)
-    if _is(kind, "pandas", "DataFrame") or _is(kind, "pyarrow", "Table", "RecordBatch"):
+    if _is(kind, "xarray", "DataArray", "Variable"):
+        return _only(Xarray)
+    tables = {
+        "pandas": ["DataFrame"],
+        "pyarrow": ["Table", "RecordBatch"],
+        "polars": ["DataFrame"],
+        "xarray": ["Dataset"],
+    }
+    if any(_is(kind, module, *names) for module, names in tables.items()):
         raise TypeError(f"warpfold: a {kind.__name__} has several columns; pass one, or wf.zip of some")
     is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
     if is_arrow and not hasattr(kind, "__cuda_array_interface__"):
         importlib.import_module("pyarrow")  # Any other way in would turn nulls into NaN.
-        return _only(Arrow)
+        return _only(Polars if _is(kind, "polars", "Series") else Arrow)
     return None
 
 
 def borrow(array: Any, stream: int | None = None) -> Array:
     library = library_for(type(array))  # type: ignore[arg-type]
     if library is None:
+        if hasattr(type(array), "__dask_graph__"):
+            raise TypeError(
+                f"warpfold: this call cannot keep a Dask {type(array).__name__} lazy; use wf.reduce, a function in "
+                "NumPy's shape or wf.dask.reduce on a Dask array, or pass its compute()"
+            )
         # The interface comes first, since it names the producer's stream and can describe structs.
         is_cuda = hasattr(array, "__cuda_array_interface__")
         library = _only(CudaArrayInterface) if is_cuda else _only(DLPack) if hasattr(array, "__dlpack__") else NUMPY

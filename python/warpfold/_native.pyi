@@ -9,7 +9,7 @@ FunctionSpec: TypeAlias = tuple[tuple[Step, ...], tuple[int, ...]]
 ViewSpec: TypeAlias = tuple[int, TypeSpec, tuple[ViewSpec, ...], FunctionSpec | None]
 # The last three are the name, the source and the LTO-IR.
 FoldSpec: TypeAlias = tuple[
-    int, TypeSpec, bool, bool, bool, bool, int, FunctionSpec | None, bytes | None, bytes | None, bytes | None
+    int, TypeSpec, bool, bool, bool, bool, bool, int, FunctionSpec | None, bytes | None, bytes | None, bytes | None
 ]
 # Address, shape, strides, offset.
 ArraySpec: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...] | None, int]
@@ -58,7 +58,7 @@ PartialFacts: TypeAlias = tuple[int, int, int, list[int], str]
 class Partial:
     """It never changes: what would change it gives a new one."""
 
-    def __init__(self, plan: Plan, arguments: Arguments, start_or_bytes: int | bytes, /) -> None: ...
+    def __init__(self, plan: Plan, arguments: Arguments, start_or_bytes: int | bytes | None, /) -> None: ...
     def added(
         self, plan: Plan, arguments: Arguments, device: int, stream: int, threads: int, check: bool, /
     ) -> Partial: ...
@@ -77,14 +77,16 @@ class Partial:
         /,
     ) -> Partial: ...
     def merged(self, other: Partial, /) -> Partial: ...
-    def result(self, plan: Plan, arguments: Arguments, /) -> None: ...
+    def result(self, plan: Plan, arguments: Arguments, /) -> None:
+        """For this shard only."""
+    def presence(self, address: int, count: int, /) -> None: ...
     def save(self) -> bytes: ...
     def facts(self) -> PartialFacts: ...
 
 def inspect(stored: bytes, /) -> PartialFacts: ...
 
 class TensorCall:
-    """A reduce of a PyTorch tensor like `example`, on the current stream, into `make_like(model)`."""
+    """A reduce of a PyTorch tensor like `example`, on the current stream, into a new one like `model`."""
 
     def __init__(
         self,
@@ -92,9 +94,8 @@ class TensorCall:
         axes: tuple[int, ...] | None,
         exchange_api: object,
         example: Any,
-        make_like: Callable[[Any], Any],
         model: Any,
-        forward_ad: object,
+        torch: object,
         /,
     ) -> None: ...
     def run(self, tensor: Any, threads: int, /) -> Any:
@@ -106,10 +107,20 @@ class Memory:
     def __init__(self, device: int, size: int, /) -> None: ...
     @property
     def address(self) -> int: ...
+    def use_on(self, stream: int, owner: object, /) -> None:
+        """It is then freed after the work on that stream, which `owner` keeps alive."""
     def capsule(self, shape: tuple[int, ...], code: int, bits: int, versioned: bool, /) -> object: ...
 
-def read_capsule(capsule: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]:
-    """The address, shape, strides, (code, bits, lanes), and whether it is read-only."""
+class DefaultFloatMode:
+    """Within it the thread rounds to nearest and keeps subnormals, whatever a library has set."""
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, *failure: object) -> None: ...
+
+def read_capsule(
+    capsule: object, /
+) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool, bool]:
+    """The address, shape, strides, (code, bits, lanes), and whether it is read-only, and a copy."""
 
 def current_stream(exchange_api: object, device: int, /) -> int: ...
 def device_count() -> int: ...

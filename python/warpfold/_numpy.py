@@ -10,7 +10,6 @@ import numpy as np
 from ._algorithms import Axis
 from ._folds import FUNCTIONS
 from ._reductions import accumulation, reduction
-from ._views import Node, View, node_of, zipped
 from .reducers import Reducer, SkipNan
 
 
@@ -184,15 +183,18 @@ def std(
 
 def norm(
     x: Any,
-    axis: Axis = None,
     *,
+    axis: Axis = None,
     dtype: Any = None,
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """The Euclidean norm. It overflows or underflows only if the result does."""
+    """The Euclidean norm. It overflows or underflows only if the result does.
+
+    `axis` goes by keyword, since NumPy's second argument is `ord`.
+    """
     return reduction("norm", x, axis, dtype, keepdims, None, where, out, stream)
 
 
@@ -324,7 +326,7 @@ def nanvar(
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """`var`, with NaN items absent."""
+    """`var`, with NaN items absent. With no more items than `ddof` it is NaN."""
     return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof, skip_nan=True)
 
 
@@ -359,17 +361,9 @@ def dot(
 
     It is no matrix product, so arrays of several axes need `axis`. With that they are broadcast together.
     """
-
-    def pairs(handle: int | None) -> Node:
-        left, right = node_of(a, handle), node_of(b, handle)
-        if axis is None and (left.shape != right.shape or len(left.shape) > 1):
-            raise ValueError(
-                f"warpfold: dot of the shapes {left.shape} and {right.shape} is no matrix product; "
-                "to sum over some axes, or to broadcast, pass axis="
-            )
-        return zipped(left, right)
-
-    return reduction("dot", View(pairs), axis, dtype, keepdims, None, where, out, stream, exact)
+    if isinstance(axis, np.ndarray):
+        raise TypeError("warpfold: dot's third argument is the axis, where NumPy's is out; pass out= by keyword")
+    return reduction("dot", (a, b), axis, dtype, keepdims, None, where, out, stream, exact)
 
 
 def cumsum(

@@ -53,7 +53,7 @@ STANDARD: dict[int, OpKind] = {
     id(function): kind
     for kind, functions in {
         OpKind.PLUS: (operator.add, np.add),
-        OpKind.MULTIPLIES: (operator.mul, np.multiply),
+        OpKind.MULTIPLIES: (operator.mul,),
         OpKind.MINIMUM: (min, np.minimum),
         OpKind.MAXIMUM: (max, np.maximum),
         OpKind.BIT_AND: (operator.and_, np.bitwise_and),

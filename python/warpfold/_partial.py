@@ -8,15 +8,21 @@ import operator
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from . import _native
 from ._algorithms import Request, axes_of, input_of
 from ._arrays import HOST, LEGACY_STREAM, Array, Shape
 from ._call import Algorithm, Output, Run, Settings, first_array
+from ._folds import Reading
+from ._host_libraries import MASKED, NULLABLE
 from ._libraries import borrow, stream_handle
 from ._recipe import Recipe
-from ._types import BY_NAME, FLOAT32, FLOAT64, INT64, Type, as_type
+from ._recording import breaks_graph
+from ._types import BY_NAME, FLOAT32, FLOAT64, INT64, Scalar, Type, as_type, whole_number
 from ._views import Node
 
 if TYPE_CHECKING:
@@ -34,25 +40,27 @@ class Partial:
         >>> float(Partial("sum").add([1.0, 2.0]).merge(right).result())
         10.0
 
-    `start` is the index of the first item to be added; exact sums ignore it. With `axis`, the chunks are cut along that
-    axis, and there is a result for each place in the others. `op` and `dtype` are as for `reduce`; a function is traced
-    once, at the first chunk. A call that raises leaves the partial as it was.
+    `start` is the index of the first item to be added, by default 0. Exact sums that are given none may hold items from
+    anywhere, and merge in any order. With `axis`, the chunks are cut along that axis, and there is a result for each
+    place in the others. `op` and `dtype` are as for `reduce`; a function is traced once, at the first chunk. A call
+    that raises leaves the partial as it was.
     """
 
     __module__ = "warpfold"
 
-    def __init__(self, op: Any, start: int = 0, *, axis: int | None = None, dtype: Any = None) -> None:
-        self._start = operator.index(start)
-        if not 0 <= self._start <= 2**62:
+    def __init__(self, op: Any, start: int | None = None, *, axis: int | None = None, dtype: Any = None) -> None:
+        self._start = None if start is None else whole_number(start, "the start")
+        if not 0 <= (self._start or 0) <= 2**62:
             raise ValueError(f"warpfold: the start is {start}; it must lie between 0 and 2^62")
         if axis is not None and not hasattr(axis, "__index__"):
             raise TypeError(f"warpfold: axis is {axis!r}, but a partial runs along one axis, or with None over all")
-        self._op, self._dtype, self._axis = op, dtype, None if axis is None else operator.index(axis)
+        self._op, self._dtype, self._axis = op, dtype, None if axis is None else whole_number(axis, "the axis")
         self._held: tuple[Recipe, _native.Partial] | None = None  # Until the items' type is known.
         self._model: Any = None  # A small array of the first chunk's kind and device.
+        self._nullable: Array | None = None  # In its place, once a chunk could hold nulls. It holds no memory.
 
     @classmethod
-    def _of(cls, recipe: Recipe, start_or_bytes: int | bytes, axis: int | None = None) -> Self:
+    def _of(cls, recipe: Recipe, start_or_bytes: int | bytes | None, axis: int | None = None) -> Self:
         made = cls(None, axis=axis)
         made._held = recipe, recipe.opened(start_or_bytes)
         return made
@@ -60,11 +68,11 @@ class Partial:
     @property
     def start(self) -> int:
         """It holds the items from `start` up to `end`."""
-        return self._held[1].facts()[0] if self._held else self._start
+        return self._held[1].facts()[0] if self._held else self._start or 0
 
     @property
     def end(self) -> int:
-        return self._held[1].facts()[1] if self._held else self._start
+        return self._held[1].facts()[1] if self._held else self._start or 0
 
     @property
     def shape(self) -> Shape:
@@ -84,12 +92,40 @@ class Partial:
     def _axes(self, node: Node) -> Shape | None:
         return None if self._axis is None else axes_of((self._axis,), len(node.shape))
 
-    def _keep(self, recipe: Recipe, state: _native.Partial, like: Array | None) -> Self:
-        if self._model is None and like is not None:
-            self._model = like.library.finish(like.library.empty((1,), FLOAT32, like.device)[0], like, False)
+    def _keep(self, recipe: Recipe, state: _native.Partial, node: Node | None = None) -> Self:
+        like = first_array(node) if node else None
+        if self._model is None and like is not None and not like.library.holds_nulls:
+            element = like.element if isinstance(like.element, Scalar) else FLOAT32
+            self._model = like.library.finish(like.library.empty((1,), element, like.device)[0], like, False)
+        self._note_nulls(node.nullable() if node else None)
         self._held, self._op = (recipe, state), None
         return self
 
+    def _note_nulls(self, source: Array | None) -> None:
+        if source and (self._nullable is None or source.library.sums_to_null > self._nullable.library.sums_to_null):
+            self._nullable = replace(source, owner=None, address=0, shape=(0,), mask=None, labels=(), is_copy=False)
+
+    def _take_kind(self, other: Partial) -> None:
+        self._model = other._model if self._model is None else self._model
+        self._note_nulls(other._nullable)
+
+    def _set_nulls(self, sums_to_null: bool | None) -> None:
+        """Makes its results NumPy's: masked arrays, unless it is given None."""
+        self._model = None
+        library = MASKED if sums_to_null else NULLABLE
+        self._nullable = None if sums_to_null is None else Array(library, None, 0, (0,), None, FLOAT32)
+
+    @property
+    def _sums_to_null(self) -> bool | None:
+        return self._nullable.library.sums_to_null if self._nullable else None
+
+    def _presence(self, state: _native.Partial) -> Any:
+        """For each result, whether any item is present."""
+        present = np.empty(self.shape, bool)
+        state.presence(present.ctypes.data, present.size)
+        return present
+
+    @breaks_graph
     def add(self, chunk: Any, *, where: Any = None, stream: Any = None, check: bool = True) -> Self:
         """Folds the next items where they lie, and waits. The options are those of `reduce`."""
         handle = stream_handle(stream)
@@ -98,10 +134,14 @@ class Partial:
     def _add(self, node: Node, stream: int | None, check: bool, init: Any = None) -> Self:
         recipe, state = self._for(node.item, init)
         made = []
-        run = Run(recipe.states(node, stream, self._axes(node), check).call, [])
-        run.launch(lambda *given: made.append(state.added(*given)))
-        return self._keep(recipe, made[0], run.like)
 
+        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+            made.append(state.added(plan, arguments, run.device, run.stream, Settings.threads, check))
+
+        Run(recipe.states(node, stream, self._axes(node), check).call, []).launch(execute)
+        return self._keep(recipe, made[0], node)
+
+    @breaks_graph
     def add_streamed(
         self,
         items: Any,
@@ -137,8 +177,9 @@ class Partial:
             made = state.streamed(call.plan(), call.arguments((), {}), *place, Settings.threads, chunk_bytes, report)
         finally:
             line.close()
-        return self._keep(recipe, made, first_array(node))
+        return self._keep(recipe, made, node)
 
+    @breaks_graph
     def scan(
         self,
         chunk: Any,
@@ -158,13 +199,19 @@ class Partial:
         node = input_of(chunk, where, handle)
         recipe, state = self._for(node.item)
         made = []
-        request = recipe.request(Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check)
-        results = request.run(
-            (node.size,), out, item_for_item=True, execute=lambda *given: made.append(state.scanned(*given))
+        nullable = node.nullable()
+        request = recipe.request(
+            Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check, nullable=nullable
         )
-        self._keep(recipe, made[0], first_array(node))
+
+        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+            made.append(state.scanned(plan, arguments, run.device, run.stream, Settings.threads, check))
+
+        results = request.run((node.size,), out, execute, nullable is not None and self._presence(state))
+        self._keep(recipe, made[0], node)
         return results
 
+    @breaks_graph
     def merge(self, other: Partial) -> Self:
         """Takes in a neighbour, from either side. A gap, an overlap, or another type or `op` raises ValueError."""
         if not isinstance(other, Partial):
@@ -185,8 +232,7 @@ class Partial:
                 raise ValueError(
                     f"warpfold: one partial has axis={self._axis}, and the other {other._axis}; they must be the same"
                 )
-        self._keep(recipe, both, None)
-        self._model = other._model if self._model is None else self._model
+        self._keep(recipe, both)._take_kind(other)
         return self
 
     def _results(self, init: Any, empty: Any, out: Any, stream: Any) -> tuple[Request, _native.Partial, list[Output]]:
@@ -194,32 +240,44 @@ class Partial:
         handle = stream_handle(stream)
         recipe, state = self._for(FLOAT64 if self._dtype is None else as_type(self._dtype), init)
         like = None if self._model is None or out is not None else borrow(self._model, handle)
-        request = recipe.results(init, empty, handle, like)
+        request = recipe.results(init, empty, handle, self._nullable or like)
         if isinstance(request.folds[0].init, Array):
             raise TypeError("warpfold: a partial's result is made on the host, so the init must be there")
         return request, state, request.outputs(self.shape, out)
 
-    def result(self, init: Any = None, *, empty: Any = None, out: Any = None, stream: Any = None) -> Any:
+    @breaks_graph
+    def result(
+        self, init: Any = None, *, empty: Any = None, out: Any = None, stream: Any = None, shard_only: bool = False
+    ) -> Any:
         """What `reduce` gives, as an array of the first chunk's kind and device, or in `out`, which may be anywhere.
 
-        Items before `start` count as absent. A partial that has been unpickled or loaded gives NumPy's arrays.
+        The partial must start at 0, unless `shard_only` asks for the result of its own items, as if those before it
+        were absent. A partial that has been unpickled or loaded gives NumPy's arrays.
         """
-        request, state, outputs = self._results(init, empty, out, stream)
-        sizes = [each.element.storage.itemsize for each in outputs]
+        if self.start != 0 and not shard_only:
+            raise ValueError(
+                f"warpfold: a result needs all earlier items, but those from 0 up to {self.start} are missing; merge "
+                "them first, or pass shard_only=True"
+            )
+        request, state, _ = self._results(init, empty, out, stream)
 
-        def execute(plan: _native.Plan, arguments: Arguments, device: int, handle: int, *_: object) -> None:
-            if device == HOST:
+        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+            if run.device == HOST:
                 return state.result(plan, arguments)
+            sizes = [each.element.storage.itemsize * each.keep for each in run.outputs]
             outputs = arguments[1]
             copies = [
                 ctypes.create_string_buffer(count * size) for (_, count), size in zip(outputs, sizes, strict=True)
             ]
-            on_host = tuple((ctypes.addressof(copy), count) for copy, (_, count) in zip(copies, outputs, strict=True))
+            on_host = tuple(
+                (address and ctypes.addressof(copy), count)
+                for copy, (address, count) in zip(copies, outputs, strict=True)
+            )
             state.result(plan, (arguments[0], on_host, *arguments[2:]))
             for copy, (address, _count) in zip(copies, outputs, strict=True):
-                _native.copy(device, handle, address, ctypes.addressof(copy), len(copy))
+                _native.copy(run.device, run.stream, address, ctypes.addressof(copy), len(copy))
 
-        return request.run(self.shape, out, execute=execute)
+        return request.run(self.shape, out, execute, self._nullable is not None and self._presence(state))
 
     def to_bytes(self) -> bytes:
         """In the format of docs/format.md, which C and C++ read too."""
@@ -236,7 +294,13 @@ class Partial:
         if items is None and not all(name in BY_NAME for name in names):
             raise ValueError(f"warpfold: the stored partial is of {signature}, whose items Python cannot hold")
         item = as_type((names[0] if len(names) == 1 else tuple(names)) if items is None else items)
-        return cls._of(Recipe.of(op, item, dtype), stored, None if axis < 0 else axis)
+        along = None if axis < 0 else axis
+        try:
+            return cls._of(Recipe.of(op, item, dtype, None, Reading.TRUSTED), stored, along)
+        except ValueError:
+            with contextlib.suppress(ValueError):
+                return cls._of(Recipe.of(op, item, dtype, None, Reading.VERSION_1), stored, along)
+            raise
 
     def __copy__(self) -> Self:
         made = object.__new__(type(self))
@@ -249,8 +313,17 @@ class Partial:
     def __getstate__(self) -> dict[str, Any]:
         state = {"version": PICKLE_VERSION, "axis": self._axis}
         if self._held is None:
-            return state | {"op": self._op, "start": self._start, "dtype": self._dtype}
-        return state | {"recipe": self._held[0].to_plain(), "bytes": self.to_bytes()}
+            return state | {
+                "op": self._op,
+                "start": self.start,
+                "has_start": self._start is not None,
+                "dtype": self._dtype,
+            }
+        return state | {
+            "recipe": self._held[0].to_plain(),
+            "bytes": self.to_bytes(),
+            "sums_to_null": self._sums_to_null,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > PICKLE_VERSION:
@@ -260,8 +333,11 @@ class Partial:
             )
         if "recipe" in state:
             made = Partial._of(Recipe.from_plain(state["recipe"]), state["bytes"], state["axis"])
+            made._set_nulls(state.get("sums_to_null"))
         else:
-            made = Partial(state["op"], state["start"], axis=state["axis"], dtype=state["dtype"])
+            # Version 1 wrote 0 for no start too.
+            start = state["start"] or (0 if state.get("has_start") else None)
+            made = Partial(state["op"], start, axis=state["axis"], dtype=state["dtype"])
         self.__dict__.update(made.__dict__)
 
 
@@ -282,6 +358,7 @@ class _ProgressLine:
             sys.stderr.write("\n")
 
 
+@breaks_graph
 def reduce_streamed(
     x: Any,
     op: Any,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._types import BY_CODE, Scalar
+from ._types import BOOL, BY_CODE, Scalar
 
 if TYPE_CHECKING:
     from ._native import FunctionSpec, Step
@@ -52,6 +53,8 @@ class Op(enum.IntEnum):
 
 UNUSED = -1  # An operand that a step does not have.
 MOST_STEPS = 4096
+#: Where a field is, and where the bool is that says whether it came from a NaN, if it can.
+Flagged = tuple[int, int | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +72,49 @@ class Program:
         moved = ((op, code, a + first if op == Op.CONSTANT else a, b, c) for op, code, a, b, c in self.steps)
         return tuple(moved), self.results
 
+    def constant(self, number: int, code: int) -> Any:
+        return np.array([self.constants[number]], "u8").view(BY_CODE[code].storage)[0]
+
+    def flagging_nans(self, inputs: Sequence[Flagged]) -> tuple[Program, list[Flagged]]:
+        """With more results: for each that may come from a NaN that was converted to an integer, whether it does."""
+        graph = Graph()
+        values: list[int] = []
+        flags: list[int | None] = []
+
+        def any_of(*given: int | None) -> int | None:
+            known = [each for each in given if each is not None]
+            return functools.reduce(functools.partial(graph.add, Op.OR, BOOL), known) if known else None
+
+        for op, code, *operands in self.steps:
+            scalar, first = BY_CODE[code], operands[0]
+            if op == Op.ARGUMENT:
+                place, flag = inputs[first]
+                values.append(graph.add(Op.ARGUMENT, scalar, place))
+                flags.append(None if flag is None else graph.add(Op.ARGUMENT, BOOL, flag))
+                continue
+            used = [] if op == Op.CONSTANT else [k for k in operands if k != UNUSED]
+            values.append(graph.add(Op(op), scalar, *([values[k] for k in used] or [self.constants[first]])))
+            own = [flags[k] for k in used]
+            if op == Op.SELECT and any_of(*own[1:]) is not None:  # Only the way that is taken counts.
+                ways = (graph.add(Op.CONSTANT, BOOL, 0) if each is None else each for each in own[1:])
+                own[1:] = [graph.add(Op.SELECT, BOOL, values[first], *ways)]
+            if op == Op.CONVERT and scalar.kind in "iu" and BY_CODE[self.steps[first][1]].kind == "f":
+                number = graph.add(Op.CONVERT, BY_CODE[self.steps[first][1]].computed, values[first])
+                own.append(graph.add(Op.NOT, BOOL, graph.add(Op.IS_EQUAL, BOOL, number, number)))
+            flags.append(any_of(*own))
+
+        results = [values[k] for k in self.results]
+        fields: list[Flagged] = []
+        for place, flag in enumerate(flags[k] for k in self.results):
+            fields.append((place, None if flag is None else len(results)))
+            results += [] if flag is None else [flag]
+        return graph.program(results), fields
+
     def __str__(self) -> str:
         lines = []
         for number, (op, code, *operands) in enumerate(self.steps):
             if op == Op.CONSTANT:
-                value = str(np.array([self.constants[operands[0]]], "u8").view(BY_CODE[code].storage)[0])
+                value = str(self.constant(operands[0], code))
             elif op == Op.ARGUMENT:
                 value = f"field {operands[0]}"
             else:

@@ -9,7 +9,7 @@ from . import _native
 from ._algorithms import Request
 from ._arrays import Array, Shape
 from ._call import Algorithm
-from ._folds import Fold, Settled, init_of, settle
+from ._folds import Fold, Reading, Settled, init_of, settle
 from ._operators import CudaOperator
 from ._program import Program
 from ._types import Scalar, Type, as_type, leaves, nested
@@ -23,10 +23,10 @@ class Recipe:
     dtype: Any  # As `_plain` gives it.
 
     @staticmethod
-    def of(op: Any, item: Type, dtype: Any, init: Any = None) -> Recipe:
+    def of(op: Any, item: Type, dtype: Any, init: Any = None, reading: Reading = Reading.CHECKED) -> Recipe:
         """`init` serves only to choose the accumulator."""
         named = None if dtype is None else as_type(dtype)
-        return Recipe(item, settle(op, item, init_of(init, None), named), _plain(named))
+        return Recipe(item, settle(op, item, init_of(init, None), named, reading), _plain(named))
 
     def request(
         self, algorithm: Algorithm, node: Node, init: Any, empty: Any, stream: int | None, **options: Any
@@ -53,9 +53,10 @@ class Recipe:
             stream,
             axes=axes,
             check=check,
+            nullable=None,
         )
 
-    def opened(self, start_or_bytes: int | bytes) -> _native.Partial:
+    def opened(self, start_or_bytes: int | bytes | None) -> _native.Partial:
         call = self.states().call
         return _native.Partial(call.plan(), call.arguments((), {}), start_or_bytes)
 

@@ -4,25 +4,37 @@ from __future__ import annotations
 
 import builtins
 import contextlib
-import dis
 import functools
 import itertools
+import sys
 import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path as FilePath
 from typing import Any
 
 import numpy as np
 
 from ._elementary import STAND_INS, StandIn
+from ._native import DefaultFloatMode
+from ._paths import NOT_THE_CALLERS, Path, identity_test_in
 from ._program import Op, Program
 from ._structs import Struct, built
-from ._types import PYTHON_TYPES, Record, Scalar, Type, as_type, describe, element_of, flattened, leaves, nested
-from ._values import Path, Value, convert, select, step_for, weak_type
+from ._types import (
+    PYTHON_TYPES,
+    Record,
+    Scalar,
+    Type,
+    as_type,
+    describe,
+    element_of,
+    flattened,
+    leaves,
+    nested,
+    promote,
+)
+from ._values import Value, convert, select, step_for, type_holding, weak_type
 
 MOST_PATHS = 256
-_NOT_THE_CALLERS = tuple(str(FilePath(file).parent) + "/" for file in (__file__, np.__file__))
 
 
 class TraceError(TypeError):
@@ -58,11 +70,8 @@ class _Through:
 
 @functools.lru_cache(maxsize=1024)
 def _names_in(code: types.CodeType) -> tuple[str, ...]:
-    """Refuses `is`, for which a stand-in cannot answer as its original would."""
-    for operand, test in itertools.pairwise(dis.get_instructions(code)):
-        if test.opname == "IS_OP" and operand.opname != "LOAD_CONST":
-            line = test.positions and test.positions.lineno
-            raise TypeError(f"{code.co_name} uses `is` on line {line}, which works only with None; write ==")
+    if reason := identity_test_in(code, has_stand_ins=True):
+        raise TypeError(reason)
     inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
     return tuple(itertools.chain(code.co_names, *map(_names_in, inner)))
 
@@ -85,11 +94,22 @@ def _rebound(function: types.FunctionType) -> types.FunctionType:
     return copy
 
 
+def _numbers_in(operand: Any) -> list[Any]:
+    return [each for part in operand for each in _numbers_in(part)] if isinstance(operand, tuple) else [operand]
+
+
+def _call_rebound(function: types.FunctionType, /, *operands: Any, **options: Any) -> Any:
+    result = _rebound(function)(*operands, **options)
+    if traced := [each for each in _numbers_in((*operands, *options.values())) if isinstance(each, Value)]:
+        traced[0].path.check_code(function.__code__)  # Even if it took no step: a handler may be the reason.
+    return result
+
+
 def _stand_in(thing: Any) -> Any:
     if id(thing) in STAND_INS:
         return STAND_INS[id(thing)]
-    if isinstance(thing, types.FunctionType) and not thing.__code__.co_filename.startswith(_NOT_THE_CALLERS):
-        return StandIn(thing, lambda *operands, **options: _rebound(thing)(*operands, **options))
+    if isinstance(thing, types.FunctionType) and not thing.__code__.co_filename.startswith(NOT_THE_CALLERS):
+        return StandIn(thing, functools.partial(_call_rebound, thing))
     if isinstance(thing, types.MethodType) and (function := _stand_in(thing.__func__)) is not thing.__func__:
         return StandIn(thing, functools.partial(function, _Through(thing.__self__)))
     if isinstance(thing, functools.partial):
@@ -118,9 +138,14 @@ def _explore(path: Path, call: Callable[[], Any]) -> Any:
                 f"it has more than {MOST_PATHS} ways through its branches; wf.where chooses without a branch"
             )
         path.choices, path.taken = choices, {}
-        result = _as_tuples(call())
+        path.tracer = sys._getframe()
+        try:
+            result = call()
+        finally:
+            path.tracer = None
         if path.refusal:
             raise path.refusal
+        result = _as_tuples(result)
         met = list(path.taken)
         for depth in range(len(met) - 1, len(choices) - 1, -1):
             otherwise = from_choices([*choices, *[True] * (depth - len(choices)), False])
@@ -132,9 +157,7 @@ def _explore(path: Path, call: Callable[[], Any]) -> Any:
 
 def _refusal(function: Any, failure: Exception) -> TraceError:
     frames = [
-        frame
-        for frame in traceback.extract_tb(failure.__traceback__)
-        if not frame.filename.startswith(_NOT_THE_CALLERS)
+        frame for frame in traceback.extract_tb(failure.__traceback__) if not frame.filename.startswith(NOT_THE_CALLERS)
     ]
     if frames:
         place = f" at {frames[-1].filename}, line {frames[-1].lineno}" + (
@@ -172,34 +195,59 @@ def settled(given: Any) -> Type:
 
 
 class Trace:
-    """What `function` gives for arguments of these types, of which numbers may be Python's."""
+    """What `function` gives for arguments of these types, of which numbers may be Python's. See `Path.narrows`."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], narrows: bool = False) -> None:
         self._function = function
-        self._path = path = Path()
+        self._path = path = Path(narrows)
         self._fields = 0
         values = [nested(each, self._argument) for each in arguments]
         call = type(function).__call__
         stand_in = _stand_in(types.MethodType(call, function) if isinstance(call, types.FunctionType) else function)
         with self._explained():
             self._result = _explore(path, lambda: stand_in(*values))
-            self.type: Any = _declared_type(function) or _type_of(self._result)
+            self._declared = _declared_type(function)
+            self.type: Any = self._declared or _type_of(self._result)
 
     def _argument(self, element: Any) -> Any:
         if isinstance(element, Record):
             return built(element.dtype, map(self._argument, leaves(element)))
         scalar: Scalar = PYTHON_TYPES[element] if isinstance(element, type) else element
         value = convert(Value(self._path, self._path.add(Op.ARGUMENT, scalar, self._fields), scalar), scalar.computed)
-        value.weak = element if isinstance(element, type) else None
+        if isinstance(element, type):  # An init, which is checked when it is packed.
+            value.weak, value.extremes, value.plain = element, frozenset(), True
         self._fields += 1
         return value
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with DefaultFloatMode():  # It may compute constants.
+                yield
         except Exception as failure:
             raise _refusal(self._function, failure) from failure
+
+    def type_holding(self, item: Type) -> Type:
+        """Its type, in which a number that widens nothing, such as one from the init alone, can also hold an item's."""
+        numbers, own = flattened(self._result), leaves(item)
+        if self._declared or len(flattened(self.type)) != len(own) or len(numbers) != len(own):
+            return settled(self.type)
+        pairs = zip(numbers, own, strict=True)
+
+        def holding(found: Any) -> Any:
+            number, scalar = next(pairs)
+            if not isinstance(found, type):
+                return found
+            return type_holding(promote(found, scalar), *([number] if found is int else []))
+
+        with self._explained():
+            return settled(nested(self.type, holding))
+
+    def check_keeps_kinds(self, result: Record) -> None:
+        with self._explained():
+            for number, scalar in zip(flattened(self._result), leaves(result), strict=False):
+                if scalar.kind in "biu" and promote(weak_type(number), bool).kind in "fc":
+                    raise TypeError(f"it gives a float for a field of {scalar}; widen the field, or convert with int()")
 
     def program(self, result: Type) -> Program:
         """The steps that give it as a `result`."""

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+
+from ._native import DefaultFloatMode
 
 if TYPE_CHECKING:
     from ._native import TypeSpec
@@ -44,6 +47,11 @@ class Scalar:
     @property
     def inexact(self) -> Scalar:
         return self if self.kind in "fc" else FLOAT64
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and greatest value of an integer or a bool."""
+        return (0, 1) if self is BOOL else (np.iinfo(self.storage).min, np.iinfo(self.storage).max)
 
     @property
     def real(self) -> Scalar:
@@ -201,8 +209,28 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | complex) or (isinstance(value, np.generic) and value.dtype.name in BY_NAME)
 
 
+def _whole(number: Any, scalar: Scalar, role: str) -> int:
+    if not isinstance(number, int | np.integer | np.bool_) and not float(number).is_integer():
+        raise ValueError(
+            f"warpfold: {role} is {number}, which {scalar} cannot hold; give a whole number, or a float type as dtype="
+        )
+    least, greatest = scalar.limits
+    if not least <= int(number) <= greatest:
+        raise OverflowError(f"warpfold: {role} is {number}, but {scalar} holds only {least} to {greatest}")
+    return int(number)
+
+
+def whole_number(given: Any, role: str) -> int:
+    """For an axis or a count. A bool there was meant for another argument."""
+    if isinstance(given, bool | np.bool_) or str(getattr(given, "dtype", "")) == "torch.bool":
+        raise TypeError(
+            f"warpfold: {role} is {given}, but must be an integer; pass options such as keepdims by keyword"
+        )
+    return operator.index(given)
+
+
 def pack(value: Any, item: Type, role: str) -> bytes:
-    """The bytes of `value` as an `item`. A Python integer that does not fit raises OverflowError."""
+    """The bytes of `value` as an `item`. Floats are rounded, but integers and bools must hold the very number."""
     numbers = flattened(value)
     fields = list(_fields(layout(item)))
     if len(numbers) != len(fields) or not all(map(is_number, numbers)):
@@ -211,7 +239,9 @@ def pack(value: Any, item: Type, role: str) -> bytes:
     for number, scalar, (_, offset) in zip(numbers, leaves(item), fields, strict=True):
         if np.iscomplexobj(number) and scalar.kind != "c":
             raise TypeError(f"warpfold: {role} is {value!r}, which is complex, but must be a value of {describe(item)}")
-        packed[offset : offset + scalar.storage.itemsize] = np.array(number, scalar.dtype).tobytes()
+        with DefaultFloatMode():
+            held = _whole(number, scalar, role) if scalar.kind in "biu" else number
+            packed[offset : offset + scalar.storage.itemsize] = np.array(held, scalar.dtype).tobytes()
     return bytes(packed)
 
 

@@ -2,45 +2,45 @@
 
 from __future__ import annotations
 
+import cmath
+import itertools
+import operator
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._program import Graph, Op
+from ._paths import LOOKED_AT, Path, Symbol
+from ._program import Op
 from ._structs import Struct
-from ._types import BOOL, FLOAT64, INT8, INT64, PYTHON_TYPES, UINT64, Scalar, as_type, is_number, promote, scalar_named
+from ._types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT64,
+    PYTHON_TYPES,
+    UINT64,
+    Scalar,
+    as_type,
+    is_number,
+    promote,
+    scalar_named,
+)
 
-MOST_BRANCHES = 64
-
-
-class Path(Graph):
-    """A graph, and the way that the current run of the function takes at each branch."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.choices: list[bool] = []  # Where they run out, the answer is True.
-        self.taken: dict[int, bool] = {}  # By condition, in the order met.
-        self.refusal: TypeError | None = None
-
-    def refuse(self, reason: str) -> NoReturn:
-        """It is kept, since the function may catch it."""
-        self.refusal = TypeError(reason)
-        raise self.refusal
-
-    def choose(self, condition: int) -> bool:
-        op, _, inner, _, _ = self.steps[condition]
-        if op == Op.NOT:
-            return not self.choose(inner)
-        if condition not in self.taken:
-            depth = len(self.taken)
-            if depth == MOST_BRANCHES:
-                raise TypeError(
-                    f"it branches over {MOST_BRANCHES} times in a row; a loop's length cannot depend on the data"
-                )
-            self.taken[condition] = self.choices[depth] if depth < len(self.choices) else True
-        return self.taken[condition]
+#: Numbers such that a type which holds them all holds a value. None if none are known; empty if any type will do.
+Extremes: TypeAlias = "frozenset[Any] | None"
+_FLOAT32_RANGE = (2.0**-150, 2.0**128 - 2.0**103)  # These round to zero and to infinity.
+_KEEP_EXTREMES: dict[Op, Callable[..., Any]] = {
+    Op.ADD: operator.add,
+    Op.SUBTRACT: operator.sub,
+    Op.MULTIPLY: operator.mul,
+    Op.NEGATE: operator.neg,
+    Op.LESSER: min,
+    Op.GREATER: max,
+}
+_TYPE_OF_KIND: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
 def weak_type(operand: Any) -> Scalar | type:
@@ -78,20 +78,62 @@ def path_of(*operands: Any) -> Path:
     return next(each.path for each in operands if isinstance(each, Value))
 
 
+def is_plain(operand: Any) -> bool:
+    """Whether it is, or stands for, a number of Python's own and not of NumPy's."""
+    return operand.plain if isinstance(operand, Value) else not isinstance(operand, np.generic | np.ndarray)
+
+
+def _extremes(operand: Any) -> Extremes:
+    return operand.extremes if isinstance(operand, Value) else frozenset([operand])
+
+
+def holds(scalar: Scalar, operand: Any) -> bool:
+    """Whether a number that does not widen others stays itself as a `scalar`, up to rounding."""
+    kind, extremes = weak_type(operand), _extremes(operand)
+    if kind is int and scalar.kind in "iu" and scalar is not INT64:
+        least, greatest = scalar.limits
+        return extremes is not None and all(least <= each <= greatest for each in extremes)
+    if kind in (float, complex) and scalar.real is FLOAT32:
+        zero, infinite = _FLOAT32_RANGE
+        return extremes is not None and all(
+            zero < abs(each) < infinite for each in extremes if each and cmath.isfinite(each)
+        )
+    return True
+
+
+def type_holding(scalar: Scalar, *operands: Any) -> Scalar:
+    """`scalar`, or as much wider as these need."""
+    if all(holds(scalar, each) for each in operands):
+        return scalar
+    if scalar is UINT64:
+        raise TypeError("a uint64 meets a Python integer that may be negative; convert one, with np.int64 or np.uint64")
+    return promote(scalar, INT64 if scalar.kind in "iu" else FLOAT64)
+
+
 def common_type(a: Any, b: Any) -> Scalar:
-    return promote(weak_type(a), weak_type(b))
+    """NumPy refuses a Python integer that the other's type cannot hold. One that is not known yet widens it."""
+    scalar = promote(weak_type(a), weak_type(b))
+    if scalar.kind not in "iu":
+        return scalar
+    return type_holding(scalar, *(each for each in (a, b) if isinstance(each, Value)))
 
 
 def apply(op: Op, scalar: Scalar, *operands: Any, gives: Scalar | None = None, kinds: str = "biufc") -> Value:
     """`op` of the operands as `scalar`s, which must be of one of these `kinds`."""
-    if scalar.kind not in kinds:
-        raise TypeError(f"{op.name.lower()} is not defined for {scalar}")
     path = path_of(*operands)
+    if scalar.kind not in kinds:
+        path.refuse(f"{op.name.lower()} is not defined for {scalar}")
     made = Value(
         path, path.add(op, gives or scalar, *[step_for(path, each, scalar) for each in operands]), gives or scalar
     )
     if gives is None and all(isinstance(weak_type(each), type) for each in operands):
         made.weak = next((python_type for python_type, own in PYTHON_TYPES.items() if own is scalar), None)
+        known = [each for each in map(_extremes, operands) if each is not None]
+        if not all(known):
+            made.extremes = frozenset()
+        elif op in _KEEP_EXTREMES and len(known) == len(operands) and scalar.kind in "if":
+            corners = list(itertools.starmap(_KEEP_EXTREMES[op], itertools.product(*known)))
+            made.extremes = frozenset([min(corners), max(corners), min(filter(None, corners), key=abs, default=0)])
     return made
 
 
@@ -115,10 +157,15 @@ def select(condition: Value, a: Any, b: Any) -> Any:
         struct = next((type(each) for each in (a, b) if isinstance(each, Struct)), None)
         return struct(*fields) if struct else tuple(fields)
     path, scalar = condition.path, common_type(a, b)
+    scalar = scalar if path.narrows else type_holding(scalar, a, b)
     first, second = step_for(path, a, scalar), step_for(path, b, scalar)
     step = first if first == second else path.add(Op.SELECT, scalar, step_for(path, condition, BOOL), first, second)
-    weak = [kind for kind in (weak_type(a), weak_type(b)) if isinstance(kind, type)]
-    return Value(path, step, scalar, max(weak, key=list(PYTHON_TYPES).index) if len(weak) == 2 else None)
+    made = Value(path, step, scalar, plain=is_plain(a) and is_plain(b))
+    if len(weak := [kind for kind in (weak_type(a), weak_type(b)) if isinstance(kind, type)]) == 2:
+        made.weak = max(weak, key=list(PYTHON_TYPES).index)
+        these, those = _extremes(a), _extremes(b)
+        made.extremes = None if these is None or those is None else these | those
+    return made
 
 
 def subtract(a: Any, b: Any) -> Value:
@@ -152,14 +199,16 @@ def hypot(a: Value, b: Value) -> Value:
 
 
 def power(base: Any, exponent: Any) -> Value:
-    if not isinstance(base, Value) or not is_number(exponent) or not (exponent == 0.5 or float(exponent).is_integer()):
-        raise TypeError("an exponent must be a constant: a whole number, or 0.5; otherwise write wf.exp(y * wf.log(x))")
+    if isinstance(exponent, Value) or not is_number(exponent) or not (exponent == 0.5 or float(exponent).is_integer()):
+        path_of(base, exponent).refuse(
+            "an exponent must be a constant: a whole number, or 0.5; otherwise write wf.exp(y * wf.log(x))"
+        )
     base = convert(base, common_type(base, exponent))
     if exponent == 0.5:
         return apply(Op.SQRT, base.scalar, base, kinds="f")
     if exponent < 0:
         if base.scalar.kind not in "fc":
-            raise TypeError("an integer has no negative powers; convert it to a float first")
+            base.path.refuse("an integer has no negative powers; convert it to a float first")
         return divide(1, power(base, -exponent))
     result = Value(base.path, step_for(base.path, 1, base.scalar), base.scalar) if exponent == 0 else base
     for bit in bin(int(exponent))[3:]:
@@ -169,7 +218,7 @@ def power(base: Any, exponent: Any) -> Value:
 
 def compare(op: Op, a: Any, b: Any) -> Value:
     """As in NumPy, integers compare exactly whatever their types."""
-    if common_type(a, b).kind in "iu":
+    if promote(weak_type(a), weak_type(b)).kind in "iu":
         a, b = (convert(each, INT64) if isinstance(each, Value) and each.weak is int else each for each in (a, b))
     scalar = common_type(a, b)
     if scalar.kind == "c" and op == Op.IS_EQUAL:
@@ -207,17 +256,73 @@ def _binary(op: Op, kinds: str = "biufc", counts: bool = False) -> Binary:
     return method
 
 
-def _both_ways(method: Binary) -> tuple[Binary, Binary]:
+def _counted(operand: Any) -> Any:
+    """Python's bools are integers."""
+    if not isinstance(operand, Value) or operand.scalar is not BOOL:
+        return operand
+    made = convert(operand, INT64)
+    made.weak, made.extremes = operand.weak and int, frozenset([0, 1])
+    return made
+
+
+def as_python_does(method: Callable[..., Value], counts: bool = True) -> Callable[..., Value]:
+    """Plain numbers give a plain one. Without `counts`, bools stay bools."""
+
+    def call(*operands: Any) -> Value:
+        if not all(map(is_plain, operands)):
+            return method(*operands).made_plain(False)
+        return method(*(map(_counted, operands) if counts else operands)).made_plain(True)
+
+    return call
+
+
+def _both_ways(method: Binary, counts: bool = True) -> tuple[Binary, Binary]:
+    method = as_python_does(method, counts)
     return method, lambda a, b: method(b, a)
 
 
-class Value:
-    __slots__ = ("path", "scalar", "step", "weak")
-    __hash__ = None  # type: ignore[assignment]
+def _negative(x: Value) -> Value:
+    return make_complex(-x.real, -x.imag) if x.scalar.kind == "c" else apply(Op.NEGATE, x.scalar, x, kinds="iuf")
+
+
+def _absolute(x: Value) -> Value:
+    return hypot(x.real, x.imag) if x.scalar.kind == "c" else apply(Op.ABSOLUTE, x.scalar, x)
+
+
+def _inverted(x: Value) -> Value:
+    return apply(Op.NOT, x.scalar, x, kinds="biu")
+
+
+def _real(x: Value) -> Value:
+    return apply(Op.REAL_PART, x.scalar, x, gives=x.scalar.real) if x.scalar.kind == "c" else x
+
+
+def _imaginary(x: Value) -> Value:
+    if x.scalar.kind == "c":
+        return apply(Op.IMAGINARY_PART, x.scalar, x, gives=x.scalar.real)
+    return Value(x.path, step_for(x.path, 0, x.scalar), x.scalar)
+
+
+class Value(Symbol):
+    """`weak` is the Python type of one that does not widen others, and `extremes` then says what it may be.
+
+    A `plain` one stands for a number of Python's own, whose bools add up as integers.
+    """
+
+    __slots__ = ("extremes", "path", "plain", "scalar", "step", "weak")
     numpy_functions: dict[Any, Callable[..., Any]]
 
-    def __init__(self, path: Path, step: int, scalar: Scalar, weak: type | None = None) -> None:
-        self.path, self.step, self.scalar, self.weak = path, step, scalar, weak
+    def __init__(self, path: Path, step: int, scalar: Scalar, plain: bool = False) -> None:
+        self.path, self.step, self.scalar, self.plain = path, step, scalar, plain
+        self.weak: type | None = None
+        self.extremes: Extremes = None
+
+    def made_plain(self, plain: bool) -> Value:
+        if plain == self.plain:
+            return self
+        made = Value(self.path, self.step, self.scalar, plain)
+        made.weak, made.extremes = self.weak, self.extremes
+        return made
 
     __add__, __radd__ = _both_ways(_binary(Op.ADD))
     __sub__, __rsub__ = _both_ways(subtract)
@@ -226,35 +331,22 @@ class Value:
     __floordiv__, __rfloordiv__ = _both_ways(_binary(Op.FLOOR_DIVIDE, "iuf", counts=True))
     __mod__, __rmod__ = _both_ways(_binary(Op.REMAINDER, "iuf", counts=True))
     __pow__, __rpow__ = _both_ways(power)
-    __and__, __rand__ = _both_ways(_binary(Op.AND, "biu"))
-    __or__, __ror__ = _both_ways(_binary(Op.OR, "biu"))
-    __xor__, __rxor__ = _both_ways(_binary(Op.XOR, "biu"))
+    __and__, __rand__ = _both_ways(_binary(Op.AND, "biu"), counts=False)
+    __or__, __ror__ = _both_ways(_binary(Op.OR, "biu"), counts=False)
+    __xor__, __rxor__ = _both_ways(_binary(Op.XOR, "biu"), counts=False)
     __lshift__, __rlshift__ = _both_ways(_binary(Op.SHIFT_LEFT, "iu", counts=True))
     __rshift__, __rrshift__ = _both_ways(_binary(Op.SHIFT_RIGHT, "iu", counts=True))
-    __lt__, __gt__ = _both_ways(lambda a, b: compare(Op.IS_LESS, a, b))
-    __le__, __ge__ = _both_ways(lambda a, b: compare(Op.IS_AT_MOST, a, b))
-
-    def __eq__(self, other: object) -> Value:  # type: ignore[override]
-        return compare(Op.IS_EQUAL, self, other)
-
-    def __ne__(self, other: object) -> Value:  # type: ignore[override]
-        return ~compare(Op.IS_EQUAL, self, other)
-
-    def __pos__(self) -> Value:
-        return self
-
-    def __neg__(self) -> Value:
-        return (
-            make_complex(-self.real, -self.imag)
-            if self.scalar.kind == "c"
-            else apply(Op.NEGATE, self.scalar, self, kinds="iuf")
-        )
-
-    def __abs__(self) -> Value:
-        return hypot(self.real, self.imag) if self.scalar.kind == "c" else apply(Op.ABSOLUTE, self.scalar, self)
-
-    def __invert__(self) -> Value:
-        return apply(Op.NOT, self.scalar, self, kinds="biu")
+    __lt__, __gt__ = _both_ways(lambda a, b: compare(Op.IS_LESS, a, b), counts=False)
+    __le__, __ge__ = _both_ways(lambda a, b: compare(Op.IS_AT_MOST, a, b), counts=False)
+    __eq__: Binary = as_python_does(lambda a, b: compare(Op.IS_EQUAL, a, b), counts=False)  # type: ignore[assignment]
+    __ne__: Binary = as_python_does(lambda a, b: _inverted(a == b), counts=False)  # type: ignore[assignment]
+    __pos__ = as_python_does(lambda x: x)
+    __neg__ = as_python_does(_negative)
+    __abs__ = as_python_does(_absolute)
+    __invert__ = as_python_does(_inverted)
+    conjugate = conj = as_python_does(lambda x: make_complex(x.real, -x.imag) if x.scalar.kind == "c" else x)
+    real: Any = property(as_python_does(_real))
+    imag: Any = property(as_python_does(_imaginary))
 
     def __bool__(self) -> bool:
         return self.path.choose(step_for(self.path, self, BOOL))
@@ -264,26 +356,27 @@ class Value:
             "a traced number has no value yet, so cannot be an index, a count or an argument of compiled code"
         )
 
-    __index__ = __int__ = __float__ = __complex__ = __array__ = _has_no_value
+    __index__ = __int__ = __float__ = __complex__ = __array__ = __round__ = __trunc__ = _has_no_value
+
+    def _is_looked_at(self, *_: object) -> NoReturn:
+        self.path.refuse(LOOKED_AT)
+
+    __repr__ = __str__ = __format__ = __hash__ = __dir__ = __sizeof__ = __reduce_ex__ = _is_looked_at
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this too."""
+        return _TYPE_OF_KIND[self.scalar.kind] if self.plain else self.dtype.type
+
+    def __getattr__(self, name: str) -> Any:
+        """`hasattr` must not find that a number lacks what it has."""
+        if not name.startswith("_") and hasattr(self.__class__, name):
+            self.path.refuse(f"a traced number has no {name}")
+        raise AttributeError(f"a number has no attribute {name!r}")
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.scalar.storage
-
-    @property
-    def real(self) -> Value:
-        return apply(Op.REAL_PART, self.scalar, self, gives=self.scalar.real) if self.scalar.kind == "c" else self
-
-    @property
-    def imag(self) -> Value:
-        if self.scalar.kind == "c":
-            return apply(Op.IMAGINARY_PART, self.scalar, self, gives=self.scalar.real)
-        return Value(self.path, step_for(self.path, 0, self.scalar), self.scalar)
-
-    def conjugate(self) -> Value:
-        return make_complex(self.real, -self.imag) if self.scalar.kind == "c" else self
-
-    conj = conjugate
 
     def astype(self, dtype: Any) -> Value:
         scalar = as_type(dtype)
@@ -299,11 +392,15 @@ class Value:
     def __array_function__(self, function: Any, types: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if function not in self.numpy_functions:
             self.path.refuse(f"np.{function.__name__} has no form that gives the same bits on every back end")
-        # Otherwise a NumPy scalar on the left would hand the operation straight back.
-        traced = (
-            Value(self.path, step_for(self.path, each, kind.computed), kind.computed)
-            if isinstance(each, np.generic | np.ndarray) and isinstance(kind := weak_type(each), Scalar)
-            else each
-            for each in operands
-        )
-        return self.numpy_functions[function](*(operands if function is np.power else traced), **options)
+        if function is np.power:  # Its exponent stays a constant.
+            return power(self._for_numpy(operands[0]), operands[1])
+        result = self.numpy_functions[function](*map(self._for_numpy, operands), **options)
+        return result.made_plain(False) if isinstance(result, Value) else result
+
+    def _for_numpy(self, operand: Any) -> Any:
+        """A NumPy scalar on the left of an operator would hand it straight back to NumPy."""
+        if isinstance(operand, Value):
+            return operand.made_plain(False)
+        if isinstance(operand, np.generic | np.ndarray) and isinstance(kind := weak_type(operand), Scalar):
+            return Value(self.path, step_for(self.path, operand, kind.computed), kind.computed)
+        return operand

@@ -6,6 +6,7 @@ import builtins
 import dataclasses
 import enum
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -13,15 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Array, Shape, packed_strides
+from ._arrays import Array, Labels, Shape, packed_strides
 from ._elementary import where
 from ._libraries import borrow
-from ._program import Program
+from ._program import Flagged, Program
 from ._trace import Trace, settled
-from ._types import INT64, Scalar, Type, as_type, describe, spec_of
+from ._types import BOOL, INT64, MOST_FIELDS, Scalar, Type, as_type, describe, leaves, spec_of
 
 if TYPE_CHECKING:
     from ._native import ViewSpec
+
+
+MOST_ARRAYS = 256
 
 
 class Kind(enum.IntEnum):
@@ -47,6 +51,15 @@ class Node:
     array: Array | None = None
     strides: Shape | None = None
     offset: int = 0
+    masks_nulls: bool = False  # It is an array under its own mask.
+
+    def __post_init__(self) -> None:
+        # A view that is used twice counts twice, so the work on nested ones could double with each.
+        if self.parts and (len(self.terminals()) > MOST_ARRAYS or len(leaves(self.item)) > MOST_FIELDS):
+            raise ValueError(
+                f"warpfold: the views hold more than {MOST_ARRAYS} arrays, or an item more than {MOST_FIELDS} numbers, "
+                "if each use of a view is counted; use one transform in place of several"
+            )
 
     @property
     def size(self) -> int:
@@ -55,6 +68,25 @@ class Node:
     @property
     def has_mask(self) -> bool:
         return self.kind == Kind.MASKED or any(part.has_mask for part in self.parts)
+
+    def nullable(self) -> Array | None:
+        """The first array behind the items, and not their masks, that can hold nulls; at best one whose sums can."""
+        if not self.parts:
+            return self.array if self.array is not None and self.array.library.holds_nulls else None
+        found = (part.nullable() for part in (self.parts[:1] if self.kind == Kind.MASKED else self.parts))
+        return max(filter(None, found), key=lambda array: array.library.sums_to_null, default=None)
+
+    def unmasked(self) -> Node:
+        """With only nulls absent."""
+        if self.kind == Kind.MASKED and not self.masks_nulls:
+            return self.parts[0].unmasked()
+        return dataclasses.replace(self, parts=tuple(part.unmasked() for part in self.parts))
+
+    def labels(self) -> list[Labels]:
+        """Of each array whose items are paired by position with this one's."""
+        if not self.parts:
+            return [self.array.labels] if self.array is not None and self.array.labels else []
+        return [each for part in self.parts[self.kind == Kind.GATHER :] for each in part.labels()]
 
     def terminals(self) -> list[Node]:
         return [each for part in self.parts for each in part.terminals()] if self.parts else [self]
@@ -131,7 +163,24 @@ def node_of(given: Any, stream: int | None) -> Node:
 def _array_node(array: Array) -> Node:
     kind = Kind.ARRAY if array.first_bit is None else Kind.BITMAP
     node = Node(kind, array.element, array.shape, (), None, array, array.strides, array.first_bit or 0)
-    return node if array.mask is None else mask(node, _array_node(array.mask))
+    if array.mask is not None:
+        node = mask(node, _array_node(array.mask))
+        node.masks_nulls = True
+    return node
+
+
+def check_labels(all_labels: list[Labels], by_rows: bool = False) -> None:
+    """Items are paired by position, which is wrong if their labels differ. Axes pair from the last, or `by_rows`."""
+    for first, second in itertools.combinations(all_labels, 2):
+        axes = builtins.zip(*(each if by_rows else reversed(each) for each in (first, second)), strict=False)
+        for (name, index), (other_name, other) in axes:
+            if (name is not None and other_name is not None and name != other_name) or (
+                index is not None and other is not None and not index.equals(other)
+            ):
+                raise ValueError(
+                    "warpfold: two arguments have different labels, or the same in another order; align them first, "
+                    "or to pair their items by position, pass their to_numpy()"
+                )
 
 
 def numbers(first: int, shape: Shape, strides: Shape | None = None) -> Node:
@@ -141,10 +190,12 @@ def numbers(first: int, shape: Shape, strides: Shape | None = None) -> Node:
 def mask(node: Node, flags: Node) -> Node:
     if not isinstance(flags.item, Scalar) or flags.item.kind not in "biu":
         raise TypeError(f"warpfold: a mask must hold bools, not {describe(flags.item)}")
+    check_labels(node.labels() + flags.labels())
     return Node(Kind.MASKED, node.item, node.shape, (node, flags.broadcast_to(node.shape, "the mask")))
 
 
 def zipped(*nodes: Node) -> Node:
+    check_labels([each for node in nodes for each in node.labels()])
     shape = (
         np.broadcast_shapes(*(node.shape for node in nodes))
         if len({node.shape for node in nodes}) > 1
@@ -183,6 +234,7 @@ def gathered(values: Node, indices: Node) -> Node:
         raise TypeError(f"warpfold: gather's indices must be integers, not {describe(indices.item)}")
     if not values.shape:
         raise ValueError("warpfold: gather's values have no axis")
+    indices = without_nans(indices)
     rows, *row = values.shape
     if row:
         shape, width = (*indices.shape, *row), math.prod(row)
@@ -228,4 +280,35 @@ def iota(start: int, stop: int | None = None) -> View:
 def as_indices(given: Any, stream: int | None) -> Node:
     """NumPy would make an empty list floats."""
     node = node_of(given, stream)
-    return numbers(0, node.shape) if isinstance(given, list | tuple) and 0 in node.shape else node
+    return numbers(0, node.shape) if isinstance(given, list | tuple) and 0 in node.shape else without_nans(node)
+
+
+def _flagged(node: Node) -> tuple[Node, list[Flagged]]:
+    """With a bool added for each field that may come from a NaN that became an integer; and where each field now is."""
+    if not node.parts:
+        return node, [(place, None) for place in range(len(leaves(node.item)))]
+    if node.kind == Kind.ZIP:
+        parts: list[Node] = []
+        fields: list[Flagged] = []
+        for part, own in map(_flagged, node.parts):
+            before = sum(len(leaves(each.item)) for each in parts)
+            fields += [(before + place, None if flag is None else before + flag) for place, flag in own]
+            parts.append(part)
+        return dataclasses.replace(node, item=tuple(part.item for part in parts), parts=tuple(parts)), fields
+    source, fields = _flagged(node.parts[0])
+    if node.program is None:
+        return dataclasses.replace(node, item=source.item, parts=(source, *node.parts[1:])), fields
+    program, fields = node.program.flagging_nans(fields)
+    item = (node.item, *[BOOL] * (len(program.results) - len(fields)))
+    return dataclasses.replace(node, item=item, parts=(source,), program=program), fields
+
+
+def without_nans(indices: Node) -> Node:
+    """A NaN converts to the integer 0, which is a good index. This makes every index that comes from one -1."""
+    if not indices.parts or not isinstance(indices.item, Scalar) or indices.item.kind not in "iu":
+        return indices
+    node, [(_, flag)] = _flagged(indices)
+    if flag is None:
+        return indices
+    node.item = tuple(leaves(node.item))
+    return mapped(node, lambda index, is_nan: where(is_nan, -1, index.astype("i8")))

@@ -2,7 +2,7 @@
 
 `comm` is an mpi4py communicator. All its ranks call, with the same dtype, `op` and `init`. A shard may have any length,
 and lie on the CPU or a GPU. `start` is the index of its first item, which saves the collectives that would find it.
-Other options are those of `wf.reduce`. If one rank fails, all raise.
+Other options are those of `wf.reduce`. If one rank fails, or the ranks differ in what they must share, all raise.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ._algorithms import input_of
+from ._algorithms import Request, input_of
 from ._call import Algorithm
-from ._folds import ignores_start
 from ._libraries import stream_handle
 from ._partial import Partial
+from ._recording import breaks_graph
 from ._views import View
 
 __all__ = ["RankError", "allmerge", "allreduce", "allreduce_into", "reduce", "scan"]
@@ -33,8 +33,18 @@ class _Failure:
     text: str
 
 
-#: A stored partial, which is empty if it has seen no chunk; a failure; or None from a rank that lacks its start.
-_Message: TypeAlias = bytes | _Failure | None
+@dataclass(frozen=True)
+class _Totals:
+    stored: bytes  # A partial, which is empty if it has seen no chunk.
+    terms: Any  # What all ranks must share.
+    sums_to_null: bool | None  # As in a partial's pickle.
+
+
+#: None is from a rank that lacks its start.
+_Message: TypeAlias = _Totals | _Failure | None
+_OTHER_TERMS = (
+    "warpfold: the ranks differ in their init, empty result, dtype, root or kind of scan; they must be the same"
+)
 
 
 class _Ranks:
@@ -45,6 +55,16 @@ class _Ranks:
         self.error: Exception | None = None
         self.own = Partial(None)
         self.is_unplaced = False
+        self.terms: Any = None
+
+    def set_terms(self, request: Request, *more: Any) -> None:
+        own = [(fold.init, None if fold.gives_null else fold.empty, str(fold.result)) for fold in request.folds]
+        self.terms = own, *more
+
+    def refuse(self, unknown: dict[str, Any]) -> None:
+        """Python's own refusal would come before the call, and leave the other ranks waiting."""
+        if unknown:
+            self.error = TypeError(f"warpfold: there is no option called {next(iter(unknown))!r}")
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
@@ -66,21 +86,24 @@ class _Ranks:
 
     def agree(self, found: object = None) -> None:
         failure = self._failure() or (found if isinstance(found, _Failure) else None)
-        self._raise(self.comm.allreduce(failure, op=lambda left, right: left or right))
+        self._raise(self.comm.allreduce(failure or _Totals(b"", self.terms, None), op=self._join))
 
     def fold_own(self, shard: _Shard, start: int) -> None:
         if not self.error:
             with self.attempt():
                 self.own = shard.folded(start)
 
-    def opened(self, stored: bytes) -> Partial:
-        own = self.own
+    def opened(self, totals: _Totals) -> Partial:
+        own, stored = self.own, totals.stored
         made = (
             Partial._of(own._held[0], stored, own._axis)
             if own._held
             else Partial.from_bytes(stored, own._op, dtype=own._dtype)
         )
-        made._model = own._model
+        others = Partial(None)
+        others._set_nulls(totals.sums_to_null)
+        made._take_kind(own)
+        made._take_kind(others)
         return made
 
     def _join(self, left: _Message, right: _Message) -> _Message:
@@ -89,26 +112,28 @@ class _Ranks:
             return left if isinstance(left, _Failure) else right
         if left is None or right is None or self.is_unplaced:
             return None
-        if not (left and right):
-            return left or right
+        if left.terms != right.terms:
+            return _Failure(None, _OTHER_TERMS)
+        if not (left.stored and right.stored):
+            return left if left.stored else right
         try:
             earlier, later = self.opened(left), self.opened(right)
             if later.start < earlier.start:  # That would merge or not, as MPI happens to group the ranks.
                 raise ValueError("warpfold: the shards must be in the order of their ranks")
-            return earlier.merge(later).to_bytes()
+            return _Totals(earlier.merge(later).to_bytes(), left.terms, earlier._sums_to_null)
         except Exception as error:
             return self._failure() or _Failure(None if isinstance(error, ValueError) else self.comm.rank, str(error))
 
     def exchange(self, collective: Any) -> _Message:
-        stored = None if self.is_unplaced else self.own.to_bytes() if self.own._held else b""
-        found: _Message = collective(self._failure() or stored, op=self._join)
+        own = _Totals(self.own.to_bytes() if self.own._held else b"", self.terms, self.own._sums_to_null)
+        found: _Message = collective(self._failure() or (None if self.is_unplaced else own), op=self._join)
         return found
 
     def merge_all(self) -> Partial | None:
         """None if some rank does not know its start."""
         found = self.exchange(self.comm.allreduce)
         self._raise(found)
-        return None if not isinstance(found, bytes) else self.opened(found) if found else self.own
+        return None if not isinstance(found, _Totals) else self.opened(found) if found.stored else self.own
 
 
 class _Shard:
@@ -134,15 +159,22 @@ def _from_zero(whole: Partial) -> Partial:
     return whole
 
 
+@breaks_graph
 def allmerge(comm: Any, partial: Partial) -> Partial:
     """Gives every rank the merge of all ranks' partials, such as those that each has streamed."""
     ranks = _Ranks(comm)
-    ranks.own = copy.copy(partial)
+    with ranks.attempt():
+        if not isinstance(partial, Partial):
+            raise TypeError(
+                f"warpfold: allmerge takes a Partial, not {type(partial).__name__}; for no items, an empty one"
+            )
+        ranks.own = copy.copy(partial)
     whole = ranks.merge_all()
     assert whole is not None
     return whole
 
 
+@breaks_graph
 def reduce(
     comm: Any,
     x: Any,
@@ -157,9 +189,11 @@ def reduce(
     empty: Any = None,
     out: Any = None,
     stream: Any = None,
+    **unknown: Any,
 ) -> Any:
     """Gives `root` what `wf.reduce` gives for the whole array, and the others None. The array is split along `axis`."""
     ranks = _Ranks(comm)
+    ranks.refuse(unknown)
     shard = _Shard(ranks, x, op, init, axis, dtype, where, stream)
 
     def fold_from(first: int) -> None:
@@ -167,13 +201,13 @@ def reduce(
         with ranks.attempt():
             if root is not None and root not in range(comm.size):
                 raise ValueError(f"warpfold: the root is {root!r}, but there are {comm.size} ranks")
-            ranks.own._results(init, empty, out, stream)
+            ranks.set_terms(ranks.own._results(init, empty, out, stream)[0], root)
 
-    ranks.is_unplaced = start is None and comm.rank > 0 and not ignores_start(op)
-    if not ranks.is_unplaced:
-        fold_from(0 if start is None else start)
+    ranks.is_unplaced = start is None
+    if start is not None:
+        fold_from(start)
     while (whole := ranks.merge_all()) is None:
-        before = comm.exscan(shard.count)
+        before = comm.exscan(shard.count) or 0
         if ranks.is_unplaced:
             fold_from(before)
         ranks.is_unplaced = False
@@ -186,7 +220,7 @@ def reduce(
 
 def allreduce(comm: Any, x: Any, op: Any, init: Any = None, **options: Any) -> Any:
     """As `reduce`, but every rank gets the result, as an array of its own shard's kind and device."""
-    return reduce(comm, x, op, init, root=None, **options)
+    return reduce(comm, x, op, init, **{**options, "root": None})
 
 
 def allreduce_into(comm: Any, x: Any, out: Any, op: Any, init: Any = None, **options: Any) -> Any:
@@ -194,6 +228,7 @@ def allreduce_into(comm: Any, x: Any, out: Any, op: Any, init: Any = None, **opt
     return allreduce(comm, x, op, init, out=out, **options)
 
 
+@breaks_graph
 def scan(
     comm: Any,
     x: Any,
@@ -207,9 +242,11 @@ def scan(
     empty: Any = None,
     out: Any = None,
     stream: Any = None,
+    **unknown: Any,
 ) -> Any:
     """This rank's part of `wf.scan` of the whole array."""
     ranks = _Ranks(comm)
+    ranks.refuse(unknown)
     shard = _Shard(ranks, x, op, init, None, dtype, where, stream)
     counted = comm.exscan(shard.count) or 0
     ranks.fold_own(shard, counted if start is None else start)
@@ -218,8 +255,8 @@ def scan(
         with ranks.attempt():
             assert ranks.own._held
             recipe, node = ranks.own._held[0], shard.node
-            before = _from_zero(Partial._of(recipe, ranks.own.start) if found is None else ranks.opened(found))
-            if before.end != ranks.own.start and not ignores_start(op):
+            before = _from_zero(ranks.opened(found) if found else Partial._of(recipe, ranks.own.start))
+            if before.end != ranks.own.start:
                 raise ValueError(
                     f"warpfold: a shard starts at {ranks.own.start}, but those before it end at {before.end}; "
                     "they must follow each other, with no gap or overlap"
@@ -228,6 +265,7 @@ def scan(
                 Algorithm.SCAN, node, init, empty, stream_handle(stream), exclusive=bool(exclusive)
             )
             request.outputs((node.size,), out)
+            ranks.set_terms(request, bool(exclusive))
     ranks.agree(found)  # Before any rank writes.
     with ranks.attempt():
         results = before.scan(View(lambda _: node), init, exclusive=exclusive, empty=empty, out=out, stream=stream)

@@ -29,8 +29,8 @@ class array_fold {
   /// `out[k]` joins `left[k * left_step]` and `right[k * right_step]`, and may take the place of either.
   virtual void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) = 0;
   virtual void finish(int count, const char* states, char* results) = 0;
-  /// Writes the result for no items, if there is one.
-  virtual void empty(char* /*result*/) {}
+  /// Writes the result for no items, or for some that are all absent, if there is one.
+  virtual void empty(char* /*result*/, bool /*had_items*/) {}
 
   /// As `state_words`.
   virtual void put(const char* state, uint32_t* words) { memcpy(words, state, state_bytes); }
@@ -46,7 +46,8 @@ class array_fold {
 
   int state_bytes, stored_words;
   bool any_grouping;
-  int capacity = 0;  // The most items in a batch, to be set before the first.
+  bool skips_nan = false;  // As in `fold::finish`.
+  int capacity = 0;        // The most items in a batch, to be set before the first.
 };
 
 using fold_pointer = std::unique_ptr<array_fold>;

@@ -29,13 +29,20 @@ batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, 
                                      : make_known(*part_, code.input_of(number).fields)),
       sparse_(sparse || part_->skip_nan || code.input_of(number).has_mask),
       keeps_states_(code.keeps_states),
-      empty_(part_->result.bytes) {
+      empty_(part_->result.bytes),
+      absent_(part_->result.bytes) {
   if (part_->skip_nan) is_number_.emplace(equality(code.input_of(number).fields, true));
-  const auto take = [&](const void* value) { memcpy(empty_.data(), value, empty_.size()); };
-  fold_->empty(empty_.data());
-  if (part_->has_init) {  // An operator's state is its result.
+  fold_->skips_nan = part_->skip_nan;
+  fold_->empty(empty_.data(), false);
+  fold_->empty(absent_.data(), true);
+  const auto take = [&](const void* value) {
+    memcpy(empty_.data(), value, empty_.size());
+    absent_ = empty_;
+  };
+  if (part_->has_init) {  // An operator's state is its result, which for a product an exponent of 0 follows.
     take(given.init);
     init_ = empty_;
+    init_.resize(state_bytes());
   }
   if (part_->has_fallback && !keeps_states_) take(given.empties[number]);
 }
@@ -55,6 +62,7 @@ void batch_fold::follow(const shard_work& work, int word, int pitch) {
     earlier_.resize(earlier_.size() + state_bytes());
     fold_->get(record + 1, &earlier_[earlier_.size() - state_bytes()]);
   }
+  if (work.lefts > 0) empty_ = absent_;
   if (earlier_.empty()) return;
 
   // With no item of its own, a prefix is the nearest subtree, after the others.
@@ -65,6 +73,7 @@ void batch_fold::follow(const shard_work& work, int word, int pitch) {
   earlier_.erase(earlier_.begin(), earlier_.begin() + state_bytes());
   finish(1, nearest);
   memcpy(empty_.data(), results(), empty_.size());
+  absent_ = empty_;
   earlier_ = all;
 }
 
@@ -237,7 +246,7 @@ void batch_fold::finish(int count, states totals, int first) {
   if (!init_.empty()) join(count, {init_.data(), nullptr, state_bytes()}, 0, totals, 1, totals);
   fold_->finish(count, totals.data, results() + (first * result().bytes));
   for (int k = 0; sparse_ && k < count; ++k) {
-    if (present[k] == 0) finish_empty(1, first + k);
+    if (present[k] == 0) memcpy(results() + ((first + k) * result().bytes), absent_.data(), absent_.size());
   }
 }
 

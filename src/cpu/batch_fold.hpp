@@ -72,8 +72,9 @@ class batch_fold {
   bool sparse_, keeps_states_;
   int64_t first_index_ = 0;
   std::optional<interpreter> is_number_;
-  std::vector<char> init_, empty_;
-  std::vector<char> earlier_;  // The states of the subtrees before the input, nearest first.
+  std::vector<char> init_;
+  std::vector<char> empty_, absent_;  // The results for no items, and for items that are all absent.
+  std::vector<char> earlier_;         // The states of the subtrees before the input, nearest first.
   buffer<> workspace_, operands_, results_;
   buffer<uint8_t> present_;
   std::vector<int64_t> lefts_, rights_, places_, both_[3];

@@ -53,12 +53,17 @@ class known_fold : public array_fold {
   }
 
   void finish(int count, const char* states, char* results) override {
-    for (int k = 0; k < count; ++k)
+    for (int k = 0; k < count; ++k) {
+      const state& total = reinterpret_cast<const state*>(states)[k];
       detail::construct(reinterpret_cast<result*>(results) + k,
-                        fold_.finish(reinterpret_cast<const state*>(states)[k]).value);
+                        (skips_nan ? fold_.template finish<true>(total) : fold_.finish(total)).value);
+    }
   }
 
-  void empty(char* out) override { detail::construct(reinterpret_cast<result*>(out), fold_.finish_empty().value); }
+  void empty(char* out, bool had_items) override {
+    detail::construct(reinterpret_cast<result*>(out),
+                      (had_items && skips_nan ? fold_.template finish_absent<true>() : fold_.finish_empty()).value);
+  }
 
   void put(const char* from, uint32_t* words) override { state_words<state>::put(words, from_bytes<state>(from)); }
   void get(const uint32_t* words, char* to) override {
@@ -100,12 +105,13 @@ class known_fold : public array_fold {
 
  private:
   static constexpr bool has_padding_item =
-      sizeof...(Items) == 1 &&
-      (tallies<fold_type> || (same<item, state> && offers_padding<decltype(fold_type::reducer), state>));
+      sizeof...(Items) == 1 && (tallies<fold_type> || (one_of<state, item, scaled<item>> &&
+                                                       offers_padding<decltype(fold_type::reducer), state>));
 
   const item* padded(const item* items, const uint8_t* present, int count) {
     item padding{};
     if constexpr (tallies<fold_type>) padding = -item{0};
+    else if constexpr (instance_of<state, scaled>) padding = 1;
     else padding = decltype(fold_type::reducer)::template padding<state>();
     if (!padded_) padded_.emplace(capacity);
     item* const out = padded_->get();

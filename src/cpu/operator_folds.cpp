@@ -47,6 +47,9 @@ fold_pointer make_operator(const fold_part& part, const scalars& items) {
         if (kind == WF_BIT_OR) return make<word>(bit_or{}, prepare);
         if (kind == WF_BIT_XOR) return make<word>(bit_xor{}, prepare);
       }
+      if constexpr (!integer<T>) {
+        if (kind == WF_PROD) return make<T>(prod{}, prepare);
+      }
       return kind == WF_MULTIPLIES ? make<word>(multiplies{}, prepare) : make<word>(plus{}, prepare);
     }
   });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <warpfold/cpu/vectors.hpp>
+
 namespace warpfold::detail::runtime {
 
 reader::reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity)
@@ -26,6 +28,9 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
   }
   for (const bound_view& part : view.parts)
     parts_.emplace_back(call, part, tree.kind == WF_GATHER ? numbering{} : order, capacity);
+  for (const wf_field& field : tree.element.fields) {
+    if (tree.kind == WF_ARRAY && field.scalar == WF_BOOL) bools_.emplace_back(capacity);
+  }
   if (tree.kind == WF_TRANSFORM) function_.emplace(tree.transform, call.arguments.constants);
   if (tree.kind == WF_GATHER || tree.kind == WF_MASKED)
     function_.emplace(conversion(tree.parts[1].fields, {tree.kind == WF_GATHER ? WF_INT64 : WF_BOOL}));
@@ -33,8 +38,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
 
 bool reader::is_direct() const {
   const view_tree& tree = *view_->tree;
-  return positions_ == nullptr && tree.kind == WF_ARRAY && !tree.element.is_struct && items_.inner_axes == 0 &&
-         items_.outer_stride == 1;
+  return positions_ == nullptr && tree.kind == WF_ARRAY && !tree.element.is_struct && bools_.empty() &&
+         items_.inner_axes == 0 && items_.outer_stride == 1;
 }
 
 places reader::offsets_of(places varying, int64_t fixed, bool across, int count) {
@@ -90,6 +95,22 @@ void reader::read_gather(places offsets, int count) {
   keep_only(values.present, count);
 }
 
+void reader::settle_bools(int count) {
+  auto room = bools_.begin();
+  for (size_t number = 0; number < batch_.fields.size(); ++number) {
+    if (view_->tree->fields[number] != WF_BOOL) continue;
+    column& field = batch_.fields[number];
+    char* const own = (room++)->get();
+    if (field.stride != 1) copy_column(count, 1, field, {own, 1});
+    const char* const bytes = field.stride == 1 ? field.data : own;
+    with_widest_vectors([=](auto /*width*/) {
+#pragma omp simd
+      for (int k = 0; k < count; ++k) own[k] = bytes[k] != 0 ? 1 : 0;
+    });
+    field = {own, 1};
+  }
+}
+
 void reader::keep_only(const uint8_t* present, int count) {
   if (present == nullptr) return;
   if (batch_.present != nullptr) {
@@ -109,10 +130,12 @@ const item_batch& reader::read(places varying, int64_t fixed, bool across, int c
     const type& element = view_->tree->element;
     bent_->copy(view_->lowest + ((origin_ + lines_(fixed)) * element.bytes), varying.first, count, storage_.get());
     list_fields(batch_.fields, element, storage_.get());
-    return batch_;
+  } else if (kind == WF_GATHER) {
+    read_gather(offsets_of(varying, fixed, across, count), count);
+  } else if (view_->is_terminal()) {
+    read_terminal(offsets_of(varying, fixed, across, count), count);
   }
-  if (kind == WF_GATHER) read_gather(offsets_of(varying, fixed, across, count), count);
-  else if (view_->is_terminal()) read_terminal(offsets_of(varying, fixed, across, count), count);
+  if (!bools_.empty()) settle_bools(count);
   if (view_->is_terminal()) return batch_;
 
   for (reader& part : parts_) {

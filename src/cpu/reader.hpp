@@ -29,6 +29,8 @@ class reader {
   places offsets_of(places varying, int64_t fixed, bool across, int count);
   void read_terminal(places offsets, int count);
   void read_gather(places offsets, int count);
+  /// Other languages keep any byte but 0 for a true bool. This makes each 1.
+  void settle_bools(int count);
   void keep_only(const uint8_t* present, int count);
 
   const bound_view* view_;
@@ -41,6 +43,7 @@ class reader {
   std::optional<interpreter> function_;  // A transform, or what makes a mask bools or indices int64.
   buffer<int64_t> offsets_, indices_;
   buffer<> storage_;
+  std::vector<buffer<>> bools_;  // For each of an array's bool fields.
   buffer<uint8_t> present_;
   item_batch batch_;
 };

@@ -39,6 +39,22 @@ record_folds::record_folds(plan code, const uint64_t* constants)
 
 bool record_folds::any_grouping() const { return std::ranges::all_of(folds_, &batch_fold::any_grouping); }
 
+std::vector<int> record_folds::exponents() const {
+  std::vector<int> places;
+  int end = 0;
+  for (size_t part = 0; part < folds_.size(); ++part) {
+    end += folds_[part].record_words();
+    if (code_.folds[part].kind == WF_PROD) places.push_back(end - 2);
+  }
+  return places;
+}
+
+bool record_folds::holds_any(const uint32_t* record) const {
+  return std::ranges::any_of(folds_, [&](const batch_fold& each) {
+    return *std::exchange(record, record + each.record_words()) == record_flag::present;
+  });
+}
+
 record_list record_folds::join(const record_list& left, const record_list& right) {
   record_list both(left.size());
   for (int64_t first = 0, lines = std::ssize(both) / words_; first < lines; first += batch_lines) {

@@ -18,6 +18,10 @@ class record_folds {
 
   [[nodiscard]] int words() const { return words_; }
   [[nodiscard]] bool any_grouping() const;
+  /// Where in a record the two words of each product's exponent are.
+  [[nodiscard]] std::vector<int> exponents() const;
+  /// Whether an item is present in any fold's part of a record.
+  [[nodiscard]] bool holds_any(const uint32_t* record) const;
   record_list join(const record_list& left, const record_list& right);
 
  private:

@@ -125,7 +125,8 @@ interruption::interruption(const char* call, const wf_where& where)
 interruption::~interruption() { current = outer_; }
 
 void interruption::poll() {
-  if (where_.interrupted == nullptr || std::this_thread::get_id() != caller_ || stopped_ || clock::now() < next_) return;
+  if (where_.interrupted == nullptr || std::this_thread::get_id() != caller_ || stopped_ || clock::now() < next_)
+    return;
   stopped_ = where_.interrupted(where_.context) != 0;
   next_ = clock::now() + pause;
 }

@@ -199,6 +199,10 @@ image describer::reducer(const fold_part& part, wf_scalar item) {
 
   if (source_ != nullptr && part.kind >= WF_MINMAX)
     source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
+  if (part.finds_overflow) {
+    if (source_ != nullptr) source_->include("overflow.hpp");
+    return typed(made, "overflow_of", made, part.accumulator);
+  }
   // Items that a reducer takes as they are keep their fast paths.
   const bool as_they_are = part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(item);
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
@@ -209,9 +213,10 @@ image describer::part(int number) {
   const auto value = [](const void* bytes, const type& of) {
     return image{{static_cast<const char*>(bytes), static_cast<size_t>(of.bytes)}, static_cast<size_t>(of.alignment())};
   };
-  const image init = given.init_on_device ? image::of(call_.arguments.init)
-                     : given.has_init     ? value(call_.arguments.init, given.accumulator)
-                                          : image::empty();
+  image init = given.init_on_device ? image::of(call_.arguments.init)
+               : given.has_init     ? value(call_.arguments.init, given.accumulator)
+                                    : image::empty();
+  if (given.kind == WF_PROD && given.has_init && !given.init_on_device) init = image::holding(init, packed_count(0));
   const image op = reducer(given, call_.code.input_of(number).fields[0]);
   image made = image::holding(
       op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : image::empty());

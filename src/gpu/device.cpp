@@ -50,7 +50,14 @@ bool on_device::is_capturing(cudaStream_t stream) const {
 }
 
 void on_device::follow(cudaStream_t earlier) const {
-  if (earlier == stream_ || is_capturing(earlier) != is_capturing(stream_)) return;
+  if (earlier == stream_) return;
+  const bool joins = is_capturing(earlier);
+  if (!joins && is_capturing(stream_)) return;
+  if (joins && stream_ == cudaStreamLegacy)
+    throw invalid_argument(
+        call_,
+        "another stream of the call is being captured, and the default stream cannot join a capture; "
+        "run the call on the captured stream");
   constexpr unsigned without_timing = 2;
   void* event = nullptr;
   check(WARPFOLD_DRIVER(cuEventCreate, &event, without_timing), "ordering two streams");

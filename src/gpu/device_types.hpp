@@ -79,7 +79,7 @@ struct record {
 
   template <size_t I, int Offset, class T>
   WARPFOLD_HOST_DEVICE T read(const numbered<I, field<Offset, T>>* /*which*/) const {
-    T value;
+    choose_t<same<T, bool>, uint8_t, T> value;  // Any byte but 0 is true.
     memcpy(&value, reinterpret_cast<const char*>(words) + Offset, sizeof(T));
     return value;
   }

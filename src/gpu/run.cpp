@@ -110,7 +110,7 @@ void run_prepared(const any_site& site, const bound_call& call, const prepared& 
           call.bands(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_band : log_gpu_band));
 }
 
-/// Waits, and throws for the first bad index or segment.
+/// Waits, and throws for the first bad index or segment, or for a scan's segments that overlap.
 void check_places(const bound_call& call, const on_device& device, wf_where where) {
   const char* const name = call.code.call;
   where.scratch = nullptr;  // The caller's is measured for the call alone.
@@ -137,6 +137,7 @@ void check_places(const bound_call& call, const on_device& device, wf_where wher
   if (call.cuts != cut::listed) return;
   const auto [bounds, place] = find(type_is<tuple<int64_t, int64_t>>{}, nullptr, call.segment_count());
   if (place != first_misfit::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
+  if (call.code.is_scan() && call.ends) check_disjoint_on_gpu(call, where);  // Good offsets cannot overlap.
 }
 
 }  // namespace

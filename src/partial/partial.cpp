@@ -75,15 +75,21 @@ void run(bound_call& call, wf_where where) {
 
 }  // namespace
 
-partial::partial(const plan& code, const wf_arguments& given, int64_t start)
+partial::partial(const plan& code, const wf_arguments& given, maybe<int64_t> start)
     : code_(std::make_shared<plan>(states_call(checked_plan(code, given), given).code())),
       constants_(given.constants, given.constants + code.constant_count) {
-  const record_folds folds(with_pairs_on(device_, *code_), given.constants);
-  record_words_ = folds.words();
-  const grouping rule = std::ranges::all_of(code.folds, &fold_part::is_exact) ? grouping::unplaced
-                        : folds.any_grouping()                                ? grouping::any
-                                                                              : grouping::tree;
-  shard_ = {facts_at(name, signature_of(code, given.constants), rule, start)};
+  const fold_identity fold = identity();
+  record_words_ = fold.record_words;
+  shard_ = {fold.at(name, start)};
+}
+
+fold_identity partial::identity() const {
+  const record_folds folds(with_pairs_on(device_, *code_), constants_.data());
+  const grouping rule = std::ranges::all_of(code_->folds, &fold_part::is_exact) ? grouping::unplaced
+                        : folds.any_grouping()                                  ? grouping::any
+                                                                                : grouping::tree;
+  return {signature_of(*code_, constants_.data(), 2), rule, folds.words(), signature_of(*code_, constants_.data(), 1),
+          folds.exponents()};
 }
 
 auto partial::joining() const {
@@ -121,7 +127,7 @@ partial::shard_type partial::totals_of(const plan& code, const wf_where& where, 
 }
 
 void partial::check_fits(const plan& code, const wf_arguments& given) const {
-  shard_.check_same_fold(name, signature_of(checked_plan(code, given), given.constants));
+  shard_.check_same_fold(name, signature_of(checked_plan(code, given), given.constants, 2));
 }
 
 void partial::admit(const plan& code, const wf_arguments& given, const wf_where& where) {
@@ -153,7 +159,7 @@ void partial::add_streamed(const plan& code, const wf_where& where, const wf_arg
 
 void partial::scan(const plan& code, const wf_where& where, const wf_arguments& given) {
   admit(code, given, where);
-  shard_.check_can_scan(name);
+  shard_.check_starts_at_zero(name, "a scan");
   if (code.algorithm != WF_SCAN || given.axes != nullptr)
     throw invalid_argument(name, "its scan needs a plan for WF_SCAN, and no axis");
   const bound_call chunk(code, given);
@@ -181,12 +187,20 @@ void partial::result(const plan& code, const wf_arguments& given) const {
   write_results(with_pairs_on(device_, code), given, totals.get(), shard_.lines());
 }
 
+void partial::presence(bool* present) const {
+  const record_folds folds(with_pairs_on(device_, *code_), constants_.data());
+  for (int64_t line = 0; line < shard_.lines(); ++line) {
+    present[line] = std::ranges::any_of(
+        shard_.pieces, [&](const auto& records) { return folds.holds_any(records->data() + (line * record_words_)); });
+  }
+}
+
 size_t partial::stored_bytes() const { return stored_size(shard_, std::ssize(shard_.pieces), record_words_); }
 
 std::vector<std::byte> partial::save() const { return stored(shard_, record_words_, std::identity{}); }
 
 void partial::load(const void* bytes, size_t size) {
-  shard_ = stored_shard(name, bytes, size).read<record_list>(shard_, record_words_, std::identity{});
+  shard_ = stored_shard(name, bytes, size).read<record_list>(identity(), std::identity{});
 }
 
 }  // namespace warpfold::detail::runtime

@@ -9,7 +9,7 @@ namespace warpfold::detail::runtime {
 
 class partial {
  public:
-  partial(const plan& code, const wf_arguments& given, int64_t start);
+  partial(const plan& code, const wf_arguments& given, maybe<int64_t> start);
 
   [[nodiscard]] const shard_facts& facts() const { return shard_; }
 
@@ -18,6 +18,8 @@ class partial {
   void scan(const plan& code, const wf_where& where, const wf_arguments& given);
   void merge(const partial& other);
   void result(const plan& code, const wf_arguments& given) const;
+  /// For each result.
+  void presence(bool* present) const;
 
   [[nodiscard]] size_t stored_bytes() const;
   [[nodiscard]] std::vector<std::byte> save() const;
@@ -26,6 +28,7 @@ class partial {
  private:
   using shard_type = shard<record_list>;
 
+  [[nodiscard]] fold_identity identity() const;
   void check_fits(const plan& code, const wf_arguments& given) const;
   /// Also notes where it runs.
   void admit(const plan& code, const wf_arguments& given, const wf_where& where);
@@ -41,8 +44,8 @@ class partial {
   shard_type shard_;
 };
 
-/// As in docs/format.md.
-std::string signature_of(const plan& code, const uint64_t* constants);
+/// As in that `version` of docs/format.md.
+std::string signature_of(const plan& code, const uint64_t* constants, int version);
 
 /// `code`, in which operators that have only GPU code join pairs on `device`.
 plan with_pairs_on(int device, plan code);

@@ -2,6 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -23,12 +24,56 @@ nb::tuple read_capsule(nb::handle capsule) {
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset, list(tensor.shape),
                         tensor.strides == nullptr ? nb::none() : nb::object(list(tensor.strides)),
                         nb::make_tuple(tensor.dtype.code, tensor.dtype.bits * tensor.dtype.lanes, tensor.dtype.lanes),
-                        is_versioned && (versioned->flags & 1U) != 0);
+                        is_versioned && (versioned->flags & 1U) != 0, is_versioned && (versioned->flags & 2U) != 0);
 }
 
-/// Its last owner may be any thread, which need not hold the GIL.
+/// Memory on a GPU. It is freed after the work that other libraries have put on their streams for it. Its last owner
+/// may be any thread, which need not hold the GIL.
+class device_block {
+ public:
+  device_block(int device, size_t count) : device_(device) {
+    const wf_where where = on(nullptr);
+    check_unlocked([&] { return wf_device_allocate(&where, count, &address_); });
+  }
+  device_block(const device_block&) = delete;
+  device_block& operator=(const device_block&) = delete;
+
+  ~device_block() {
+    wf_where last = on(nullptr);
+    bool is_first = true;
+    for (const auto& [stream, owner] : users_) {
+      const wf_where next = on(stream);
+      bool capturing = false;  // Then what it had before the capture has ended, and a free cannot go in the graph.
+      if (wf_stream_is_capturing(&next, &capturing) != WF_OK || capturing) continue;
+      if (!std::exchange(is_first, false)) wf_stream_follow(&next, last.stream);
+      last = next;
+    }
+    wf_device_free(&last, address_);
+    const auto release = [](void* held) { return Py_DECREF(static_cast<PyObject*>(held)), 0; };
+    for (const auto& [stream, owner] : users_) {
+      if (owner != nullptr && Py_IsInitialized() != 0) Py_AddPendingCall(release, owner);
+    }
+  }
+
+  [[nodiscard]] void* address() const { return address_; }
+
+  /// `owner`, unless it is None, keeps the stream from being destroyed.
+  void use_on(void* stream, nb::handle owner) {
+    PyObject*& held = users_[stream];
+    if (held == nullptr && !owner.is_none()) held = owner.inc_ref().ptr();
+  }
+
+ private:
+  [[nodiscard]] wf_where on(void* stream) const { return place(device_, stream, 0, false); }
+
+  int device_;
+  void* address_ = nullptr;
+  std::map<void*, PyObject*> users_;
+};
+
 struct memory {
   std::shared_ptr<void> bytes;
+  device_block* block = nullptr;  // Which `bytes` owns. Null on the host.
   int device;
 
   memory(int on, size_t count) : device(on) {
@@ -37,11 +82,9 @@ struct memory {
       bytes = {operator new(count, alignment), [=](void* address) { operator delete(address, alignment); }};
       return;
     }
-    wf_where where{};
-    where.device = device;
-    void* address = nullptr;
-    check_unlocked([&] { return wf_device_allocate(&where, count, &address); });
-    bytes = {address, [where](void* held) { wf_device_free(&where, held); }};
+    const auto owner = std::make_shared<device_block>(device, count);
+    block = owner.get();
+    bytes = {owner, owner->address()};
   }
 };
 
@@ -89,6 +132,12 @@ void define_arrays(nb::module_& module) {
   nb::class_<memory>(module, "Memory")
       .def(nb::init<int, size_t>())
       .def_prop_ro("address", [](const memory& self) { return reinterpret_cast<std::uintptr_t>(self.bytes.get()); })
+      .def(
+          "use_on",
+          [](const memory& self, std::uintptr_t stream, nb::handle owner) {
+            if (self.block != nullptr) self.block->use_on(as_pointer(stream), owner);
+          },
+          nb::arg(), nb::arg().none())
       .def("capsule",
            [](const memory& self, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits, bool versioned) {
              return (versioned ? make_capsule<versioned_tensor> : make_capsule<legacy_tensor>)(self, shape, code, bits);

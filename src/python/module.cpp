@@ -1,5 +1,8 @@
 // The module, its exceptions, and streams.
 #include <cstring>
+#include <optional>
+
+#include <warpfold/host/float_mode.hpp>
 
 #include "native.hpp"
 
@@ -53,6 +56,12 @@ NB_MODULE(_native, module) {  // NOLINT(misc-use-anonymous-namespace,readability
   define_partials(module);
   define_arrays(module);
   define_tensor_calls(module);
+
+  using float_mode = std::optional<warpfold::detail::default_float_mode>;
+  nb::class_<float_mode>(module, "DefaultFloatMode")
+      .def(nb::init<>())
+      .def("__enter__", [](float_mode& self) { self.emplace(); })
+      .def("__exit__", [](float_mode& self, const nb::args& /*failure*/) { self.reset(); });
 
   module.def("device_count", wf_device_count);
   module.def("current_device", wf_current_device);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 #include <warpfold/warpfold.h>
 
 #include <cstdint>
@@ -13,13 +14,42 @@ namespace nb = nanobind;
 /// Raises the exception that stands for `status`.
 void check(wf_status status);
 
-/// Checks the status of `work()`, which runs without the GIL.
+/// Gives `work()`, which takes the GIL and throws nothing. Once Python is shutting down, it ends a daemon thread that
+/// asks for the GIL by unwinding its stack, and that would abort the process at the first `noexcept`. So the thread
+/// sleeps here until the exit.
+template <class Work>
+auto or_sleep_until_exit(const Work& work) {
+  struct sleeper {
+    bool is_unwinding = true;
+    ~sleeper() {
+      while (is_unwinding) pause();
+    }
+  } guard;
+  const auto result = work();
+  guard.is_unwinding = false;
+  return result;
+}
+
+/// Gives `work()`, which runs with the GIL, to a thread that has released it.
+template <class Work>
+int locked(const Work& work) {
+  return or_sleep_until_exit([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const int result = work();
+    PyGILState_Release(state);
+    return result;
+  });
+}
+
+/// Checks the status of `work()`, which runs without the GIL and throws nothing.
 template <class Work>
 void check_unlocked(const Work& work) {
-  check([&] {
-    const nb::gil_scoped_release unlocked;
-    return work();
-  }());
+  check(or_sleep_until_exit([&] {
+    PyThreadState* const thread = PyEval_SaveThread();
+    const wf_status status = work();
+    PyEval_RestoreThread(thread);
+    return status;
+  }));
 }
 
 /// Python holds addresses and streams as ints.
@@ -29,10 +59,7 @@ inline void* as_pointer(std::uintptr_t address) {
 
 /// The host is device -1. Work there stops for Ctrl-C.
 inline wf_where place(int device, void* stream, int threads, bool checks) {
-  const auto signalled = [](void* /*context*/) {
-    const nb::gil_scoped_acquire locked;
-    return PyErr_CheckSignals();
-  };
+  const auto signalled = [](void* /*context*/) { return locked(PyErr_CheckSignals); };
   return {device >= 0, threads, signalled, nullptr, device, stream, checks, false, nullptr, 0};
 }
 

@@ -13,14 +13,11 @@ nb::tuple as_tuple(const wf_partial_facts& facts) {
 }
 
 int report(int64_t done, int64_t count, void* progress) {
-  const nb::gil_scoped_acquire locked;
-  try {
-    nb::handle(static_cast<PyObject*>(progress))(done, count);
-  } catch (nb::python_error& raised) {
-    raised.restore();
-    return 1;
-  }
-  return PyErr_CheckSignals();
+  return locked([&] {
+    PyObject* const result = PyObject_CallFunction(static_cast<PyObject*>(progress), "ll", done, count);
+    Py_XDECREF(result);
+    return result == nullptr ? 1 : PyErr_CheckSignals();
+  });
 }
 
 class partial {
@@ -35,9 +32,9 @@ class partial {
         return wf_partial_load(code, arguments, stored.data(), stored.size(), &made);
       });
     } else {
-      const auto start = nb::cast<int64_t>(start_or_bytes);
-      with_arguments(given,
-                     [&](const wf_arguments* arguments) { return wf_partial_create(code, arguments, start, &made); });
+      const auto create = start_or_bytes.is_none() ? wf_partial_create : wf_partial_create_at;
+      const auto start = start_or_bytes.is_none() ? 0 : nb::cast<int64_t>(start_or_bytes);
+      with_arguments(given, [&](const wf_arguments* arguments) { return create(code, arguments, start, &made); });
     }
     held_.reset(made);
   }
@@ -68,8 +65,12 @@ class partial {
 
   void result(nb::handle plan, nb::handle given) const {
     const wf_plan* const code = plan_in(plan);
-    with_arguments(given,
-                   [&](const wf_arguments* arguments) { return wf_partial_result(held_.get(), code, arguments); });
+    with_arguments(
+        given, [&](const wf_arguments* arguments) { return wf_partial_shard_result(held_.get(), code, arguments); });
+  }
+
+  void presence(std::uintptr_t address, int64_t count) const {
+    check_unlocked([&] { return wf_partial_presence(held_.get(), static_cast<bool*>(as_pointer(address)), count); });
   }
 
   [[nodiscard]] nb::bytes save() const {
@@ -108,12 +109,13 @@ class partial {
 
 void define_partials(nb::module_& module) {
   nb::class_<partial>(module, "Partial")
-      .def(nb::init<nb::handle, nb::handle, nb::handle>())
+      .def(nb::init<nb::handle, nb::handle, nb::handle>(), nb::arg(), nb::arg(), nb::arg().none())
       .def("added", &partial::added<wf_partial_add>)
       .def("scanned", &partial::added<wf_partial_scan>)
       .def("streamed", &partial::streamed)
       .def("merged", &partial::merged)
       .def("result", &partial::result)
+      .def("presence", &partial::presence)
       .def("save", &partial::save)
       .def("facts", &partial::facts);
   module.def("inspect", [](const nb::bytes& stored) {

@@ -41,12 +41,13 @@ wf_fold fold_from(arena& held, nb::handle given) {
   fold.init_on_device = at<bool>(given, 3);
   fold.has_empty = at<bool>(given, 4);
   fold.skip_nan = at<bool>(given, 5);
-  fold.ddof = at<int64_t>(given, 6);
-  fold.function = function_from(held, item(given, 7));
-  fold.name = address_in(item(given, 8));
-  fold.source = address_in(item(given, 9));
-  fold.lto_ir = address_in(item(given, 10));
-  if (fold.lto_ir != nullptr) fold.lto_ir_bytes = nb::len(item(given, 10));
+  fold.finds_overflow = at<bool>(given, 6);
+  fold.ddof = at<int64_t>(given, 7);
+  fold.function = function_from(held, item(given, 8));
+  fold.name = address_in(item(given, 9));
+  fold.source = address_in(item(given, 10));
+  fold.lto_ir = address_in(item(given, 11));
+  if (fold.lto_ir != nullptr) fold.lto_ir_bytes = nb::len(item(given, 11));
   return fold;
 }
 

@@ -47,19 +47,19 @@ TEST(Futures, TakeEveryFormOfArguments) {
   EXPECT_EQ(out.read(), (std::vector{5.5F, 6.5F, 0.5F}));
 }
 
-struct wide {
+struct large_value {
   int lanes[200];
 };
 
 struct add_lanes {
-  WARPFOLD_HOST_DEVICE wide operator()(wide a, const wide& b) const {
+  WARPFOLD_HOST_DEVICE large_value operator()(large_value a, const large_value& b) const {
     for (int i = 0; i < 200; ++i) a.lanes[i] += b.lanes[i];
     return a;
   }
 };
 
 TEST(Futures, HoldLargeValuesAndThoseWithConstructors) {
-  wide item{};
+  large_value item{};
   std::ranges::fill(item.lanes, 2);
   const auto x = copy_of(std::vector(3, item));
   const auto first = wf::async::reduce(where(), x, add_lanes{});

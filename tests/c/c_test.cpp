@@ -26,6 +26,23 @@ TEST_P(InC, KnownKindsHaveTheTemplatesTypesAndBits) {
   expect_as_in_cpp<wf::float16>(WF_FLOAT16, {.kind = WF_EXACT_SUM}, wf::exact_sum{});
 }
 
+TEST_P(InC, ExtremesOfOnlyNansAreNan) {
+  const wf_view floats = array_of(WF_FLOAT32);
+  const wf_view index = array_of(WF_INT32);
+  const wf_fold fold{.kind = WF_MIN, .skip_nan = true};
+  EXPECT_THAT(results<float>({WF_REDUCE_BY_INDEX, false, &floats, &index, nullptr, &fold},
+                             {input<float>({not_a_number, 3, not_a_number}), input<int>({0, 1, 0})}, 3, {.groups = 3}),
+              ElementsAre(testing::IsNan(), 3, inf));
+}
+
+TEST_P(InC, AnExactSumTellsWhetherItSaturates) {
+  const wf_view view = array_of(WF_INT64);
+  const wf_fold fold{.kind = WF_EXACT_SUM, .finds_overflow = true};
+  const auto items = input<int64_t>({INT64_MAX, 1, -2, INT64_MIN, INT64_MIN + 2, -1});
+  EXPECT_THAT(results<char>({WF_SCAN, false, &view, nullptr, nullptr, &fold}, {items}, 6),
+              ElementsAre(0, 1, 0, 0, 0, 1));
+}
+
 int compose_pairs(const void* left, const void* right, void* out, int64_t count, void* strays) {
   for (int64_t i = 0; i < count; ++i) {
     const affine f = static_cast<const affine*>(left)[i];

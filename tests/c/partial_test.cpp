@@ -46,6 +46,8 @@ INSTANTIATE_TEST_SUITE_P(Gpu, PartialInC, testing::Values(true));
 TEST_P(PartialInC, EachReducerHasTheTemplatesBytes) {
   expect_same_bytes<signed char>(WF_INT8, {.kind = WF_SUM}, wf::sum{});
   expect_same_bytes<wf::float16>(WF_FLOAT16, {.kind = WF_MAX}, wf::max{});
+  expect_same_bytes<float>(WF_FLOAT32, {.kind = WF_PROD}, wf::prod{});
+  expect_same_bytes<std::complex<double>>(WF_COMPLEX128, {.kind = WF_PROD}, wf::prod{});
   expect_same_bytes<short>(WF_INT16, {.kind = WF_ANY}, wf::any{});
   expect_same_bytes<short>(WF_INT16, {.kind = WF_ARGMIN}, wf::argmin{});
   expect_same_bytes<double>(WF_FLOAT64, {.kind = WF_MINMAX}, wf::minmax{});
@@ -82,6 +84,14 @@ TEST_P(PartialInC, LoadsMergesAndRefuses) {
   require(wf_partial_load(plan.get(), nullptr, bytes.data(), bytes.size(), &loaded));
   const partial_pointer right(loaded, wf_partial_destroy);
 
+  float total = 0;
+  const wf_output out{&total, 1};
+  const wf_arguments wanted{.outputs = &out, .output_count = 1};
+  EXPECT_EQ(wf_partial_result(right.get(), plan.get(), &wanted), WF_INVALID_ARGUMENT);
+  EXPECT_THAT(wf_error_message(), testing::HasSubstr("from 0 up to 1001 are missing"));
+  require(wf_partial_shard_result(right.get(), plan.get(), &wanted));
+  EXPECT_EQ(total, (wf::partial<float, wf::sum>::from_bytes(bytes).result(wf::shard_only)));
+
   const partial_pointer left = partial_for(plan, 0);
   EXPECT_EQ(wf_partial_merge(right.get(), left.get()), WF_INVALID_ARGUMENT);
   const wf_array first{.data = items.data(), .length = 1001};
@@ -90,9 +100,6 @@ TEST_P(PartialInC, LoadsMergesAndRefuses) {
                     : wf_partial_add(left.get(), plan.get(), &place, &chunk));
   require(wf_partial_merge(right.get(), left.get()));
 
-  float total = 0;
-  const wf_output out{&total, 1};
-  const wf_arguments wanted{.outputs = &out, .output_count = 1};
   require(wf_partial_result(right.get(), plan.get(), &wanted));
   EXPECT_EQ(total, wf::reduce(wf::cpu{}, items, wf::sum{}));
   size_t room = 3;

@@ -87,6 +87,7 @@ TEST_P(FloatMode, ChangesNoBitAndIsTheCallersAgainOnReturn) {
   EXPECT_EQ(signs_of_mode(), own);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, FloatMode, testing::Values(mode::upward, mode::downward, mode::toward_zero, mode::flushing));
+INSTANTIATE_TEST_SUITE_P(Each, FloatMode,
+                         testing::Values(mode::upward, mode::downward, mode::toward_zero, mode::flushing));
 
 }  // namespace

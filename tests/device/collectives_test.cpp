@@ -118,6 +118,20 @@ TEST(BlockReduce, TakesFusedStatistics) {
               testing::Each(wf::reduce(wf::cpu{}, items, wf::skip_nan(wf::fuse(wf::stddev{}, wf::exact_sum{})))));
 }
 
+/// The state of `prod` is wider than that of `sum`, and they share storage with no barrier in between.
+__global__ void multiply_then_add(const float* items, wf::tuple<float, float>* out) {
+  auto& storage = shared<wf::block_storage<128, float>>();
+  const float product = wf::block_reduce<128>(storage, items[thread_index()], wf::prod{});
+  out[thread_index()] = {product, wf::block_reduce<128>(storage, 1.0F, wf::sum{})};
+}
+
+TEST(BlockReduce, HasRoomForAProductsExponent) {
+  const auto items = generated(128, [](int64_t i) { return i < 64 ? 0x1p100F : 0x1p-100F; });
+  const auto out = output_for<wf::tuple<float, float>>(128);
+  launch(multiply_then_add, 128, nullptr, copy_of(items).data(), out.data());
+  EXPECT_THAT(out.read(), testing::Each(wf::tuple(1.0F, 128.0F)));
+}
+
 struct both_scans {
   uint32_t inclusive, exclusive;
   bool operator==(const both_scans&) const = default;

@@ -27,6 +27,32 @@ TEST(BadMerges, LeaveBothIntact) {
   expect_refusal([] { return spread({0}).merge(spread({1})); }, "var<float32,0>, but got float32:var<float32,1>");
 }
 
+TEST(AShard, HasNoResultUnlessItsOwnIsAskedFor) {
+  const float_sum later = ones(4, 3);
+  float out = 0;
+  expect_refusal([&] { return later.result(); }, "from 0 up to 4 are missing");
+  expect_refusal([&] { later.result_into(wf::cpu{}, &out, 1.0F); }, "from 0 up to 4 are missing");
+  EXPECT_EQ(later.result(wf::shard_only), 3);
+  later.result_into(wf::cpu{}, &out, wf::shard_only, 1.0F);
+  EXPECT_EQ(out, 4);
+}
+
+TEST(ExactSums, AreHeldToAStartIfTheyAreGivenOne) {
+  const std::vector items(6, 1.0F);
+  const auto from = [&](auto... start) {
+    const auto bytes = wf::partial_for(items, wf::exact_sum{}, start...).add(wf::cpu{}, items).to_bytes();
+    return wf::partial<float, wf::exact_sum>::from_bytes(bytes);
+  };
+  expect_refusal([&] { return from(0).merge(from(4)); }, "[0, 6) and [4, 10) overlap");
+  expect_refusal([&] { return from(0).merge(from(0)); }, "overlap");
+  expect_refusal([&] { return from().merge(from(4)); }, "overlap");
+  expect_refusal([&] { return from(7).merge(from()); }, "gap");
+  expect_refusal([&] { return from(6).result(); }, "missing");
+  EXPECT_EQ(from(6).merge(from()).merge(from(12)).result(), 18);
+  EXPECT_EQ(from().merge(from()).merge(from(0)).result(), 18);
+  EXPECT_EQ((wf::partial<float, wf::exact_sum>().merge(from(6)).merge(from(0)).result()), 12);
+}
+
 TEST(BadMerges, SurviveAnOperatorThatThrows) {
   const auto join = [](const std::string& a, const std::string& b) {
     return a.size() + b.size() > 3 ? throw std::length_error("long") : a + b;
@@ -61,7 +87,7 @@ TEST(PartialBytes, AreRefusedByName) {
   for (size_t size = 0; size < good.size(); ++size)
     expect_refusal([&] { return float_sum::from_bytes(std::span(good).first(size)); }, "truncated");
   expect_refusal([&] { return float_sum::from_bytes(changed(0, 1)); }, "not a stored partial");
-  expect_refusal([&] { return float_sum::from_bytes(changed(8, 3)); }, "version 2, which is newer");
+  expect_refusal([&] { return float_sum::from_bytes(changed(8, 2)); }, "version 3, which is newer");
   expect_refusal([&] { return float_sum::from_bytes(changed(90, 4)); }, "checksum");
   expect_refusal([&] { return wf::partial<float, wf::max>::from_bytes(good); }, "float32:plus<float32>");
   expect_refusal([&] { return wf::partial<wf::float16, wf::sum>::from_bytes(good); }, "float16:plus<float32>");
@@ -70,21 +96,29 @@ TEST(PartialBytes, AreRefusedByName) {
 }
 
 template <class Item, class Op>
-auto sample_of_version_1(const char* name, Op op) {
-  std::ifstream file(std::filesystem::path(__FILE__).replace_filename("version_1") / name, std::ios::binary);
+auto sample(const char* name, Op op) {
+  std::ifstream file(std::filesystem::path(__FILE__).replace_filename(name), std::ios::binary);
   return wf::partial<Item, Op>::from_bytes(std::vector<char>(std::istreambuf_iterator(file), {}), op);
 }
 
 /// Each sample holds the first 777 items of the published series.
-TEST(PartialBytes, OfVersion1StillOpen) {
+TEST(PartialBytes, OfEveryVersionStillOpen) {
   const auto series =
       generated(1000, [](int64_t i) { return (i % 2 == 1 ? -1.0F : 1.0F) / static_cast<float>(i + 1); });
   const auto rest = std::span(series).subspan(777);
-  EXPECT_EQ(std::bit_cast<uint32_t>(sample_of_version_1<float>("sum.bin", wf::sum{}).add(wf::cpu{}, rest).result()),
+  EXPECT_EQ(std::bit_cast<uint32_t>(sample<float>("version_1/sum.bin", wf::sum{}).add(wf::cpu{}, rest).result()),
             0x3f315159);
   const auto op = wf::fuse(wf::argmin{}, wf::var{1}, wf::exact_sum{});
-  EXPECT_EQ(sample_of_version_1<float>("fused.bin", op).add(wf::cpu{}, rest).result(),
-            wf::reduce(wf::cpu{}, series, op));
+  EXPECT_EQ(sample<float>("version_1/fused.bin", op).add(wf::cpu{}, rest).result(), wf::reduce(wf::cpu{}, series, op));
+  EXPECT_EQ(sample<float>("version_2/placed.bin", wf::exact_sum{}).add(wf::cpu{}, rest).result(),
+            wf::reduce(wf::cpu{}, series, wf::exact_sum{}));
+
+  const auto factors = generated(1000, [&](int64_t i) { return 1 + (series[i] / 2); });
+  const auto products = wf::fuse(wf::prod{}, wf::max{}, wf::multiplies{}, wf::skip_nan(wf::prod{}));
+  for (const char* name : {"version_1/products.bin", "version_2/products.bin"}) {
+    EXPECT_EQ(sample<float>(name, products).add(wf::cpu{}, std::span(factors).subspan(777)).result(),
+              wf::reduce(wf::cpu{}, factors, products));
+  }
 }
 
 /// Damage that the checksum cannot show. Whatever opens must be whole, and the sanitizers watch the rest.
@@ -108,7 +142,7 @@ TEST(PartialBytes, SurviveFuzzing) {
     try {
       const auto part = float_sum::from_bytes(bytes);
       ASSERT_EQ(part.to_bytes().size(), size);
-      if (part.shape().size() == 0) static_cast<void>(part.result());
+      if (part.shape().size() == 0) static_cast<void>(part.result(wf::shard_only));
       ++opened;
     } catch (const wf::invalid_argument& refusal) {
       ASSERT_THAT(refusal.what(), testing::HasSubstr("from_bytes"));

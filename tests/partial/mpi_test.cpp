@@ -88,6 +88,36 @@ TEST(Mpi, ScansGiveOneCallsBits) {
                   shifted(expected, 5U));
 }
 
+TEST(Mpi, TakesAStartFromSomeRanksOnly) {
+  const std::vector items = {1.0F, 2.0F};
+  const auto expect_total = [&](auto op) {
+    const float total = rank % 2 == 1
+                            ? wf::mpi::allreduce(MPI_COMM_WORLD, wf::cpu{}, wf::mpi::shard(items, 2 * rank), op)
+                            : wf::mpi::allreduce(MPI_COMM_WORLD, wf::cpu{}, items, op);
+    EXPECT_EQ(total, 3 * ranks);
+  };
+  expect_total(wf::sum{});
+  expect_total(wf::exact_sum{});
+}
+
+TEST(Mpi, RanksThatDisagreeAllThrow) {
+  if (ranks == 1) GTEST_SKIP();
+  const std::vector items = {1, 2};
+  std::vector out = {7, 7};
+  const wf::cpu on;
+  const auto expect_everywhere = [](const auto& call) { expect_refusal(call, "the ranks differ"); };
+  expect_everywhere([&] {
+    return rank == 0 ? wf::mpi::allreduce(MPI_COMM_WORLD, on, items, 100, wf::plus{})
+                     : wf::mpi::allreduce(MPI_COMM_WORLD, on, items, wf::plus{});
+  });
+  expect_everywhere([&] { return wf::mpi::allreduce(MPI_COMM_WORLD, on, items, wf::or_else(wf::min{}, rank)); });
+  expect_everywhere([&] { return wf::mpi::reduce(MPI_COMM_WORLD, rank, on, items, wf::sum{}); });
+  expect_everywhere([&] { wf::mpi::inclusive_scan(MPI_COMM_WORLD, on, items, out, rank / (ranks - 1), wf::plus{}); });
+  EXPECT_THAT(out, testing::Each(7));
+  expect_refusal([&] { return wf::mpi::allreduce(MPI_COMM_WORLD, on, wf::mpi::shard(items, rank), wf::exact_sum{}); },
+                 "overlap");
+}
+
 TEST(Mpi, AnErrorOnOneRankReachesAll) {
   const bool fails = rank == ranks / 2;
   const std::vector<uint32_t> items = {1, 2, 3};

@@ -126,7 +126,7 @@ TEST(Partial, KeepsValuesAliveAndWorksFarFromZero) {
   const auto values = generated(40, [](int64_t i) { return tagged(static_cast<int>(i)); });
   constexpr int64_t far = (int64_t{1} << 62) - 45;
   wf::partial<tagged, wf::plus> sum({}, far);
-  EXPECT_EQ(sum.add(where(), copy_of(values)).result().value(), 780);
+  EXPECT_EQ(sum.add(where(), copy_of(values)).result(wf::shard_only).value(), 780);
   expect_refusal([&] { return sum.add(wf::cpu{}, values); }, "past 2^62");
   EXPECT_EQ(sum.end(), far + 40);
 }

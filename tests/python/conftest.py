@@ -20,9 +20,11 @@ def place(request):
 
 @pytest.fixture(params=KINDS)
 def any_place(request):
-    return Place(request.param)
+    with Place(request.param).with_numpys_types() as place:
+        yield place
 
 
 @pytest.fixture(params=["torch_cuda", "cupy", "jax_cuda"])
 def gpu_place(request):
-    return Place(request.param)
+    with Place(request.param).with_numpys_types() as place:
+        yield place

@@ -1,6 +1,7 @@
 """The fixed order, as its definition, and data on which any other order gives other bits."""
 
 import numpy as np
+import warpfold as wf
 
 
 def fold(items, op):
@@ -30,6 +31,7 @@ def scan_rows(rows, op):
     return rows
 
 
+@wf.associative
 def mix(a, b):
     """On uint32: a hash of the tree's shape, and of its leaves in order."""
     return (a ^ (a >> 15)) * 0x9E3779B1 + b * 0x85EBCA6B + 1

@@ -1,5 +1,7 @@
 """Array libraries and devices, behind one face."""
 
+import contextlib
+import importlib
 import os
 
 import numpy as np
@@ -10,9 +12,11 @@ KINDS = ["numpy", "torch", "jax", "torch_cuda", "cupy", "jax_cuda"]
 
 
 def needs(module, gpu=False):
-    """Where WARPFOLD_TEST_GPU is set, nothing may be skipped."""
-    if os.environ.get("WARPFOLD_TEST_GPU"):
-        return __import__(module)
+    """With WARPFOLD_TEST_GPU set, nothing that the GPU needs may be skipped; with WARPFOLD_TEST_ALL, nothing else."""
+    if module in ("torch", "jax") and not gpu:
+        assert module in os.environ.get("PYTEST_CURRENT_TEST", module), "`make test-torch` picks tests by their names"
+    if os.environ.get("WARPFOLD_TEST_GPU" if gpu else "WARPFOLD_TEST_ALL"):
+        return importlib.import_module(module)
     if gpu and _native.device_count() == 0:
         pytest.skip("no GPU")
     return pytest.importorskip(module)
@@ -23,6 +27,11 @@ class Place:
         self.name = kind.removesuffix("_cuda")
         self.on_gpu = kind == "cupy" or kind.endswith("_cuda")
         self.module = needs(self.name, self.on_gpu)
+
+    @contextlib.contextmanager
+    def with_numpys_types(self):
+        with self.module.enable_x64(True) if self.name == "jax" else contextlib.nullcontext():
+            yield self
 
     def __call__(self, items, dtype=None):
         """A copy of `items` here."""

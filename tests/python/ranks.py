@@ -1,4 +1,4 @@
-"""Runs on each rank, from test_distributed.py. Where there is a GPU, the even ranks use it."""
+"""Runs on each rank, from test_mpi.py. Where there is a GPU, the even ranks use it."""
 
 import numpy as np
 import pytest
@@ -38,6 +38,8 @@ for call, kind in [
     (lambda: wf.mpi.allreduce(comm, "text" if is_last else own, "sum"), TypeError),
     (lambda: wf.mpi.allreduce(comm, own, "sum", out=np.zeros(2 if is_last else ())), ValueError),
     (lambda: wf.mpi.reduce(comm, own, "sum", root=-1 if is_last else 0), ValueError),
+    (lambda: wf.mpi.allmerge(comm, None if is_last else dealt), TypeError),
+    (lambda: wf.mpi.allreduce(comm, own, "sum", **({"misspelt": 1} if is_last else {})), TypeError),
     (lambda: wf.mpi.scan(comm, own, "nothing" if is_last else "sum"), ValueError),
 ]:
     with pytest.raises(kind if is_last else wf.mpi.RankError):
@@ -46,8 +48,23 @@ for call in (wf.mpi.allreduce, wf.mpi.scan):
     with pytest.raises((ValueError, wf.mpi.RankError), match=r"gap|must start at 0"):
         call(comm, own, "sum", start=first + is_last)
 if comm.size > 1:
-    with pytest.raises(ValueError, match="must be the same"):
-        wf.mpi.allreduce(comm, own, "max" if is_last else "sum")
+    for call in [
+        lambda: wf.mpi.allreduce(comm, own, "max" if is_last else "sum"),
+        lambda: wf.mpi.allreduce(comm, own, "sum", 100 if comm.rank == 0 else None),
+        lambda: wf.mpi.allreduce(comm, own, "sum", comm.rank, start=first),
+        lambda: wf.mpi.allreduce(comm, own, "max", empty=comm.rank),
+        lambda: wf.mpi.reduce(comm, own, "sum", root=comm.rank),
+        lambda: wf.mpi.scan(comm, own, "sum", comm.rank),
+        lambda: wf.mpi.scan(comm, own, "sum", exclusive=is_last),
+    ]:
+        with pytest.raises(ValueError, match="must be the same"):
+            call()
+    with pytest.raises(ValueError, match="overlap"):
+        wf.mpi.allreduce(comm, floats[:6], "exact_sum", start=4 * comm.rank)
+with pytest.raises(OverflowError):
+    wf.mpi.reduce(comm, np.full(2, 2**62), "exact_sum")
+nulls = np.ma.array([[1, 2]], mask=[[1, 0]]) if is_last else np.zeros((0, 2), "i8")
+assert wf.mpi.allreduce(comm, nulls, "min", axis=0).tolist() == [None, 2]
 
 assert_same_bits(place.read(wf.mpi.allreduce(comm, own, "sum")), wf.sum(floats))
 print("passed", flush=True)

@@ -10,7 +10,14 @@ import warpfold as wf
 from places import Place
 
 TABLE = Path(__file__).parents[1] / "answers/table.txt"
+# The table has C++'s results for these, which saturate.
+TOO_LARGE = [
+    [op, name]
+    for op, bits in [("exact_sum", 64), ("exact_dot", 32), ("exact_dot", 64)]
+    for name in (f"int{bits}", f"uint{bits}")
+]
 ROWS = [line.split() for line in TABLE.read_text().splitlines() if not line.startswith("#")]
+ROWS = [row for row in ROWS if row[:2] not in TOO_LARGE]
 STARRED = [row for row in ROWS if row[-1] == "*"]
 COUNT, GROUPS = 60_000, 40
 
@@ -86,3 +93,9 @@ def test_the_cpu_gives_the_answers(threads, rows):
 @pytest.mark.parametrize("row", STARRED, ids=lambda row: "-".join(row[:2]))
 def test_the_gpu_gives_the_starred_answers(row):
     assert answers(*row[:2], Place("torch_cuda")) == row[2:9]
+
+
+@pytest.mark.parametrize(("op", "name"), TOO_LARGE)
+def test_a_total_that_saturates_in_the_table_is_refused(place, op, name):
+    with pytest.raises(OverflowError, match=r"does not fit u?int64"):
+        answers(op, name, place)

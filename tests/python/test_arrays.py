@@ -88,9 +88,8 @@ def test_pandas_nulls_are_absent_and_nan_is_nan():
         series = pandas.Series([2**62 + 1, None, 2], list("abc"), dtype, name="n")
         assert (wf.sum(series), wf.reduce(series, "count"), wf.argmin(series)) == (2**62 + 3, 2, 2)
         running = wf.cumsum(series)
-        assert (running.name, running.to_dict()) == ("n", {"a": 2**62 + 1, "b": 2**62 + 1, "c": 2**62 + 3})
-        with pytest.raises(ValueError, match="no item that is present"):
-            wf.min(series[1:2])
+        assert (running.name, running.to_dict()) == ("n", {"a": 2**62 + 1, "b": None, "c": 2**62 + 3})
+        assert wf.min(series[1:2]) is pandas.NA
     assert np.isnan(wf.sum(pandas.Series([1.0, np.nan])))
     with pytest.raises(TypeError, match="several columns"):
         wf.sum(pandas.DataFrame({"a": [1]}))
@@ -102,7 +101,7 @@ def test_arrow_nulls_are_absent():
     pyarrow = needs("pyarrow")
     column = pyarrow.array([9] * 11 + [2**62 + 1, None, 2])[11:]
     assert wf.sum(column) == pyarrow.scalar(2**62 + 3)
-    assert wf.cumsum(pyarrow.chunked_array([column[:2], column[2:]])).to_pylist() == [2**62 + 1, 2**62 + 1, 2**62 + 3]
+    assert wf.cumsum(pyarrow.chunked_array([column[:2], column[2:]])).to_pylist() == [2**62 + 1, None, 2**62 + 3]
     assert wf.sum(pyarrow.array([False] * 9 + [True, None, True, False])[9:]).as_py() == 2
     assert wf.mean(pyarrow.array([1, None, 2], pyarrow.float32())).as_py() == 1.5
     assert wf.sum(pyarrow.array([], pyarrow.int8())).as_py() == 0
@@ -120,7 +119,7 @@ def test_bfloat16_computes_in_float32(any_place):
     assert any_place.read(wf.max(running, dtype="f4")) == 1.6484375
 
 
-def test_a_tensors_lazy_conjugate_and_its_gradient():
+def test_a_torch_tensors_lazy_conjugate_and_its_gradient():
     torch = needs("torch")
     for _ in range(3):  # Repeated calls take a shorter way.
         assert wf.sum(torch.tensor([1 + 2j])).item() == 1 + 2j
@@ -211,5 +210,5 @@ def test_a_forked_child_gets_the_same_bits():
 
 
 def test_an_arrow_result_can_be_an_init():
-    total = wf.sum(pytest.importorskip("pyarrow").array([1, 2]))
+    total = wf.sum(needs("pyarrow").array([1, 2]))
     assert wf.sum([4], initial=total) == 7

@@ -39,7 +39,7 @@ def first(a, _):
         (lambda p, x, out: wf.reduce(x, 3), TypeError, "op is 3"),
         (lambda p, x, out: wf.reduce(x, np.add, "zero"), TypeError, "not supported"),
         (lambda p, x, out: wf.reduce(x, first, (0, 0)), TypeError, "wf.transform"),
-        (lambda p, x, out: wf.reduce(p([1], "i1"), np.add, 300), OverflowError, "300"),
+        (lambda p, x, out: wf.reduce(p([1], "i1"), wf.OpKind.PLUS, 300), OverflowError, "300"),
         (lambda p, x, out: wf.max(p([1j])), TypeError, "not for items of complex128"),
         (lambda p, x, out: wf.sum(wf.zip(x, x)), TypeError, "takes numbers"),
         (lambda p, x, out: wf.sum(x, stream="fast"), TypeError, "the stream is"),

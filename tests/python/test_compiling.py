@@ -88,7 +88,7 @@ ROWS = np.zeros((2000, 40), "f4")
         lambda: wf.reduce_by_key(
             np.zeros(9, "i2,f2"), wf.zip(INTS, INTS), lambda a, b: (a[0] // b[0], a[1] % 3), (1, 1)
         ),
-        lambda: wf.scan(ROWS, lambda a, b: wf.exp(a) + wf.log(b), 0, axis=0, exclusive=True),
+        lambda: wf.scan(ROWS, lambda a, b: wf.log(wf.exp(a) + wf.exp(b)), 0, axis=0, exclusive=True),
         lambda: wf.reduce_by_index(INTS, INTS, 99, "max", where=INTS > 0, empty=3),
         lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"),
     ],

@@ -42,7 +42,7 @@ def test_dask_is_lazy_and_takes_zips_masks_and_unknown_sizes():
         wf.dask.reduce(picked, "sum")
     with pytest.raises(TypeError, match="takes Dask arrays"):
         wf.dask.reduce(x, "sum")
-    one, other = (wf.dask.reduce(chunked, lambda a, b, k=k: a * k + b) for k in (0.5, 0.25))
+    one, other = (wf.dask.reduce(chunked, wf.associative(lambda a, b, k=k: a * k + b)) for k in (0.5, 0.25))
     assert len(set(dask.compute(one, other))) == 2
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/partials.md", "docs/groups.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/tracing.md", "docs/partials.md", "docs/groups.md"]
+)
 def test_the_example_prints_what_it_says(page, capsys):
     source = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL)[1]
     exec(source, {})
@@ -15,7 +17,7 @@ def test_the_example_prints_what_it_says(page, capsys):
 
 def test_every_link_leads_somewhere():
     root = Path(__file__).parents[2]
-    for page in [root / "README.md", *root.glob("docs/*.md")]:
+    for page in [*root.glob("*.md"), *root.glob("docs/*.md")]:
         for name, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", page.read_text()):
             text = (page.parent / name if name else page).read_text()
             headings = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in re.findall("# (.*)", text)]

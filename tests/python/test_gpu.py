@@ -1,6 +1,7 @@
 """Streams, graphs, devices and operators given as code."""
 
 import concurrent.futures
+import importlib
 
 import numpy as np
 import pytest
@@ -88,6 +89,60 @@ def test_calls_can_be_captured_even_the_first(torch):
         x.fill_(value)
         graph.replay()
         assert (total.item(), parts.tolist()) == (value * 100_000, [value * 5, value * 99_995])
+
+
+def test_a_second_stream_joins_a_capture(torch, cupy):
+    x, side, out = torch.ones(100_000, device="cuda"), torch.cuda.Stream(), torch.zeros((), device="cuda")
+    y, index = cupy.asarray(x), torch.zeros(100_000, dtype=torch.int64, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        totals = [wf.sum(x * 1, stream=side) * 1, wf.cumsum(x, stream=side)[-1], wf.sum(y, out=out)]
+        totals.append(wf.reduce_by_index(x, index, 1, "sum", stream=side))
+    for value in (2, 3):
+        x.fill_(value)
+        graph.replay()
+        assert [each.item() for each in totals] == [value * 100_000] * 4
+
+
+def test_an_index_beside_a_plan_is_followed_in_a_graph(torch):
+    x, index = torch.tensor([1.0, 2, 4], device="cuda"), torch.tensor([0, 1, 0], device="cuda")
+    plan, wt = wf.groups(index, 2), importlib.import_module("warpfold.torch")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        results = wf.reduce_by_index(x, index, plan, "sum"), wt.reduce_by_index(x, index, plan)
+    index[2] = 1
+    graph.replay()
+    assert [each.tolist() for each in results] == [[1, 6]] * 2
+
+
+def test_a_result_outlives_its_consumers_work(torch):
+    class Foreign:
+        def __init__(self, tensor):
+            self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+    inputs = [torch.full((1000,), float(k), device="cuda") for k in range(4)]
+    torch.from_dlpack(wf.sum(Foreign(inputs[0]))) * 1, torch.cuda.synchronize()
+    side, results = torch.cuda.Stream(), []
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(DELAY)
+    for x in inputs:
+        total = wf.sum(Foreign(x))
+        with torch.cuda.stream(side):
+            results.append(torch.from_dlpack(total) * 1)
+        del total
+    torch.cuda.synchronize()
+    assert [each.item() for each in results] == [0, 1000, 2000, 3000]
+
+
+def test_memory_that_is_filled_when_allocated_is_filled_first(torch):
+    x, index = torch.ones(1 << 22, device="cuda"), torch.arange(1 << 22, device="cuda") % 1024
+    side = torch.cuda.Stream()
+    torch.use_deterministic_algorithms(True)
+    try:
+        for _ in range(10):
+            torch.cuda._sleep(DELAY // 20)
+            assert (wf.reduce_by_index(x, index, 1024, "sum", stream=side, check=False) == 4096).all()
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def test_without_the_check_a_bad_segment_is_empty():

@@ -91,7 +91,7 @@ def test_a_plan_is_a_stable_sort(any_place):
     ]
     if any_place.name != "jax":
         plan = pickle.loads(pickle.dumps(plan))
-        assert [each.tolist() for each in any_place.read((plan.order, plan.offsets))] == [[1, 4, 0, 3, 0], [0, 2, 2, 4]]
+        assert [each.tolist() for each in any_place.read((plan.order, plan.offsets))] == [[1, 4, 0, 3, 2], [0, 2, 2, 4]]
 
 
 def test_nulls_strides_and_views():
@@ -114,7 +114,7 @@ def test_bad_input_writes_nothing(place):
         ((x, x, 2, "sum"), TypeError, "must hold integers"),
         ((x, index[:, None], 2, "sum"), ValueError, "one axis"),
         ((x, index, -2, "sum"), ValueError, "number of groups"),
-        ((x, index, 2, lambda a, b: a - b), TypeError, "no result"),
+        ((x, index, 2, lambda a, b: a + b + 1), TypeError, "no result"),
     ]:
         with pytest.raises(kind, match=text):
             wf.reduce_by_index(*arguments, out=out)

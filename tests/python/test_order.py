@@ -158,7 +158,7 @@ def test_absent_items_keep_their_places(place, op, dtype, share):
 
 def test_no_result_depends_on_the_number_of_threads():
     x = noisy(1_000_003)
-    ops = ("sum", "var", "logsumexp", "argmax", lambda a, b: a * 0.5 + b)
+    ops = ("sum", "var", "logsumexp", "argmax", wf.associative(lambda a, b: a * 0.5 + b))
     results = []
     for threads in (1, 2, 5):
         wf.set_num_threads(threads)

@@ -79,17 +79,17 @@ def test_results_are_of_the_first_chunks_kind(any_place):
 
 def test_exact_sums_need_no_start(place):
     a, b = noisy(3000, "f8") * 1e200, noisy(3000, "f4")
-    total, product = wf.Partial("exact_sum", 77), wf.Partial("exact_dot")
+    total, product = wf.Partial("exact_sum"), wf.Partial("exact_dot")
     for own in np.split(np.random.default_rng(0).permutation(3000), [10, 1700]):
         total = wf.Partial("exact_sum").add(place(a[own])).merge(total)
-        product.merge(wf.Partial("exact_dot", 5).add(wf.zip(place(a[own]), place(b[own]))))
+        product.merge(wf.Partial("exact_dot").add(wf.zip(place(a[own]), place(b[own]))))
     assert_same_bits(place.read((total.result(), product.result())), (wf.sum(a, exact=True), wf.dot(a, b, exact=True)))
 
 
 def test_masks_nulls_structs_and_inits(place):
     x, keep = noisy(500, "u4"), noisy(500, "?")
     whole = wf.Partial(mix).add(place(x[:99]), where=place(keep[:99])).add(np.ma.array(x[99:], mask=~keep[99:]))
-    assert_same_bits(place.read(whole.result(7)), wf.reduce(x, mix, 7, where=keep))
+    assert_same_bits(whole.result(7), wf.reduce(x, mix, 7, where=keep))
     nothing = wf.Partial(mix).add(place(x), where=False)
     assert place.read(nothing.result(empty=3)) == 3
     with pytest.raises(ValueError, match="no item is present"):
@@ -100,6 +100,7 @@ def test_masks_nulls_structs_and_inits(place):
     maps = noisy(1000, "u4").view(affine.dtype)
     scale = 3
 
+    @wf.associative
     def then(f, g):
         return affine(f.a * g.a, g.a * f.b + g.b * scale)
 
@@ -114,8 +115,47 @@ def test_masks_nulls_structs_and_inits(place):
 
 
 def test_a_function_may_skip_nans():
-    x, op = np.array([1, np.nan, 2]), wf.reducers.skip_nan(lambda a, b: a * 2 + b)
+    x, op = np.array([1, np.nan, 2]), wf.reducers.skip_nan(wf.associative(lambda a, b: a * 2 + b))
     assert wf.Partial(op).add(x).result(1) == wf.reduce(x, op, 1) == 6
+
+
+@pytest.mark.parametrize("op", ["sum", "exact_sum", "argmax", ("min", "count")])
+def test_a_result_needs_the_first_shard(place, op):
+    x = np.arange(1, 9)
+    shard = wf.Partial(op, 4).add(place(x[4:]))
+    for each in (shard, pickle.loads(pickle.dumps(shard)), wf.Partial.from_bytes(shard.to_bytes(), op)):
+        with pytest.raises(ValueError, match=r"from 0 up to 4 are missing.*shard_only"):
+            each.result()
+    assert_same_bits(place.read(shard.result(shard_only=True)), wf.reduce(x, op, where=x > 4))
+
+
+@pytest.mark.parametrize("op", ["exact_sum", ("exact_sum", "exact_sum")])
+def test_exact_sums_heed_the_starts_they_are_given(op):
+    x = noisy(8)
+    for first in (wf.Partial(op, 0), wf.Partial(op)):
+        first.add(x[:6])
+        for start, text in [(4, "overlap"), (7, "gap")]:
+            with pytest.raises(ValueError, match=text):
+                first.merge(pickle.loads(pickle.dumps(wf.Partial(op, start).add(x[start:]))))
+        assert_same_bits(wf.Partial(op, 6).add(x[6:]).merge(first).result(), wf.reduce(x, op))
+
+
+@pytest.mark.parametrize(
+    "op_with",
+    [
+        lambda k: lambda a, b: b if b != k else a,
+        lambda k: lambda a, b: b if b > k else a,
+        lambda k: lambda a, b: a if b + 5 == k * 1000 else b,
+        lambda k: lambda a, b: max(a, b, k * 10**9),
+    ],
+)
+def test_two_traced_operators_are_told_apart(op_with):
+    one = wf.Partial(op_with(-999)).add([1, 2])
+    assert wf.Partial.from_bytes(one.to_bytes(), op_with(-999)).result() == 2
+    with pytest.raises(ValueError, match="must be the same"):
+        wf.Partial.from_bytes(one.to_bytes(), op_with(-9999))
+    with pytest.raises(ValueError, match="must be the same"):
+        one.merge(wf.Partial(op_with(-9999), 2).add([3]))
 
 
 def test_a_partial_with_no_chunk():
@@ -165,7 +205,7 @@ def test_other_refusals():
 
     ints = wf.Partial("sum", 1).add([1, 2])
     for call, kind, text in [
-        (lambda: ints.result(0.5), TypeError, "widen"),
+        (lambda: ints.result(0.5, shard_only=True), TypeError, "widen"),
         (lambda: ints.add([0.5]), ValueError, "float64"),
         (lambda: ints.merge([1]), TypeError, "use add"),
         (lambda: ints.scan([1]), ValueError, "merge them first"),
@@ -187,8 +227,8 @@ def test_other_refusals():
     ]:
         with pytest.raises(kind, match=text):
             call()
-    assert copy.copy(ints).add([4]).result() == 7
-    assert (ints.end, ints.result()) == (3, 3)
+    assert copy.copy(ints).add([4]).result(shard_only=True) == 7
+    assert (ints.end, ints.result(shard_only=True)) == (3, 3)
 
 
 def test_a_memory_mapped_file_streams_through_the_gpu(tmp_path, capsys):

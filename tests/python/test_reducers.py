@@ -25,7 +25,7 @@ CASES = [
     ("std", "i4"),
     ("any", "c16"),
     ("all", "u1"),
-    ("exact_sum", "i8"),
+    ("exact_sum", "i4"),
     ("norm", "c16"),
 ]
 
@@ -63,7 +63,13 @@ def test_statistics_have_the_bits_that_cpp_is_held_to(place, name, shape):
 def test_a_tuple_gives_what_each_gives_alone(place):
     x = noisy((50, 301))
     x[3], x[7, 9] = np.nan, np.nan
-    ops = ("count", wf.reducers.skip_nan(wf.reducers.var(ddof=1)), np.nanargmin, "minmax", lambda a, b: a * 0.5 + b)
+    ops = (
+        "count",
+        wf.reducers.skip_nan(wf.reducers.var(ddof=1)),
+        np.nanargmin,
+        "minmax",
+        wf.associative(lambda a, b: a * 0.5 + b),
+    )
     empties = (None, -1, (7, -7), None, None)
     expected = tuple(wf.reduce(x, op, axis=1, empty=empty) for op, empty in zip(ops, empties, strict=True))
     found = wf.reduce(place(x), ops, axis=1, empty=empties)

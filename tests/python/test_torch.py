@@ -34,8 +34,8 @@ def check_gradients(function, *inputs):
 def test_over_axes(on, op):
     x, ours = leaf(on, (3, 4, 2)), getattr(wt, op)
     for dim, keepdim in [((0, 1, 2), False), (1, True), ((-1, 0), False)]:
-        torch.testing.assert_close(ours(x, dim, keepdim), getattr(torch, op)(x, dim, keepdim=keepdim))
-        check_gradients(lambda x, dim=dim, keepdim=keepdim: ours(x.transpose(0, 1), dim, keepdim), x)
+        torch.testing.assert_close(ours(x, dim, keepdim=keepdim), getattr(torch, op)(x, dim, keepdim=keepdim))
+        check_gradients(lambda x, dim=dim, keepdim=keepdim: ours(x.transpose(0, 1), dim, keepdim=keepdim), x)
     torch.library.opcheck(getattr(torch.ops.warpfold, op), (x, [0, 2], True))
     torch.library.opcheck(getattr(torch.ops.warpfold, op), (on(noisy((5, 3), "u1")).T, [1]))
     if not op.startswith("a"):

@@ -211,7 +211,7 @@ def branches(a, b):
 )
 def test_any_plain_function_gives_what_calling_it_gives(place, op):
     x = noisy(1500, "f8")
-    assert_same_bits(place.read(wf.reduce(place(x), op)), fold(x, op))
+    assert_same_bits(place.read(wf.reduce(place(x), wf.associative(op))), fold(x, op))
 
 
 def test_a_stable_sum_of_logs(place):

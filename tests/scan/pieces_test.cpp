@@ -138,6 +138,9 @@ TEST(OverlappingSegments, AreRefusedOnTheCpuAndStayInBoundsOnTheGpu) {
 #else
   expect_refusal(scan, "both hold item 7");
 #endif
+  expect_refusal([&] { wf::check_disjoint(where(), wf::segments(begins, ends), 20'000); }, "both hold item 7");
+  expect_refusal([&] { wf::check_disjoint(where(), wf::segments(begins, ends), 9); }, "segment 0 runs from 7");
+  wf::check_disjoint(where(), wf::segments(wf::range(begins.data() + 3, 2), wf::range(ends.data() + 3, 2)), 20'000);
 }
 
 template <bool Rows = false>

@@ -37,7 +37,7 @@ TEST(Masked, WorksInEveryAlgorithm) {
   const auto bytes = copy_of(packed(flags_of(items), 13));
   expect_in_every_algorithm(
       wf::masked(values, wf::bitmap(bytes.data(), 13, 15'000)), wf::fuse(wf::var{}, wf::argmax{}), [&](line places) {
-        return wf::tuple(without_nans(wf::var{}, items, places), without_nans(wf::argmax{}, items, places));
+        return wf::tuple(without_nans(wf::var{}, items, places), without_nans(wf::argmax{}, items, places, true));
       });
 }
 

@@ -14,6 +14,10 @@ bool same_bits(const T& a, const T& b) {
     return same_bits(a.head, b.head) && same_bits(a.tail, b.tail);
   } else if constexpr (requires { a.head; }) {
     return same_bits(a.head, b.head);
+  } else if constexpr (requires { a.index; }) {
+    return same_bits(a.value, b.value) && a.index == b.index;
+  } else if constexpr (requires { a.min; }) {
+    return same_bits(a.min, b.min) && same_bits(a.max, b.max);
   } else {
     return a == b;
   }
@@ -27,9 +31,10 @@ struct line {
   int64_t first, count, step = 1;
 };
 
-/// The reducer's own steps in the serial order, over those `items` of a line that are not NaN.
+/// The reducer's own steps in the serial order, over those `items` of a line that are not NaN. If they are
+/// `masked` and not skipped, a line of them is like one of no items.
 template <class Reducer, class T>
-auto without_nans(const Reducer& reducer, const std::vector<T>& items, line places) {
+auto without_nans(const Reducer& reducer, const std::vector<T>& items, line places, bool masked = false) {
   using state = std::optional<decltype(reducer.lift(items[0], 0))>;
   const auto leaf = [&](int64_t i) {
     const T item = items[places.first + (i * places.step)];
@@ -37,7 +42,8 @@ auto without_nans(const Reducer& reducer, const std::vector<T>& items, line plac
   };
   const auto join = [&](const state& a, const state& b) { return !a ? b : !b ? a : state(reducer.combine(*a, *b)); };
   const state total = places.count == 0 ? state() : serial_fold(0, places.count, leaf, join);
-  return total ? reducer.finish(*total) : wf::reduce(wf::cpu{}, std::span<const T>(), reducer);
+  const std::vector<T> rest(std::min<int64_t>(places.count, masked ? 0 : 1), not_a_number);
+  return total ? reducer.finish(*total) : wf::reduce(wf::cpu{}, rest, wf::skip_nan(reducer));
 }
 
 /// A third are NaN, some of them in long stretches.

@@ -9,6 +9,7 @@ TYPES = """
 struct point { int x; };
 struct big { int lanes[6144]; };
 struct first { template <class T> WARPFOLD_HOST_DEVICE T operator()(T a, T) const { return a; } };
+struct unset { float x; unset() {} unset operator+(unset) const; };
 struct unfinished { int lift(float, long) const; int combine(int, int) const; };
 """
 
@@ -26,6 +27,10 @@ def errors_of(folder, compiler, body, *flags, declarations=""):
         ("wf::reduce(wf::cpu{}, x, 0.0, [](double t, float v) { return t + v * v; })", "warpfold::transform"),
         ("wf::reduce(wf::cpu{}, x, [](point a, point) { return a; })", "cannot be called"),
         ("wf::reduce(wf::cpu{}, x, [](float, float) {})", "to give a value"),
+        ("wf::reduce(wf::cpu{}, x, std::minus<>{})", "must be associative"),
+        ("wf::inclusive_scan(wf::cpu{}, x, p, 1.0F, std::divides<float>{})", "must be associative"),
+        ("wf::reduce(wf::cpu{}, x, wf::fuse(wf::sum{}, std::less<>{}))", "must be associative"),
+        ("wf::segmented_reduce(wf::cpu{}, wf::range((unset*)p, 3), wf::range(n, 2), (unset*)p, wf::sum{})", "may be 0"),
         ("wf::reduce(wf::cpu{}, x, wf::bit_or{})", "cannot be called"),
         ("wf::reduce(wf::cpu{}, x, unfinished{})", "finish(state)"),
         ("wf::reduce(wf::cpu{}, x, 0.0F, wf::argmax{})", "take an init"),
@@ -104,10 +109,12 @@ def test_a_future_cannot_be_ignored_by_accident(tmp_path):
     ("header", "call", "advice"),
     [
         ("warpfold/cccl.hpp", "wf::async::reduce_into(d, d + 3, p)", "on the host and the other on the device"),
+        ("warpfold/cccl.hpp", "wf::reduce(wf::gpu{}, x, cuda::std::minus<>{})", "must be associative"),
+        ("warpfold/compat/cub.cuh", "wf::cub::DeviceReduce::Reduce(p, p, 3, wf::cub::Division{}, 1)", "be associative"),
         ("new", "wf::async::reduce(d, d + 3)", "include <warpfold/cccl.hpp>"),
     ],
 )
-def test_thrusts_systems_must_be_known_and_meet(tmp_path, header, call, advice):
+def test_misuse_of_cccl_says_what_would_work(tmp_path, header, call, advice):
     declarations = f"#include <thrust/device_ptr.h>\n#include <{header}>\nthrust::device_ptr<float> d;"
     errors, output = errors_of(tmp_path, "nvcc", f"(void){call}", "-c", declarations=declarations)
     assert advice in errors[0], output

@@ -27,7 +27,7 @@ template <class View>
 auto* address_in(const View& table, int64_t row, int64_t line) {
   if constexpr (instance_of<View, gather_view>)
     return address_in(table.values, static_cast<int64_t>(table.indices[row]), line);
-  else return &table.base[table.origin + table.items(row) + table.lines(line)];
+  else return table.base.data + (table.origin + table.items(row) + table.lines(line));
 }
 
 template <class Job>
@@ -125,7 +125,7 @@ class band_folder {
     with_widest_vectors([&](auto /*width*/) {
       for (int64_t i = 0; i < lines; ++i) {
         detail::construct(states.data() + i,
-                          tree<Rows>([&](int k) { return job_.fold.lift(rows[k][i], at + k); }, job_.fold));
+                          tree<Rows>([&](int k) { return job_.fold.lift(value_at(rows[k] + i), at + k); }, job_.fold));
       }
     });
     for (int64_t i = 0; i < lines; ++i) out[i].set(states.data()[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/cpu/exponent_bins.hpp>
+#include <warpfold/cpu/product_tree.hpp>
 #include <warpfold/cpu/split_sum.hpp>
 #include <warpfold/cpu/vectors.hpp>
 #include <warpfold/fold/fold.hpp>
@@ -40,7 +41,13 @@ void prefetch_ahead(const T* items) {
 /// Calls `use` with `Count` items from `first` in an array: the input's own, or else one that is filled for it.
 template <int Count, view View, class Use>
 void with_items(const View& input, int64_t first, const Use& use) {
-  if constexpr (instance_of<View, span_view>) {
+  if constexpr (instance_of<View, span_view> && same<typename View::item, bool>) {
+    prefetch_ahead<Count>(input.data + first);
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(input.data + first);
+    batch<bool, Count> items;
+    for (int k = 0; k < Count; ++k) items.bytes[k] = bytes[k] != 0 ? 1 : 0;  // As `value_at`, in vectors.
+    use(items.data());
+  } else if constexpr (instance_of<View, span_view>) {
     prefetch_ahead<Count>(input.data + first);
     use(input.data + first);
   } else {
@@ -94,8 +101,10 @@ class stretch_folder {
     const int64_t split = int64_t{1} << (63 - __builtin_clzll(count - 1));
     if constexpr (batched) {
       if (count == 2 * split && count >= smallest_leaf && count <= leaf) {
-        return with_widest_vectors(
-            [&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });
+        return with_widest_vectors([&](auto width) {
+          if constexpr (has_product_trees<Fold>) return this->perfect_product(width, first, static_cast<int>(count));
+          else return this->perfect_tree(width, first, static_cast<int>(count));
+        });
       }
     }
     state left = in_tree_order(first, split);
@@ -122,6 +131,23 @@ class stretch_folder {
       for (int k = 0; k < count; k += 2) detail::construct(totals + (k / 2), fold_.combine(totals[k], totals[k + 1]));
     }
     return totals[0];
+  }
+
+  /// As `perfect_tree`, on the values alone.
+  template <int Bytes>
+  state perfect_product(vector_width<Bytes> width, int64_t first, int count) const {
+    typename Fold::result totals[leaf / 8];
+    int64_t twos = 0;
+    for (int at = 0; at < count; at += smallest_leaf) {
+      detail::with_items<smallest_leaf>(items_, first + at, [&](const input* items) {
+        twos += product_eighths(width, [&](int k) { return fold_.lift(items[k], 0).value; }, totals + (at / 8));
+      });
+    }
+    for (count /= 8; count >= smallest_leaf; count /= 8) {
+      for (int at = 0; at < count; at += smallest_leaf)
+        twos += product_eighths(width, [&](int k) { return totals[at + k]; }, totals + (at / 8));
+    }
+    return tree_below<smallest_leaf / 2>(count, [&](int k) { return state{totals[k], k == 0 ? twos : 0}; }, fold_);
   }
 
   /// Folds the states of 64 values into eight.

@@ -3,6 +3,10 @@
 
 #include <warpfold/fold/adaptors.hpp>
 #include <warpfold/fold/compound.hpp>
+#include <warpfold/fold/product.hpp>
+#ifndef __CUDACC_RTC__
+#include <warpfold/host/errors.hpp>
+#endif
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -85,6 +89,19 @@ template <class Op, class Init, class Item>
 using deduced_t = plain_t<decltype(declval<Op&>()(
     declval<choose_t<same<Init, none>, const Item&, typename init_value<Init>::type>>(), declval<const Item&>()))>;
 
+/// A float that an integer result cannot hold, such as NaN, would come back as a number that looks like any other.
+template <class Result, class Fallback>
+WARPFOLD_HOST_DEVICE void check_fallback([[maybe_unused]] const Fallback& fallback) {
+#if !defined(__CUDA_ARCH__) && !defined(__CUDACC_RTC__)
+  if constexpr (floating<Fallback> && integer<Result>) {
+    if (static_cast<Fallback>(detail::convert<Result>(fallback)) == fallback) return;
+    throw invalid_argument("or_else", formatted("the results are integers, which cannot hold %g; give an integer, or "
+                                                "name a float type with warpfold::accumulate_as",
+                                                double{fallback}));
+  }
+#endif
+}
+
 /// Completes a fold by converting `init` and `fallback` to the types they will be used as.
 template <class Input, class Item, class Reducer, class Init, class Fallback>
 WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, const Fallback& fallback) {
@@ -94,6 +111,7 @@ WARPFOLD_HOST_DEVICE auto make_fold(const Reducer& reducer, const Init& init, co
   using fallback_type = choose_t<same<Fallback, none>, none, typename bare::result>;
   constexpr bool fallback_fits = converts_to<Fallback, fallback_type>;
   static_assert(fallback_fits, "warpfold: the value given to or_else does not convert to the result's type");
+  detail::check_fallback<fallback_type>(fallback);
   if constexpr (!fallback_fits) {
     return misuse{};
   } else if constexpr (init_as_given) {
@@ -113,8 +131,8 @@ concept joins = requires(Op& op) {
   requires converts_to<plain_t<decltype(op(declval<Operand>(), declval<Operand>()))>, Accumulator>;
 };
 
-/// Binds an operator whose accumulator is settled.
-template <class Input, class Accumulator, class Op, class Init, class Fallback>
+/// Binds an operator whose accumulator is settled. `Wrapper` is the reducer that it came in, if any.
+template <class Input, class Accumulator, class Wrapper = none, class Op, class Init, class Fallback>
 WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fallback& fallback) {
   constexpr bool converts = lifts_to<present_t<Input>, Accumulator> &&
                             (same<Init, none> || lifts_to<typename init_value<Init>::type, Accumulator>);
@@ -123,11 +141,13 @@ WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fa
                 "map the items with warpfold::transform first");
   constexpr bool callable = hides_return_type<Op> || joins<Op, Accumulator>;
   static_assert(!converts || callable, "warpfold: the operator must take two accumulators and return one");
-  if constexpr (converts && callable) {
-    return make_fold<Input, present_t<Input>>(operator_reducer<Op, always<Accumulator>>{op}, init, fallback);
-  } else {
-    return misuse{};
-  }
+  static_assert(!declared_not_associative<Op>,
+                "warpfold: items are joined in a tree, so the operator must be associative, and this one is not; to "
+                "subtract or divide, reduce with plus or multiplies over a warpfold::transform");
+  if constexpr (!converts || !callable || declared_not_associative<Op>) return misuse{};
+  else if constexpr (same<Wrapper, prod> && number<Accumulator> && !integer<Accumulator>)
+    return make_fold<Input, present_t<Input>>(scaled_product<Accumulator>{}, init, fallback);
+  else return make_fold<Input, present_t<Input>>(operator_reducer<Op, always<Accumulator>>{op}, init, fallback);
 }
 
 /// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given, unless
@@ -235,10 +255,10 @@ WARPFOLD_HOST_DEVICE auto bind_as(const Init& init, const Op& op, const Fallback
                                                    typename indices_below<field_count<decltype(op.ops)>>::type{});
   } else if constexpr (wraps_operator<Op>) {
     using own = typename Op::template state_t<item>;
-    if constexpr (!same<Named, none>) return bind_operator<Input, Named>(op.op, init, fallback);
+    if constexpr (!same<Named, none>) return bind_operator<Input, Named, Op>(op.op, init, fallback);
     else if constexpr (!same<Init, none> && requires { typename deduced_t<decltype(op.op), Init, own>; })
-      return bind_operator<Input, deduced_t<decltype(op.op), Init, own>>(op.op, init, fallback);
-    else return bind_operator<Input, own>(op.op, init, fallback);
+      return bind_operator<Input, deduced_t<decltype(op.op), Init, own>, Op>(op.op, init, fallback);
+    else return bind_operator<Input, own, Op>(op.op, init, fallback);
   } else if constexpr (reducer<Op, item> || one_of<Op, argmin, argmax> || statistic<Op> || meant_as_reducer<Op, item>) {
     return bind_reducer<Input, Named>(op, init, fallback);
   } else if constexpr (lopsided<Op>) {
@@ -270,6 +290,12 @@ WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op) {
 template <class Input, class Init, class Op>
 using fold_t = decltype(detail::bind<Input>(declval<const Init&>(), declval<const Op&>()));
 
+/// A state as users know it: that of `prod` goes by the type of its value.
+template <class State>
+struct accumulator_of : type_is<State> {};
+template <class T>
+struct accumulator_of<scaled<T>> : type_is<T> {};
+
 template <class Op, class... Types>
 struct fold_for;
 template <class Op, class Item>
@@ -282,7 +308,7 @@ struct fold_for<Op, Init, Item> : type_is<fold_t<Item, Init, Op>> {};
 /// The type in which `Op` folds: `accumulator_t<Op, Item>` or `accumulator_t<Op, Init, Item>`. For an operator it is
 /// the decayed type of `op(init, item)`, or of `op(item, item)`; for a reducer, its state.
 template <class Op, class... InitAndItem>
-using accumulator_t = typename detail::fold_for<Op, InitAndItem...>::type::state;
+using accumulator_t = typename detail::accumulator_of<typename detail::fold_for<Op, InitAndItem...>::type::state>::type;
 
 /// The type that `reduce` returns, with the arguments of `accumulator_t`.
 template <class Op, class... InitAndItem>

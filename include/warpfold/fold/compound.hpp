@@ -56,8 +56,17 @@ struct fused_reducer<ByField, index_list<I...>, Parts...> {
         warpfold::get<I>(parts).combine(std::move(warpfold::get<I>(left)), std::move(warpfold::get<I>(right)))...);
   }
 
+  template <bool SkipsNan = false>
   WARPFOLD_HOST_DEVICE result finish(state total) const {
-    return result(warpfold::get<I>(parts).finish(std::move(warpfold::get<I>(total))).value...);
+    return result(warpfold::get<I>(parts).template finish<SkipsNan>(std::move(warpfold::get<I>(total))).value...);
+  }
+
+  WARPFOLD_HOST_DEVICE result finish_without_nans(state total) const { return finish<true>(std::move(total)); }
+
+  template <bool SkipsNan, class State>
+    requires has_empty
+  WARPFOLD_HOST_DEVICE result all_absent() const {
+    return result(warpfold::get<I>(parts).template finish_absent<SkipsNan>().value...);
   }
 
   WARPFOLD_HOST_DEVICE result empty() const
@@ -135,6 +144,7 @@ struct keep_fields_apart {
 template <class Fold, class Input, class Screen>
 struct screened_fold : Fold {
   using state = typename Fold::state;
+  static constexpr bool skips_nan = same<Screen, drop_nans> || Fold::skips_nan;
 
   WARPFOLD_HOST_DEVICE static auto screened(const Input& input) { return Screen::of(input); }
 
@@ -149,6 +159,16 @@ struct screened_fold : Fold {
   template <int N, class ItemAt, class IndexAt>
   WARPFOLD_HOST_DEVICE void add_run(maybe<state>& total, const ItemAt& item_at, const IndexAt& index_at) const {
     Fold::template add_run<N>(total, [&](int k) { return screened(item_at(k)); }, index_at);
+  }
+
+  template <bool SkipsNan = false>
+  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish(state total) const {
+    return Fold::template finish<(SkipsNan || skips_nan)>(std::move(total));
+  }
+
+  template <bool SkipsNan = false>
+  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish_absent() const {
+    return Fold::template finish_absent<(SkipsNan || skips_nan)>();
   }
 };
 

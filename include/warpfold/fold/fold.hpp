@@ -22,6 +22,12 @@ namespace detail {
 template <class Init>
 inline constexpr bool read_late = instance_of<Init, device_value>;
 
+template <class Init>
+WARPFOLD_HOST_DEVICE decltype(auto) late_value(const Init& init) {
+  if constexpr (instance_of<Init, device_value>) return detail::value_at(init.pointer);
+  else return *init.pointer;
+}
+
 template <class Reducer, class State>
 WARPFOLD_HOST_DEVICE constexpr operator_kind kind_of_combine() {
   if constexpr (requires { Reducer::template kind<State>; }) return Reducer::template kind<State>;
@@ -35,6 +41,9 @@ concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const Ind
 
 template <class Reducer, class State>
 concept offers_padding = requires { Reducer::template padding<State>(); };
+
+template <class Reducer, bool SkipsNan, class State>
+concept has_absent_result = requires(Reducer& reducer) { reducer.template all_absent<SkipsNan, State>(); };
 
 template <class Reducer>
 concept wraps_any_grouping = declared_any_grouping<typename Reducer::operator_type>;
@@ -66,6 +75,11 @@ struct fold {
   static constexpr bool pads_absent = may_be_absent<Input> && offers_padding<Reducer, present_state>;
   static constexpr bool has_empty = !same<Fallback, none> || !same<Init, none> || requires(Reducer& r) { r.empty(); } ||
                                     requires(Reducer& r) { r.template empty<present_state>(); };
+
+  static constexpr bool skips_nan = false;
+  template <bool SkipsNan>
+  static constexpr bool tells_absent_from_empty =
+      same<Fallback, none> && same<Init, none> && has_absent_result<Reducer, SkipsNan, present_state>;
 
   mutable Reducer reducer;
   Init init;
@@ -132,10 +146,23 @@ struct fold {
   }
 
   /// The result for items whose state is `total`. It is absent only if they all are, and there is no empty result.
+  /// `SkipsNan`: NaNs among them were made absent, which some reducers take account of.
+  template <bool SkipsNan = false>
   WARPFOLD_HOST_DEVICE maybe<result> finish(state total) const {
-    if (!detail::is_present(total)) return finish_empty();
-    if constexpr (same<Init, none>) return maybe<result>(reducer.finish(std::move(present_part(total))));
-    else return maybe<result>(reducer.finish(reducer.combine(initial(), std::move(present_part(total)))));
+    if (!detail::is_present(total)) return finish_absent<SkipsNan>();
+    present_state& own = present_part(total);
+    if constexpr (!same<Init, none>) return maybe<result>(reducer.finish(reducer.combine(initial(), std::move(own))));
+    else if constexpr (SkipsNan && requires { reducer.finish_without_nans(own); })
+      return maybe<result>(reducer.finish_without_nans(std::move(own)));
+    else return maybe<result>(reducer.finish(std::move(own)));
+  }
+
+  /// The result for some items of which none is present.
+  template <bool SkipsNan = false>
+  WARPFOLD_HOST_DEVICE maybe<result> finish_absent() const {
+    if constexpr (tells_absent_from_empty<SkipsNan>)
+      return maybe<result>(reducer.template all_absent<SkipsNan, present_state>());
+    else return finish_empty();
   }
 
   WARPFOLD_HOST_DEVICE maybe<result> finish_empty() const {
@@ -158,7 +185,7 @@ struct fold {
   }
 
   WARPFOLD_HOST_DEVICE present_state initial() const {
-    if constexpr (read_late<Init>) return reducer.lift(*init.pointer, 0);
+    if constexpr (read_late<Init>) return reducer.lift(late_value(init), 0);
     else return init;
   }
 };

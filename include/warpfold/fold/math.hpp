@@ -73,9 +73,18 @@ WARPFOLD_HOST_DEVICE T magnitude(T x) {
 #endif
 }
 
+/// For an exponent of a normal number.
 template <floating T>
-WARPFOLD_HOST_DEVICE T not_a_number() {
-  return detail::bit_cast<float>(0x7fc00000U);
+WARPFOLD_HOST_DEVICE T power_of_two(int twos) {
+  // NOLINTNEXTLINE(*-misplaced-widening-cast): an exponent is small.
+  return detail::bit_cast<T>(static_cast<bits_t<T>>(twos + float_format<T>::bias) << (float_format<T>::precision - 1));
+}
+
+/// `near_one` times 2^twos, rounded once. `twos` may reach nearly twice as far as a normal number's exponent.
+template <floating T>
+WARPFOLD_HOST_DEVICE T times_power_of_two(T near_one, int twos) {
+  return detail::rounded_product(detail::multiply(near_one, power_of_two<T>(twos / 2)),
+                                 power_of_two<T>(twos - (twos / 2)));
 }
 
 /// The quotient in double, rounded to T. While a float holds `count`, dividing floats gives the same bits.
@@ -167,13 +176,7 @@ template <detail::floating T>
   constexpr T limit = detail::same<T, float> ? 105 : 746;  // Past it, the result is 0 or infinite.
   if (x != x) return x;
   const detail::exp_parts<T> parts(detail::lesser(detail::greater(x, -limit), limit));
-  const auto power = [](int twos) {
-    // NOLINTNEXTLINE(*-misplaced-widening-cast): an exponent is small.
-    const auto biased = static_cast<detail::bits_t<T>>(twos + detail::float_format<T>::bias);
-    return detail::bit_cast<T>(biased << detail::exp_parts<T>::fraction_bits);
-  };
-  const int twos = static_cast<int>(parts.twos);
-  return detail::rounded_product(detail::multiply(parts.near_one, power(twos / 2)), power(twos - (twos / 2)));
+  return detail::times_power_of_two(parts.near_one, static_cast<int>(parts.twos));
 }
 
 /// The natural logarithm, with the same bits on every back end.

@@ -58,6 +58,30 @@ WARPFOLD_HOST_DEVICE constexpr T lowest() {
   else return T{0};
 }
 
+template <floating T>
+WARPFOLD_HOST_DEVICE T not_a_number() {
+  return detail::bit_cast<float>(0x7fc00000U);
+}
+
+/// 64 bits that need no padding beside floats. Lanes trade states word by word.
+class packed_count {
+ public:
+  // NOLINTNEXTLINE(*-explicit-*)
+  WARPFOLD_HOST_DEVICE packed_count(int64_t count) : low_(count), high_(count >> 32) {}
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t get() const { return (int64_t{high_} << 32) | low_; }
+
+ private:
+  uint32_t low_, high_;
+};
+
+/// The value at `place`. Other languages keep any byte but 0 for a true bool, which C++ may not read as a bool.
+template <class T>
+WARPFOLD_HOST_DEVICE decltype(auto) value_at(const T* place) {
+  if constexpr (same<T, bool>) return *reinterpret_cast<const uint8_t*>(place) != 0;
+  else return (*place);
+}
+
 /// Found without its name, which NVRTC knows only on request.
 template <class T>
 concept signed_128_bits = !__is_class(T) && !__is_enum(T) && requires(T x) {

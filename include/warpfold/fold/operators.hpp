@@ -25,9 +25,15 @@ enum class operator_kind : uint8_t {
 /// - `bool integers_only`: `kind` holds for integers alone; other numbers only take its empty result.
 /// - `bool any_grouping`: every grouping of the items gives the same bits.
 /// - `bool commutes`: swapping the operands changes no bit. It is used only together with `any_grouping`.
+/// - `bool associative`: if false, folding with it does not compile.
 /// - `const char* name`: in ASCII. A stored partial holds it, so that no other operator takes its states.
 template <class Op>
 struct operator_traits {};
+
+/// Specialise this as true for a type of your own whose constructor `T()` gives its zero. `sum`, `plus`, `bit_or` and
+/// `bit_xor` then give that for no items. A type that is trivial to construct needs none of this.
+template <class T>
+inline constexpr bool zero_by_default = false;
 
 namespace detail {
 
@@ -209,6 +215,13 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind kind_on() {
   return twin || integer<T> || (number<T> && !integers_only) ? declared_kind<Op>() : operator_kind::unknown;
 }
 
+struct not_associative {
+  static constexpr bool associative = false;
+};
+
+template <class Op>
+concept declared_not_associative = requires { requires !operator_traits<Op>::associative; };
+
 template <class Op>
 concept declared_any_grouping = requires { requires operator_traits<Op>::any_grouping; };
 
@@ -229,12 +242,35 @@ WARPFOLD_HOST_DEVICE constexpr bool is_any_order(operator_kind kind) {
 }
 
 template <class T>
+WARPFOLD_HOST_DEVICE constexpr bool constructs_zero_bytes() {
+  struct bytes {
+    unsigned char each[sizeof(T)];
+  };
+  const auto made = detail::bit_cast<bytes>(T());
+  for (const unsigned char byte : made.each) {
+    if (byte != 0) return false;
+  }
+  return true;
+}
+
+template <bool>
+struct constant_condition {};
+
+/// Whether `T()` is known to be zero. A constructor may leave its members unset, as those of Eigen's vectors do.
+template <class T>
+concept has_zero = requires {
+  T();
+} && (number<T> || __is_trivially_constructible(T) || zero_by_default<T> || (trivially_copyable<T> && requires {
+                     typename constant_condition<constructs_zero_bytes<T>()>;
+                   } && constructs_zero_bytes<T>()));
+
+template <class T>
 WARPFOLD_HOST_DEVICE constexpr bool has_empty_result(operator_kind kind) {
   switch (kind) {
     case operator_kind::unknown: return false;
     case operator_kind::plus:
     case operator_kind::bit_or:
-    case operator_kind::bit_xor: return requires { T(); };
+    case operator_kind::bit_xor: return has_zero<T>;
     case operator_kind::minimum:
     case operator_kind::maximum: return real_number<T>;
     default: return number<T>;

@@ -4,6 +4,7 @@
 
 #include <warpfold/fold/compound.hpp>
 #include <warpfold/fold/exact.hpp>
+#include <warpfold/fold/product.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -36,6 +37,25 @@ struct state_words<indexed<T>> {
   }
 
   WARPFOLD_HOST_DEVICE static indexed<T> get(const uint32_t* words) {
+    return {state_words<T>::get(words), state_words<int64_t>::get(words + count - 2)};
+  }
+};
+
+template <class T>
+struct state_words<scaled<T>> {
+  static constexpr int count = state_words<T>::count + 2;
+
+  /// Back ends take twos out of a real value at different steps, so it is stored with all of them taken out.
+  WARPFOLD_HOST_DEVICE static void put(uint32_t* words, scaled<T> state) {
+    if constexpr (!complex_number<T>) {
+      state = scaled_product<T>::normalised(state);
+      if (!scaled_product<T>::is_normal(state.value)) state.twos = 0;
+    }
+    state_words<T>::put(words, state.value);
+    state_words<int64_t>::put(words + count - 2, state.twos.get());
+  }
+
+  WARPFOLD_HOST_DEVICE static scaled<T> get(const uint32_t* words) {
     return {state_words<T>::get(words), state_words<int64_t>::get(words + count - 2)};
   }
 };

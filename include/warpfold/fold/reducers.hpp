@@ -34,11 +34,13 @@ struct indexed {
 
 namespace detail {
 
-// Built-in reducers have four more members, which the back ends use where they exist:
+// Built-in reducers have more members, which the back ends use where they exist:
 //   kind<State>        the known operator that `combine` is
 //   any_order<State>   whether every grouping and order gives the same bits
 //   padding<State>()   a state that changes no bit of any that it is joined with
 //   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
+//   all_absent<SkipsNan, State>()    the result for items that are all absent, where that is not the one for no items
+//   finish_without_nans(state)       in place of `finish` under `skip_nan`
 
 // Rules that give an operator_reducer its state type.
 template <class T>
@@ -96,6 +98,14 @@ struct operator_reducer {
     requires(has_empty_result<State>(declared_kind<Op>()))
   WARPFOLD_HOST_DEVICE State empty() const {
     return empty_result<declared_kind<Op>(), State>();
+  }
+
+  /// An infinity would pass for the extreme of items that are all NaN.
+  template <bool SkipsNan, class State>
+    requires(SkipsNan && floating<promoted_t<State>> &&
+             (declared_kind<Op>() == operator_kind::minimum || declared_kind<Op>() == operator_kind::maximum))
+  WARPFOLD_HOST_DEVICE State all_absent() const {
+    return detail::convert<State>(not_a_number<float>());
   }
 
   template <class State>
@@ -164,6 +174,12 @@ struct arg_reducer {
     return {Wanted == extreme::least ? highest<T>() : lowest<T>(), -1};
   }
 
+  template <bool SkipsNan, class State, class T = decltype(State::value)>
+    requires(SkipsNan && floating<T>)
+  WARPFOLD_HOST_DEVICE State all_absent() const {
+    return {not_a_number<T>(), -1};
+  }
+
   /// Finds the best place in the run with 32-bit steps, and makes a 64-bit index only of that.
   template <int N, class ItemAt, class IndexAt, class T = promoted_t<plain_t<decltype(declval<ItemAt>()(0))>>>
     requires(real_number<T> && N <= (1 << 14))
@@ -180,7 +196,7 @@ struct arg_reducer {
 /// Integers and bool widen to 64 bits, and halves to float. Empty: +0.
 struct sum final : detail::operator_reducer<plus, detail::widen> {};
 
-/// Widens as `sum` does. Empty: 1.
+/// Widens as `sum` does. No step on the way overflows or underflows, as one of `multiplies` may. Empty: 1.
 struct prod final : detail::operator_reducer<multiplies, detail::widen> {};
 
 /// NaN propagates, and -0 is less than +0. Empty: +inf, or the type's maximum.

@@ -53,12 +53,13 @@ struct continued : shifted<Fold> {
   int64_t count;
 
   WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish(typename Fold::state total) const {
-    return after_lefts(this->held(std::move(total)));
+    return after_lefts(this->held(std::move(total)), true);
   }
-  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish_empty() const { return after_lefts({}); }
+  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish_empty() const { return after_lefts({}, count > 0); }
 
  private:
-  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> after_lefts(maybe<typename Fold::present_state> total) const {
+  WARPFOLD_HOST_DEVICE maybe<typename Fold::result> after_lefts(maybe<typename Fold::present_state> total,
+                                                                bool has_items) const {
     WARPFOLD_UNROLL_BY(1)
     for (int k = 0; k < count; ++k) {
       auto left = lefts[k];
@@ -66,7 +67,8 @@ struct continued : shifted<Fold> {
       total.set(total.present ? this->reducer.combine(std::move(left.value), std::move(total.value))
                               : std::move(left.value));
     }
-    return total.present ? Fold::finish(typename Fold::state(std::move(total.value))) : Fold::finish_empty();
+    if (total.present) return Fold::finish(typename Fold::state(std::move(total.value)));
+    return has_items ? Fold::finish_absent() : Fold::finish_empty();
   }
 };
 

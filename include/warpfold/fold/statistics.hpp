@@ -24,18 +24,6 @@ namespace detail {
 template <class T>
 using measured_t = choose_t<integer<T>, double, promoted_t<T>>;
 
-/// 64 bits that need no padding beside floats. Lanes trade states word by word.
-class packed_count {
- public:
-  // NOLINTNEXTLINE(*-explicit-*)
-  WARPFOLD_HOST_DEVICE packed_count(int64_t count) : low_(count), high_(count >> 32) {}
-
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t get() const { return (int64_t{high_} << 32) | low_; }
-
- private:
-  uint32_t low_, high_;
-};
-
 template <class T>
 struct counted_sum {
   T total;
@@ -88,6 +76,12 @@ struct variance_reducer final {
     if (!(detail::magnitude(state.high) < highest<T>())) return not_a_number<T>();
     const T variance = detail::divide_by_count(state.squares, greater<int64_t>(state.count.get() - ddof, 0));
     return Root ? detail::square_root(variance) : variance;
+  }
+
+  /// NumPy's `nanvar` gives NaN for too few items, where its `var` divides by 0.
+  template <class T>
+  WARPFOLD_HOST_DEVICE T finish_without_nans(const moments<T>& state) const {
+    return state.count.get() > ddof ? finish(state) : not_a_number<T>();
   }
 
   template <class State>
@@ -264,6 +258,12 @@ struct minmax final {
   template <class State>
   WARPFOLD_HOST_DEVICE static State padding() {
     return minmax{}.empty<State>();
+  }
+
+  template <bool SkipsNan, class State, class T = decltype(State::min)>
+    requires(SkipsNan && detail::floating<T>)
+  WARPFOLD_HOST_DEVICE State all_absent() const {
+    return {detail::not_a_number<T>(), detail::not_a_number<T>()};
   }
 
   template <int N, class ItemAt, class IndexAt>

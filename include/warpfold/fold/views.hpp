@@ -59,7 +59,7 @@ struct span_view : known_length {
   using item = plain_t<T>;
   T* data;
 
-  WARPFOLD_HOST_DEVICE const T& operator[](int64_t i) const { return data[i]; }
+  WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return detail::value_at<item>(data + i); }
 };
 
 template <class Iterator, class Item, class Difference>

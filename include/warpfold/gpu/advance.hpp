@@ -24,7 +24,9 @@ struct stepping_view : known_length {
     }
   }
 
-  WARPFOLD_DEVICE const T& operator[](int64_t i) const { return *simt::global_pointer<const T>(addresses[i]); }
+  WARPFOLD_DEVICE decltype(auto) operator[](int64_t i) const {
+    return detail::value_at(simt::global_pointer<const T>(addresses[i]));
+  }
 };
 
 template <class View>

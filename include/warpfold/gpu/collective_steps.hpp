@@ -52,12 +52,21 @@ WARPFOLD_DEVICE lane_group warp_in_block() {
   return {0, lane, lowest_lanes(Threads % warp_lanes == 0 ? warp_lanes : Threads - (thread - lane))};
 }
 
+/// Places in a block's storage. They lie alike for every fold, so that one may follow another with no barrier.
+template <class Held, class Room>
+struct spaced_slots {
+  Room* first;
+
+  WARPFOLD_DEVICE Held& operator[](int i) const { return *reinterpret_cast<Held*>(first + i); }
+  WARPFOLD_DEVICE spaced_slots operator+(int i) const { return {first + i}; }
+};
+
 template <class Fold, class Storage>
-WARPFOLD_DEVICE auto* slots_of(Storage& storage) {
+WARPFOLD_DEVICE auto slots_of(Storage& storage) {
   using held = slot<typename Fold::state>;
   static_assert(sizeof(held) <= sizeof(storage.slots[0]),
                 "warpfold: the storage is too small; declare it block_storage<Threads, accumulator_t<Op, T>>");
-  return reinterpret_cast<held*>(storage.slots);
+  return spaced_slots<held, plain_t<decltype(storage.slots[0])>>{storage.slots};
 }
 
 /// Gives each of the first `count` lanes the tree over the lanes up to it. `subtree` gets the largest that ends there.
@@ -100,8 +109,8 @@ template <bool Exclusive, int Threads, class Storage, class T, class Op>
 WARPFOLD_DEVICE auto scan_in_block(Storage& storage, const T& value, const Op& op, int count) {
   const auto fold = detail::bind<T>(none{}, op);
   if constexpr (can_scan<Exclusive, plain_t<decltype(fold)>>()) {
-    auto* const totals = detail::slots_of<decltype(fold)>(storage);
-    auto* const subtrees = totals + Storage::warps;  // The last busy warp's is never needed, and holds the total.
+    const auto totals = detail::slots_of<decltype(fold)>(storage);
+    const auto subtrees = totals + Storage::warps;  // The last busy warp's is never needed, and holds the total.
     const lane_group group = warp_in_block<Threads>();
     const int thread = simt::linear_thread_index();
     const int warp = thread / warp_lanes;

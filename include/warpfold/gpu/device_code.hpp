@@ -6,6 +6,7 @@
 #pragma once
 
 #include <warpfold/fold/compound.hpp>
+#include <warpfold/fold/product.hpp>
 #include <warpfold/fold/views.hpp>
 
 namespace warpfold::detail {
@@ -104,6 +105,8 @@ WARPFOLD_DEVICE void name_fold_code(const Fold& fold, const Input& input) {
     name_operator_code(reducer.op, total);
     if constexpr (!number<state> && requires { reducer.template empty<state>(); }) static_cast<void>(state());
     if constexpr (read_late<decltype(fold.init)>) name_conversion<state>(*fold.init.pointer);
+  } else if constexpr (instance_of<state, scaled>) {
+    name_conversion<decltype(state::value)>(item);
   } else if constexpr (is_fused<plain_t<decltype(reducer)>>) {
     detail::name_parts_code(reducer, item);
   } else if constexpr (instance_of<state, indexed> && !number<typename Fold::item> && requires { item < item; }) {

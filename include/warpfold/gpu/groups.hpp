@@ -98,7 +98,7 @@ class group_sort {
   [[nodiscard]] sort_pass pass(int number, const workspace& scratch, int64_t* order) const {
     const auto each = static_cast<int>(divide_up(key_bits_, passes_));
     const int low = greater(bits_below(index_.size()), view<Payload> ? 32 : 0);
-    sort_pass made{groups_, tiles_, ungrouped_, low,  low + (number * each), lesser(each, key_bits_ - (number * each)),
+    sort_pass made{groups_, tiles_,  ungrouped_, low, low + (number * each), lesser(each, key_bits_ - (number * each)),
                    nullptr, nullptr, order};
     if (scratch.memory == nullptr) return made;
     made.kept = scratch.array<int64_t>(counts_at_);

@@ -25,6 +25,8 @@ struct atomic_states {
   static constexpr operator_kind joined_by = picks ? maximum : kind == plus || kind == bit_xor ? kind : bit_or;
   /// Otherwise a word of zero gives the empty result, whether or not there were items.
   static constexpr bool marks_groups = !same<decltype(Fold::fallback), none>;
+  /// Then the marks are for the groups with an absent item. Only extremes of floats tell, and no float's word is zero.
+  static constexpr bool marks_absent = Fold::template tells_absent_from_empty<Fold::skips_nan>;
 
   WARPFOLD_DEVICE static word of(state value) {
     if constexpr (picks) return static_cast<word>(ranks::rank_of(value)) ^ top_bit;
@@ -111,6 +113,8 @@ scatter_kernel(Job job, Index index, scatter_plan plan) {
       const auto state = job.fold.lift(job.input[i], i);
       const auto group = static_cast<int32_t>(detail::group_of(index[i], plan.groups));
       groups[r] = at + (r * threads) < end && detail::is_present(state) ? group : -1;
+      if (states::marks_absent && !detail::is_present(state) && group >= 0 && plan.marks()[group] == 0)
+        plan.marks()[group] = 1;
       words[r] = groups[r] < 0 ? 0 : states::of(detail::value_of(state));
     }
     WARPFOLD_UNROLL
@@ -137,7 +141,9 @@ scattered_results_kernel(Job job, scatter_plan plan) {
       group < plan.groups) {
     const auto total = plan.scratch.array<typename states::word>()[group];
     const bool is_empty = states::marks_groups ? plan.marks()[group] == 0 : total == 0;
-    job.write(group, 0, is_empty ? job.fold.finish_empty() : job.fold.finish(typename Job::state(states::from(total))));
+    if (!is_empty) job.write(group, 0, job.fold.finish(typename Job::state(states::from(total))));
+    else if (states::marks_absent && plan.marks()[group] != 0) job.write(group, 0, job.fold.finish_absent());
+    else job.write(group, 0, job.fold.finish_empty());
   }
   plan.scratch.clean_up(false);
 }

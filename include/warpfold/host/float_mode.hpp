@@ -6,7 +6,8 @@
 
 namespace warpfold::detail {
 
-/// For its lifetime the thread rounds to nearest, keeps subnormals and traps nothing. Then the thread's own mode returns.
+/// For its lifetime the thread rounds to nearest, keeps subnormals and traps nothing. Then the thread's own mode
+/// returns.
 class default_float_mode {
  public:
   default_float_mode() : differs_(!is_default()) {

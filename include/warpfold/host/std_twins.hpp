@@ -1,4 +1,5 @@
-// The standard function objects that mean a known operator. Ours run in their place, since these have no device code.
+// The standard function objects. Ours run in place of those that mean a known operator, since these have no device
+// code.
 #pragma once
 
 // libstdc++ declares these with its strings, and the rest of its <functional> would add a tenth to every compile.
@@ -25,5 +26,23 @@ template <class T>
 struct operator_traits<std::logical_and<T>> : operator_traits<logical_and> {};
 template <class T>
 struct operator_traits<std::logical_or<T>> : operator_traits<logical_or> {};
+
+template <class T>
+struct operator_traits<std::minus<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::divides<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::modulus<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::less<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::less_equal<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::greater<T>> : detail::not_associative {};
+template <class T>
+struct operator_traits<std::greater_equal<T>> : detail::not_associative {};
+
+template <class... Arguments>
+inline constexpr bool zero_by_default<std::basic_string<Arguments...>> = true;
 
 }  // namespace warpfold

@@ -23,9 +23,9 @@ inline uint32_t checksum(const void* first, size_t count) {
 }
 
 struct shard_header {
-  static constexpr uint32_t newest = 1;
+  static constexpr uint32_t newest = 2;
   char magic[8] = {'w', 'a', 'r', 'p', 'f', 'o', 'l', 'd'};
-  uint32_t version = newest;
+  uint32_t version = 0;
   grouping rule = grouping::tree;
   int8_t axis = 0;
   uint16_t rank = 0;
@@ -54,7 +54,8 @@ inline size_t stored_size(const shard_facts& facts, int64_t pieces, int64_t reco
 /// `records_of(totals)` gives a record_list.
 template <class Totals, class Records>
 std::vector<std::byte> stored(const shard<Totals>& items, int record_words, const Records& records_of) {
-  const shard_header header{.rule = items.rule,
+  const shard_header header{.version = items.version,
+                            .rule = items.rule,
                             .axis = static_cast<int8_t>(items.axis),
                             .rank = static_cast<uint16_t>(items.kept.size()),
                             .bytes = stored_size(items, std::ssize(items.pieces), record_words),
@@ -108,16 +109,28 @@ class stored_shard {
 
   [[nodiscard]] const shard_facts& facts() const { return facts_; }
 
-  /// The shard, if it is of the fold that `wanted` is. `totals_of(records)` takes a record_list.
+  /// The shard, if it is of the fold `wanted`. `totals_of(records)` takes a record_list.
   template <class Totals, class FromRecords>
-  shard<Totals> read(const shard_facts& wanted, int record_words, const FromRecords& totals_of) {
-    wanted.check_same_fold(call_, facts_.signature);
-    if (facts_.rule != wanted.rule || header_.record_words != static_cast<uint32_t>(record_words))
+  shard<Totals> read(const fold_identity& wanted, const FromRecords& totals_of) {
+    const bool migrates = header_.version == 1 && facts_.signature == wanted.version_1_signature;
+    const bool is_placed_sum = wanted.rule == grouping::unplaced && facts_.rule == grouping::any;
+    shard<Totals> items{wanted.at(call_, present_if(is_placed_sum, int64_t{0}))};
+    if (!migrates) items.check_same_fold(call_, facts_.signature);
+
+    std::vector<char> is_stored(wanted.record_words, 1);
+    const std::vector<int> lacking = migrates ? wanted.exponents : std::vector<int>();
+    for (const int word : lacking) is_stored[word] = is_stored[word + 1] = 0;
+    if (facts_.rule != items.rule || header_.record_words != is_stored.size() - (2 * lacking.size()))
       throw invalid_argument(call_, "the bytes are of an operator with another state, or other operator_traits");
-    shard<Totals> items{facts_};
+
+    items.start = facts_.start;
+    items.end = facts_.end;
+    items.axis = facts_.axis;
+    items.kept = facts_.kept;
     for (int piece = facts_.cut().count; piece > 0; --piece) {
-      record_list records(facts_.lines() * record_words);
-      for (uint32_t& word : records) word = take<uint32_t>();
+      record_list records(facts_.lines() * wanted.record_words);
+      for (size_t word = 0; word < records.size(); ++word)
+        records[word] = is_stored[word % is_stored.size()] != 0 ? take<uint32_t>() : 0;
       items.pieces.push_back(counted_ptr<const Totals>::make(totals_of(std::move(records))));
     }
     return items;

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <functional>
+#include <optional>
 
 #include <warpfold/partial.hpp>
 
@@ -61,9 +62,18 @@ class exchange {
   template <class Work>
   void attempt(const Work& work) {
     if (status_.rank != status::fine) return;
-    status_ = outcome(rank_, work);
-    if (status_.rank != status::fine) failure_ = caught_;
+    if (const status failed = outcome(rank_, work); failed.rank != status::fine) {
+      status_ = failed;
+      failure_ = caught_;
+    }
   }
+
+  /// Ranks that differ in `digest`, which stands for arguments that they must share, all fail at their next merge.
+  void set_terms(uint32_t digest) { status_.terms = digest; }
+
+  /// Says whether this rank's next message is from a shard that knows its start. A merge of some that do and some that
+  /// do not gives no partial.
+  void set_placed(bool placed) { status_.starts = placed ? status::placed : status::unplaced; }
 
   [[nodiscard]] int64_t sum_before(int64_t count) const {
     int64_t before = 0;
@@ -76,26 +86,27 @@ class exchange {
     return value;
   }
 
-  /// `room` is the most bytes that a stored partial may take, and the same on all ranks.
+  /// `room` is the most bytes that a stored partial may take, and the same on all ranks. It gives nothing if a rank has
+  /// no partial yet, which it says with a null `own`.
   template <class Partial, class Op>
-  Partial merge_all(const Partial& own, const Op& op, int64_t room) {
+  std::optional<Partial> merge_all(const Partial* own, const Op& op, int64_t room) {
     const bytes all = merge(MPI_Allreduce, own, op, room);
     throw_if_failed();
-    return Partial::from_bytes(all, op);
+    return all.empty() ? std::nullopt : std::optional(Partial::from_bytes(all, op));
   }
 
   /// Of the lower ranks. A failure among them is kept for `agree`.
   template <class Partial, class Op>
   Partial merge_before(const Partial& own, const Op& op, int64_t room) {
     const status mine = status_;
-    const bytes lower = merge(MPI_Exscan, own, op, room);
+    const bytes lower = merge(MPI_Exscan, &own, op, room);
     if (rank_ == 0 || mine.rank != status::fine) status_ = mine;
+    status_.terms = mine.terms;
     return rank_ == 0 || status_.rank != status::fine ? Partial(op) : Partial::from_bytes(lower, op);
   }
 
   /// Throws on every rank if any has failed.
   void agree() {
-    join_ = [](const bytes& /*left*/, const bytes& /*right*/) { return bytes(); };
     send(MPI_Allreduce, {}, 0);
     throw_if_failed();
   }
@@ -108,7 +119,10 @@ class exchange {
     static constexpr int fine = -1, in_merge = -2;
     int rank = fine;
     int length = 0;  // Of the stored partial that follows.
-    char text[248] = {};
+    static constexpr uint32_t placed = 1, unplaced = 2;
+    uint32_t starts = placed;  // Which of those two the ranks so far are.
+    uint32_t terms = 0;
+    char text[240] = {};
   };
 
   void check(int code) const {
@@ -143,7 +157,7 @@ class exchange {
   }
 
   template <class Partial, class Op>
-  bytes merge(collective* run, const Partial& own, const Op& op, int64_t room) {
+  bytes merge(collective* run, const Partial* own, const Op& op, int64_t room) {
     join_ = [&op](const bytes& left, const bytes& right) {
       auto earlier = Partial::from_bytes(left, op);
       const auto later = Partial::from_bytes(right, op);
@@ -152,7 +166,7 @@ class exchange {
       return earlier.merge(later).to_bytes();
     };
     bytes stored;
-    attempt([&] { stored = own.to_bytes(); });
+    if (own != nullptr) attempt([&] { stored = own->to_bytes(); });
     return send(run, stored, room);
   }
 
@@ -220,11 +234,18 @@ class exchange {
     if (earlier.rank >= 0 || (earlier.rank == status::in_merge && later.rank < 0)) return write(right, earlier, {});
     if (later.rank != status::fine) return;
     bytes both;
-    const status merged = outcome(status::in_merge, [&] {
+    const uint32_t starts = earlier.starts | later.starts;
+    status merged = outcome(status::in_merge, [&] {
+      if (earlier.terms != later.terms)
+        throw std::runtime_error(
+            "the ranks differ in their init, empty result, root or kind of scan; give all the same");
+      if (earlier.length == 0 || later.length == 0 || starts == (status::placed | status::unplaced)) return;
       bytes made = join_(payload(left), payload(right));
       if (std::ssize(made) > size_ - int64_t{sizeof(status)}) throw std::length_error("their shapes differ");
       both = std::move(made);
     });
+    merged.starts = starts;
+    merged.terms = later.terms;
     write(right, merged, both);
   }
 

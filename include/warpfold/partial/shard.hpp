@@ -13,7 +13,7 @@ namespace warpfold::detail {
 enum class grouping : uint8_t {
   tree,      // A total is kept for each aligned piece.
   any,       // One total serves.
-  unplaced,  // The items need not even be neighbours.
+  unplaced,  // The items need not even be neighbours: an exact sum that was given no start.
 };
 
 struct shard_facts {
@@ -25,6 +25,7 @@ struct shard_facts {
   int64_t start = 0, end = 0;
   int axis = not_known;  // Until the first chunk.
   dimensions kept{};     // The extents of the other axes.
+  uint32_t version = 1;  // The lowest of the stored form that can hold it.
 
   [[nodiscard]] int64_t lines() const { return items_over(kept, axes_between(0, kept.size())); }
 
@@ -41,7 +42,7 @@ struct shard_facts {
 
   /// Those of a chunk that follows these items, and has `shape`. `along` is one of its axes, or `no_axis`.
   [[nodiscard]] shard_facts followed_by(const char* call, const dimensions& shape, int along) const {
-    shard_facts next{signature, rule, end, end, along, {}};
+    shard_facts next{signature, rule, end, end, along, {}, version};
     int64_t count = 1;
     for (int number = 0; number < shape.size(); ++number) {
       if (along == no_axis || number == along) count *= shape[number];
@@ -69,6 +70,23 @@ struct shard_facts {
                                      "; only the reduced axis may differ in length");
   }
 
+  /// Gives an exact sum the rule of one that has a start, or of one that has none.
+  void place_exact_sum(bool has_start) {
+    rule = has_start ? grouping::any : grouping::unplaced;
+    version = has_start ? 2 : 1;
+  }
+
+  /// `doing` needs every item from the first on.
+  void check_starts_at_zero(const char* call, const char* doing, const char* otherwise = "") const {
+    if (start == 0) return;
+    throw invalid_argument(call, std::string(doing) + " needs all earlier items, but those from 0 up to " +
+                                     std::to_string(start) + " are missing; merge them first" + otherwise);
+  }
+
+  void check_has_result(const char* call) const {
+    check_starts_at_zero(call, "a result", ", or ask for this shard only");
+  }
+
   [[nodiscard]] std::string range_text() const {
     return "[" + std::to_string(start) + ", " + std::to_string(end) + ")";
   }
@@ -80,12 +98,27 @@ struct shard_facts {
   }
 };
 
-inline shard_facts facts_at(const char* call, std::string signature, grouping rule, int64_t start) {
-  if (start < 0 || start > shard_facts::last_end)
-    throw invalid_argument(call, "the start is " + std::to_string(start) + "; it must lie between 0 and 2^62");
-  if (rule == grouping::unplaced) start = 0;
-  return {std::move(signature), rule, start, start};
-}
+/// A fold, as partials know it.
+struct fold_identity {
+  std::string signature;
+  grouping rule = grouping::tree;
+  int record_words = 0;
+
+  // Version 1 of the stored form had another signature for some folds, and no exponent in the record of a product.
+  std::string version_1_signature;
+  std::vector<int> exponents{};  // Where in a record the two words of each are.
+
+  /// The facts of an empty partial. With no start, it is at 0, or if it is an exact sum, anywhere.
+  [[nodiscard]] shard_facts at(const char* call, maybe<int64_t> start) const {
+    const int64_t first = start.present ? start.value : 0;
+    if (first < 0 || first > shard_facts::last_end)
+      throw invalid_argument(call, "the start is " + std::to_string(first) + "; it must lie between 0 and 2^62");
+    shard_facts facts{signature, rule, first, first};
+    facts.version = signature == version_1_signature ? 1 : 2;
+    if (rule == grouping::unplaced) facts.place_exact_sum(start.present);
+    return facts;
+  }
+};
 
 /// Calls `fold(cut, index, number)` until each piece has been in a cut. `index` is that of the cut's first item, and
 /// `number` that of its first piece. Back ends count from each piece's start, so a fold that `uses_index` takes one at
@@ -122,6 +155,7 @@ struct shard : shard_facts {
   [[nodiscard]] shard merged(const char* call, const shard& other, const Join& join) const {
     check_same_fold(call, other.signature);
     check_same_layout(call, other);
+    if (rule != other.rule) return beside(other).merged(call, other.beside(*this), join);
     const bool is_first = comes_before(call, other);
     shard both = is_first ? *this : other;
     const shard& second = is_first ? other : *this;
@@ -168,13 +202,18 @@ struct shard : shard_facts {
     return steps;
   }
 
-  void check_can_scan(const char* call) const {
-    if (start == 0) return;
-    throw invalid_argument(call, "a scan needs all earlier items, but those from 0 up to " + std::to_string(start) +
-                                     " are missing; merge them first");
+ private:
+  /// For two exact sums of which one has a start. The other then starts at 0, as any partial with no start does. If
+  /// the first starts there too, that cannot be meant, and both may be from anywhere.
+  [[nodiscard]] shard beside(const shard& other) const {
+    const shard& placed = rule == grouping::unplaced ? other : *this;
+    const bool other_is_empty = (rule == grouping::unplaced ? end : other.end) == 0;
+    shard made = *this;
+    made.place_exact_sum(placed.start > 0 || other_is_empty);
+    if (rule == grouping::unplaced && other_is_empty) made.start = made.end = placed.start;
+    return made;
   }
 
- private:
   /// One with no items may lie anywhere within the other.
   [[nodiscard]] bool comes_before(const char* call, const shard& other) const {
     const auto lies_in = [](const shard& one, const shard& whole) {

@@ -1,8 +1,7 @@
 // What a partial must know of a fold: the text that names it in docs/format.md, and what its bits depend on.
 #pragma once
 
-#include <warpfold/fold/compound.hpp>
-#include <warpfold/fold/exact.hpp>
+#include <warpfold/fold/records.hpp>
 #include <warpfold/fold/statistics.hpp>
 #include <warpfold/partial/shard.hpp>
 
@@ -41,6 +40,8 @@ std::string reducer_text([[maybe_unused]] const Reducer& reducer) {
     constexpr operator_kind kind = Reducer::template kind<State>;
     if constexpr (kind == operator_kind::unknown) return custom_text<typename Reducer::operator_type, State>();
     else return typed_text<State>(names[static_cast<int>(kind)]);
+  } else if constexpr (instance_of<State, scaled>) {
+    return typed_text<decltype(State::value)>("prod");
   } else if constexpr (instance_of<State, exact_state>) {
     return Reducer::of_pairs ? "exact_dot" : "exact_sum";
   } else if constexpr (same<Reducer, count>) {
@@ -65,19 +66,24 @@ std::string reducer_text([[maybe_unused]] const Reducer& reducer) {
   }
 }
 
-template <class Fold>
-inline constexpr bool skips_nan = false;
-template <class Fold, class Input, class Screen>
-inline constexpr bool skips_nan<screened_fold<Fold, Input, Screen>> = same<Screen, drop_nans> || skips_nan<Fold>;
-
 template <class Fold, class Reducer = decltype(Fold::reducer)>
 struct fold_facts {
   using state = typename Fold::present_state;
   static constexpr bool is_exact = instance_of<state, exact_state>;
 
-  static std::string text(const Fold& fold, const std::string& prefix) {
-    return prefix + (skips_nan<Fold> && !prefix.ends_with("skip_nan ") ? "skip_nan " : "") +
-           reducer_text<Reducer, state>(fold.reducer);
+  /// Adds the fold to `all`, as its next part.
+  static void add_to(fold_identity& all, const Fold& fold, std::string prefix) {
+    if (Fold::skips_nan && !prefix.ends_with("skip_nan ")) prefix += "skip_nan ";
+    prefix.insert(0, all.record_words == 0 ? ":" : ";");
+    const std::string text = reducer_text<Reducer, state>(fold.reducer);
+    all.signature += prefix + text;
+    all.record_words += record_of<Fold>::count;
+    if constexpr (instance_of<state, scaled>) {
+      all.version_1_signature += prefix + typed_text<decltype(state::value)>("multiplies");
+      all.exponents.push_back(all.record_words - 2);
+    } else {
+      all.version_1_signature += prefix + text;
+    }
   }
 };
 
@@ -85,18 +91,21 @@ template <class Fold, bool ByField, size_t... I, class... Parts>
 struct fold_facts<Fold, fused_reducer<ByField, index_list<I...>, Parts...>> {
   static constexpr bool is_exact = (fold_facts<Parts>::is_exact && ...);
 
-  static std::string text(const Fold& fold, const std::string& outer) {
-    const std::string prefix = outer + (skips_nan<Fold> ? "skip_nan " : "") + (ByField ? "each " : "");
-    return (((I == 0 ? "" : ";") + fold_facts<Parts>::text(warpfold::get<I>(fold.reducer.parts), prefix)) + ...);
+  static void add_to(fold_identity& all, const Fold& fold, const std::string& outer) {
+    const std::string prefix = outer + (Fold::skips_nan ? "skip_nan " : "") + (ByField ? "each " : "");
+    (fold_facts<Parts>::add_to(all, warpfold::get<I>(fold.reducer.parts), prefix), ...);
   }
 };
 
 template <class Item, class Fold>
-shard_facts facts_of_fold(const char* call, const Fold& fold, int64_t start) {
+fold_identity identity_of(const Fold& fold) {
   const grouping rule = fold_facts<Fold>::is_exact ? grouping::unplaced
                         : Fold::any_grouping       ? grouping::any
                                                    : grouping::tree;
-  return facts_at(call, type_text<present_t<Item>>() + ":" + fold_facts<Fold>::text(fold, ""), rule, start);
+  const std::string items = type_text<present_t<Item>>();
+  fold_identity all{items, rule, 0, items};
+  fold_facts<Fold>::add_to(all, fold, "");
+  return all;
 }
 
 }  // namespace warpfold::detail

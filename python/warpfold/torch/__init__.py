@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .._groups import Groups
+from .._recording import is_recorded
 from . import _axes, _pieces
 from ._axes import along_axes
 from ._formulas import checked
@@ -37,10 +38,18 @@ Dim = int | Sequence[int] | None
 def _dims(x: Tensor, dim: Dim) -> list[int]:
     if dim is None:
         return list(range(x.ndim))
-    given, rank = list(dim) if isinstance(dim, Sequence) else [int(dim)], max(x.ndim, 1)
+    given, rank = list(dim) if isinstance(dim, Sequence) else [dim], max(x.ndim, 1)
+    if any(isinstance(each, bool | float) for each in given):
+        raise TypeError(f"warpfold: dim is {dim}, but must be an integer or several; pass other options by keyword")
     if not all(-rank <= each < rank for each in given):
         raise IndexError(f"warpfold: dim is {dim}, but the tensor has {x.ndim} dimensions")
-    return [each % rank for each in given] if x.ndim else []
+    return [int(each) % rank for each in given] if x.ndim else []
+
+
+def _autocast_dtype(x: Tensor) -> torch.dtype | None:
+    """For the operators whose twins in PyTorch give float32 under autocast. That is only on a GPU."""
+    is_half = x.dtype in (torch.float16, torch.bfloat16)
+    return torch.float32 if is_half and x.is_cuda and torch.is_autocast_enabled("cuda") else None
 
 
 def sum(
@@ -53,7 +62,7 @@ def sum(
     exact: bool = False,
 ) -> Tensor:
     """With `exact`, the true sum, rounded once."""
-    return along_axes("sum", x, _dims(x, dim), keepdim, dtype, where, exact)
+    return along_axes("sum", x, _dims(x, dim), keepdim, dtype or _autocast_dtype(x), where, exact)
 
 
 def mean(
@@ -63,9 +72,28 @@ def mean(
 
 
 def var(
-    x: Tensor, dim: Dim = None, keepdim: bool = False, *, correction: int = 1, where: Tensor | None = None
+    x: Tensor,
+    dim: Dim = None,
+    *flags: bool,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    correction: int | None = None,
+    where: Tensor | None = None,
 ) -> Tensor:
-    """It divides by the count less `correction`, whose default is PyTorch's."""
+    """It divides by the count less `correction`, whose default is PyTorch's 1. `unbiased=False` means 0.
+
+    As in PyTorch, `var(x, unbiased)` and `var(x, dim, unbiased, keepdim)` work too.
+    """
+    if isinstance(dim, bool) and unbiased is None and not flags:
+        dim, unbiased = None, dim
+    if len(flags) == 2 and unbiased is None:
+        unbiased, keepdim = flags
+    elif flags:
+        raise TypeError("warpfold: var's third argument could mean unbiased or keepdim; pass it by keyword")
+    if unbiased is not None and correction is not None:
+        raise TypeError("warpfold: var takes unbiased or correction, not both")
+    if correction is None:
+        correction = 1 if unbiased is None or unbiased else 0
     return along_axes("var", x, _dims(x, dim), keepdim, None, where, False, correction)
 
 
@@ -80,12 +108,13 @@ def amin(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
 
 
 def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tensor | None = None) -> Tensor:
-    return along_axes("logsumexp", x, _dims(x, dim), keepdim, None, where)
+    return along_axes("logsumexp", x, _dims(x, dim), keepdim, _autocast_dtype(x), where)
 
 
 def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
     """Each result has the bits of `sum` of the items up to it."""
-    made: Tensor = _axes.cumsum(checked(x).reshape(x.shape or (1,)), _dims(x, dim)[0] if x.ndim else 0, dtype, exact)
+    axis = _dims(x, dim)[0] if x.ndim else 0
+    made: Tensor = _axes.cumsum(checked(x).reshape(x.shape or (1,)), axis, dtype or _autocast_dtype(x), exact)
     return made.reshape(x.shape)
 
 
@@ -134,11 +163,16 @@ def _plan(index: Tensor | None, plan: Groups | None) -> tuple[Tensor, Tensor | N
         return index, None, None
     if plan.index is None:
         raise TypeError("warpfold: the plan is not of a tensor; make one from the index as a tensor")
-    if index is not None and index.shape != plan.index.shape:
+    if index is None:
+        return plan.index, plan.order, plan.offsets
+    if index.shape != plan.index.shape:
         raise ValueError(
             f"warpfold: the plan is for {len(plan.index)} items, but the index has the shape {tuple(index.shape)}"
         )
-    return plan.index, plan.order, plan.offsets
+    index = _pieces.planned_index(index, plan.index)
+    # A graph may be replayed on another index, with no chance to compare the two.
+    is_replayed = torch.compiler.is_compiling() or is_recorded() or not _pieces.can_wait(index)
+    return (index, None, None) if is_replayed else (index, plan.order, plan.offsets)
 
 
 def reduce_by_index(
@@ -154,7 +188,8 @@ def reduce_by_index(
 ) -> Tensor:
     """For each g below `groups`, `op` of the rows whose `index` is g. Negative ones are in no group.
 
-    `groups` may be a plan, and then `index` may be None. The rest is as for `segmented_reduce`.
+    `groups` may be a plan, and then `index` should be None: one that is given is compared with the plan's, which
+    takes a wait. The rest is as for `segmented_reduce`.
     """
     index, order, offsets = _plan(index, groups if isinstance(groups, Groups) else None)
     count = groups.count if isinstance(groups, Groups) else groups

@@ -45,6 +45,7 @@ def gradient(
 ) -> Tensor:
     """Halves compute in float32. It is differentiable, and finite for a piece with too few items for a result."""
     wide = torch.promote_types(grad.dtype, torch.float32)
+    tolerance = 64 * torch.finfo(wide).eps  # A larger error in a rounded total or mean is made good.
 
     def only(keep: Tensor | None, values: Tensor) -> Tensor:
         return values if keep is None else torch.where(keep.bool(), values, 0)
@@ -61,10 +62,16 @@ def gradient(
     elif op == "mean":
         made = per_item(0)
     elif op == "var":
-        made = 2 * per_item(correction) * distances(pieces.reduce(x.to(wide), "mean"))
+        apart = distances(pieces.reduce(x.to(wide), "mean"))
+        drift = pieces.reduce(apart.detach(), "mean")  # What rounding took from the mean.
+        matters = drift.abs() > tolerance * pieces.reduce(apart.detach(), "var").sqrt()
+        made = 2 * per_item(correction) * only(pieces.present(), apart - pieces.spread(only(matters, drift)))
     elif op == "logsumexp":
-        total = result if x.dtype == wide else pieces.reduce(x.to(wide), op)
-        made = pieces.spread(grad.to(wide)) * distances(torch.where(total == -torch.inf, 0, total)).exp()
+        total = result if result.dtype == wide else pieces.reduce(x.to(wide), op)
+        weights = distances(torch.where(total == -torch.inf, 0, total)).exp()
+        whole = pieces.reduce(weights.detach(), "sum")  # It is 1, but for the rounding of the total.
+        matters = ((whole - 1).abs() > tolerance) & (whole > 0)
+        made = pieces.spread(grad.to(wide) / torch.where(matters, whole, 1)) * weights
     else:
         first = pieces.reduce(x.detach(), "arg" + REDUCERS[op])
         made = only(pieces.spread(first) == pieces.indices(), pieces.spread(grad))

@@ -21,6 +21,11 @@ def known(op: str) -> str:
     return name
 
 
+def can_wait(x: Tensor) -> bool:
+    """Whether the host may read it now."""
+    return not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
 def _run(
     algorithm: Algorithm,
     values: Tensor,
@@ -52,10 +57,13 @@ def _save(ctx: Any, op: str, values: Tensor, output: Tensor, *others: Tensor | N
 
 
 def _gradient(
-    ctx: Any, grad: Tensor, reduce: Any, index: Tensor, plan: list[Tensor | None], first: Tensor | int
+    ctx: Any, saved: list[Any], grad: Tensor, reduce: Any, index: Tensor, plan: list[Tensor | None], first: Tensor | int
 ) -> Tensor:
-    """`reduce(items, op, where)` runs the operator again. Its indices count from row `first`."""
-    values, result, where, *_ = ctx.saved_tensors
+    """`reduce(items, op, where)` runs the operator again. Its indices count from row `first`.
+
+    The caller passes on the `saved` tensors, since a checkpoint lets them be read only once.
+    """
+    values, result, where = saved
     items = grad.new_zeros((), dtype=ctx.dtype).expand(ctx.shape) if values is None else values
 
     def reduce_again(given: Tensor, op: str) -> Tensor:
@@ -102,14 +110,15 @@ def _save_segments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _segments_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    offsets = ctx.saved_tensors[3].long().contiguous()
+    *saved, offsets = ctx.saved_tensors
+    offsets = offsets.long().contiguous()
     index = torch.searchsorted(offsets, torch.arange(ctx.shape[0], device=offsets.device), right=True) - 1
     index = torch.where(index < grad.shape[0], index, -1)
 
     def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
         return segmented_reduce(items, offsets, op, where, None, 0, False)
 
-    return _gradient(ctx, grad, reduce, index, [None, None], offsets[index.clamp(min=0)]), *[None] * 6
+    return _gradient(ctx, saved, grad, reduce, index, [None, None], offsets[index.clamp(min=0)]), *[None] * 6
 
 
 segmented_reduce.register_autograd(_segments_backward, setup_context=_save_segments)
@@ -117,13 +126,26 @@ segmented_reduce.register_autograd(_segments_backward, setup_context=_save_segme
 
 @torch.library.custom_op("warpfold::groups", mutates_args=())
 def grouping(index: Tensor, count: int, check: bool = True) -> tuple[Tensor, Tensor]:
-    order, offsets = _groups.grouping(index, count, None, check)
+    order, offsets = _groups.grouping(node_of(index, None), count, None, check)
     return order, offsets
 
 
 @grouping.register_fake
 def _(index: Tensor, count: int, check: bool = True) -> tuple[Tensor, Tensor]:
     return index.new_empty(index.shape, dtype=torch.int64), index.new_empty(count + 1, dtype=torch.int64)
+
+
+@torch.library.custom_op("warpfold::planned_index", mutates_args=())
+def planned_index(index: Tensor, planned: Tensor) -> Tensor:
+    """A copy of `index`, which must give the groups that `planned` does."""
+    if can_wait(index) and not torch.equal(index.long().clamp(min=-1), planned.long().clamp(min=-1)):
+        _groups.refuse_other_index()
+    return index.clone()
+
+
+@planned_index.register_fake
+def _(index: Tensor, planned: Tensor) -> Tensor:
+    return index.clone()
 
 
 @torch.library.custom_op("warpfold::reduce_by_index", mutates_args=())
@@ -158,12 +180,12 @@ def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    index, order, offsets = ctx.saved_tensors[3:]
+    *saved, index, order, offsets = ctx.saved_tensors
 
     def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
         return reduce_by_index(items, index, grad.shape[0], order, offsets, op, where, None, 0, False)
 
-    return _gradient(ctx, grad, reduce, index.long(), [order, offsets], 0), *[None] * 9
+    return _gradient(ctx, saved, grad, reduce, index.long(), [order, offsets], 0), *[None] * 9
 
 
 reduce_by_index.register_autograd(_groups_backward, setup_context=_save_groups)
@@ -179,7 +201,7 @@ def gather(
         raise ValueError(f"warpfold: gather's values must have an axis, and lie with the index, on {index.device}")
     rows, index = len(values), index.long()
     is_past = index >= rows
-    if (index.is_cpu or (check and not torch.cuda.is_current_stream_capturing())) and is_past.any():
+    if (check or index.is_cpu) and can_wait(index) and is_past.any():
         place = int(is_past.nonzero()[0])
         raise ValueError(
             f"warpfold: gather: index {int(index[place])} at position {place} is outside the {rows} values"

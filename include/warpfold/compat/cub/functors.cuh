@@ -130,6 +130,10 @@ namespace warpfold {
 template <>
 struct operator_traits<cub::Sum> : operator_traits<plus> {};
 template <>
+struct operator_traits<cub::Difference> : detail::not_associative {};
+template <>
+struct operator_traits<cub::Division> : detail::not_associative {};
+template <>
 struct operator_traits<cub::Min> : operator_traits<cuda::minimum<>> {};
 template <>
 struct operator_traits<cub::Max> : operator_traits<cuda::maximum<>> {};
