@@ -14,7 +14,7 @@ BUILD = tools/install g++ cmake ninja-build && \
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo examples wheel test test-gpu test-answers test-bugs sanitize-gpu bench lint format clean
+.PHONY: demo examples wheel check test test-torch test-gpu test-answers test-bugs sanitize-gpu bench lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
@@ -38,11 +38,25 @@ $(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cma
 	$(VENV)/pip install --quiet --no-deps --no-index --force-reinstall --find-links build/wheels warpfold
 	@touch $@
 
+# The tests of PyTorch and JAX have one of the two in their names.
+PYTEST = WARPFOLD_TEST_ALL=1 $(VENV)/pytest -n $(JOBS) --dist worksteal
+OF_FRAMEWORKS := torch or jax
+
+# For the inner loop: it leaves out the tests that run a compiler, huge inputs, and the emulator's main suite.
+check: wheel
+	@tools/install libgmock-dev libmpfr-dev
+	$(BUILD) host_tests
+	ctest --test-dir $(TREE) -L host -E 'huge|accuracy|^emulator_test' -j $(JOBS) --output-on-failure
+	$(PYTEST) -k 'not ($(OF_FRAMEWORKS))' tests/python --ignore tests/python/test_compiling.py
+
 test: wheel
 	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
-	$(VENV)/pytest -n $(JOBS) --dist worksteal
+	$(PYTEST) -k 'not ($(OF_FRAMEWORKS))'
+
+test-torch: wheel $(VENV)/.torch
+	$(PYTEST) -k '$(OF_FRAMEWORKS)' tests/python
 
 test-gpu: wheel
 	@tools/install libgmock-dev pkg-config
@@ -86,6 +100,10 @@ $(VENV)/pip:
 	python3 -m venv build/venv
 
 $(VENV)/pytest: tools/requirements.txt | $(VENV)/pip
+	$(VENV)/pip install --quiet --no-compile -r $<
+	@touch $@
+
+$(VENV)/.torch: tools/requirements-torch.txt | $(VENV)/pip
 	$(VENV)/pip install --quiet --no-compile -r $<
 	@touch $@
 
