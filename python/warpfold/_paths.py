@@ -99,7 +99,8 @@ class Path(Graph):
             frame = frame.f_back
 
     def add(self, op: Op, scalar: Scalar, a: int = UNUSED, b: int = UNUSED, c: int = UNUSED) -> int:
-        self.check_callers()
+        if op > Op.CONVERT:
+            self.check_callers()
         return super().add(op, scalar, a, b, c)
 
     def choose(self, condition: int) -> bool:

@@ -100,12 +100,20 @@ class Results(Run):
     def _integer(self, name: str, array: Any) -> int:
         return integer_from(name, node_of(array, self.call.stream), self.call.stream, "an exact sum is being checked")
 
+    def _ends(self, array: Any, output: Output) -> list[int]:
+        """Its least and greatest integer."""
+        if isinstance(array, np.ndarray):
+            return [int(array.min()), int(array.max())]
+        if math.prod(output.shape) == 1 and output.element.storage.itemsize == 8:
+            return [self.read_integer(array)] * 2
+        return [self._integer(name, array) for name in ("min", "max")]
+
     def _reaches_limit(self, made: list[Any]) -> bool:
         """A total that overflows saturates."""
         arrays = {id(output): array for output, array in zip(self.outputs, made, strict=True)}
         for fold, output, scalar in self._fields():
             if self._can_overflow(fold) and 0 not in output.shape:
-                ends = (self._integer(name, arrays[id(output)]) for name in ("min", "max"))
+                ends = self._ends(arrays[id(output)], output)
                 if any((end - limit) % 2**64 == 0 for end, limit in zip(ends, scalar.limits, strict=True)):
                     return True
         return False

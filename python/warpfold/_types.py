@@ -51,7 +51,8 @@ class Scalar:
     @property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer or a bool."""
-        return (0, 1) if self is BOOL else (np.iinfo(self.storage).min, np.iinfo(self.storage).max)
+        values = 2 if self is BOOL else 1 << (8 * self.storage.itemsize)
+        return (-values // 2, values // 2 - 1) if self.kind == "i" else (0, values - 1)
 
     @property
     def real(self) -> Scalar:

@@ -41,6 +41,11 @@ class array_fold {
   /// Gives each piece's state. That of one with no item present means nothing.
   virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
   virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
+  /// Lifts, scans and finishes at once, if `scans_whole`. Each piece follows the states in `lefts`, the farthest first.
+  /// `total` gets the last piece's own state. An absent item changes nothing.
+  virtual void scan_whole(const item_batch& /*items*/, const pieces& /*cut*/, std::span<const char* const> /*lefts*/,
+                          char* /*total*/, char* /*results*/) {}
+  [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
   /// Whether `fold_pieces` reads contiguous items where they lie, and so takes any number.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 

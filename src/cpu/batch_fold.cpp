@@ -237,6 +237,22 @@ void batch_fold::scan(states all, const pieces& cut) {
   }
 }
 
+bool batch_fold::scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
+                            int first) {
+  if (keeps_states_ || (sparse_ && part_->has_fallback) || !fold_->scans_whole(cut)) return false;
+  std::vector<const char*> lefts;
+  if (!init_.empty()) lefts.push_back(init_.data());
+  for (size_t end = earlier_.size(); end > 0; end -= state_bytes()) lefts.push_back(&earlier_[end - state_bytes()]);
+  for (const states& subtree : subtrees) {
+    if (subtree.has(0)) lefts.push_back(subtree.data);
+  }
+  const item_batch items = is_number_ ? screened(share_of(whole), cut.items) : share_of(whole);
+  fold_->scan_whole(items, cut, lefts, total.data, results() + (first * result().bytes));
+  if (sparse_)
+    total.present[0] = static_cast<uint8_t>(std::any_of(items.present, items.present + cut.items, std::identity{}));
+  return true;
+}
+
 void batch_fold::finish(int count, states totals, int first) {
   if (keeps_states_) return write(count, totals, reinterpret_cast<uint32_t*>(results()), record_words());
   for (size_t left = 0; left < earlier_.size(); left += state_bytes())

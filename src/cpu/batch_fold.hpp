@@ -49,6 +49,10 @@ class batch_fold {
   void fold(const item_batch& whole, pieces cut, states out);
   /// Makes each state that of its prefix of its piece.
   void scan(states all, const pieces& cut);
+  /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or says that it cannot. `subtrees`
+  /// come before each piece, the farthest first.
+  bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
+                  int first);
 
   /// Writes the results for `totals`, which it consumes, to `results()` from place `first`; or if the plan keeps
   /// states, their records.

@@ -72,10 +72,7 @@ class known_fold : public array_fold {
 
   bool fold_pieces(const item_batch& items, const pieces& cut, char* states) override {
     if (items.present != nullptr && !has_padding_item) return false;
-    auto input = view_of(prepare_.results(cut.items, capacity, items.fields), cut.items);
-    if constexpr (has_padding_item) {
-      if (items.present != nullptr) input.data = padded(input.data, items.present, cut.items);
-    }
+    const auto input = prepared(items, cut.items);
     auto* out = reinterpret_cast<state*>(states);
     int64_t at = 0;
     for (const int length : cut.lengths) {
@@ -101,7 +98,21 @@ class known_fold : public array_fold {
     return true;
   }
 
-  [[nodiscard]] bool reads_in_place() const override { return prepare_.code().steps.size() == 1; }
+  /// Bools in place may be any bytes, which only a view of bools reads rightly.
+  [[nodiscard]] bool reads_in_place() const override {
+    const auto& steps = prepare_.code().steps;
+    return steps.size() == 1 && (same<item, bool> || steps[0].type != WF_BOOL);
+  }
+
+ protected:
+  /// With padding for the absent ones.
+  auto prepared(const item_batch& items, int count) {
+    auto input = view_of(prepare_.results(count, capacity, items.fields), count);
+    if constexpr (has_padding_item) {
+      if (items.present != nullptr) input.data = padded(input.data, items.present, count);
+    }
+    return input;
+  }
 
  private:
   static constexpr bool has_padding_item =

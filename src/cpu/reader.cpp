@@ -5,6 +5,20 @@
 #include <warpfold/cpu/vectors.hpp>
 
 namespace warpfold::detail::runtime {
+namespace {
+
+/// It takes copies, since a write through `out` could change anything that a lambda holds.
+void settle_bytes(int count, const char* bytes, char* out) {
+  with_widest_vectors([&](auto /*width*/) {
+    const int end = count;
+    const char* const from = bytes;
+    char* const to = out;
+#pragma omp simd
+    for (int k = 0; k < end; ++k) to[k] = from[k] != 0 ? 1 : 0;
+  });
+}
+
+}  // namespace
 
 reader::reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity)
     : view_(&view),
@@ -38,8 +52,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
 
 bool reader::is_direct() const {
   const view_tree& tree = *view_->tree;
-  return positions_ == nullptr && tree.kind == WF_ARRAY && !tree.element.is_struct && bools_.empty() &&
-         items_.inner_axes == 0 && items_.outer_stride == 1;
+  return positions_ == nullptr && tree.kind == WF_ARRAY && !tree.element.is_struct && items_.inner_axes == 0 &&
+         items_.outer_stride == 1;
 }
 
 places reader::offsets_of(places varying, int64_t fixed, bool across, int count) {
@@ -102,11 +116,7 @@ void reader::settle_bools(int count) {
     column& field = batch_.fields[number];
     char* const own = (room++)->get();
     if (field.stride != 1) copy_column(count, 1, field, {own, 1});
-    const char* const bytes = field.stride == 1 ? field.data : own;
-    with_widest_vectors([=](auto /*width*/) {
-#pragma omp simd
-      for (int k = 0; k < count; ++k) own[k] = bytes[k] != 0 ? 1 : 0;
-    });
+    settle_bytes(count, field.stride == 1 ? field.data : own, own);
     field = {own, 1};
   }
 }
@@ -135,7 +145,7 @@ const item_batch& reader::read(places varying, int64_t fixed, bool across, int c
   } else if (view_->is_terminal()) {
     read_terminal(offsets_of(varying, fixed, across, count), count);
   }
-  if (!bools_.empty()) settle_bools(count);
+  if (!bools_.empty() && count <= capacity_) settle_bools(count);  // A longer read is direct.
   if (view_->is_terminal()) return batch_;
 
   for (reader& part : parts_) {

@@ -68,6 +68,7 @@ class worker {
   std::vector<int64_t> offsets_ = {0};  // Of each fold's states in `totals`, and then their end.
   totals current_, before_;
   std::array<totals, 64> subtrees_;
+  std::vector<states> lefts_;  // Those before a batch, the farthest first.
 
   // Short units of one line that lie back to back are read together.
   int64_t queued_line_ = 0;

@@ -8,10 +8,13 @@ void worker::scan_queue() {
   check_interruption();
   const pieces cut{lengths_, static_cast<int>(queued_.length)};
   const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
+  const int first = call_.code.exclusive ? 1 : 0;
   for (batch_fold& each : folds_) {
-    each.lift(items, cut, each.workspace());
-    each.scan(each.workspace(), cut);
-    each.finish(cut.items, each.workspace(), call_.code.exclusive ? 1 : 0);
+    if (!each.scan_whole(items, cut, {}, each.workspace(), first)) {
+      each.lift(items, cut, each.workspace());
+      each.scan(each.workspace(), cut);
+      each.finish(cut.items, each.workspace(), first);
+    }
     int start = 0;
     for (size_t piece = 0; call_.code.exclusive && piece < lengths_.size(); start += lengths_[piece++])
       each.finish_empty(1, start);
@@ -24,20 +27,26 @@ void worker::scan_queue() {
 void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
   const pieces cut{{&count, 1}, count, at};
   const item_batch& items = reader_.along({begin + at}, line, count);
+  const int first = call_.code.exclusive ? 1 : 0;
   if (at > 0) fold_subtrees(line, at, before_);
   for (size_t f = 0; f < folds_.size(); ++f) {
     batch_fold& each = folds_[f];
-    const states all = each.workspace();
-    each.lift(items, cut, all);
-    each.scan(all, cut);
-    copy_states(1, all.from(count - 1), in(current_, f));
-    if (!each.any_grouping()) {
-      for (int64_t rest = at; rest != 0; rest &= rest - 1)
-        each.join(count, in(subtrees_[__builtin_ctzll(rest)], f), 0, all, 1, all);
-    } else if (at > 0) {
-      each.join(count, in(before_, f), 0, all, 1, all);
+    lefts_.clear();
+    for (int level = 63 - __builtin_clzll(at | 1); level >= 0; --level) {
+      if (((at >> level) & 1) != 0) lefts_.push_back(in(subtrees_[level], f));
     }
-    each.finish(count, all, call_.code.exclusive ? 1 : 0);
+    if (!each.scan_whole(items, cut, lefts_, in(current_, f), first)) {
+      const states all = each.workspace();
+      each.lift(items, cut, all);
+      each.scan(all, cut);
+      copy_states(1, all.from(count - 1), in(current_, f));
+      if (!each.any_grouping()) {
+        for (size_t left = lefts_.size(); left > 0; --left) each.join(count, lefts_[left - 1], 0, all, 1, all);
+      } else if (at > 0) {
+        each.join(count, in(before_, f), 0, all, 1, all);
+      }
+      each.finish(count, all, first);
+    }
     if (call_.code.exclusive && at > 0) each.finish(1, in(before_, f));
     else if (call_.code.exclusive) each.finish_empty(1);
   }

@@ -133,6 +133,28 @@ def test_a_product_in_range_has_the_bits_of_the_plain_operator(place):
     assert_same_bits(place.read(wf.cumprod(place(x))), scan_rows(x, np.multiply))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_running_products_have_no_limit_on_the_exponent(place, dtype):
+    """They go far past both ends of the range, through the subnormals, and come back."""
+    count, most = 70_001, np.finfo(dtype).maxexp
+    near_one, keep = 1 + noisy(count, dtype) / 64, noisy(count, "u1") > 9
+    totals = (3 * most * np.sin(np.arange(count) / 23)).astype(int)
+    x = np.ldexp(near_one, np.diff(totals, prepend=0))
+    expected = np.ldexp(scan_rows(near_one, np.multiply), totals)
+    assert_same_bits(place.read(wf.cumprod(place(x))), expected)
+    assert_same_bits(place.read(wf.scan(place(x), "prod", exclusive=True))[1:], expected[:-1])
+    assert_same_bits(place.read(wf.Partial("prod").add(x[:777]).scan(place(x[777:]))), expected[777:])
+    with_init = np.ldexp(scan_rows(near_one, np.multiply) * x.dtype.type(3), totals)
+    assert_same_bits(place.read(wf.scan(place(x), "prod", 3)), with_init)
+    for length in (7, 100, 5000):
+        rows = place.read(wf.cumprod(place(np.stack([x[:length]] * 3)), 1))
+        assert_same_bits(rows, np.stack([expected[:length]] * 3))
+    assert_same_bits(place.read(wf.scan(place(x), "prod", where=place(keep))), wf.cumprod(np.where(keep, x, 1)))
+    x[[100, 200]] = np.inf, 0
+    found = place.read(wf.cumprod(place(x)))
+    assert (np.isinf(found[100:200]).all(), np.isnan(found[200:]).all()) == (True, True)
+
+
 def test_a_product_of_any_sizes_is_near_the_true_one(place):
     random = np.random.default_rng(0)
     powers = np.sort(random.integers(-140, 127, 300))
@@ -182,6 +204,8 @@ def test_any_byte_but_zero_is_true(place, count):
     found = wf.all(x), wf.argmax(x), wf.argmin(x), wf.sum(x), wf.prod(x), wf.mean(x), wf.sum(x, where=x)
     assert place.read(found) == (True, 0, 0, count, 1, 1, count)
     assert place.read(wf.cumsum(x))[-1] == place.read(wf.sum(wf.transform(x, lambda b: b & True))) == count
+    assert place.read(wf.reduce(x, (operator.xor, "min"))) == (False, True)
+    assert not place.read(wf.reduce(x, operator.xor))
     assert place.read(wf.reduce_by_key(x, x, "count"))[1].tolist() == [count]
     assert place.read(wf.scan(x, "max")).view("u1").tolist() == [1] * count
 

@@ -52,6 +52,19 @@ TEST(Products, FollowTheFixedOrderWithNoLimitOnTheExponent) {
   EXPECT_THAT(reduced(doubles, wf::prod{}), HasBits(unbounded_product(doubles, {0, 40'000})));
 }
 
+TEST(Products, RunThroughBothEndsOfTheRangeAndBack) {
+  const auto items = generated(3000, [](int64_t i) { return std::ldexp(1.003F, i / 150 % 4 % 3 == 0 ? 3 : -3); });
+  const auto input = copy_of(items);
+  const auto out = output_for<float>(3000);
+  wf::inclusive_scan(where(), input, out, wf::prod{});
+  EXPECT_EQ(out.read(), generated(3000, [&](int64_t i) { return unbounded_product(items, {0, i + 1}); }));
+
+  auto shifted = items;
+  shifted[0] *= 0x1p-100F;
+  wf::inclusive_scan(where(), input, out, 0x1p-100F, wf::prod{});
+  EXPECT_EQ(out.read(), generated(3000, [&](int64_t i) { return unbounded_product(shifted, {0, i + 1}); }));
+}
+
 TEST(Products, OfFiniteItemsAreNeverNan) {
   const auto counting = generated(56, [](int64_t i) { return static_cast<float>(i); });
   EXPECT_THAT(reduced(counting, wf::prod{}), HasBits(0));

@@ -194,8 +194,23 @@ class band_scanner {
   }
 
   template <int Bytes>
-  void scan_in_order(vector_width<Bytes> /*vectors*/, state* states, int64_t line, int count) {
-    if constexpr (has_vector_trees<fold_type>) {
+  void scan_products(vector_width<Bytes> vectors, state* states, int64_t line, int count) {
+    product_scan<typename fold_type::result> products;
+    for (int level = 0; level < depth_; ++level) products.follow(stack_[(level * pitch()) + line].value);
+    row_[line].set(products.run(vectors, count, [&](int k) { return states[k].value; }));
+    if constexpr (same<decltype(fold_type::init), none>) {
+      const auto* const results = products.results();
+      for (int k = 0; k < count; ++k) states[k] = {results[k], 0};
+    } else {
+      for (int k = 0; k < count; ++k) states[k] = products.state(k);
+    }
+  }
+
+  template <int Bytes>
+  void scan_in_order([[maybe_unused]] vector_width<Bytes> vectors, state* states, int64_t line, int count) {
+    if constexpr (has_product_trees<fold_type>) {
+      if (count > 8) return scan_products(vectors, states, line, count);
+    } else if constexpr (has_vector_trees<fold_type>) {
       if (count > 8) {
         for (int k = count; k < leaf; ++k) states[k] = padding<fold_type::kind, state>();
         row_[line].set(

@@ -94,7 +94,10 @@ class stretch_folder {
         });
       }
     }
-    if (count <= 8) {
+    if constexpr (has_product_trees<Fold>) {
+      const auto value_at = [&](int k) { return fold_.lift(settled<View>(items_[first + k]), 0).value; };
+      if (count <= 32) return short_product<typename Fold::result>(static_cast<int>(count), value_at);
+    } else if (count <= 8) {
       const auto lifted = [&](int k) { return fold_.lift(settled<View>(items_[first + k]), first + k); };
       return tree_below<8>(static_cast<int>(count), lifted, fold_);
     }
