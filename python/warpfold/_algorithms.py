@@ -14,11 +14,11 @@ from . import _gradients
 from ._arrays import Shape
 from ._call import Algorithm, Call, Output, first_array, output_into
 from ._folds import Fold, Reading, folds_of, init_of, is_fused, named_result, result_type
-from ._libraries import dask_array, stream_handle
+from ._libraries import check_labels, dask_array, stream_handle
 from ._recording import breaks_graph
 from ._results import Results
 from ._types import BY_CODE, INT64, Scalar, Type, as_type, describe, elements, leaves, nested, pack, whole_number
-from ._views import Node, as_indices, check_labels, mask, node_of
+from ._views import Node, as_indices, mask, node_of
 
 if TYPE_CHECKING:
     from ._call import Execute
@@ -159,10 +159,10 @@ def reduce(
     `empty` is the result where none is present. `out` is an array, or for tuples a tuple of arrays. Work on a GPU goes
     on `stream`, or else the array's current one; there `check=False` skips the wait that finds bad offsets and indices.
     """
-    if (lazy := dask_array(x)) is not None:
+    if dask_array(x) is not None:
         dask = importlib.import_module("warpfold.dask")
         dask.refuse_options(out, stream)
-        return dask.reduce(lazy, op, axis, init=init, dtype=dtype, where=where, empty=empty)
+        return dask.reduce(x, op, axis, init=init, dtype=dtype, where=where, empty=empty)
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = axes_of(axis, len(node.shape))

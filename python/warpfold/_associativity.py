@@ -79,6 +79,10 @@ def _held_as(scalar: Scalar) -> Any:
     return {"f": np.float64, "c": np.complex128}.get(scalar.kind, scalar.storage)
 
 
+def _converted(values: Column, scalar: Scalar) -> Column:
+    return (np.nan_to_num(values) if scalar.kind in "iu" else values).astype(_held_as(scalar))
+
+
 def _joined(program: Program, left: list[Column], right: list[Column]) -> list[Column]:
     fields = left + right
     values: list[Column] = []
@@ -91,7 +95,7 @@ def _joined(program: Program, left: list[Column], right: list[Column]) -> list[C
             value = values[operands[0]]
         else:
             value = _STEPS[op](*(values[k] for k in operands if k != UNUSED))
-        values.append(value.astype(_held_as(BY_CODE[code])))
+        values.append(_converted(value, BY_CODE[code]))
     return [values[k] for k in program.results]
 
 
@@ -136,13 +140,35 @@ def _families(program: Program, scalars: list[Scalar]) -> Iterator[list[Column]]
             ]
 
 
+def _looks_for_nans(program: Program) -> bool:
+    """As `isnan` and `isfinite` do."""
+
+    def is_infinite(number: int) -> bool:
+        op, code, first, _, _ = program.steps[number]
+        return op == Op.CONSTANT and program.constant(first, code) == np.inf
+
+    return any(
+        (op == Op.IS_EQUAL and a == b) or (op == Op.IS_LESS and is_infinite(b)) for op, _, a, b, _ in program.steps
+    )
+
+
+def _operands(program: Program, scalars: list[Scalar]) -> list[Column]:
+    """For each field: three operands, by family and trial."""
+    operands = [np.stack(field, axis=1) for field in zip(*_families(program, scalars), strict=True)]
+    for field in operands:
+        field[0, :, : TRIALS // 8] = 0  # A large total could hide what happens to the items.
+        if field.dtype.kind == "f" and _looks_for_nans(program):
+            field[1, 0, ::5] = field[2, 0, ::7] = np.nan
+    return operands
+
+
 def _differences(first: list[Column], second: list[Column], operands: list[Column], tolerance: float) -> Column:
     """For each family, how many trials gave two results; or -1 if too few gave finite ones to tell."""
     differs, finite = np.zeros(first[0].shape, bool), np.ones(first[0].shape, bool)
     for a, b, given in zip(first, second, operands, strict=True):
         if a.dtype.kind in "fc":
             finite &= np.isfinite(a) & np.isfinite(b)
-            differs |= abs(a - b) > tolerance * np.maximum(abs(a), abs(b)) + 1e-13 * abs(given).max(axis=0)
+            differs |= abs(a - b) > tolerance * np.maximum(abs(a), abs(b)) + 1e-13 * np.fmax.reduce(abs(given))
         else:
             differs |= a != b
     counts: Column = np.where(finite.sum(axis=1) * 2 < TRIALS, -1, (differs & finite).sum(axis=1))
@@ -156,9 +182,7 @@ def is_operator(program: Program) -> bool:
     is_double = all(BY_CODE[step[1]].kind in "biu" or BY_CODE[step[1]].real.name == "float64" for step in program.steps)
     tolerance = 2.0**-28 if is_double else 2.0**-20  # Narrower constants are rounded.
     with np.errstate(all="ignore"):
-        operands = [np.stack(field, axis=1) for field in zip(*_families(program, scalars), strict=True)]
-        for field in operands:
-            field[0, :, : TRIALS // 8] = 0  # A large total could hide what happens to the items.
+        operands = _operands(program, scalars)
         a, b, c = ([field[k] for field in operands] for k in range(3))
         join = functools.partial(_joined, program)
         in_a_loop = join(join(a, b), c)
@@ -169,8 +193,22 @@ def is_operator(program: Program) -> bool:
     return bool(((regrouped == 0).any() or (regrouped < 0).all()) and not changes_items)
 
 
-def check_associative(function: Any, program: Program) -> None:
-    if not is_operator(program):
+@functools.lru_cache(maxsize=1024)
+def _reads_what_is_lost(on_items: Program, on_totals: Program, items: tuple[Scalar, ...]) -> bool:
+    """Whether it needs more of an item than is left once that is converted to the accumulator, as each one is."""
+    totals = [BY_CODE[on_totals.steps[k][1]] for k in on_totals.results]
+    with np.errstate(all="ignore"):
+        operands = _operands(on_items, list(items))
+        left, converted = (
+            [_converted(*pair) for pair in zip((each[k] for each in operands), totals, strict=True)] for k in (0, 1)
+        )
+        wanted = _joined(on_items, left, [each[1] for each in operands])
+        return bool((_differences(wanted, _joined(on_totals, left, converted), operands, 2.0**-20)[:3] > 0).any())
+
+
+def check_associative(function: Any, program: Program, on_items: Program | None, items: tuple[Scalar, ...]) -> None:
+    """`on_items` is its program for a total and an item, if the accumulator cannot hold every item."""
+    if not is_operator(program) or (on_items and _reads_what_is_lost(on_items, program, items)):
         raise TypeError(
             f"warpfold: {getattr(function, '__name__', function)} is not associative. An operator joins two totals, in "
             "a tree, and not a total and the next item as in a loop. Move the work on each item into wf.transform, as "

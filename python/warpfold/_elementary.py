@@ -25,6 +25,7 @@ from ._values import (
     power,
     select,
     step_for,
+    type_holding,
 )
 
 _OF_FLOAT32 = frozenset([float(np.finfo("f4").max), float(np.finfo("f4").min)])
@@ -96,11 +97,16 @@ def _truth(x: Any) -> Any:
 def _extreme(of_two: Callable[[Any, Any], Value], builtin: Callable[..., Any]) -> Callable[..., Any]:
     """Python's `min` or `max`, with our rules for NaN and signed zeros."""
 
+    def held(a: Value, b: Any) -> Value:
+        """It is one of the two, so its type must hold either."""
+        wider = type_holding(common_type(a, b), *(each for each in (a, b) if is_traced(each)))
+        return of_two(a if a.path.narrows or wider is common_type(a, b) else convert(a, wider), b)
+
     def extreme(*operands: Any, **options: Any) -> Any:
         items = tuple(operands[0]) if len(operands) == 1 else operands
         if options or not is_traced(*items):
             return builtin(items, **options)
-        found = functools.reduce(of_two, sorted(items, key=lambda each: not is_traced(each)))
+        found: Value = functools.reduce(held, sorted(items, key=lambda each: not is_traced(each)))
         return found.made_plain(all(map(is_plain, items)))
 
     return extreme
@@ -211,15 +217,19 @@ class Conversion(StandIn):
         return made
 
 
-def _in_double(function: Callable[..., Value]) -> Callable[..., Value]:
-    """As `math` computes, whatever it is given. Its result widens no float32 that the operands would not."""
+def _in_double(function: Callable[..., Value], grows: bool = False) -> Callable[..., Value]:
+    """As `math` computes; but of float32, only a result that `grows` can need more than float32.
+
+    Its result widens no float32 that the operands would not.
+    """
 
     def call(*operands: Any) -> Value:
         path, traced = path_of(*operands), [each for each in operands if isinstance(each, Value)]
-        if path.narrows:
-            return function(*operands)
+        are_single = {each.scalar for each in traced if not each.weak} == {FLOAT32}
+        if path.narrows or (are_single and not grows):
+            return function(*operands).made_plain(True)
         made = function(*(Value(path, step_for(path, each, FLOAT64), FLOAT64) for each in operands)).made_plain(True)
-        made.weak = float if all(promote(each.scalar, FLOAT32) is FLOAT32 for each in traced) else None
+        made.weak = float if all(promote(each.weak or each.scalar, FLOAT32) is FLOAT32 for each in traced) else None
         return made
 
     return call
@@ -235,6 +245,13 @@ def _shown(operand: Any) -> Any:
     return f"<traced {operand.scalar}>" if isinstance(operand, Value) else operand
 
 
+def of_pandas(function: Any) -> StandIn | None:
+    """Its compiled code would take a symbol for an object that is not missing."""
+    if function.__name__ not in _PANDAS_TESTS or not (function.__module__ or "").startswith("pandas"):
+        return None
+    return StandIn(function, _if_traced(function, _PANDAS_TESTS[function.__name__]))
+
+
 def _if_traced(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands, **options: (traced if is_traced(*operands) else original)(*operands, **options)
 
@@ -244,10 +261,13 @@ def _plainly(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
 
 
 _IF_TRACED: dict[Any, Callable[..., Any]] = {
-    **{getattr(math, name): _in_double(getattr(np, name)) for name in ["sqrt", "exp", "log1p", "fabs", "hypot"]},
+    **{getattr(math, name): _in_double(getattr(np, name)) for name in ["sqrt", "log1p", "fabs", "hypot"]},
+    math.exp: _in_double(exp, grows=True),
     **{getattr(math, name): _plainly(getattr(np, name)) for name in ["isnan", "isinf", "isfinite"]},
     math.log: _in_double(lambda x, base=None: log(x) if base is None else np.log(x) / np.log(base)),
-    math.pow: lambda x, y: _in_double(lambda base: power(as_float(base), y))(x) if is_traced(x) else power(x, y),
+    math.pow: lambda x, y: (
+        _in_double(lambda base: power(as_float(base), y), grows=True)(x) if is_traced(x) else power(x, y)
+    ),
     math.floor: _plainly(lambda x: convert(floor(x), INT64)),
     math.ceil: _plainly(lambda x: convert(ceil(x), INT64)),
     type: _looks,
@@ -261,6 +281,9 @@ _CALLS: dict[Any, Callable[..., Any]] = {
     print: lambda *operands, **options: print(*map(_shown, operands), **options),
     **{original: _if_traced(original, traced) for original, traced in _IF_TRACED.items()},
 }
+
+#: Those of pandas, by name, since it is never imported here.
+_PANDAS_TESTS = {"isna": lambda x: x != x, "notna": lambda x: x == x}
 
 # By identity, since not all that a function refers to can be hashed.
 STAND_INS: dict[int, Any] = {

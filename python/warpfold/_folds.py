@@ -247,8 +247,11 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None, reading: Readi
         kind = (
             recognised(program, accumulator) if isinstance(accumulator, Scalar) and isinstance(item, Scalar) else None
         )
-        if not (kind or is_trusted):
-            check_associative(op, program)
+        pairs = zip(leaves(accumulator), leaves(item), strict=False)
+        loses = dtype is None and any(promote(own, given).kind != own.kind for own, given in pairs)
+        if not is_trusted and (loses or not kind):
+            on_items = Trace(op, [accumulator, item]).program(accumulator) if loses else None
+            check_associative(op, program, on_items, tuple(leaves(item)))
         fold = Fold(kind.name.lower(), accumulator) if kind else Fold("custom", accumulator, program=program)
     else:
         raise TypeError(

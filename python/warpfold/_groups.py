@@ -11,10 +11,10 @@ from ._arrays import Buffer, Labels
 from ._call import Algorithm, Call, Output, Run, integer_from
 from ._elementary import where
 from ._folds import Fold
-from ._libraries import stream_handle
+from ._libraries import check_labels, stream_handle
 from ._recording import breaks_graph
 from ._types import INT64, whole_number
-from ._views import Node, as_indices, check_labels, gathered, mapped, node_of, numbers, zipped
+from ._views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,15 @@ def _serves(plan: Groups, index: Node, stream: int | None) -> bool:
     return True
 
 
+def _as_int64(array: Any, stream: int | None) -> Node:
+    """One of a plan's arrays. JAX may hold them in 32 bits."""
+    node = node_of(array, stream)
+    if node.item is INT64:
+        return node
+    run = Run(Call(Algorithm.REDUCE, [node], [Fold("sum", INT64)], stream, axes=()), [Output(INT64, node.shape)])
+    return node_of(run.launch()[0], stream)
+
+
 def grouping(node: Node, count: int | None, stream: int | None, check: bool) -> list[Any]:
     """The order and the offsets."""
     count = _count_for(node, count, stream)
@@ -135,7 +144,7 @@ def reduce_by_index(
         )
     node = input_of(_gradients.detached_for(op, values), where, handle)
     if isinstance(groups, Groups):
-        lists, count = [node_of(groups.order, handle), node_of(groups.offsets, handle)], groups.count
+        lists, count = [_as_int64(each, handle) for each in (groups.order, groups.offsets)], groups.count
     else:
         lists = [as_indices(index, handle)]
         count = _count_for(lists[0], groups, handle)

@@ -12,19 +12,6 @@ from ._arrays import Array, Library, Shape, in_items
 from ._types import BOOL, Element, Record, element_of, scalar_named
 
 
-def _stacked(given: Any) -> Any:
-    """A list as a masked array if it holds one at any depth, whose mask NumPy would drop; and else as it is."""
-    if not isinstance(given, list | tuple) or not any(
-        issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in set(map(type, given))
-    ):
-        return given
-    parts = list(map(_stacked, given))
-    if not any(isinstance(part, np.ma.MaskedArray) for part in parts):
-        return given
-    # The masked constant is a float, which must not make integers floats.
-    return np.ma.stack([np.ma.array(False, mask=True) if part is np.ma.masked else part for part in parts])
-
-
 def _nulls_in(array: np.ndarray[Any, Any]) -> Any:
     """The mask of a masked array, NumPy's or one modelled on it; and else None."""
     mask = None if type(array) is np.ndarray else getattr(array, "mask", None)
@@ -35,7 +22,7 @@ class NumPy(Library):
     unordered = False
 
     def borrow(self, array: Any, stream: int | None) -> Array:
-        given, subclassed = array, np.asanyarray(_stacked(array))
+        given, subclassed = array, np.asanyarray(array)
         array = np.asarray(subclassed)
         if array.dtype.hasobject and array.ndim == 0 and given is not array:
             raise TypeError(f"warpfold: a {type(given).__name__} is not an array, a list or a number")

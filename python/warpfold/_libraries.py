@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import importlib
+import itertools
 import sys
 from typing import Any
 
 import numpy as np
 
-from ._arrays import BUFFERS, LEGACY_STREAM, Array, Buffer, Library
+from ._arrays import BUFFERS, LEGACY_STREAM, Array, Buffer, Labels, Library
 from ._device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
 from ._host_libraries import NUMPY, Arrow, Pandas, Polars
 
@@ -23,12 +25,40 @@ def _only(library: type[Library]) -> Library:
     return library()
 
 
+def _are_equal(index: Any, other: Any) -> bool:
+    """To pandas, the same labels in a nullable type are others."""
+    return bool(
+        index.equals(other) or (index.dtype != other.dtype and index.astype(object).equals(other.astype(object)))
+    )
+
+
+def check_labels(all_labels: list[Labels], by_rows: bool = False) -> None:
+    """Items are paired by position, which is wrong if their labels differ. Axes pair from the last, or `by_rows`."""
+    for first, second in itertools.combinations(all_labels, 2):
+        axes = zip(*(each if by_rows else reversed(each) for each in (first, second)), strict=False)
+        for (name, index), (other_name, other) in axes:
+            if (name is not None and other_name is not None and name != other_name) or (
+                index is not None and other is not None and not _are_equal(index, other)
+            ):
+                raise ValueError(
+                    "warpfold: two arguments have different labels, or the same in another order; align them first, "
+                    "or to pair their items by position, pass their to_numpy()"
+                )
+
+
+def labels_of(x: Any) -> Labels:
+    """Without reading any item."""
+    if _is(type(x), "xarray", "DataArray", "Variable"):
+        return tuple((name, getattr(x, "indexes", {}).get(name)) for name in x.dims)
+    return ((None, x.index),) if _is(type(x), "pandas", "Series") else ()
+
+
 class Xarray(Library):
     """It holds an array of some other library, whose kind the results are."""
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         made = borrow(array.data, stream)
-        made.labels = tuple((name, getattr(array, "indexes", {}).get(name)) for name in array.dims)
+        made.labels = labels_of(array)
         return made
 
 
@@ -73,6 +103,29 @@ def library_for(kind: type) -> Library | None:
     return None
 
 
+_LISTS = (list, tuple, collections.deque)
+_HELD_BY_NUMPY = (int, float, complex, np.generic, np.ndarray, range, str, type(None))
+
+
+def _stacked(given: Any) -> Any:
+    """A list as a masked array if it holds one at any depth, whose mask NumPy would drop; and else as it is.
+
+    NumPy would also drop what other kinds of array have beside their items, so those are refused if they have any.
+    """
+    kinds = set(map(type, given)) if isinstance(given, _LISTS) else set()
+    if all(issubclass(kind, _HELD_BY_NUMPY) and not issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return given
+    others = [borrow(part) for part in given if not isinstance(part, _HELD_BY_NUMPY + _LISTS)]
+    if any(each.mask is not None for each in others):
+        raise TypeError("warpfold: a list of arrays with nulls would lose them; use wf.zip, or a list of np.ma arrays")
+    check_labels([each.labels for each in others])
+    parts = list(map(_stacked, given))
+    if not any(isinstance(part, np.ma.MaskedArray) for part in parts):
+        return given
+    # The masked constant is a float, which must not make integers floats.
+    return np.ma.stack([np.ma.array(False, mask=True) if part is np.ma.masked else part for part in parts])
+
+
 def borrow(array: Any, stream: int | None = None) -> Array:
     library = library_for(type(array))  # type: ignore[arg-type]
     if library is None:
@@ -81,6 +134,8 @@ def borrow(array: Any, stream: int | None = None) -> Array:
                 f"warpfold: this call cannot keep a Dask {type(array).__name__} lazy; use wf.reduce, a function in "
                 "NumPy's shape or wf.dask.reduce on a Dask array, or pass its compute()"
             )
+        if isinstance(array, _LISTS):
+            return NUMPY.borrow(_stacked(array), stream)
         # The interface comes first, since it names the producer's stream and can describe structs.
         is_cuda = hasattr(array, "__cuda_array_interface__")
         library = _only(CudaArrayInterface) if is_cuda else _only(DLPack) if hasattr(array, "__dlpack__") else NUMPY

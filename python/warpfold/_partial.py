@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import operator
 import sys
 import time
@@ -198,17 +199,26 @@ class Partial:
         handle = stream_handle(stream)
         node = input_of(chunk, where, handle)
         recipe, state = self._for(node.item)
-        made = []
+        made: list[_native.Partial] = []
+        written: list[_native.Partial] = []
         nullable = node.nullable()
         request = recipe.request(
             Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check, nullable=nullable
         )
 
         def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
-            made.append(state.scanned(plan, arguments, run.device, run.stream, Settings.threads, check))
+            # With no Python between the scan and the list, Ctrl-C cannot come between them.
+            given = [(plan, arguments, run.device, run.stream, Settings.threads, check)]
+            (written if any(each.target for each in run.outputs) else made).extend(
+                itertools.starmap(state.scanned, given)
+            )
 
-        results = request.run((node.size,), out, execute, nullable is not None and self._presence(state))
-        self._keep(recipe, made[0], node)
+        try:
+            results = request.run((node.size,), out, execute, nullable is not None and self._presence(state))
+        finally:
+            if written:  # Ctrl-C is raised once a scan in place has finished, and the chunk has then been added.
+                self._keep(recipe, written[0], node)
+        self._keep(recipe, (written or made)[0], node)
         return results
 
     @breaks_graph

@@ -255,7 +255,7 @@ def reduction(
     arrays, named, ddof = x if name == "dot" else (x,), _named_type(dtype), Reducer("var")(ddof).ddof
     if any(dask_array(each) is not None for each in arrays):
         dask.refuse_options(out, stream)
-        lazy = dask.as_arrays(arrays)
+        lazy = dask.as_arrays(arrays, where)
         if name == "dot":
             _check_factors(lazy[0].shape, lazy[1].shape, axis)
         return _lazily(name, lazy, axis, named, keepdims, initial, where, exact, ddof, skip_nan)
@@ -326,10 +326,10 @@ def accumulation(
             name, x, axis, dtype, initial, where, out, stream, exact, skip_nan, borrows_scratch=borrows_scratch
         )
     axis = None if axis is None else whole_number(axis, "the axis")
-    if (lazy := dask_array(x)) is not None:
+    if dask_array(x) is not None:
         dask.refuse_options(out, stream)
         scan = functools.partial(_scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan)
-        return dask.scan_lines(lazy, where, axis, scan)
+        return dask.scan_lines(dask.as_arrays([x], where)[0], where, axis, scan)
     is_plain = name == "sum" and not skip_nan and all(each is None for each in (initial, where, out, stream))
     if is_plain and _gradients.are_wanted(x):
         items = x.reshape(-1) if axis is None or x.ndim == 0 else x

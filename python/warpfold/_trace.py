@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ._elementary import STAND_INS, StandIn
+from ._elementary import STAND_INS, StandIn, of_pandas
 from ._native import DefaultFloatMode
 from ._paths import NOT_THE_CALLERS, Path, identity_test_in
 from ._program import Op, Program
@@ -109,7 +109,7 @@ def _stand_in(thing: Any) -> Any:
     if id(thing) in STAND_INS:
         return STAND_INS[id(thing)]
     if isinstance(thing, types.FunctionType) and not thing.__code__.co_filename.startswith(NOT_THE_CALLERS):
-        return StandIn(thing, functools.partial(_call_rebound, thing))
+        return of_pandas(thing) or StandIn(thing, functools.partial(_call_rebound, thing))
     if isinstance(thing, types.MethodType) and (function := _stand_in(thing.__func__)) is not thing.__func__:
         return StandIn(thing, functools.partial(function, _Through(thing.__self__)))
     if isinstance(thing, functools.partial):

@@ -201,7 +201,7 @@ def flattened(value: Any) -> list[Any]:
     """The numbers in a value: a number, a tuple, a struct or a small array."""
     if isinstance(value, np.void):
         return [each for name in value.dtype.names or () for each in flattened(value[name])]
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value is not np.ma.masked:
         return [each for part in value.flat for each in flattened(part)]
     return [each for part in value for each in flattened(part)] if isinstance(value, tuple | list) else [value]
 

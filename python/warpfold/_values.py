@@ -395,7 +395,15 @@ class Value(Symbol):
         if function is np.power:  # Its exponent stays a constant.
             return power(self._for_numpy(operands[0]), operands[1])
         result = self.numpy_functions[function](*map(self._for_numpy, operands), **options)
-        return result.made_plain(False) if isinstance(result, Value) else result
+        if not isinstance(result, Value):
+            return result
+        made = Value(self.path, result.step, result.scalar)
+        # NumPy's own result would widen others. A float that stays in range need not, nor what comes from an init.
+        if result.extremes == frozenset() or (result.scalar.kind in "fc" and function is not np.exp):
+            made.weak, made.extremes = result.weak, result.extremes
+        elif result.weak is int:
+            made.weak = int
+        return made
 
     def _for_numpy(self, operand: Any) -> Any:
         """A NumPy scalar on the left of an operator would hand it straight back to NumPy."""

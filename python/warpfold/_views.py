@@ -6,7 +6,6 @@ import builtins
 import dataclasses
 import enum
 import inspect
-import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -16,7 +15,7 @@ import numpy as np
 
 from ._arrays import Array, Labels, Shape, packed_strides
 from ._elementary import where
-from ._libraries import borrow
+from ._libraries import borrow, check_labels
 from ._program import Flagged, Program
 from ._trace import Trace, settled
 from ._types import BOOL, INT64, MOST_FIELDS, Scalar, Type, as_type, describe, leaves, spec_of
@@ -167,20 +166,6 @@ def _array_node(array: Array) -> Node:
         node = mask(node, _array_node(array.mask))
         node.masks_nulls = True
     return node
-
-
-def check_labels(all_labels: list[Labels], by_rows: bool = False) -> None:
-    """Items are paired by position, which is wrong if their labels differ. Axes pair from the last, or `by_rows`."""
-    for first, second in itertools.combinations(all_labels, 2):
-        axes = builtins.zip(*(each if by_rows else reversed(each) for each in (first, second)), strict=False)
-        for (name, index), (other_name, other) in axes:
-            if (name is not None and other_name is not None and name != other_name) or (
-                index is not None and other is not None and not index.equals(other)
-            ):
-                raise ValueError(
-                    "warpfold: two arguments have different labels, or the same in another order; align them first, "
-                    "or to pair their items by position, pass their to_numpy()"
-                )
 
 
 def numbers(first: int, shape: Shape, strides: Shape | None = None) -> Node:

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from . import _algorithms
 from ._algorithms import Axis, arrays_in, axes_of, masked_by
 from ._arrays import Shape
-from ._libraries import dask_array
+from ._libraries import check_labels, dask_array, labels_of
 from ._partial import Partial
 from ._recipe import Recipe
 from ._types import elements, flattened
-from ._views import Node, node_of, zipped
+from ._views import Node, View, node_of, zipped
 
 __all__ = ["reduce"]
 
@@ -27,11 +28,19 @@ def refuse_options(out: Any, stream: Any) -> None:
         raise TypeError("warpfold: the result of a Dask array is lazy, so it takes no out and no stream")
 
 
-def as_arrays(given: Sequence[Any]) -> tuple[Any, ...]:
-    """Arrays of other kinds become Dask's, with their masks."""
+def _with_nulls_masked(given: Any) -> Any:
+    if isinstance(given, np.ndarray) or not (node := node_of(given, None)).has_mask:
+        return np.asanyarray(given)
+    values, counts = _algorithms.reduce(View(lambda _: node), (lambda a, _: a, "count"), axis=(), empty=(0, 0))
+    return np.ma.array(np.asarray(values), mask=np.asarray(counts) == 0)
+
+
+def as_arrays(given: Sequence[Any], where: Any = None) -> tuple[Any, ...]:
+    """Arrays of other kinds become Dask's, with their nulls as masks. All labels, `where`'s too, must agree."""
     da = importlib.import_module("dask.array")
+    check_labels(list(map(labels_of, (*given, where))))
     return tuple(
-        da.from_array(np.asanyarray(each), asarray=False) if (own := dask_array(each)) is None else own
+        da.from_array(_with_nulls_masked(each), asarray=False) if (own := dask_array(each)) is None else own
         for each in given
     )
 
@@ -135,7 +144,7 @@ def reduce(
     given = array if isinstance(array, tuple) else (array,)
     if not given or any(dask_array(each) is None for each in given):
         raise TypeError("warpfold: dask.reduce takes Dask arrays; for a Series, pass to_dask_array(lengths=True)")
-    recipe, parts = fold_blocks(as_arrays(given), _zip_of, op, axis, init, dtype, where, empty, split_every)
+    recipe, parts = fold_blocks(as_arrays(given, where), _zip_of, op, axis, init, dtype, where, empty, split_every)
     if isinstance(_assembled(recipe, parts), tuple):
         return importlib.import_module("dask").delayed(_assembled, pure=True)(recipe, parts)
     return parts[0]

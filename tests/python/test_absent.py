@@ -1,5 +1,6 @@
 """Nulls, masks, NaNs and labels: no seed leaks, no mask is dropped, and nothing is paired with the wrong thing."""
 
+import collections
 import pickle
 
 import numpy as np
@@ -147,12 +148,28 @@ def test_a_dask_array_keeps_its_mask_and_stays_lazy():
         wf.segmented_reduce(x, [0, 3], "sum")
 
 
+def test_nulls_are_absent_beside_a_dask_array(column):
+    ones = needs("dask.array").ones(3, chunks=2)
+    assert wf.dot(ones, column([1, None, 3])).compute() == 4
+    assert wf.sum(ones, where=column([1, None, 0])).compute() == 1
+
+
+def test_a_list_of_arrays_loses_no_null(column):
+    with pytest.raises(TypeError, match="would lose them"):
+        wf.sum([column([1, None]), column([2, 3])])
+    assert wf.sum([column([1, 4]), column([2, 3])]) == 10
+    assert wf.sum(collections.deque([np.ma.array([1, 50], mask=[0, 1])] * 2)) == 2
+    with pytest.raises(TypeError, match="lazy"):
+        wf.sum([needs("dask.array").ones(3)] * 2)
+
+
 def test_pandas_arguments_must_have_the_same_labels():
     pandas = needs("pandas")
     a = pandas.Series([0, 1], ["x", "y"])
     b = a[::-1]
     for call in [
         lambda: wf.dot(a, b),
+        lambda: wf.sum([a, b], 0),
         lambda: wf.sum(a, where=b > 0),
         lambda: wf.reduce(wf.zip(a, b), "dot"),
         lambda: wf.sum(wf.masked(a, b > 0)),
@@ -164,15 +181,18 @@ def test_pandas_arguments_must_have_the_same_labels():
         with pytest.raises(ValueError, match="labels"):
             call()
     assert (wf.dot(a, a + 1), wf.dot(a, b.to_numpy())) == (2, 0)
+    assert wf.dot(pandas.Series([1, 2]), pandas.Series([1, 2], pandas.Index([0, 1], "Int64"))) == 5
 
 
 def test_xarray_is_read_as_its_data():
-    xarray = needs("xarray")
+    xarray, _ = needs("xarray"), needs("dask")
     assert wf.sum(xarray.DataArray([1.0, 2.0])) == 3
     table = xarray.DataArray(np.eye(2), dims=("a", "b"))
     assert wf.sum(table, 0).tolist() == [1, 1]
-    with pytest.raises(ValueError, match="labels"):
-        wf.dot(table, table.T, axis=(0, 1))
+    for each in (table, table.chunk()):
+        for call in (lambda x: wf.dot(x, x.T, axis=(0, 1)), lambda x: wf.reduce(x, "sum", where=x.T > 0)):
+            with pytest.raises(ValueError, match="labels"):
+                call(each)
 
 
 @pytest.mark.parametrize(

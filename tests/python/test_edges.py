@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import math
 import operator
 import pickle
 import platform
@@ -70,6 +71,28 @@ def test_a_loops_step_is_refused(step, dtype):
 )
 def test_an_operator_that_holds_on_some_operands_is_taken(op, x, expected):
     assert wf.reduce(x, op) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("step", "init"),
+    [
+        (lambda t, v: t and v > 5, True),
+        (lambda t, v: t | (v > 5), False),
+        (lambda n, v: n + math.isnan(v), 0),
+        (lambda n, v: n + math.ceil(v), 0),
+        (lambda t, v: t if math.isnan(v) else t + v, 0.0),
+        (lambda t, v: t + v if np.isfinite(v) else t, 0.0),
+    ],
+)
+def test_a_step_that_tests_or_rounds_its_items_is_refused(step, init):
+    with pytest.raises(TypeError, match="not associative"):
+        wf.reduce([6.5, np.nan, 8], step, init)
+
+
+def test_an_operator_may_narrow_what_it_does_not_need():
+    assert wf.reduce([1.5, 2.5], lambda a, b: int(a) + int(b)) == 3
+    assert wf.reduce([2, 0, 3], lambda a, b: (a != 0) | (b != 0))
+    assert wf.reduce([1, np.nan, 2], lambda a, b: a if np.isnan(b) else b if np.isnan(a) else a + b) == 3
 
 
 def test_operators_of_several_fields_are_told_from_steps():
@@ -253,6 +276,7 @@ INTS, TABLE = np.array([1, 2]), np.ones((2, 3))
         (lambda: wf.segmented_reduce(INTS, [0, 0], "max", empty=-0.5), "-0.5"),
         (lambda: wf.segmented_reduce(INTS, [0, 0], "max", empty=np.nan), "nan"),
         (lambda: wf.segmented_reduce(INTS.astype("u1"), [0, 0], "max", empty=np.int64(-1)), "0 to 255"),
+        (lambda: wf.segmented_reduce(INTS, [0, 0], "max", empty=np.ma.masked), "masked"),
         (lambda: wf.reduce(INTS, "sum", 0.5, dtype=int), "0.5"),
         (lambda: wf.max(INTS, initial=2.5), "2.5"),
         (lambda: wf.nanmean([1.0, 2.0], dtype=int), "int64"),

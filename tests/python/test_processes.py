@@ -71,6 +71,9 @@ def slow(a, b):
 x = np.ones(1 << 24)
 interrupted(lambda: wf.scan(x, slow, out=x), 0.1)
 assert (x == np.arange(1, len(x) + 1)).all() or (x == 1).all()
+x, partial = np.ones(1 << 24), wf.Partial(slow)
+interrupted(lambda: partial.scan(x, out=x), 0.1)
+assert (partial.end, x[-1]) in [(len(x), len(x)), (0, 1)]
 """)
 
 

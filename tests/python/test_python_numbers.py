@@ -8,6 +8,7 @@ import types
 import numpy as np
 import pytest
 import warpfold as wf
+from places import needs
 
 
 def mapped(place, x, function):
@@ -29,6 +30,9 @@ def mapped(place, x, function):
         ("f4", lambda v: v if v < 50 else 1e300),
         ("f4", lambda v: v if v < 50 else (1e-300 if v < 150 else 2.0)),
         ("f4", lambda v: v if v < 50 else math.exp(v)),
+        ("f4", lambda v: max(math.exp(v), v)),
+        ("f4", lambda v: np.exp(float(v)) * v),
+        ("u1", lambda v: np.where(v > 0, 2, 1) * v),
         ("i2", math.exp),
         ("f4", math.exp),
         ("u1", lambda v: math.pow(v, 30) + math.hypot(v, 1e200) * math.log(v, 10) / 1e150),
@@ -38,6 +42,7 @@ def mapped(place, x, function):
         ("u1", lambda v: isinstance(int(v), int) + isinstance(v, numbers.Integral) + (v.__class__ == np.uint8)),
     ],
 )
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_pythons_numbers_follow_pythons_rules(place, dtype, function):
     x = np.array([3, 100, 200 if dtype == "u1" else 60], dtype)
     np.testing.assert_allclose(mapped(place, x, function), [float(function(each)) for each in x], rtol=1e-14)
@@ -51,13 +56,22 @@ def test_what_fits_widens_nothing():
         ("f4", lambda v: v if v > 0 else float(v) * 0.01),
         ("f4", lambda v: v * math.exp(v)),
         ("f4", np.exp),
+        ("f4", lambda v: math.sqrt(v) + math.log(v)),
     ]:
         assert wf.max(wf.transform(np.ones(2, dtype), function)).dtype == dtype
     assert wf.reduce(np.ones(2, "f4"), lambda a, b: math.sqrt(a * a + b * b)).dtype == "f4"
+    for module in (math, np):
+        assert wf.reduce(np.ones(2, "f4"), lambda a, b, m=module: m.log(m.exp(a) + m.exp(b)), 0.0).dtype == "f4"
 
 
 def test_an_operators_constant_widens_its_accumulator():
     assert wf.reduce(np.array([1, 0], "u1"), wf.associative(lambda a, b: 1000 if a > b else -1)) == 1000
+
+
+def test_pandas_finds_a_traced_nan():
+    pandas = needs("pandas")
+    counts = wf.transform([1, np.nan, 3], lambda v: 10 if pandas.isna(v) else int(pandas.notnull(v)))
+    assert wf.sum(counts) == 12
 
 
 def rounded(v):

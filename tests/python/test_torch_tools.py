@@ -40,7 +40,14 @@ def test_a_tracer_records_the_operator(on, tracer, name):
 
 @pytest.mark.parametrize("tracer", TRACERS.values(), ids=TRACERS)
 @pytest.mark.parametrize(
-    "call", [wf.norm, wf.argmax, lambda x: wf.reduce(x, "prod"), lambda x: wf.Partial("sum").add(x).result()]
+    "call",
+    [
+        wf.norm,
+        wf.argmax,
+        lambda x: wf.reduce(x, "prod"),
+        lambda x: wf.sum([x[0].cpu()]),
+        lambda x: wf.Partial("sum").add(x).result(),
+    ],
 )
 def test_a_call_with_no_operator_is_refused_by_a_tracer(on, tracer, call):
     x = on([1.0, 2, 3])
