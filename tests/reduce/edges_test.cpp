@@ -42,7 +42,9 @@ TEST(NoItems, GiveAUsersTypeOnlyIfItsZeroIsKnown) {
   EXPECT_EQ(wf::reduce(where(), wf::range<const unset*>(nullptr, 0), wf::or_else(wf::sum{}, unset(0))).x, 0);
   EXPECT_EQ(reduced(std::vector<preset<0>>(), wf::sum{}).x, 0);
   EXPECT_EQ(reduced(std::vector<vouched>(), wf::sum{}).x, 0);
+#ifndef __CUDACC__
   EXPECT_EQ(wf::reduce(wf::cpu{}, std::span<const std::string>(), wf::plus{}), "");
+#endif
   EXPECT_EQ(wf::reduce(wf::cpu{}, std::span<const std::bitset<64>>(), wf::bit_or{}), 0);
 }
 

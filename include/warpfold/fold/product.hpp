@@ -15,6 +15,12 @@ struct scaled {
   packed_count twos;
 };
 
+/// Its value may overflow or underflow.
+template <class T>
+WARPFOLD_HOST_DEVICE scaled<T> times(const scaled<T>& left, const scaled<T>& right) {
+  return {detail::convert<T>(multiplies{}(left.value, right.value)), left.twos.get() + right.twos.get()};
+}
+
 template <floating T>
 struct exponent_field {
   using bits = bits_t<T>;
@@ -54,9 +60,9 @@ struct scaled_product {
   }
 
   WARPFOLD_HOST_DEVICE state combine(state left, state right) const {
-    const state plain = times(left, right);
+    const state plain = detail::times(left, right);
     if (__builtin_expect(is_normal(plain.value), 1)) return plain;
-    return times(normalised(left), normalised(right));
+    return detail::times(normalised(left), normalised(right));
   }
 
   WARPFOLD_HOST_DEVICE T finish(const state& total) const {
@@ -93,10 +99,6 @@ struct scaled_product {
  private:
   using real = typename real_part<T>::type;
   using field = exponent_field<real>;
-
-  WARPFOLD_HOST_DEVICE static state times(const state& left, const state& right) {
-    return {detail::convert<T>(multiplies{}(left.value, right.value)), left.twos.get() + right.twos.get()};
-  }
 
   WARPFOLD_HOST_DEVICE static real size_of(const T& value) {
     if constexpr (complex_number<T>) {

@@ -3,9 +3,11 @@
 //
 // An item's result is the tree over its prefix. That is the item, joined on its left with one subtree for each set bit
 // of its position, lowest first. So every step of a scan puts some total before all the items of some runs. If any
-// grouping will do, it goes before their last items only, and the others catch up at the end.
+// grouping will do, it goes before their last items only, and the others catch up at the end. So do the exponents of
+// a product, whose values then take only factors below 2, too few to overflow.
 #pragma once
 
+#include <warpfold/fold/product.hpp>
 #include <warpfold/fold/segments.hpp>
 #include <warpfold/gpu/seats.hpp>
 #include <warpfold/gpu/tuning.hpp>
@@ -43,6 +45,7 @@ class scanned_runs {
   using fold_type = typename Job::fold_type;
   using held = slot<typename Job::state>;
   static constexpr bool lasts_only = fold_type::any_grouping;
+  static constexpr bool is_product = one_of<typename Job::state, scaled<float>, scaled<double>>;
 
  public:
   using lane_states = run_states<typename Job::state, run>[rounds];
@@ -55,7 +58,7 @@ class scanned_runs {
   template <class Lifted>
   WARPFOLD_DEVICE void start(int r, const Lifted& lifted) {
     WARPFOLD_UNROLL
-    for (int k = 0; k < run; ++k) states_[r][k] = lifted(k);
+    for (int k = 0; k < run; ++k) states_[r][k] = normalised(lifted(k));
     WARPFOLD_UNROLL
     for (int level = 0; level < (lasts_only ? 1 : 4); ++level) {
       WARPFOLD_UNROLL
@@ -64,14 +67,21 @@ class scanned_runs {
         else if ((k >> level) % 2 == 1) put_before(r, k, states_[r][(k >> level << level) - 1]);
       }
     }
+    add_last_exponent(r, -1);
   }
 
   /// Means something only if the run is full.
   [[nodiscard]] WARPFOLD_DEVICE const held& last(int r) const { return states_[r][run - 1]; }
 
   WARPFOLD_DEVICE void prepend(int r, const held& left) {
-    WARPFOLD_UNROLL
-    for (int k = lasts_only ? run - 1 : 0; k < run; ++k) put_before(r, k, left);
+    if constexpr (is_product) {
+      const auto factor = normalised(left).get();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < run; ++k) put_before(r, k, held::of({factor.value, k == run - 1 ? factor.twos : 0}));
+    } else {
+      WARPFOLD_UNROLL
+      for (int k = lasts_only ? run - 1 : 0; k < run; ++k) put_before(r, k, left);
+    }
   }
 
   /// Takes the next total that lies before the warp's first run, nearest first. It is for the rounds that `applies` to.
@@ -87,6 +97,8 @@ class scanned_runs {
   template <class Applies, class Opens>
   WARPFOLD_DEVICE void settle(const Applies& applies, const Opens& opens) {
     if (lasts_only && has_outer_) prepend_each(outer_, applies);
+    WARPFOLD_UNROLL
+    for (int r = 0; r < rounds; ++r) add_last_exponent(r, 1);
     if constexpr (needs_previous) {
       const seating warp{job_.lines.log_width};
       WARPFOLD_UNROLL
@@ -153,7 +165,25 @@ class scanned_runs {
   [[nodiscard]] WARPFOLD_DEVICE bool is_real(int r, int k) const { return Whole || pads<fold_type> || k < counts_[r]; }
 
   WARPFOLD_DEVICE void put_before(int r, int k, const held& left) {
-    if (is_real(r, k)) states_[r][k] = detail::join(left, states_[r][k], job_.fold);
+    if constexpr (is_product) states_[r][k] = held::of(detail::times(left.get(), states_[r][k].get()));
+    else if (is_real(r, k)) states_[r][k] = detail::join(left, states_[r][k], job_.fold);
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE static held normalised(const held& state) {
+    if constexpr (is_product) return held::of(scaled_product<decltype(state.get().value)>::normalised(state.get()));
+    else return state;
+  }
+
+  /// From `start` to `settle`, the exponents in a run count from its last one.
+  WARPFOLD_DEVICE void add_last_exponent([[maybe_unused]] int r, [[maybe_unused]] int sign) {
+    if constexpr (is_product) {
+      const int64_t twos = sign * last(r).get().twos.get();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < run - 1; ++k) {
+        const auto state = states_[r][k].get();
+        states_[r][k] = held::of({state.value, static_cast<int>(state.twos.get()) + twos});
+      }
+    }
   }
 
   template <class Applies>
