@@ -41,19 +41,20 @@ $(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cma
 # The tests of PyTorch and JAX have one of the two in their names.
 PYTEST = WARPFOLD_TEST_ALL=1 $(VENV)/pytest -n $(JOBS) --dist worksteal
 OF_FRAMEWORKS := torch or jax
+WITHOUT_FRAMEWORKS := -k 'not ($(OF_FRAMEWORKS))' --ignore-glob '*/test_torch*.py'
 
 # For the inner loop: it leaves out the tests that run a compiler, huge inputs, and the emulator's main suite.
 check: wheel
 	@tools/install libgmock-dev libmpfr-dev
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -E 'huge|accuracy|^emulator_test' -j $(JOBS) --output-on-failure
-	$(PYTEST) -k 'not ($(OF_FRAMEWORKS))' tests/python --ignore tests/python/test_compiling.py
+	$(PYTEST) $(WITHOUT_FRAMEWORKS) tests/python --ignore tests/python/test_compiling.py
 
 test: wheel
 	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
-	$(PYTEST) -k 'not ($(OF_FRAMEWORKS))'
+	$(PYTEST) $(WITHOUT_FRAMEWORKS)
 
 test-torch: wheel $(VENV)/.torch
 	$(PYTEST) -k '$(OF_FRAMEWORKS)' tests/python
