@@ -1,22 +1,20 @@
 # libwarpfold. It needs no CUDA toolkit to build: it loads the driver and NVRTC when a plan first runs on a GPU.
 set(root ${PROJECT_SOURCE_DIR})
-file(GLOB kernel_headers CONFIGURE_DEPENDS ${root}/include/warpfold/fold/*.hpp ${root}/include/warpfold/gpu/*.hpp)
-list(APPEND kernel_headers ${root}/src/overflow.hpp ${root}/src/steps.hpp ${root}/src/gpu/device_types.hpp ${root}/src/gpu/facts.hpp)
+set(kernel_folders core fold gpu views)
+list(TRANSFORM kernel_folders REPLACE .+ ${root}/include/warpfold/\\0/*.hpp)
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${kernel_folders})
+list(APPEND kernel_headers ${root}/src/plan/overflow.hpp ${root}/src/plan/steps.hpp ${root}/src/jit/device_types.hpp
+                           ${root}/src/jit/facts.hpp)
 add_custom_command(OUTPUT headers.cpp DEPENDS ${kernel_headers} ${root}/cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${kernel_headers}" -P ${root}/cmake/embed.cmake)
 
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp interpreter/*.cpp jit/*.cpp partial/*.cpp plan/*.cpp)
 # The slowest to compile come first.
-add_library(warpfold_objects OBJECT
-  cpu/extreme_folds.cpp cpu/loops.cpp cpu/operator_folds.cpp cpu/statistic_folds.cpp
-  api.cpp call.cpp function.cpp plan.cpp types.cpp ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp
-  cpu/batch_fold.cpp cpu/columns.cpp cpu/custom_fold.cpp cpu/interpreter.cpp cpu/reader.cpp cpu/run.cpp cpu/worker.cpp
-  cpu/bent_line.cpp cpu/record_folds.cpp cpu/threads.cpp cpu/worker_scans.cpp
-  partial/fingerprint.cpp partial/gpu_pairs.cpp partial/partial.cpp partial/signature.cpp partial/streamed.cpp
-  gpu/compiler.cpp gpu/describer.cpp gpu/device.cpp gpu/disk_cache.cpp gpu/module.cpp gpu/overlaps.cpp gpu/routes.cpp
-  gpu/run.cpp)
+file(GLOB slowest interpreter/*_folds.cpp interpreter/loops.cpp)
+add_library(warpfold_objects OBJECT ${slowest} ${sources} ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
 set_target_properties(warpfold_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                   VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(warpfold_objects PRIVATE gpu/standins .)
+target_include_directories(warpfold_objects PRIVATE jit/standins .)
 target_link_libraries(warpfold_objects PUBLIC warpfold::warpfold PRIVATE warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_objects PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
@@ -33,7 +31,7 @@ target_include_directories(warpfold_c
                            INTERFACE $<BUILD_INTERFACE:${root}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(warpfold_c PRIVATE warpfold_objects)
 target_link_options(warpfold_c PRIVATE LINKER:--no-undefined
-                                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+                                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
 install(TARGETS warpfold_c EXPORT warpfold)
 file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

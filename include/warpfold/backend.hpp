@@ -8,8 +8,8 @@
 #include <warpfold/host/ranges.hpp>
 #include <warpfold/host/std_twins.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/limits.hpp>
-#include <warpfold/gpu/site.hpp>
+#include <warpfold/gpu/platform/launch_context.hpp>
+#include <warpfold/gpu/platform/limits.hpp>
 #endif
 
 namespace warpfold {

@@ -3,7 +3,7 @@
 
 #include <warpfold/fold/statistics.hpp>
 #include <warpfold/fold/tree.hpp>
-#include <warpfold/gpu/collective_steps.hpp>
+#include <warpfold/gpu/warp/collective_steps.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

@@ -5,7 +5,7 @@
 #include <warpfold/host/counted_ptr.hpp>
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/groups.hpp>
+#include <warpfold/gpu/groups/plan.hpp>
 #endif
 
 namespace warpfold {

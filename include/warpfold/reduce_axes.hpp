@@ -2,10 +2,10 @@
 #pragma once
 
 #include <warpfold/backend.hpp>
-#include <warpfold/cpu/segments.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/host/axes.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/axes.hpp>
+#include <warpfold/gpu/axes/plan.hpp>
 #endif
 
 namespace warpfold {

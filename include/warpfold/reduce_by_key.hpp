@@ -4,7 +4,7 @@
 #include <warpfold/cpu/keys.hpp>
 #include <warpfold/keys.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/keys.hpp>
+#include <warpfold/gpu/keys/plan.hpp>
 #endif
 
 namespace warpfold {

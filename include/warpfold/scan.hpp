@@ -2,10 +2,10 @@
 #pragma once
 
 #include <warpfold/backend.hpp>
-#include <warpfold/cpu/scan.hpp>
+#include <warpfold/cpu/scan/scan.hpp>
 #include <warpfold/host/in_place.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/scan.hpp>
+#include <warpfold/gpu/scan/plan.hpp>
 #endif
 
 namespace warpfold {

@@ -1,10 +1,10 @@
 // segmented_reduce.
 #pragma once
 
-#include <warpfold/cpu/segments.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/segments.hpp>
+#include <warpfold/gpu/segments/plan.hpp>
 #endif
 
 namespace warpfold {

@@ -1,7 +1,7 @@
 // segmented_inclusive_scan and segmented_exclusive_scan.
 #pragma once
 
-#include <warpfold/cpu/overlaps.hpp>
+#include <warpfold/cpu/scan/overlaps.hpp>
 #include <warpfold/scan.hpp>
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU

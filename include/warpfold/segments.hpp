@@ -1,7 +1,7 @@
 // How segments are described, and the checks of offsets and indices that the GPU does not make by itself.
 #pragma once
 
-#include <warpfold/fold/misfit.hpp>
+#include <warpfold/fold/bad_index.hpp>
 #include <warpfold/reduce.hpp>
 #include <warpfold/views.hpp>
 

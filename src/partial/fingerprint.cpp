@@ -6,7 +6,7 @@
 
 #include <warpfold/partial/bytes.hpp>
 
-#include "../cpu/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {

@@ -1,7 +1,7 @@
 // Hashes that tell functions of steps apart in a stored partial. They are part of its format, and so never change.
 #pragma once
 
-#include "../plan.hpp"
+#include "plan/plan.hpp"
 
 namespace warpfold::detail::runtime {
 

@@ -1,9 +1,9 @@
 // Lets the host join the states of an operator that has code only for the GPU: each pair goes there as a row to reduce.
 #include <warpfold/partial/record_buffer.hpp>
 
-#include "../back_ends.hpp"
-#include "../gpu/device.hpp"
+#include "jit/device.hpp"
 #include "partial.hpp"
+#include "plan/back_ends.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {

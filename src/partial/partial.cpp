@@ -5,9 +5,9 @@
 #include <warpfold/backend.hpp>
 #include <warpfold/partial/record_buffer.hpp>
 
-#include "../back_ends.hpp"
-#include "../cpu/record_folds.hpp"
-#include "../gpu/device.hpp"
+#include "interpreter/record_folds.hpp"
+#include "jit/device.hpp"
+#include "plan/back_ends.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <warpfold/partial/bytes.hpp>
 
-#include "../call.hpp"
+#include "plan/call.hpp"
 
 namespace warpfold::detail::runtime {
 

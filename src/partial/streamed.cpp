@@ -1,7 +1,7 @@
 // A call's arrays in host memory, as the chunks of them that a feed has brought to the GPU.
 #include <warpfold/partial/feed.hpp>
 
-#include "../gpu/device.hpp"
+#include "jit/device.hpp"
 #include "partial.hpp"
 
 namespace warpfold::detail::runtime {

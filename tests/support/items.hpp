@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include <warpfold/fold/config.hpp>
+#include <warpfold/core/config.hpp>
 
 inline constexpr float inf = std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();

@@ -1,10 +1,10 @@
 // Compiled by NVRTC, with no header but the library's own.
 #include <warpfold/collectives.hpp>
-#include <warpfold/gpu/keys_kernel.hpp>
-#include <warpfold/gpu/reduce_kernel.hpp>
-#include <warpfold/gpu/scan_segments_kernel.hpp>
-#include <warpfold/gpu/scan_tiles_kernel.hpp>
-#include <warpfold/gpu/transposed_kernel.hpp>
+#include <warpfold/gpu/axes/transposed_kernel.hpp>
+#include <warpfold/gpu/keys/kernel.hpp>
+#include <warpfold/gpu/reduce/kernel.hpp>
+#include <warpfold/gpu/scan/segments_kernel.hpp>
+#include <warpfold/gpu/scan/tiles_kernel.hpp>
 
 namespace warpfold::detail {
 

@@ -8,43 +8,43 @@ from toolchain import ROOT, attempt, run
 # The header, its text, what replaces the first of that, and a test file that `make test` runs on the emulator.
 BUGS = {
     "no_barrier_between_warps": (
-        "stretch",
+        "warp/range",
         "  simt::block_barrier();\n\n  if (warp == 0)",
         "  if (warp == 0)",
         "reduce/order",
     ),
     "no_barrier_in_the_sort": (
-        "sort_kernels",
+        "groups/sort_kernels",
         "place_digits();\n    simt::block_barrier();",
         "place_digits();",
         "reduce/groups",
     ),
     "lanes_swap_operands": (
-        "warp",
+        "warp/warp",
         "detail::join(held, right, steps)",
         "detail::join(right, held, steps)",
         "reduce/order",
     ),
     "seats_swap_operands": (
-        "seats",
+        "warp/lane_groups",
         "detail::join(held, right, steps)",
         "detail::join(right, held, steps)",
         "reduce/rows",
     ),
     "a_tile_takes_an_item_too_many": (
-        "stretch",
+        "warp/range",
         "end - at >= Shape::tile_items",
         "end - at >= Shape::tile_items - 1",
         "reduce/order",
     ),
     "a_sort_tile_ends_an_item_late": (
-        "sort_kernels",
+        "groups/sort_kernels",
         "left > (sort_tuning::rounds - 1)",
         "left >= (sort_tuning::rounds - 1)",
         "reduce/groups",
     ),
     "a_scan_loses_a_tile": (
-        "scan",
+        "scan/plan",
         "tiles = divide_up(length, tile",
         "tiles = divide_up(length + (length > 1 ? -1 : 0), tile",
         "scan/flat",

@@ -94,7 +94,7 @@ def test_kernel_headers_compile_under_nvrtc():
 def test_exact_sums_compile_under_nvrtc_with_128_bit_integers():
     source = """
     #include <warpfold/fold/bind.hpp>
-    #include <warpfold/gpu/tally_kernel.hpp>
+    #include <warpfold/gpu/reduce/exact_kernel.hpp>
     namespace warpfold::detail {
     using input = span_view<const double>;
     using exact = fold_t<double, none, exact_sum>;
@@ -133,8 +133,8 @@ def test_structs_of_bytes_compile_under_nvcc(tmp_path, item):
 def test_structs_of_bytes_compile_under_nvrtc(size, alignment):
     source = f"""
     #include <warpfold/fold/bind.hpp>
-    #include <warpfold/gpu/keys_kernel.hpp>
-    #include <warpfold/gpu/scan_tiles_kernel.hpp>
+    #include <warpfold/gpu/keys/kernel.hpp>
+    #include <warpfold/gpu/scan/tiles_kernel.hpp>
     {BYTES}
     namespace warpfold::detail {{
     using item = bytes<{size}, {alignment}>;

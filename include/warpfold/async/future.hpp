@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <warpfold/async/scheduler.hpp>
-#include <warpfold/fold/maybe.hpp>
+#include <warpfold/core/maybe.hpp>
 #include <warpfold/host/iterators.hpp>
 #if WARPFOLD_HAS_GPU
 #include <cuda_runtime.h>

@@ -4,7 +4,7 @@
 #include <warpfold/async/future.hpp>
 #include <warpfold/backend.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/async/marks.hpp>
+#include <warpfold/async/stream_events.hpp>
 #endif
 
 namespace warpfold::detail {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include <warpfold/async/work.hpp>
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/core/meta.hpp>
 #include <warpfold/host/errors.hpp>
 #include <warpfold/host/mutex.hpp>
 

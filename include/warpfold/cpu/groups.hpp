@@ -2,8 +2,8 @@
 #pragma once
 
 #include <warpfold/cpu/input.hpp>
-#include <warpfold/cpu/scan.hpp>
-#include <warpfold/cpu/segments.hpp>
+#include <warpfold/cpu/scan/scan.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/fold/groups.hpp>
 #include <warpfold/host/counted_ptr.hpp>
 

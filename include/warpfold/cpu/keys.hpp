@@ -1,7 +1,7 @@
 // Runs of equal keys on the CPU.
 #pragma once
 
-#include <warpfold/cpu/segments.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/host/counted_ptr.hpp>
 
 namespace warpfold::detail {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include <warpfold/cpu/stretch.hpp>
+#include <warpfold/cpu/leaves/range.hpp>
 #include <warpfold/cpu/threads.hpp>
 
 namespace warpfold::detail {

@@ -8,7 +8,7 @@
 
 #include <exception>
 
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/core/meta.hpp>
 #include <warpfold/host/errors.hpp>
 #include <warpfold/host/float_mode.hpp>
 #include <warpfold/host/mutex.hpp>

@@ -1,7 +1,7 @@
 // What users wrap operators and reducers in. These only record the request; bind.hpp acts on it.
 #pragma once
 
-#include <warpfold/fold/tuple.hpp>
+#include <warpfold/core/tuple.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

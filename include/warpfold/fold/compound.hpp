@@ -1,8 +1,8 @@
 // Folds that are made of other folds: those behind `fuse`, `each` and `skip_nan`.
 #pragma once
 
+#include <warpfold/core/tuple.hpp>
 #include <warpfold/fold/fold.hpp>
-#include <warpfold/fold/tuple.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

@@ -2,9 +2,9 @@
 // any order, and only the total is rounded.
 #pragma once
 
+#include <warpfold/core/tuple.hpp>
+#include <warpfold/core/wide_integer.hpp>
 #include <warpfold/fold/operators.hpp>
-#include <warpfold/fold/tuple.hpp>
-#include <warpfold/fold/wide_integer.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

@@ -1,7 +1,7 @@
 // A reducer bound to an item type, an init and an empty result: all that a back end knows of what it computes.
 #pragma once
 
-#include <warpfold/fold/maybe.hpp>
+#include <warpfold/core/maybe.hpp>
 #include <warpfold/fold/reducers.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE

@@ -1,7 +1,7 @@
 // The known operators, and how others say that they are one of them.
 #pragma once
 
-#include <warpfold/fold/numbers.hpp>
+#include <warpfold/core/numbers.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

@@ -2,7 +2,7 @@
 // does not, and would then meet another's zero and give NaN.
 #pragma once
 
-#include <warpfold/fold/math.hpp>
+#include <warpfold/core/math.hpp>
 #include <warpfold/fold/operators.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE

@@ -2,7 +2,7 @@
 // GPU they are shaped to take few instructions: memory delivers a byte in the time of about four.
 #pragma once
 
-#include <warpfold/fold/numbers.hpp>
+#include <warpfold/core/numbers.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {

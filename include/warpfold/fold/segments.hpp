@@ -9,7 +9,7 @@
 #pragma once
 
 #include <warpfold/fold/fold.hpp>
-#include <warpfold/fold/tables.hpp>
+#include <warpfold/views/tables.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {

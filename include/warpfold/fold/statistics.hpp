@@ -1,9 +1,9 @@
 // Counts, means, spreads and norms in one pass. docs/statistics.md gives their formulas, whose bits never change.
 #pragma once
 
-#include <warpfold/fold/math.hpp>
+#include <warpfold/core/math.hpp>
+#include <warpfold/core/tuple.hpp>
 #include <warpfold/fold/reducers.hpp>
-#include <warpfold/fold/tuple.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {

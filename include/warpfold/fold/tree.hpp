@@ -1,7 +1,7 @@
 // The fixed order, for as many items as one thread unrolls. Everything larger is built from these.
 #pragma once
 
-#include <warpfold/fold/meta.hpp>
+#include <warpfold/core/meta.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {

@@ -1,10 +1,10 @@
 // Lists the memory that a call's arguments name, so that a back end can check it before anything runs.
 #pragma once
 
-#include <warpfold/fold/columns.hpp>
-#include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
 #include <warpfold/host/iterators.hpp>
+#include <warpfold/views/columns.hpp>
+#include <warpfold/views/views.hpp>
 
 namespace warpfold::detail {
 

@@ -3,9 +3,9 @@
 
 #include <type_traits>
 
-#include <warpfold/fold/views.hpp>
 #include <warpfold/host/errors.hpp>
 #include <warpfold/host/iterators.hpp>
+#include <warpfold/views/views.hpp>
 
 namespace warpfold {
 namespace detail {

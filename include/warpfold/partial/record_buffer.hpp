@@ -1,7 +1,7 @@
 // Carries the records of a partial between the GPU and the host.
 #pragma once
 
-#include <warpfold/gpu/scratch.hpp>
+#include <warpfold/gpu/platform/scratch.hpp>
 #include <warpfold/partial/bytes.hpp>
 
 namespace warpfold::detail {

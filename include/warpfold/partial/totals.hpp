@@ -2,15 +2,15 @@
 #pragma once
 
 #include <warpfold/backend.hpp>
-#include <warpfold/cpu/segments.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/fold/records.hpp>
 #include <warpfold/fold/shard_folds.hpp>
 #include <warpfold/host/axes.hpp>
 #include <warpfold/partial/bytes.hpp>
 #include <warpfold/partial/signature.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/reduce.hpp>
-#include <warpfold/gpu/segments.hpp>
+#include <warpfold/gpu/reduce/plan.hpp>
+#include <warpfold/gpu/segments/plan.hpp>
 #include <warpfold/partial/record_buffer.hpp>
 #endif
 

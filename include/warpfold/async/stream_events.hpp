@@ -1,0 +1,144 @@
+// How futures learn that GPU work has ended, and where its result waits for them.
+#pragma once
+
+#include <warpfold/async/work.hpp>
+#include <warpfold/gpu/platform/pool.hpp>
+
+namespace warpfold::detail {
+
+/// A place in a stream, as a CUDA event: unlike the stream's handle, that stays good after the stream is destroyed.
+///
+/// It asks the driver itself, since the runtime would first give the asking thread a context on device 0.
+class mark final : public gpu_work {
+ public:
+  [[nodiscard]] bool ready() override {
+    static auto* const query = driver_function<int(cudaEvent_t)>("cuEventQuery");
+    return ask(query) != cudaErrorNotReady;
+  }
+
+  cudaError_t await_end() {
+    static auto* const synchronize = driver_function<int(cudaEvent_t)>("cuEventSynchronize");
+    return ask(synchronize);
+  }
+
+  void wait() override {
+    if (const cudaError_t status = await_end(); status != cudaSuccess)
+      throw_cuda_error("wait", status, "running the work, or earlier work on its device");
+  }
+
+  cudaEvent_t event = nullptr;
+  unsigned long long stream_id = 0;
+  const void* source = nullptr;  // Its `marks`, and so its context.
+  size_t bytes = 0;
+  counted_ptr<work> borrowed;  // The mark whose memory this one's work reads.
+
+  using work::set_succeeded;
+
+ private:
+  cudaError_t ask(int (*function)(cudaEvent_t)) {
+    if (succeeded()) return cudaSuccess;
+    const ignore_other_captures relaxed;
+    const auto status = static_cast<cudaError_t>(function(event));
+    if (status == cudaSuccess) set_succeeded(true);
+    return status;
+  }
+};
+
+/// A context's marks. One is used again when nothing else refers to it and its stream has passed it, so dropping a
+/// future neither waits nor calls CUDA. There are at most about twice as many as were ever in use at once.
+template <class Lazily = void>
+class marks {
+ public:
+  /// The call must not be under capture.
+  static marks& of(const gpu_call& call) { return of_context<marks>(call); }
+
+  explicit marks(const gpu_call& /*call*/) {}
+
+  /// A mark with room for a value of `bytes`. It must be passed to `record`, whatever happens.
+  counted_ptr<mark> take(const gpu_call& call, size_t bytes) {
+    const mutex_lock lock(mutex_);
+    shelf& fitting = shelf_for(bytes);
+    if (fitting.spare.empty()) {
+      reclaim();
+      while (fitting.spare.size() <= fitting.made / 4) add_slab(call, fitting);
+    }
+    const counted_ptr<mark>& next = fitting.spare.back();
+    if (next->event == nullptr)
+      call.check(cudaEventCreateWithFlags(&next->event, cudaEventDisableTiming), "creating an event");
+    counted_ptr<mark> taken = std::move(fitting.spare.back());
+    fitting.spare.pop_back();
+    taken->set_succeeded(false);
+    return taken;
+  }
+
+  [[nodiscard]] cudaError_t record(const gpu_call& call, const counted_ptr<mark>& taken) {
+    const mutex_lock lock(mutex_);
+    recorded_.push_back(taken);
+    const cudaError_t status = cudaStreamGetId(call.stream(), &taken->stream_id);
+    return status == cudaSuccess ? cudaEventRecord(taken->event, call.stream()) : status;
+  }
+
+ private:
+  struct shelf {
+    size_t bytes;  // For each value.
+    size_t made = 0;
+    std::vector<counted_ptr<mark>> spare{};
+  };
+
+  shelf& shelf_for(size_t bytes) { return bytes <= small_.bytes ? small_ : large_; }
+
+  /// Newest first: one question, which takes a microsecond, then settles all that came before on that stream.
+  void reclaim() {
+    const mark* passed = nullptr;
+    for (auto each = recorded_.rbegin(); each != recorded_.rend(); ++each) {  // NOLINT(*-loop-convert)
+      mark& old = **each;
+      if (passed != nullptr && passed->stream_id == old.stream_id) old.set_succeeded(true);
+      if (!old.ready() || !old.succeeded()) continue;
+      passed = &old;
+      old.borrowed.reset();
+      if (each->is_sole_owner()) shelf_for(old.bytes).spare.push_back(std::move(*each));
+    }
+    std::erase(recorded_, nullptr);
+  }
+
+  void add_slab(const gpu_call& call, shelf& target) {
+    constexpr size_t count = 256;
+    const ignore_other_captures relaxed;
+    void* on_host = nullptr;
+    void* on_device = nullptr;
+    call.check(cudaMalloc(&on_device, count * target.bytes), "allocating room for futures");
+    const cudaError_t status = cudaHostAlloc(&on_host, count * target.bytes, cudaHostAllocMapped);
+    if (status != cudaSuccess) cudaFree(on_device);
+    call.check(status, "allocating room for futures");
+    for (size_t i = 0; i < count; ++i) {
+      mark& added = *target.spare.emplace_back(counted_ptr<mark>::make());
+      added.on_host = static_cast<char*>(on_host) + (i * target.bytes);
+      added.on_device = static_cast<char*>(on_device) + (i * target.bytes);
+      added.bytes = target.bytes;
+      added.source = this;
+    }
+    target.made += count;
+  }
+
+  mutex mutex_;
+  shelf small_{64};
+  shelf large_{largest_device_value};
+  std::vector<counted_ptr<mark>> recorded_;  // In that order.
+};
+
+/// Writes a future's value twice: for later kernels, and for the host.
+template <class Result>
+struct future_output {
+  slot<Result>* on_device;
+  slot<Result>* on_host;
+
+  WARPFOLD_HOST_DEVICE future_output operator*() const { return *this; }
+  // NOLINTNEXTLINE(*-unconventional-assign-operator,*-assignment-signature): it is a proxy.
+  WARPFOLD_DEVICE void operator=(const Result& result) const {
+    const auto held = slot<Result>::of(result);
+    *on_device = held;
+    *on_host = held;
+  }
+};
+
+}  // namespace warpfold::detail

@@ -1,0 +1,196 @@
+// The float steps of the built-in reducers. Each is one correctly rounded operation or a fixed chain of them, so no
+// compiler, flag or device changes its bits. docs/statistics.md gives the same formulas.
+#pragma once
+
+#include <warpfold/core/numbers.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+template <floating T>
+WARPFOLD_HOST_DEVICE T subtract(T a, T b) {
+  return detail::add(a, -b);
+}
+
+/// A product that may go on into a sum without being fused with it.
+template <class T>
+WARPFOLD_HOST_DEVICE T rounded_product(T a, T b) {
+#ifdef __CUDA_ARCH__
+  return detail::multiply(a, b);
+#else
+  return detail::rounded(detail::multiply(a, b));
+#endif
+}
+
+/// `a * b + c`, rounded once.
+template <floating T>
+WARPFOLD_HOST_DEVICE T multiply_add(T a, T b, T c) {
+#ifdef __CUDA_ARCH__
+  if constexpr (same<T, float>) return __fmaf_rn(a, b, c);
+  else return __fma_rn(a, b, c);
+#else
+#if defined(__x86_64__) && !defined(__FMA__)
+  // The builtin would be a call. Compiling a function for FMA instead would fuse users' inlined code too.
+  if (__builtin_expect(__builtin_cpu_supports("fma"), 1)) {
+    if constexpr (same<T, float>) asm volatile("vfmadd213ss {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
+    else asm volatile("vfmadd213sd {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
+    return a;
+  }
+#endif
+  if constexpr (same<T, float>) return __builtin_fmaf(a, b, c);
+  else return __builtin_fma(a, b, c);
+#endif
+}
+
+template <floating T>
+WARPFOLD_HOST_DEVICE T divide(T a, T b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (same<T, float>) return __fdiv_rn(a, b);
+  else return __ddiv_rn(a, b);
+#else
+  return detail::rounded(a / b);  // Dividing by a power of two would become a product, and could be fused.
+#endif
+}
+
+template <floating T>
+WARPFOLD_HOST_DEVICE T square_root(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (same<T, float>) return __fsqrt_rn(x);
+  else return __dsqrt_rn(x);
+#else
+  if constexpr (same<T, float>) return __builtin_sqrtf(x);
+  else return __builtin_sqrt(x);
+#endif
+}
+
+template <floating T>
+WARPFOLD_HOST_DEVICE T magnitude(T x) {
+#ifdef __CUDA_ARCH__
+  return fabs(x);
+#else
+  if constexpr (same<T, float>) return __builtin_fabsf(x);
+  else return __builtin_fabs(x);
+#endif
+}
+
+/// For an exponent of a normal number.
+template <floating T>
+WARPFOLD_HOST_DEVICE T power_of_two(int twos) {
+  // NOLINTNEXTLINE(*-misplaced-widening-cast): an exponent is small.
+  return detail::bit_cast<T>(static_cast<bits_t<T>>(twos + float_format<T>::bias) << (float_format<T>::precision - 1));
+}
+
+/// `near_one` times 2^twos, rounded once. `twos` may reach nearly twice as far as a normal number's exponent.
+template <floating T>
+WARPFOLD_HOST_DEVICE T times_power_of_two(T near_one, int twos) {
+  return detail::rounded_product(detail::multiply(near_one, power_of_two<T>(twos / 2)),
+                                 power_of_two<T>(twos - (twos / 2)));
+}
+
+/// The quotient in double, rounded to T. While a float holds `count`, dividing floats gives the same bits.
+template <floating T>
+WARPFOLD_HOST_DEVICE T divide_by_count(T total, int64_t count) {
+  if (same<T, float> && count <= (1 << 24)) return detail::divide(total, static_cast<T>(count));
+  return static_cast<T>(detail::divide(static_cast<double>(total), static_cast<double>(count)));
+}
+
+/// The polynomial in `x` whose coefficient of x^k is `Series::coefficient(k)`, by Horner's rule.
+template <class Series, int Degree, int Power = 0, floating T>
+WARPFOLD_HOST_DEVICE T polynomial(T x) {
+  constexpr auto coefficient = static_cast<T>(Series::coefficient(Power));
+  if constexpr (Power == Degree) return coefficient;
+  else return detail::multiply_add(detail::polynomial<Series, Degree, Power + 1>(x), x, coefficient);
+}
+
+struct exp_series {
+  WARPFOLD_HOST_DEVICE static constexpr double coefficient(int power) {
+    double factorial = 1;
+    for (int k = 2; k <= power; ++k) factorial *= k;
+    return 1 / factorial;
+  }
+};
+
+/// Of (atanh(s) - s) / s^3, in s^2.
+struct atanh_series {
+  WARPFOLD_HOST_DEVICE static constexpr double coefficient(int power) { return 1.0 / ((2 * power) + 3); }
+};
+
+/// ln 2, and what rounding it to T leaves out.
+template <floating T>
+inline constexpr T log_two = static_cast<T>(0x1.62e42fefa39efp-1);
+template <floating T>
+inline constexpr T log_two_rest = same<T, float> ? -0x1.05c610p-29 : 0x1.abc9e3b39803fp-56;
+
+/// e^x as `near_one` times a power of two, whose exponent is in the lowest bits of `shifted`.
+template <floating T>
+struct exp_parts {
+  static constexpr int fraction_bits = float_format<T>::precision - 1;
+  static constexpr T rounder =
+      static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Beside it, only whole numbers are left.
+  T shifted, twos, near_one;
+
+  WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
+      : shifted(detail::multiply_add(x, static_cast<T>(0x1.71547652b82fep0), rounder)),
+        twos(detail::subtract(shifted, rounder)),
+        near_one(detail::polynomial<exp_series, same<T, float> ? 7 : 13>(
+            detail::multiply_add(twos, -log_two_rest<T>, detail::multiply_add(twos, -log_two<T>, x)))) {}
+};
+
+/// e^x for x <= 0. It is 0 for NaN, and a little before it would be subnormal.
+template <floating T>
+WARPFOLD_HOST_DEVICE T exp_up_to_zero(T x) {
+  const exp_parts<T> parts(x);
+  const bits_t<T> scaled = detail::bit_cast<bits_t<T>>(parts.near_one) +
+                           (detail::bit_cast<bits_t<T>>(parts.shifted) << exp_parts<T>::fraction_bits);
+  return x >= (same<T, float> ? -87 : -708) ? detail::bit_cast<T>(scaled) : 0;
+}
+
+/// ln(2^twos (1 + excess)), where 1 + excess lies in [0.707, 1.414).
+template <floating T>
+WARPFOLD_HOST_DEVICE T log_of_parts(T twos, T excess) {
+  const T ratio = detail::divide(excess, detail::add(T{2}, excess));
+  const T square = detail::multiply(ratio, ratio);
+  const T twice = detail::add(ratio, ratio);
+  const T series = detail::polynomial<atanh_series, same<T, float> ? 3 : 9>(square);
+  return detail::multiply_add(twos, log_two<T>, detail::multiply_add(detail::multiply(twice, square), series, twice));
+}
+
+/// ln(1 + x) for a finite x >= 0.
+template <floating T>
+WARPFOLD_HOST_DEVICE T log_one_plus(T x) {
+  constexpr int fraction_bits = float_format<T>::precision - 1;
+  const auto whole = detail::bit_cast<bits_t<T>>(detail::add(T{1}, x));
+  // Taking out this many twos leaves a number in [0.707, 1.414).
+  const bits_t<T> twos = (whole - detail::bit_cast<bits_t<T>>(T{0x1.6ap-1})) >> fraction_bits;
+  const T excess = twos == 0 ? x : detail::subtract(detail::bit_cast<T>(whole - (twos << fraction_bits)), T{1});
+  return detail::log_of_parts(static_cast<T>(twos), excess);
+}
+
+}  // namespace warpfold::detail
+
+namespace warpfold {
+
+/// e^x, with the same bits on every back end, which no platform's own promises.
+template <detail::floating T>
+[[nodiscard]] WARPFOLD_HOST_DEVICE T exp(T x) {
+  constexpr T limit = detail::same<T, float> ? 105 : 746;  // Past it, the result is 0 or infinite.
+  if (x != x) return x;
+  const detail::exp_parts<T> parts(detail::lesser(detail::greater(x, -limit), limit));
+  return detail::times_power_of_two(parts.near_one, static_cast<int>(parts.twos));
+}
+
+/// The natural logarithm, with the same bits on every back end.
+template <detail::floating T>
+[[nodiscard]] WARPFOLD_HOST_DEVICE T log(T x) {
+  using bits = detail::choose_t<detail::same<T, float>, int32_t, int64_t>;
+  constexpr int fraction_bits = detail::float_format<T>::precision - 1;
+  if (!(x > 0 && x < detail::highest<T>())) return x == 0 ? detail::lowest<T>() : x > 0 ? x : detail::not_a_number<T>();
+  const bool is_tiny = x < T{0x1p-100};  // And so perhaps subnormal.
+  const auto whole = detail::bit_cast<bits>(is_tiny ? detail::multiply(x, T{0x1p64}) : x);
+  const bits twos = (whole - detail::bit_cast<bits>(T{0x1.6ap-1})) >> fraction_bits;
+  return detail::log_of_parts(static_cast<T>(twos - (is_tiny ? 64 : 0)),
+                              detail::subtract(detail::bit_cast<T>(whole - (twos << fraction_bits)), T{1}));
+}
+
+}  // namespace warpfold
+WARPFOLD_END_SHARED_CODE

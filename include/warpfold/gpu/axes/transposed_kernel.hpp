@@ -1,0 +1,72 @@
+// The first pass over lines whose order runs across memory, as when all axes of a transposed matrix are reduced.
+//
+// Such a line is a sequence of rows, where neighbours in memory are the same column of neighbouring rows. Lanes take a
+// row each and go along the columns in step, so that loads coalesce. The tree's chunks start at different columns in
+// each row, so each lane counts its own way through them, and writes their totals for a second pass to fold.
+#pragma once
+
+#include <warpfold/fold/segments.hpp>
+#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/warp/lane_groups.hpp>
+
+namespace warpfold::detail {
+
+struct transposed_plan {
+  static constexpr int log_chunk = 6;
+  static constexpr int chunk = 1 << log_chunk;
+  int64_t columns;
+  int64_t window;  // A lane takes the chunks that start in this many columns.
+  divisor rows, windows;
+  int64_t lanes;
+  int64_t chunks;  // In each line.
+};
+
+template <class Job>
+WARPFOLD_KERNEL(segment_tuning::transposed_threads, seat_shape_t<Job>::queue_resident_threads)
+transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* totals) {
+  using held = slot<typename Job::state>;
+  constexpr int run = greater(seat_shape_t<Job>::rounds / 2, 1) * seat_shape_t<Job>::run;
+  constexpr uint32_t last_place = transposed_plan::chunk - 1;
+  simt::await_previous_kernel();
+
+  const int64_t lane = (int64_t{simt::block_index()} * segment_tuning::transposed_threads) + simt::thread_index();
+  if (lane >= plan.lanes) return;
+  const int64_t row_start = lane % plan.rows * plan.columns;
+  const int64_t column = lane / plan.rows % plan.windows * plan.window;
+  const int64_t line_number = lane / plan.rows / plan.windows;
+  const auto line = job.line(line_number);
+
+  // All three count from the window's start. The last chunk may run on into later rows.
+  const int64_t start = row_start + column;
+  const auto to_chunk = [start](int64_t n) { return n + ((0 - (start + n)) & last_place); };
+  const auto first = static_cast<int>(to_chunk(0));
+  const auto end = static_cast<int>(lesser(to_chunk(lesser(plan.window, plan.columns - column)), line.size() - start));
+  if (first >= end) return;
+
+  held* next_total = totals + (line_number * plan.chunks) + ((start + first) >> transposed_plan::log_chunk);
+  // Loads go in step, so a run of the tree is made of the end of one load and the start of the next.
+  using items = item_run<run, typename Job::view_type::item, typename Job::fold_type>;
+  constexpr int runs_in_chunk = transposed_plan::chunk / run;
+  const int skip = first % run;
+  held totals_of_runs[runs_in_chunk] = {};
+  items earlier;
+  for (int at = 0; at - run + skip < end; at += run) {
+    items later;
+    later.load(line, start + at, at + run > first ? lesser(end - at, run) : 0);
+    if (const int begin = at - run + skip; begin >= first) {
+      earlier.slide(skip, later, lesser(end - begin, run));
+      const held total = earlier.fold(start + begin, job.fold);
+      const int number = (begin - first) / run % runs_in_chunk;
+      for (int k = 0; k < runs_in_chunk; ++k) {
+        const held fresh = detail::select(k == number, total, vacancy<typename Job::fold_type>());
+        totals_of_runs[k] = detail::select(k < number, totals_of_runs[k], fresh);
+      }
+      if (number == runs_in_chunk - 1 || begin + run >= end)
+        *next_total++ = detail::fold_first(totals_of_runs, number + 1, job.fold);
+    }
+    earlier = later;
+  }
+}
+
+}  // namespace warpfold::detail

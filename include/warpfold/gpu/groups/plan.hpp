@@ -1,0 +1,206 @@
+// Groups on the GPU: the host's side.
+#pragma once
+
+#include <warpfold/gpu/groups/scatter_kernels.hpp>
+#include <warpfold/gpu/groups/sort_kernels.hpp>
+#include <warpfold/gpu/platform/launch_context.hpp>
+#include <warpfold/gpu/scan/plan.hpp>
+#include <warpfold/gpu/segments/plan.hpp>
+
+namespace warpfold::detail {
+
+/// The bits that the numbers below `count` take.
+inline int bits_below(int64_t count) { return count <= 1 ? 0 : 64 - __builtin_clzll(count - 1); }
+
+inline void check_device_groups(const char* call, int64_t items, int64_t groups) {
+  check_device_items(call, items);
+  if (bits_below(groups) <= 31 && bits_below(groups + 1) + bits_below(items) <= 63) return;
+  throw invalid_argument(
+      call, "there are " + std::to_string(groups) + " groups of " + std::to_string(items) +
+                " items; the GPU takes up to 2^31 groups, and 63 bits for a group and a position together");
+}
+
+/// Hands out aligned stretches of a workspace, after its header.
+struct scratch_layout {
+  size_t bytes = 0;
+
+  /// Gives the offset.
+  size_t take(size_t more) {
+    constexpr size_t alignment = workspace::alignment;
+    const size_t offset =
+        ((workspace::header_bytes + bytes + alignment - 1) / alignment * alignment) - workspace::header_bytes;
+    bytes = offset + more;
+    return offset;
+  }
+};
+
+/// A site within scratch that a call already holds.
+struct inner_site {
+  const gpu_call& call;
+  void* memory;
+
+  [[nodiscard]] const char* name() const { return call.name(); }
+
+  template <class Launch>
+  void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
+    if (bytes == 0) return launch(call, workspace{});
+    launch_on_dirty(call, memory, {bytes, zeroed}, [&](const workspace& scratch) { launch(call, scratch); });
+  }
+};
+
+/// `Payload` is a view whose items fit one, or `own_position`. The items in no group are dropped, or with `keeps_all`
+/// come last, which may take one more pass.
+template <view Index, class Payload>
+class group_sort {
+ public:
+  group_sort(const char* call, scratch_layout& room, const Index& index, const Payload& payload, int64_t groups,
+             bool keeps_all)
+      : index_(index),
+        payload_(payload),
+        groups_(groups),
+        ungrouped_(keeps_all ? groups : no_group),
+        key_bits_(bits_below(keeps_all ? groups + 1 : groups)),
+        passes_(greater(static_cast<int>(divide_up(key_bits_, sort_tuning::most_bits)), 1)),
+        tiles_(greater<int64_t>(divide_up(index.size(), sort_tuning::tile_items), 1)) {
+    check_device_groups(call, index.size(), groups);
+    const sort_pass widest = pass(0, {}, nullptr);
+    size_t scan_bytes = 0;
+    scan_counts(measuring_site(call, &scan_bytes), widest);
+    scan_at_ = room.take(scan_bytes);
+    counts_at_ = room.take(8 * ((widest.digits() * tiles_) + 2));
+    spare_at_ = room.take(passes_ > 1 ? 8 * index.size() : 0);
+  }
+
+  /// Fills `order`, with items or positions, and `offsets`. Positions are followed by `released.clean_up`.
+  void launch(const gpu_call& call, const workspace& scratch, int64_t* order, int64_t* offsets,
+              const workspace& released = {}) const {
+    const inner_site inner{call, scratch.array<char>(scan_at_)};
+    sort_pass last = pass(0, scratch, order);
+    call.launch<count_digits_kernel<Index, own_position>>(tiles_, sort_tuning::threads, index_, last);
+    scan_counts(inner, last);
+    call.launch<deal_kernel<Index, Payload>>(tiles_, sort_tuning::threads, index_, payload_, last);
+    for (int number = 1; number < passes_; ++number) {
+      const position_list words{{index_.size()}, last.out};
+      last = pass(number, scratch, order);
+      call.launch<count_digits_kernel<position_list, none>>(tiles_, sort_tuning::threads, words, last);
+      scan_counts(inner, last);
+      call.launch<deal_kernel<position_list, none>>(tiles_, sort_tuning::threads, words, none{}, last);
+    }
+    const int each = groups_ > sort_tuning::many_groups ? 8 : 1;
+    call.launch<group_offsets_kernel<int64_t>>(divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads),
+                                               sort_tuning::threads, last, each, offsets);
+    if constexpr (!view<Payload>)
+      call.launch<positions_kernel<int64_t>>(tiles_, sort_tuning::threads, last, index_.size(), released);
+  }
+
+ private:
+  /// The passes take turns between two arrays, so that the last writes to `order`.
+  [[nodiscard]] sort_pass pass(int number, const workspace& scratch, int64_t* order) const {
+    const auto each = static_cast<int>(divide_up(key_bits_, passes_));
+    const int low = greater(bits_below(index_.size()), view<Payload> ? 32 : 0);
+    sort_pass made{groups_, tiles_,  ungrouped_, low, low + (number * each), lesser(each, key_bits_ - (number * each)),
+                   nullptr, nullptr, order};
+    if (scratch.memory == nullptr) return made;
+    made.kept = scratch.array<int64_t>(counts_at_);
+    made.counts = made.kept + 1;
+    if ((passes_ - number) % 2 == 0) made.out = scratch.array<int64_t>(spare_at_);
+    return made;
+  }
+
+  template <class Site>
+  static void scan_counts(const Site& site, const sort_pass& pass) {
+    const int64_t count = (pass.digits() * pass.tiles) + 1;
+    // Through `Index`, so that only files that sort compile its kernel.
+    using job = choose_t<view<Index>, digit_scan, none>;
+    gpu_scan_tiles(site, job{{{{count}, pass.counts}, {}, pass.counts, {}}}, 1, count);
+  }
+
+  const Index& index_;
+  const Payload& payload_;
+  int64_t groups_, ungrouped_;
+  int key_bits_, passes_;
+  int64_t tiles_;
+  size_t scan_at_ = 0, counts_at_ = 0, spare_at_ = 0;
+};
+
+template <class Site, view Index>
+void gpu_grouping(const Site& site, const Index& index, int64_t groups, int64_t* order, int64_t* offsets) {
+  scratch_layout room;
+  const own_position payload;
+  const group_sort sort(site.name(), room, index, payload, groups, true);
+  site.run(workspace::header_bytes + room.bytes,
+           [&](const auto& call, const workspace& scratch) { sort.launch(call, scratch, order, offsets, scratch); });
+}
+
+/// The plan for `groups` segments of `job`. Its queue takes room that depends on the number of items alone: wider rows
+/// get longer pieces.
+template <class Job>
+segments_plan plan_groups(const char* call, scratch_layout& room, const Job& job, int64_t groups) {
+  check_job_size(call, job, groups, job.input.size());
+  segments_plan plan = plan_segments(job, segments_at(nullptr, groups));
+  const size_t budget = segment_tuning::group_queue_bytes(job.input.size());
+  plan.queue.shrink_to(budget, job.input.size(), facts_of(job).state_bytes, job.lines.log_width);
+  plan.queue.offset = room.take(budget);
+  return plan;
+}
+
+/// Folds a job whose items are already in the order of their groups. There must be a result.
+template <class Site, class Job>
+void gpu_grouped(const Site& site, const Job& job, const group_segments& segments) {
+  scratch_layout room;
+  const segments_plan plan = plan_groups(site.name(), room, job, segments.size());
+  site.run(room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
+           [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
+}
+
+/// Sorts, and then folds `job_over(order)`. There must be a result.
+template <class Site, view Index, class Payload, class JobOver>
+void gpu_sorted(const Site& site, const Index& index, const Payload& payload, int64_t groups, const JobOver& job_over) {
+  scratch_layout room;
+  const group_sort sort(site.name(), room, index, payload, groups, false);
+  const size_t order_at = room.take(8 * index.size());
+  const size_t offsets_at = room.take(8 * (groups + 1));
+  const segments_plan plan = plan_groups(site.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);
+  site.run(workspace::header_bytes + room.bytes, [&](const auto& call, const workspace& scratch) {
+    auto* const order = scratch.array<int64_t>(order_at);
+    auto* const offsets = scratch.array<int64_t>(offsets_at);
+    sort.launch(call, scratch, order, offsets);
+    launch_segments(call, job_over(position_list{{index.size()}, order}), segments_at(offsets, groups), plan, scratch);
+  });
+}
+
+/// For a flat job that has `atomic_states`. There must be a group.
+template <class Site, class Job, view Index>
+void gpu_scatter(const Site& site, const Job& job, const Index& index, int64_t groups) {
+  check_device_groups(site.name(), index.size(), groups);
+  constexpr int64_t step = int64_t{scatter_tuning::threads} * scatter_tuning::rounds;
+  const int64_t share =
+      step * lesser(floor_power_of_two(index.size() / step / scatter_tuning::ample_blocks), scatter_tuning::most_steps);
+  const auto launch = [&](const auto& call, const workspace& scratch) {
+    const scatter_plan plan{groups, share, scratch};
+    if (index.size() > 0)
+      call.template launch<scatter_kernel<Job, Index>>(divide_up(index.size(), share), scatter_tuning::threads, job,
+                                                       index, plan);
+    call.template launch<scattered_results_kernel<Job>>(divide_up(groups, scatter_tuning::threads),
+                                                        scatter_tuning::threads, job, plan);
+  };
+  site.run(workspace::header_bytes + (9 * groups), launch, 9 * groups);
+}
+
+/// There must be a result.
+template <class Site, class Job, view Index>
+void gpu_by_index(const Site& site, const Job& job, const Index& index, int64_t groups) {
+  using item = typename Job::view_type::item;
+  using fold = typename Job::fold_type;
+  if constexpr (!Job::is_table && atomic_states<fold>::exist) {
+    gpu_scatter(site, job, index, groups);
+  } else if constexpr (!Job::is_table && fits_payload<item> && !uses_index<fold>) {
+    gpu_sorted(site, index, job.input, groups, [&](position_list words) {
+      return segment_job{payload_view<item>{words, {}}, job.lines, job.out, job.fold};
+    });
+  } else {
+    gpu_sorted(site, index, own_position{}, groups, [&](position_list order) { return detail::in_order(job, order); });
+  }
+}
+
+}  // namespace warpfold::detail

@@ -1,0 +1,109 @@
+// Where GPU work runs, and where its scratch memory comes from.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <type_traits>
+
+#include <warpfold/core/meta.hpp>
+
+namespace warpfold {
+
+/// The library's own bounded pool of scratch memory.
+struct library_pool {};
+
+/// Device memory of the caller's, as a resource. It may be dirty and have any alignment, and serves one call at a time.
+struct scratch {
+  void* pointer = nullptr;
+  size_t bytes = 0;
+};
+
+/// In place of a back end: launches nothing, and sets `*bytes` to the size of `scratch` that the call needs on the GPU.
+/// For `reduce_into`, that size serves the same call with fewer items too.
+struct measure {
+  size_t* bytes;
+};
+
+namespace detail {
+
+template <class Where>
+class ordered;
+
+template <class Resource>
+concept allocates_stream_first = requires(Resource& resource, cudaStream_t stream, void* memory, size_t bytes) {
+  memory = resource.allocate(stream, bytes, bytes);
+  resource.deallocate(stream, memory, bytes, bytes);
+};
+
+template <class Resource>
+concept allocates_async = requires(Resource& resource, cudaStream_t stream, void* memory, size_t bytes) {
+  memory = resource.allocate_async(bytes, bytes, stream);
+  resource.deallocate_async(memory, bytes, bytes, stream);
+};
+
+/// What stream 0 means. As a default argument it follows the flags of the caller's file, which a function's body,
+/// shared among files by the linker, could not.
+struct default_stream {
+  cudaStream_t handle;
+};
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define WARPFOLD_DEFAULT_STREAM \
+  ::warpfold::detail::default_stream { cudaStreamPerThread }
+#else
+#define WARPFOLD_DEFAULT_STREAM \
+  ::warpfold::detail::default_stream { cudaStreamLegacy }
+#endif
+
+}  // namespace detail
+
+/// Runs a call on the GPU that owns `stream`, in that stream's order.
+///
+/// Scratch comes from the library's pool, or from `resource`: a `warpfold::scratch`, or a stream-ordered memory
+/// resource in CCCL's or RMM's spelling, or a pointer to one. An lvalue is borrowed, and an rvalue is kept.
+template <class Resource = library_pool>
+class gpu {
+  using resource_type = std::remove_pointer_t<std::remove_reference_t<Resource>>;
+  static_assert(detail::one_of<std::remove_const_t<resource_type>, library_pool, scratch> ||
+                    detail::allocates_stream_first<resource_type> || detail::allocates_async<resource_type>,
+                "warpfold: a memory resource must be stream-ordered, with allocate(stream, bytes, alignment) or "
+                "allocate_async(bytes, alignment, stream), and the matching deallocate");
+
+ public:
+  // NOLINTNEXTLINE(*-explicit-*): so that `gpu<> where = {}` works.
+  gpu(cudaStream_t stream = nullptr, detail::default_stream zero = WARPFOLD_DEFAULT_STREAM)
+    requires detail::same<Resource, library_pool>
+      : gpu(stream, library_pool{}, zero) {}
+
+  gpu(cudaStream_t stream, Resource resource, detail::default_stream zero = WARPFOLD_DEFAULT_STREAM)
+      : stream_(stream == nullptr ? zero.handle : stream), held_{std::forward<Resource>(resource)} {}
+
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+
+  [[nodiscard]] resource_type& resource() const {
+    if constexpr (std::is_pointer_v<std::remove_reference_t<Resource>>) return *held_.resource;
+    else return held_.resource;
+  }
+
+  /// This back end, for a call that starts once `events` have ended: events, futures, or ranges of them.
+  template <class... Events>
+  [[nodiscard]] detail::ordered<gpu> after(const Events&... events) const& {
+    return detail::ordered<gpu>(*this, events...);
+  }
+  template <class... Events>
+  [[nodiscard]] detail::ordered<gpu> after(const Events&... events) && {
+    return detail::ordered<gpu>(std::move(*this), events...);
+  }
+
+ private:
+  struct holder {
+    Resource resource;
+  };
+  cudaStream_t stream_;
+  mutable holder held_;
+};
+
+template <class Resource>
+gpu(cudaStream_t, Resource&&) -> gpu<Resource>;
+
+}  // namespace warpfold

@@ -1,0 +1,120 @@
+// Scans on the GPU: the host's side.
+#pragma once
+
+#include <warpfold/gpu/platform/limits.hpp>
+#include <warpfold/gpu/platform/scratch.hpp>
+#include <warpfold/gpu/scan/segments_kernel.hpp>
+#include <warpfold/gpu/scan/tiles_kernel.hpp>
+
+namespace warpfold::detail {
+
+/// Refuses a job whose counts the kernels could not hold: steps of a segment, and bands, are counted in 31 bits.
+template <class Job>
+void check_scan_size(const char* call, const Job& job, int64_t segments) {
+  check_device_items(call, segments, job.lines.count);
+  check_device_items(call, job.input.size(), job.lines.count);
+  check_device_extent(call, job.input.size(), int64_t{step_rows_of(job)} << 30, "rows");
+  check_device_extent(call, job.lines.count, int64_t{1} << (30 + job.lines.log_width), "items in a row");
+}
+
+/// Lays out the scratch of `queue` after `before` bytes, which must be zero too, and runs `launch(call, queue)`.
+template <class Site, class Job, class Launch>
+void run_with_queue(const Site& site, const Job& job, tile_queue queue, size_t before, const Launch& launch) {
+  const size_t totals = tile_queue::totals_bytes(job, queue.capacity);
+  queue.tile_rows = tile_rows_of(job);
+  queue.totals_offset = before;
+  queue.list_offset = before + (totals <= workspace::blank_bytes ? 0 : divide_up(totals, 16) * 16);
+  const size_t list = queue.is_listed() ? queue.capacity * sizeof(scan_tile) : 0;
+  const bool tiles_meet = queue.is_listed() ? queue.capacity > 0 : queue.even_tiles.value() > 1;
+  site.run(
+      tiles_meet || before > 0 ? workspace::header_bytes + queue.list_offset + list : 0,
+      [&](const auto& call, const workspace& scratch) {
+        queue.scratch = scratch;
+        launch(call, queue);
+      },
+      queue.list_offset);
+}
+
+template <class Job>
+void launch_tiles(const gpu_call& call, const Job& job, const tile_queue& queue) {
+  const job_facts facts = facts_of(job);
+  const int64_t resident = int64_t{call.multiprocessors()} * (facts.scan_resident_threads / facts.scan_threads);
+  const int64_t blocks = greater<int64_t>(lesser(queue.capacity * job.lines.bands(), resident), 1);
+  call.launch<scan_tiles_kernel<Job>>(blocks, facts.scan_threads, job, queue);
+}
+
+/// Warps keep longer segments for themselves where there is enough work to hide how long that takes.
+template <class Job>
+queue_rule rule_for(const Job& job, int most_steps) {
+  const int64_t step = step_rows_of(job);
+  const int64_t steps_each = job.input.size() / step * job.lines.bands() / segment_tuning::ample_warps;
+  const int64_t most = step * lesser<int64_t>(floor_power_of_two(steps_each), most_steps);
+  // All bands of a segment must decide alike, and wide ones would need too much scratch.
+  return {most, job.lines.bands() == 1 && job.lines.log_width <= 2 ? lesser<int64_t>(most, 1024) : most};
+}
+
+/// With room for all tiles of up to `segments` that do not overlap.
+template <class Job>
+tile_queue listed_queue(const Job& job, int64_t segments, const queue_rule& rule) {
+  const int64_t rows = job.input.size();
+  const int64_t queued = lesser(segments, rows / (rule.most_when_late + 1));
+  return {.capacity = queued == 0 ? 0 : queued + (rows / tile_rows_of(job))};
+}
+
+template <class Job, class Segments>
+void launch_batches(const gpu_call& call, const Job& job, const Segments& segments, const tile_queue& queue,
+                    const queue_rule& rule) {
+  // A few steps for each warp if lengths are typical, but not so many that part of the GPU would idle.
+  const int64_t units = segments.size() * job.lines.bands();
+  const int64_t runs_each = (job.input.size() / segments.size() / facts_of(job).scan_run) + 1;
+  const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / facts_of(job).scan_run / runs_each;
+  const int64_t batch = greater<int64_t>(lesser(by_length, units / segment_tuning::ample_warps), 1);
+  const int64_t blocks = divide_up(units, batch * (scan_tuning::batch_threads / warp_lanes));
+  call.launch<scan_segments_kernel<Job, Segments>>(blocks, scan_tuning::batch_threads, job, segments,
+                                                   static_cast<int>(batch), queue, rule);
+}
+
+/// Scans `segments` of one `length`, which lie back to back, as tiles. There must be an item.
+template <class Site, class Job>
+void gpu_scan_tiles(const Site& site, const Job& job, int64_t segments, int64_t length) {
+  check_scan_size(site.name(), job, segments);
+  const int64_t tiles = divide_up(length, tile_rows_of(job));
+  run_with_queue(site, job, {.capacity = segments * tiles, .even_length = length, .even_tiles = divisor(tiles)}, 0,
+                 [&](const gpu_call& call, const tile_queue& queue) { launch_tiles(call, job, queue); });
+}
+
+/// There must be an item.
+template <class Site, class Job, class Segments>
+void gpu_scan(const Site& site, const Job& job, const Segments& segments) {
+  if (segments.size() == 0) return;
+  check_scan_size(site.name(), job, segments.size());
+  queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
+  tile_queue wanted;
+  if constexpr (same<Segments, even_segments>) {
+    if (segments.length > rule.most_unqueued * 3 / 4)
+      return gpu_scan_tiles(site, job, segments.size(), segments.length);
+    rule.most_when_late = rule.most_unqueued;  // All warps have as much to do.
+  } else {
+    wanted = listed_queue(job, segments.size(), rule);
+  }
+  run_with_queue(site, job, wanted, 0, [&](const gpu_call& call, const tile_queue& queue) {
+    launch_batches(call, job, segments, queue, rule);
+    if (queue.capacity > 0) launch_tiles(call, job, queue);
+  });
+}
+
+template <class Site, class Job, class Keys, class Equal>
+void gpu_scan(const Site& site, const Job& job, const keyed<Keys, Equal>& keys) {
+  const int64_t count = keys.keys.size();
+  check_scan_size(site.name(), job, count);
+  const key_shares shares = plan_shares(job, count);
+  const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps_of_keys);
+  run_with_queue(site, job, listed_queue(job, count, rule), shares.scratch_bytes(),
+                 [&](const gpu_call& call, const tile_queue& queue) {
+                   call.launch<scan_keys_kernel<Job, keyed<Keys, Equal>>>(shares.blocks(), segment_tuning::key_threads,
+                                                                          job, keys, shares, queue, rule);
+                   launch_tiles(call, job, queue);
+                 });
+}
+
+}  // namespace warpfold::detail

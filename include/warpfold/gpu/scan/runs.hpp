@@ -1,0 +1,213 @@
+// A warp's rows while they are scanned. Each lane holds `Rounds` runs of `Run` neighbouring rows of its line; runs are
+// numbered seat by seat, and then round by round.
+//
+// An item's result is the tree over its prefix. That is the item, joined on its left with one subtree for each set bit
+// of its position, lowest first. So every step of a scan puts some total before all the items of some runs. If any
+// grouping will do, it goes before their last items only, and the others catch up at the end. So do the exponents of
+// a product, whose values then take only factors below 2, too few to overflow.
+#pragma once
+
+#include <warpfold/fold/product.hpp>
+#include <warpfold/fold/segments.hpp>
+#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/warp/lane_groups.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// Where a run's results go.
+struct run_place {
+  int64_t row, line;
+  int rows;    // Any number; only those below `Run` count.
+  bool opens;  // Whether it is the first of its segment.
+};
+
+/// Shared memory in which a round changes hands, so that neighbouring lanes write neighbouring results.
+template <class State, int Run>
+struct round_stage {
+  slot<State> states[Run][warp_lanes + (warp_lanes / Run)];  // The excess spreads a column over the banks.
+};
+template <class State>
+struct round_stage<State, 1> {};
+
+template <class State, int Run>
+struct alignas(Run * sizeof(slot<State>) % vector_bytes == 0 ? vector_bytes : alignof(slot<State>)) run_states {
+  slot<State> of_row[Run];
+
+  WARPFOLD_DEVICE slot<State>& operator[](int k) { return of_row[k]; }
+};
+
+/// Works on a lane's `states`. If `Whole`, every run is full.
+template <class Job, class Shape, bool Whole>
+class scanned_runs {
+  static constexpr int rounds = Shape::rounds;
+  static constexpr int run = Shape::run;
+  using fold_type = typename Job::fold_type;
+  using held = slot<typename Job::state>;
+  static constexpr bool lasts_only = fold_type::any_grouping;
+  static constexpr bool is_product = one_of<typename Job::state, scaled<float>, scaled<double>>;
+
+ public:
+  using lane_states = run_states<typename Job::state, run>[rounds];
+
+  WARPFOLD_DEVICE scanned_runs(const Job& job, lane_states& states) : job_(job), states_(states) {}
+
+  WARPFOLD_DEVICE void set_count(int r, int count) { counts_[r] = count; }
+
+  /// Scans a run's states, `lifted(k)`, within it.
+  template <class Lifted>
+  WARPFOLD_DEVICE void start(int r, const Lifted& lifted) {
+    WARPFOLD_UNROLL
+    for (int k = 0; k < run; ++k) states_[r][k] = normalised(lifted(k));
+    WARPFOLD_UNROLL
+    for (int level = 0; level < (lasts_only ? 1 : 4); ++level) {
+      WARPFOLD_UNROLL
+      for (int k = 1; k < run; ++k) {
+        if (lasts_only) put_before(r, k, states_[r][k - 1]);
+        else if ((k >> level) % 2 == 1) put_before(r, k, states_[r][(k >> level << level) - 1]);
+      }
+    }
+    add_last_exponent(r, -1);
+  }
+
+  /// Means something only if the run is full.
+  [[nodiscard]] WARPFOLD_DEVICE const held& last(int r) const { return states_[r][run - 1]; }
+
+  WARPFOLD_DEVICE void prepend(int r, const held& left) {
+    if constexpr (is_product) {
+      const auto factor = normalised(left).get();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < run; ++k) put_before(r, k, held::of({factor.value, k == run - 1 ? factor.twos : 0}));
+    } else {
+      WARPFOLD_UNROLL
+      for (int k = lasts_only ? run - 1 : 0; k < run; ++k) put_before(r, k, left);
+    }
+  }
+
+  /// Takes the next total that lies before the warp's first run, nearest first. It is for the rounds that `applies` to.
+  template <class Applies>
+  WARPFOLD_DEVICE void take_outer(const held& left, const Applies& applies) {
+    if (!has_outer_) outer_ = left;
+    else if (needs_previous && applies(0) && is_real(0, 0)) outer_ = detail::join(left, outer_, job_.fold);
+    has_outer_ = true;
+    if constexpr (!lasts_only) prepend_each(left, applies);
+  }
+
+  /// After the last `take_outer`, gives each place the state of its result. The whole warp calls.
+  template <class Applies, class Opens>
+  WARPFOLD_DEVICE void settle(const Applies& applies, const Opens& opens) {
+    if (lasts_only && has_outer_) prepend_each(outer_, applies);
+    WARPFOLD_UNROLL
+    for (int r = 0; r < rounds; ++r) add_last_exponent(r, 1);
+    if constexpr (needs_previous) {
+      const seating warp{job_.lines.log_width};
+      WARPFOLD_UNROLL
+      for (int r = rounds - 1; r >= 0; --r) {
+        // The first seat's neighbour is the last seat, a round earlier.
+        const held offered = detail::select(warp.seat() == warp.seats() - 1, last(greater(r - 1, 0)), last(r));
+        held previous = shuffle(offered, lane_index() + warp_lanes - (1 << warp.log_width));
+        if (r == 0) previous = detail::select(warp.seat() == 0, outer_, previous);
+        WARPFOLD_UNROLL
+        for (int k = 0; k < run - 1; ++k) {
+          if (lasts_only && !opens(r)) put_before(r, k, previous);
+        }
+        if constexpr (Job::exclusive) {
+          WARPFOLD_UNROLL
+          for (int k = run - 1; k > 0; --k) states_[r][k] = states_[r][k - 1];
+          states_[r][0] = previous;
+        }
+      }
+    }
+  }
+
+  /// Writes a round, in which a seat's run goes to `place_of(seat)`. The whole warp calls.
+  template <class PlaceOf>
+  WARPFOLD_DEVICE void store(int r, const PlaceOf& place_of, round_stage<typename Job::state, run>& stage) const {
+    const seating warp{job_.lines.log_width};
+    if constexpr (run > 1) {
+      if (warp.log_width < 3) {
+        simt::warp_barrier();
+        WARPFOLD_UNROLL
+        for (int k = 0; k < run; ++k) stage.states[k][lane_index()] = states_[r][k];
+        simt::warp_barrier();
+        WARPFOLD_UNROLL
+        for (int turn = 0; turn < run; ++turn) {
+          const auto row = static_cast<uint32_t>((turn * warp.seats()) + warp.seat());
+          const auto seat = static_cast<int>(row / run);
+          const auto k = static_cast<int>(row % run);
+          write(place_of(seat), k, stage.states[k][(seat << warp.log_width) + warp.column()]);
+        }
+        return;
+      }
+    }
+    const run_place mine = place_of(warp.seat());
+    WARPFOLD_UNROLL
+    for (int k = 0; k < run; ++k) write(mine, k, states_[r][k]);
+  }
+
+  /// Writes a full run to a 16-byte aligned address.
+  template <class T>
+  WARPFOLD_DEVICE void store_wide(int r, T* target, bool opens) const {
+    uint32_t words[run * sizeof(T) / 4];
+    WARPFOLD_UNROLL
+    for (int k = 0; k < run; ++k) {
+      const T value = detail::convert<T>(result(states_[r][k], opens && k == 0).value);
+      memcpy(reinterpret_cast<char*>(words) + (k * sizeof(T)), static_cast<const void*>(&value), sizeof(T));
+    }
+    WARPFOLD_UNROLL
+    for (size_t byte = 0; byte < run * sizeof(T); byte += vector_bytes)
+      simt::store_vector(reinterpret_cast<char*>(target) + byte, words + (byte / 4));
+  }
+
+ private:
+  static constexpr bool needs_previous = lasts_only || Job::exclusive;
+
+  [[nodiscard]] WARPFOLD_DEVICE bool is_real(int r, int k) const { return Whole || pads<fold_type> || k < counts_[r]; }
+
+  WARPFOLD_DEVICE void put_before(int r, int k, const held& left) {
+    if constexpr (is_product) states_[r][k] = held::of(detail::times(left.get(), states_[r][k].get()));
+    else if (is_real(r, k)) states_[r][k] = detail::join(left, states_[r][k], job_.fold);
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE static held normalised(const held& state) {
+    if constexpr (is_product) return held::of(scaled_product<decltype(state.get().value)>::normalised(state.get()));
+    else return state;
+  }
+
+  /// From `start` to `settle`, the exponents in a run count from its last one.
+  WARPFOLD_DEVICE void add_last_exponent([[maybe_unused]] int r, [[maybe_unused]] int sign) {
+    if constexpr (is_product) {
+      const int64_t twos = sign * last(r).get().twos.get();
+      WARPFOLD_UNROLL
+      for (int k = 0; k < run - 1; ++k) {
+        const auto state = states_[r][k].get();
+        states_[r][k] = held::of({state.value, static_cast<int>(state.twos.get()) + twos});
+      }
+    }
+  }
+
+  template <class Applies>
+  WARPFOLD_DEVICE void prepend_each(const held& left, const Applies& applies) {
+    WARPFOLD_UNROLL
+    for (int r = 0; r < rounds; ++r) {
+      if (applies(r)) prepend(r, left);
+    }
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE auto result(const held& state, bool is_first) const {
+    return Job::exclusive && is_first ? job_.fold.finish_empty() : job_.fold.finish(state.get());
+  }
+
+  WARPFOLD_DEVICE void write(const run_place& place, int k, held state) const {
+    if (k < place.rows) job_.write(place.row + k, place.line, result(state, place.opens && k == 0));
+  }
+
+  const Job& job_;
+  lane_states& states_;
+  int counts_[rounds] = {};
+  held outer_{};  // The tree over the totals from `take_outer`.
+  bool has_outer_ = false;
+};
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,205 @@
+// A block's scan of one tile of a long segment: it reads the tile, publishes its total, learns what lies to its left,
+// and writes it.
+#pragma once
+
+#include <warpfold/gpu/scan/queue.hpp>
+#include <warpfold/gpu/scan/runs.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// The tiles of which a block has notes at once: one being written, one parked, and the next.
+inline constexpr int scan_turns = 3;
+
+template <class Job>
+struct tile_storage {
+  using shape = tile_shape<Job>;
+  using state = typename Job::state;
+  static constexpr int width = Job::is_table ? 1 << log_scan_band<state> : 1;
+
+  using warp_totals = slot<state>[shape::warps][width];
+
+  warp_totals of_warp[scan_turns];
+  left_totals<state, width> lefts;
+  round_stage<state, shape::run> stages[shape::warps];
+};
+
+/// Whether runs of results can be written as whole vectors, if the address allows.
+template <class Job, class Out = decltype(Job::out), class Fold = typename Job::fold_type>
+concept writes_vectors = is_pointer<Out> && stores_converted<Out, typename Fold::result> &&
+                         (Fold::has_empty || !may_be_absent<typename Job::view_type::item>) && requires(Out out) {
+                           static_cast<void*>(out);
+                           requires trivially_copyable<plain_t<decltype(*out)>>;
+                           requires tile_shape<Job>::run * sizeof(* out) % vector_bytes == 0;
+                         };
+
+/// One block's scan of one band of one tile. If `Whole`, the tile is full and the input is no table.
+template <class Job, bool Whole>
+class tile_scanner {
+  using shape = tile_shape<Job>;
+  using state = typename Job::state;
+  using held = slot<state>;
+
+ public:
+  using lane_states = typename scanned_runs<Job, shape, Whole>::lane_states;
+
+  /// Between its steps, a tile's work is all in `states` and in part `turn` of the warps' totals.
+  WARPFOLD_DEVICE tile_scanner(const Job& job, const scan_tile& tile, int64_t band, lane_states& states,
+                               tile_storage<Job>& storage, int turn)
+      : job_(job),
+        tile_(tile),
+        line_(seats().line_in(band)),
+        storage_(storage),
+        of_warp_(storage.of_warp[turn]),
+        runs_(job, states) {
+    WARPFOLD_UNROLL
+    for (int r = 0; r < shape::rounds; ++r) runs_.set_count(r, place(r, seats().seat()).rows);
+  }
+
+  /// Reads the tile and scans it within each warp.
+  WARPFOLD_DEVICE void start() {
+    const int64_t position = (int64_t{tile_.number} * tile_rows_of(job_)) + offset(0, seats().seat());
+    if constexpr (Whole) {
+      const auto items = fetch<shape::rounds, shape::run>(job_.input, tile_.first + offset(0, 0));
+      WARPFOLD_UNROLL
+      for (int r = 0; r < shape::rounds; ++r) {
+        runs_.start(r, [&](int k) { return held::of(job_.fold.lift(items(r, k), position + (r * round_rows()) + k)); });
+      }
+    } else {
+      const auto& line = job_.line(is_live() ? line_ : 0);
+      item_run<shape::run, typename Job::view_type::item, typename Job::fold_type> items[shape::rounds];
+      WARPFOLD_UNROLL
+      for (int r = 0; r < shape::rounds; ++r) {
+        const run_place mine = place(r, seats().seat());
+        items[r].load(line, mine.row, lesser(mine.rows, shape::run));
+      }
+      WARPFOLD_UNROLL
+      for (int r = 0; r < shape::rounds; ++r) {
+        runs_.start(r, [&](int k) { return items[r].lifted(k, position + (r * round_rows()), job_.fold); });
+      }
+    }
+    scan_seats();
+    scan_rounds();
+    if (seats().seat() == seats().seats() - 1) of_warp_[warp_][seats().column()] = runs_.last(shape::rounds - 1);
+  }
+
+  /// After a barrier, for one warp. The segment's first tile has its totals at `totals`.
+  WARPFOLD_DEVICE void publish(published<state>* totals) const {
+    if (totals != nullptr && tile_.rows == tile_rows_of(job_))
+      others(totals).publish(is_live() ? warps_total<shape::warps>(0) : held{});
+  }
+
+  /// The last warps do the work.
+  WARPFOLD_DEVICE void look_back(published<state>* totals) const {
+    if (tile_.number > 0) others(totals).read(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
+  }
+
+  /// These two may take the place of those above in all tiles, if there are few. For one thread, and the whole block.
+  WARPFOLD_DEVICE void publish_alone(published<state>* totals) const {
+    if (tile_.rows == tile_rows_of(job_)) totals[tile_.number].set(warps_total<shape::warps>(0));
+  }
+  WARPFOLD_DEVICE void look_at_all(published<state>* totals) const {
+    if (tile_.number > 0) others(totals).read_all(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
+  }
+
+  /// After another barrier: completes the results, and writes them.
+  WARPFOLD_DEVICE void finish() {
+    take_warps<1>();
+    WARPFOLD_UNROLL_BY(1)
+    for (uint32_t rest = tile_.number; rest != 0; rest &= rest - 1)
+      runs_.take_outer(storage_.lefts[simt::lowest_bit(rest)][seats().column()], every_round{});
+    runs_.settle(every_round{}, [&](int r) { return place(r, seats().seat()).opens; });
+
+    if constexpr (Whole && writes_vectors<Job>) {
+      if (reinterpret_cast<uint64_t>(job_.out + tile_.first) % vector_bytes == 0) {
+        const auto mine = job_.out + place(0, lane_index()).row;
+        WARPFOLD_UNROLL
+        for (int r = 0; r < shape::rounds; ++r)
+          runs_.store_wide(r, mine + (r * round_rows()), place(r, lane_index()).opens);
+        return;
+      }
+    }
+    WARPFOLD_UNROLL
+    for (int r = 0; r < shape::rounds; ++r)
+      runs_.store(r, [&](int seat) { return place(r, seat); }, storage_.stages[warp_]);
+  }
+
+ private:
+  struct every_round {
+    WARPFOLD_DEVICE bool operator()(int /*r*/) const { return true; }
+  };
+
+  [[nodiscard]] WARPFOLD_DEVICE auto others(published<state>* totals) const {
+    return tile_look_back<state, typename Job::fold_type>(totals + line_, job_.lines.bands() << seats().log_width,
+                                                          tile_.number, seats(), is_live(), job_.fold);
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE seating seats() const { return {job_.lines.log_width}; }
+  [[nodiscard]] WARPFOLD_DEVICE bool is_live() const { return line_ < job_.lines.count; }
+  [[nodiscard]] WARPFOLD_DEVICE int round_rows() const { return seats().seats() * shape::run; }
+  /// From the tile's first row to a run's.
+  [[nodiscard]] WARPFOLD_DEVICE int offset(int r, int seat) const {
+    return (((warp_ * shape::rounds) + r) * round_rows()) + (seat * shape::run);
+  }
+  [[nodiscard]] WARPFOLD_DEVICE run_place place(int r, int seat) const {
+    const int rows = Whole ? shape::run : is_live() ? tile_.rows - offset(r, seat) : 0;
+    return {tile_.first + offset(0, 0) + ((r * round_rows()) + (seat * shape::run)), line_, rows,
+            r == 0 && tile_.number == 0 && offset(0, seat) == 0};
+  }
+
+  WARPFOLD_DEVICE void scan_seats() {
+    WARPFOLD_UNROLL_BY((Whole ? 5 : 1))
+    for (int level = 0; level < 5 - seats().log_width; ++level) {
+      const int distance = 1 << (level + seats().log_width);  // In lanes.
+      const int source = (lane_index() & -distance) - (1 << seats().log_width) + seats().column();
+      WARPFOLD_UNROLL
+      for (int r = 0; r < shape::rounds; ++r) {
+        const held left = shuffle(runs_.last(r), source);
+        if ((lane_index() & distance) != 0) runs_.prepend(r, left);
+      }
+    }
+  }
+
+  WARPFOLD_DEVICE void scan_rounds() {
+    const int last_seat = warp_lanes - (1 << seats().log_width) + seats().column();
+    // Round r - 1 ends a subtree of lowbit(r) rounds, which goes before as many that follow.
+    WARPFOLD_UNROLL
+    for (int level = 0; level < 5; ++level) {
+      held left{};
+      WARPFOLD_UNROLL
+      for (int r = 1; r < shape::rounds; ++r) {
+        if ((r >> level) % 2 == 0) continue;
+        if (r % (1 << level) == 0) left = shuffle(runs_.last(r - 1), last_seat);
+        runs_.prepend(r, left);
+      }
+    }
+  }
+
+  template <int Count>
+  [[nodiscard]] WARPFOLD_DEVICE held warps_total(int first) const {
+    if constexpr (Count == 1) return of_warp_[first][seats().column()];
+    else return detail::join(warps_total<Count / 2>(first), warps_total<Count / 2>(first + (Count / 2)), job_.fold);
+  }
+
+  template <int Count>
+  WARPFOLD_DEVICE void take_warps() {
+    if constexpr (Count < shape::warps) {
+      if ((warp_ & Count) != 0) {
+        const bool has_rows = place(0, 0).rows > 0;
+        runs_.take_outer(has_rows ? warps_total<Count>(warp_ & -(2 * Count)) : held{}, every_round{});
+      }
+      take_warps<2 * Count>();
+    }
+  }
+
+  const Job& job_;
+  scan_tile tile_;
+  int warp_ = warp_index();
+  int64_t line_;
+  tile_storage<Job>& storage_;
+  typename tile_storage<Job>::warp_totals& of_warp_;
+  scanned_runs<Job, shape, Whole> runs_;
+};
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

@@ -1,0 +1,145 @@
+// How a tile of a scan learns the totals to its left, in a way that no timing can change.
+//
+// Tiles form groups of `radix`, and those form groups in turn. Each tile publishes one total: that of the largest group
+// that ends with it. A tile's number, written in that radix, says how many totals it needs from each level. No tile
+// waits for another's prefix, so the longest chain of waits is the number of levels.
+#pragma once
+
+#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/warp/lane_groups.hpp>
+
+namespace warpfold::detail {
+
+/// The size of a `published` state whose slot has this size.
+WARPFOLD_HOST_DEVICE constexpr size_t published_bytes(size_t slot_bytes) { return 2 * slot_bytes; }
+
+/// Zero at first. Each word travels with a flag of its own, so no fence is needed.
+template <class State>
+class published {
+ public:
+  WARPFOLD_DEVICE void set(const slot<State>& total) {
+    for (int i = 0; i < slot<State>::size; ++i) simt::store_relaxed(&words_[i], ready | total.words[i]);
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE slot<State> await() const {
+    slot<State> total;
+    for (;; simt::sleep(scan_tuning::pause_ns)) {
+      uint64_t all = ready;
+      for (int i = 0; i < slot<State>::size; ++i) {
+        const uint64_t word = simt::load_relaxed(&words_[i]);
+        total.words[i] = static_cast<uint32_t>(word);
+        all &= word;
+      }
+      if (all != 0) return total;
+    }
+  }
+
+ private:
+  static constexpr uint64_t ready = uint64_t{1} << 32;
+  uint64_t words_[slot<State>::size] = {};
+};
+
+/// For each set bit of a tile's number and each line of its band, the subtree of that many tiles to its left.
+template <class State, int Width>
+using left_totals = slot<State>[31][Width];
+
+/// So many tiles can each read the totals of all before it.
+inline constexpr int most_direct_tiles = warp_lanes * warp_lanes;
+
+/// One tile's dealings with the other tiles of its segment, in this lane's line. Whole warps call.
+template <class State, class Steps>
+class tile_look_back {
+  using held = slot<State>;
+
+ public:
+  /// The total of tile t is at `totals[t * pitch]`. A lane that is not `live` has no line.
+  WARPFOLD_DEVICE tile_look_back(published<State>* totals, int64_t pitch, uint32_t number, seating warp, bool live,
+                                 const Steps& steps)
+      : totals_(totals), pitch_(pitch), number_(number), warp_(warp), live_(live), steps_(steps) {}
+
+  /// Publishes what is this tile's to publish, given its own `total`.
+  WARPFOLD_DEVICE void publish(held total) const {
+    const bool keeps = live_ && warp_.seat() == 0;
+    WARPFOLD_UNROLL_BY(1)
+    for (int shift = 0; digit(shift) == radix() - 1; shift += log_radix()) {
+      const held subtree = read_level(shift);
+      WARPFOLD_UNROLL_BY(1)
+      for (uint32_t span = 1; span < radix(); span *= 2) {
+        const held left = shuffle(subtree, static_cast<int>((radix() - span - 1) << warp_.log_width) + warp_.column());
+        if (keeps) total = detail::join(left, total, steps_);
+      }
+    }
+    if (keeps) totals_[number_ * pitch_].set(total);
+  }
+
+  /// Fills the share of `lefts` that falls to one of some warps.
+  template <int Width>
+  WARPFOLD_DEVICE void read(left_totals<State, Width>& lefts, int warp, int warps) const {
+    WARPFOLD_UNROLL_BY(1)
+    for (int shift = warp * log_radix(); shift < 31 && (number_ >> shift) != 0; shift += warps * log_radix())
+      keep(lefts, shift, read_level(shift));
+  }
+
+  /// The same for one line of up to `most_direct_tiles`, each of which has published its own total. The whole block
+  /// calls.
+  WARPFOLD_DEVICE void read_all(left_totals<State, 1>& lefts, int warp, int warps) const {
+    auto& groups = simt::shared<group_totals>().each;
+    WARPFOLD_UNROLL_BY(1)
+    for (uint32_t first = warp * warp_lanes; first < number_; first += warps * warp_lanes) {
+      const bool reads = first + through() <= number_;
+      const held subtree = subtrees(reads, reads ? totals_[first + warp_.seat()].await() : held{});
+      if (number_ - first < warp_lanes) keep(lefts, 0, subtree);
+      else if (through() == warp_lanes) groups[first / warp_lanes] = subtree;
+    }
+    if (number_ < warp_lanes) return;
+    simt::block_barrier();
+    const bool reads = through() <= digit(log_radix());
+    if (warp == 0) keep(lefts, log_radix(), subtrees(reads, reads ? groups[warp_.seat()] : held{}));
+  }
+
+ private:
+  struct group_totals {
+    held each[most_direct_tiles / warp_lanes];
+  };
+
+  /// Each seat reads one total.
+  [[nodiscard]] WARPFOLD_DEVICE int log_radix() const { return greater(5 - warp_.log_width, 1); }
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t radix() const { return 1U << log_radix(); }
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t digit(int shift) const { return (number_ >> shift) & (radix() - 1); }
+  /// The members of a group, up to the one that this seat reads.
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t through() const { return warp_.seat() + 1; }
+
+  /// Gives each seat before this tile's own the largest subtree of members that ends there.
+  [[nodiscard]] WARPFOLD_DEVICE held read_level(int shift) const {
+    const bool reads = live_ && through() <= digit(shift);
+    held seen{};
+    if (reads) seen = totals_[((((number_ >> shift) - digit(shift) + through()) << shift) - 1) * pitch_].await();
+    return subtrees(reads, seen);
+  }
+
+  /// The same from the total that each seat has `seen`, if it `reads` one.
+  [[nodiscard]] WARPFOLD_DEVICE held subtrees(bool reads, held seen) const {
+    simt::warp_barrier();
+    for (int distance = 1; distance < warp_.seats(); distance *= 2) {
+      const held left = shuffle_xor(seen, distance << warp_.log_width);
+      if (reads && (through() & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);
+    }
+    return seen;
+  }
+
+  /// Notes this seat's `subtree` if it stands for a bit of the tile's number.
+  template <int Width>
+  WARPFOLD_DEVICE void keep(left_totals<State, Width>& lefts, int shift, const held& subtree) const {
+    const int level = simt::lowest_bit(through());
+    if (live_ && digit(shift) >> level == through() >> level) lefts[shift + level][warp_.column()] = subtree;
+  }
+
+  published<State>* totals_;
+  int64_t pitch_;
+  uint32_t number_;
+  seating warp_;
+  bool live_;
+  const Steps& steps_;
+};
+
+}  // namespace warpfold::detail

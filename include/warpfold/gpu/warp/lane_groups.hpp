@@ -1,0 +1,237 @@
+// Folds in which each lane loads a short run by itself, and so can start anywhere.
+//
+// A warp is divided into seats, each as many neighbouring lanes as a band has lines. A seat takes a run of rows, and
+// each of its lanes one line of them. For an ordinary view a seat is one lane.
+#pragma once
+
+#include <warpfold/gpu/warp/advance.hpp>
+#include <warpfold/gpu/warp/warp.hpp>
+
+namespace warpfold::detail {
+
+struct seating {
+  int log_width;
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int seats() const { return warp_lanes >> log_width; }
+  [[nodiscard]] WARPFOLD_DEVICE int seat() const { return lane_index() >> log_width; }
+  [[nodiscard]] WARPFOLD_DEVICE int column() const { return lane_index() & ((1 << log_width) - 1); }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t line_in(int64_t band) const { return (band << log_width) + column(); }
+};
+
+template <class Steps>
+concept pads = has_padding<Steps::kind, typename Steps::state>;
+
+/// What stands where there is no state: padding if there is any, which may be joined, and otherwise nothing.
+template <class Steps>
+WARPFOLD_DEVICE slot<typename Steps::state> vacancy() {
+  if constexpr (pads<Steps>) return slot<typename Steps::state>::of(padding<Steps::kind, typename Steps::state>());
+  else return {};
+}
+
+/// The tree over the first `count` of `states`, the rest being vacancies, with no branch that lanes could take apart.
+template <int N, class T, class Steps>
+WARPFOLD_DEVICE slot<T> fold_first(slot<T> (&states)[N], int count, const Steps& steps) {
+  WARPFOLD_UNROLL
+  for (int distance = 1; distance < N; distance *= 2) {
+    WARPFOLD_UNROLL
+    for (int k = 0; k + distance < N; k += 2 * distance) {
+      if (pads<Steps> || k + distance < count) states[k] = detail::join(states[k], states[k + distance], steps);
+    }
+  }
+  return states[0];
+}
+
+/// Up to `Run` items in registers. Loading several runs before folding any keeps all their loads in flight.
+template <int Run, class Item, class Steps>
+class item_run {
+  static_assert(Run <= longest_run);
+  using held = slot<typename Steps::state>;
+  /// If so, padding can take an item's place.
+  static constexpr bool items_are_states = pads<Steps> && one_of<Item, typename Steps::state, held>;
+
+ public:
+  WARPFOLD_DEVICE item_run() {
+    if constexpr (items_are_states) {
+      for (slot<Item>& item : items_) item = detail::bit_cast<slot<Item>>(vacancy<Steps>());
+    }
+  }
+
+  /// Once. `count` may be anything up to `Run`, negative included.
+  template <view Line>
+  WARPFOLD_DEVICE void load(const Line& line, int64_t first, int count) {
+    count_ = count;
+    if constexpr (has_bends<Line>) {
+      if (count <= 0) return;
+      bool fits = true;
+      const auto straight = detail::straightened(line, first, count, fits);
+      if (fits) return load(straight, first, count);
+    }
+    const auto ahead = detail::rebuilt(line, advance{first});
+    WARPFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      if (k < count) items_[k] = slot<Item>::of(ahead[k]);
+    }
+  }
+
+  /// Drops the first `skip` items, fewer than `Run`, and fills up from `next`, to hold `count`.
+  WARPFOLD_DEVICE void slide(int skip, const item_run& next, int count) {
+    slot<Item> window[2 * Run];
+    WARPFOLD_UNROLL
+    for (int k = 0; k < 2 * Run; ++k) window[k] = k < Run ? items_[k % Run] : next.items_[k % Run];
+    WARPFOLD_UNROLL
+    for (int level = 1; level <= 4; ++level) {  // Counted, since nvcc unrolls only such loops.
+      const int step = Run >> level;
+      WARPFOLD_UNROLL
+      for (int k = 0; k < 2 * Run; ++k) {
+        if (k < Run + step - 1) window[k] = detail::select((skip & step) != 0, window[k + step], window[k]);
+      }
+    }
+    WARPFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) items_[k] = window[k];
+    count_ = count;
+  }
+
+  [[nodiscard]] WARPFOLD_DEVICE int count() const { return count_; }
+
+  /// The state of item `k` of those whose indices start at `index`; or a vacancy.
+  [[nodiscard]] WARPFOLD_DEVICE held lifted(int k, int64_t index, const Steps& steps) const {
+    return items_are_states || k < count_ ? held::of(steps.lift(items_[k].get(), index + k)) : vacancy<Steps>();
+  }
+
+  /// The tree over the items, whose indices start at `index`; or a vacancy.
+  [[nodiscard]] WARPFOLD_DEVICE held fold(int64_t index, const Steps& steps) const {
+    held states[Run];
+    WARPFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) states[k] = lifted(k, index, steps);
+    return detail::fold_first(states, count_, steps);
+  }
+
+ private:
+  slot<Item> items_[Run] = {};
+  int count_ = 0;
+};
+
+/// The tree over a group of seats that holds `count` states and then vacancies, in which this seat is number `place`.
+/// The group starts at a multiple of its size, a power of two, and its first seat gets the result. The whole warp
+/// calls.
+template <class T, class Steps>
+WARPFOLD_DEVICE slot<T> fold_seats(slot<T> held, int place, int count, seating warp, const Steps& steps) {
+  WARPFOLD_UNROLL
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    if (distance >= warp.seats()) break;
+    const slot<T> right = shuffle_xor(held, distance << warp.log_width);
+    const bool joins = pads<Steps> ? distance < count : (place & ((2 * distance) - 1)) == 0 && place + distance < count;
+    if (joins) held = detail::join(held, right, steps);
+  }
+  return held;
+}
+
+/// A lane's own tree is built from left to right, as a binary counter counts: while bit l of the number of leaves is
+/// set, level l holds a finished subtree. These are its lowest levels, which stay in registers. The rest go in `upper`,
+/// an array in local memory, which a stream of input soon pushes out of the caches.
+template <class T>
+class own_subtrees {
+  static constexpr int low_levels = sizeof(T) <= 16 ? 4 : 1;
+
+ public:
+  using upper_levels = slot<T>[32 - low_levels];
+
+  /// Lanes without a tree go through the same motions, so that the warp never diverges.
+  WARPFOLD_DEVICE explicit own_subtrees(bool real) : real_(real) {}
+
+  template <class Steps>
+  WARPFOLD_DEVICE void push(slot<T> subtree, upper_levels& upper, const Steps& steps) {
+    const int finished = simt::lowest_bit(~count_++);
+    WARPFOLD_UNROLL
+    for (int level = 0; level < low_levels; ++level) {
+      if (level < finished) subtree = join_if_real(low_[level], subtree, steps);
+      low_[level] = detail::select(level == finished, subtree, low_[level]);
+    }
+    if (finished < low_levels) return;
+    WARPFOLD_UNROLL_BY(1)
+    for (int level = low_levels; level < finished; ++level)
+      subtree = join_if_real(upper[level - low_levels], subtree, steps);
+    upper[finished - low_levels] = subtree;
+  }
+
+  /// The tree over all leaves so far and `last`.
+  template <class Steps>
+  [[nodiscard]] WARPFOLD_DEVICE slot<T> total(slot<T> last, const upper_levels& upper, const Steps& steps) const {
+    WARPFOLD_UNROLL
+    for (int level = 0; level < low_levels; ++level) {
+      if (((count_ >> level) & 1U) != 0) last = join_if_real(low_[level], last, steps);
+    }
+    WARPFOLD_UNROLL_BY(1)
+    for (uint32_t rest = count_ >> low_levels; rest != 0; rest &= rest - 1)
+      last = join_if_real(upper[simt::lowest_bit(rest)], last, steps);
+    return last;
+  }
+
+ private:
+  template <class Steps>
+  [[nodiscard]] WARPFOLD_DEVICE slot<T> join_if_real(const slot<T>& left, const slot<T>& right,
+                                                     const Steps& steps) const {
+    return pads<Steps> || real_ ? detail::join(left, right, steps) : right;
+  }
+
+  bool real_;
+  slot<T> low_[low_levels] = {};
+  uint32_t count_ = 0;
+};
+
+/// The tree over one step's `all_rows` items from `at`, in each lane's `line`, if it is `live`. The first seat gets the
+/// results. If `Whole`, the step is full, which spares every test.
+template <class Shape, bool Whole, view Line, class Steps>
+WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64_t at, int all_rows, seating warp,
+                               const Steps& steps) {
+  const int round_rows = warp.seats() * Shape::run;
+  const int mine = warp.seat() * Shape::run;
+  const int rows = live ? all_rows : 0;
+  const auto is_idle = [&](int r) { return !Whole && r > 0 && r * round_rows >= all_rows; };
+  item_run<Shape::run, typename Line::item, Steps> runs[Shape::rounds];
+  WARPFOLD_UNROLL
+  for (int r = 0; r < Shape::rounds; ++r) {
+    if (is_idle(r)) break;
+    const int first = (r * round_rows) + mine;
+    runs[r].load(line, begin + at + first, Whole ? Shape::run : lesser(rows - first, Shape::run));
+  }
+  slot<typename Steps::state> totals[Shape::rounds];
+  int busy_rounds = 0;
+  WARPFOLD_UNROLL
+  for (int r = 0; r < Shape::rounds; ++r) {
+    totals[r] = vacancy<Steps>();
+    if (is_idle(r)) continue;
+    const int left = Whole ? warp_lanes * Shape::run : greater(rows - (r * round_rows), 0);
+    const auto own = runs[r].fold(at + (r * round_rows) + mine, steps);
+    totals[r] = fold_seats(own, warp.seat(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
+    busy_rounds += left > 0 && mine == 0 ? 1 : 0;
+  }
+  return detail::fold_first(totals, busy_rounds, steps);
+}
+
+/// The tree over items `at` to `end` of the segment that starts at `begin`, in each lane's `line`, if it is `live`.
+/// The first seat gets the results. With `WholeSteps`, the other lanes too must have a line of real items.
+template <class Shape, bool WholeSteps, view Line, class Steps>
+WARPFOLD_DEVICE auto fold_band(const Line& line, bool live, int64_t begin, int64_t at, int64_t end, seating warp,
+                               const Steps& steps) {
+  using state = typename Steps::state;
+  const int step_rows = Shape::rounds * warp.seats() * Shape::run;
+  own_subtrees<state> done(live && warp.seat() == 0);
+  typename own_subtrees<state>::upper_levels upper;
+
+  for (;; at += step_rows) {
+    const auto rows = static_cast<int>(lesser<int64_t>(end - at, step_rows));
+    const slot<state> total = [&] {
+      if constexpr (WholeSteps) {
+        bool fits = rows == step_rows;
+        const auto& straight = detail::straightened(line, begin + at, rows, fits);
+        if (fits) return fold_step<Shape, true>(straight, true, begin, at, rows, warp, steps);
+      }
+      return fold_step<Shape, false>(line, live, begin, at, rows, warp, steps);
+    }();
+    if (at + step_rows >= end) return done.total(total, upper, steps);
+    done.push(total, upper, steps);
+  }
+}
+
+}  // namespace warpfold::detail

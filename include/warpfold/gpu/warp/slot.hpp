@@ -1,0 +1,93 @@
+// How kernels hold states: as plain words, which may sit in any register, shared or scratch location without an object
+// living there. Users' constructors, destructors and assignments therefore only ever run on real local objects.
+#pragma once
+
+#include <warpfold/core/maybe.hpp>
+#include <warpfold/gpu/platform/simt.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+inline constexpr int warp_lanes = 32;
+inline constexpr uint32_t all_lanes = 0xffffffffU;
+
+/// The largest item, state or result on the GPU.
+inline constexpr size_t largest_device_value = 1024;
+
+WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) % warp_lanes); }
+
+WARPFOLD_DEVICE uint32_t lanes_below() { return (1U << lane_index()) - 1; }
+
+template <class T>
+struct alignas(sizeof(T) % 16 == 0  ? 16
+               : sizeof(T) % 8 == 0 ? 8
+                                    : 4) slot {
+  static constexpr int size = (sizeof(T) + 3) / 4;
+  uint32_t words[size];
+
+  /// By value: bytes copied straight from global memory would be loaded one by one.
+  WARPFOLD_HOST_DEVICE static slot of(T value) {
+    slot held{};
+    if constexpr (sizeof(T) <= 2) {
+      // As a number, which a load widens by itself. Otherwise the lane would stop to wait for each.
+      bits_t<T> bits = 0;
+      memcpy(&bits, static_cast<const void*>(&value), sizeof(T));
+      held.words[0] = bits;
+    } else {
+      memcpy(held.words, static_cast<const void*>(&value), sizeof(T));
+    }
+    return held;
+  }
+
+  /// Only for a slot that came from `of`.
+  [[nodiscard]] WARPFOLD_HOST_DEVICE T get() const {
+    if constexpr (sizeof(T) <= 2) {
+      const auto bits = static_cast<bits_t<T>>(words[0]);
+      return from_bytes<T>(&bits);
+    } else if constexpr (sizeof(T) <= 64) {
+      const slot copy = *this;  // As for `of`.
+      return from_bytes<T>(copy.words);
+    } else {
+      return from_bytes<T>(words);
+    }
+  }
+};
+
+template <class T, class Steps>
+WARPFOLD_DEVICE slot<T> join(const slot<T>& left, const slot<T>& right, const Steps& steps) {
+  return slot<T>::of(steps.combine(left.get(), right.get()));
+}
+
+/// Word by word, so that both stay in registers.
+template <class T>
+WARPFOLD_DEVICE slot<T> select(bool first, const slot<T>& a, const slot<T>& b) {
+  slot<T> chosen;
+  for (int i = 0; i < slot<T>::size; ++i) chosen.words[i] = first ? a.words[i] : b.words[i];
+  return chosen;
+}
+
+template <class T>
+WARPFOLD_DEVICE slot<T> shuffle(slot<T> held, int lane, uint32_t members = all_lanes) {
+  for (uint32_t& word : held.words) word = simt::shuffle(word, lane, members);
+  return held;
+}
+
+/// The `value` of `lane`. The whole warp calls. It also shows ptxas that all lanes agree, without which it compiles a
+/// second, divergent copy of every shuffle that depends on the result.
+template <class T>
+WARPFOLD_DEVICE T broadcast(T value, int lane = 0) {
+  return shuffle(slot<T>::of(value), lane).get();
+}
+
+WARPFOLD_DEVICE int warp_index() {
+  return detail::broadcast(static_cast<int>(static_cast<uint32_t>(simt::thread_index()) / warp_lanes));
+}
+
+template <class T>
+WARPFOLD_DEVICE slot<T> shuffle_xor(slot<T> held, int distance, uint32_t members = all_lanes) {
+  for (uint32_t& word : held.words) word = simt::shuffle_xor(word, distance, members);
+  return held;
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

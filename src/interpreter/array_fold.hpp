@@ -1,0 +1,78 @@
+// An operator or a reducer, as operations on arrays of its states.
+#pragma once
+
+#include <warpfold/fold/records.hpp>
+
+#include "interpreter.hpp"
+#include "plan/plan.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// Stretches of a batch that lie back to back, and are each folded or scanned alone.
+struct pieces {
+  std::span<const int> lengths;
+  int items;          // In all.
+  int64_t index = 0;  // Of each one's first item.
+  int index_step = 1;
+};
+
+/// For one thread. It knows nothing of inits, and sees no absent state.
+class array_fold {
+ public:
+  array_fold(int state_size, bool groups_freely)
+      : state_bytes(state_size), stored_words((state_size + 3) / 4), any_grouping(groups_freely) {}
+  virtual ~array_fold() = default;
+  array_fold(const array_fold&) = delete;
+  array_fold& operator=(const array_fold&) = delete;
+
+  virtual void lift(const column_list& items, const pieces& cut, char* states) = 0;
+  /// `out[k]` joins `left[k * left_step]` and `right[k * right_step]`, and may take the place of either.
+  virtual void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) = 0;
+  virtual void finish(int count, const char* states, char* results) = 0;
+  /// Writes the result for no items, or for some that are all absent, if there is one.
+  virtual void empty(char* /*result*/, bool /*had_items*/) {}
+
+  /// As `state_words`.
+  virtual void put(const char* state, uint32_t* words) { memcpy(words, state, state_bytes); }
+  virtual void get(const uint32_t* words, char* state) { memcpy(state, words, state_bytes); }
+
+  // Faster ways than by joining arrays. Each says whether it could.
+
+  /// Gives each piece's state. That of one with no item present means nothing.
+  virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
+  virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
+  /// Lifts, scans and finishes at once, if `scans_whole`. Each piece follows the states in `lefts`, the farthest first.
+  /// `total` gets the last piece's own state. An absent item changes nothing.
+  virtual void scan_whole(const item_batch& /*items*/, const pieces& /*cut*/, std::span<const char* const> /*lefts*/,
+                          char* /*total*/, char* /*results*/) {}
+  [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
+  /// Whether `fold_pieces` reads contiguous items where they lie, and so takes any number.
+  [[nodiscard]] virtual bool reads_in_place() const { return false; }
+
+  int state_bytes, stored_words;
+  bool any_grouping;
+  bool skips_nan = false;  // As in `fold::finish`.
+  int capacity = 0;        // The most items in a batch, to be set before the first.
+};
+
+using fold_pointer = std::unique_ptr<array_fold>;
+
+fold_pointer make_operator(const fold_part& part, const scalars& items);
+fold_pointer make_extreme(const fold_part& part, const scalars& items);
+fold_pointer make_statistic(const fold_part& part, const scalars& items);
+fold_pointer make_custom(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants);
+
+inline fold_pointer make_known(const fold_part& part, const scalars& items) {
+  switch (part.kind) {
+    case WF_MINIMUM:
+    case WF_MAXIMUM:
+    case WF_ARGMIN:
+    case WF_ARGMAX:
+    case WF_MINMAX: return make_extreme(part, items);
+    default:
+      return part.is_operator() || part.kind == WF_COUNT || part.kind == WF_DOT ? make_operator(part, items)
+                                                                                : make_statistic(part, items);
+  }
+}
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,92 @@
+// One fold of a plan over batches: the fixed order within a batch, absent items, the init and the empty result.
+#pragma once
+
+#include "array_fold.hpp"
+#include "plan/call.hpp"
+
+namespace warpfold::detail::runtime {
+
+struct states {
+  char* data;
+  uint8_t* present;  // Null if none can be absent.
+  int bytes;
+
+  [[nodiscard]] states from(int64_t k) const {
+    return {data + (k * bytes), present == nullptr ? nullptr : present + k, bytes};
+  }
+  [[nodiscard]] bool has(int64_t k) const { return present == nullptr || present[k] != 0; }
+};
+
+void copy_states(int count, states from, states to);
+
+/// For one thread.
+class batch_fold {
+ public:
+  /// If `sparse`, any state may be absent.
+  batch_fold(const plan& code, const wf_arguments& given, int number, bool sparse);
+
+  [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
+  [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
+  [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
+  void set_capacity(int items);
+  /// After that, for part of a longer input. Its own records start at `word` of each `pitch`.
+  void follow(const shard_work& work, int word, int pitch);
+
+  [[nodiscard]] int record_words() const { return 1 + fold_->stored_words; }
+  /// Records lie `pitch` words apart.
+  void read(int count, const uint32_t* records, int pitch, states out);
+  void write(int count, states from, uint32_t* records, int pitch);
+
+  /// The room that `count` states take, a multiple of 16; and those that lie in such room.
+  [[nodiscard]] int64_t room_for(int count) const { return divide_up(count * (state_bytes() + 1), 16) * 16; }
+  [[nodiscard]] states in(char* room, int count) const;
+  /// Room for a batch, which `fold` overwrites.
+  states workspace() { return in(workspace_.get(), fold_->capacity); }
+
+  void lift(const item_batch& whole, pieces cut, states out);
+  void join(int count, states left, int left_step, states right, int right_step, states out);
+  /// Gives each piece's state.
+  void fold(const item_batch& whole, pieces cut, states out);
+  /// Makes each state that of its prefix of its piece.
+  void scan(states all, const pieces& cut);
+  /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or says that it cannot. `subtrees`
+  /// come before each piece, the farthest first.
+  bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
+                  int first);
+
+  /// Writes the results for `totals`, which it consumes, to `results()` from place `first`; or if the plan keeps
+  /// states, their records.
+  void finish(int count, states totals, int first = 0);
+  void finish_empty(int count, int first = 0);
+  char* results() { return results_.get(); }
+  [[nodiscard]] const type& result() const { return part_->result; }
+
+ private:
+  [[nodiscard]] const item_batch& share_of(const item_batch& whole) const {
+    return share_ < 0 ? whole : *whole.parts[share_];  // NOLINT(bugprone-return-const-ref-from-parameter)
+  }
+  item_batch screened(const item_batch& items, int count);
+  void lift_screened(const item_batch& items, const pieces& cut, states out);
+  /// Joins the states that the lists name, and gives each result the place that `to` names.
+  void join_listed(states left, states right, states out, const std::vector<int64_t>& to);
+
+  const fold_part* part_;
+  int share_;  // The part of a zip that it sees, or -1 for all.
+  fold_pointer fold_;
+  bool sparse_, keeps_states_;
+  int64_t first_index_ = 0;
+  std::optional<interpreter> is_number_;
+  std::vector<char> init_;
+  std::vector<char> empty_, absent_;  // The results for no items, and for items that are all absent.
+  std::vector<char> earlier_;         // The states of the subtrees before the input, nearest first.
+  buffer<> workspace_, operands_, results_;
+  buffer<uint8_t> present_;
+  std::vector<int64_t> lefts_, rights_, places_, both_[3];
+};
+
+std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse);
+
+/// Of all together.
+int record_words(const std::vector<batch_fold>& folds);
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,77 @@
+// How the CPU holds a batch of items whose type it learns at run time: a column for each field.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "plan/types.hpp"
+
+namespace warpfold::detail::runtime {
+
+struct column {
+  char* data = nullptr;
+  int64_t stride = 0;  // In bytes.
+
+  [[nodiscard]] column from(int64_t first) const { return {data + (first * stride), stride}; }
+};
+
+using column_list = std::vector<column>;
+
+/// The fields of an array of `element`s.
+inline void list_fields(column_list& list, const type& element, const char* first, int64_t step = 1) {
+  for (const wf_field& field : element.fields)
+    list.push_back({first == nullptr ? nullptr : const_cast<char*>(first) + field.offset, step * element.bytes});
+}
+
+struct item_batch {
+  column_list fields;
+  const uint8_t* present = nullptr;        // Null if all are.
+  std::vector<const item_batch*> parts{};  // Of a zip.
+};
+
+/// Numbers of items: those of a list, or else evenly spaced ones.
+struct places {
+  int64_t first = 0, stride = 1;
+  const int64_t* list = nullptr;
+
+  int64_t operator[](int k) const { return list != nullptr ? list[k] : first + (k * stride); }
+};
+
+/// Memory that is not cleared, and is taken only when it is first used.
+template <class T = char>
+class buffer {
+ public:
+  explicit buffer(int64_t count = 0) : count_(count) {}
+
+  T* get() {
+    if (!items_) items_ = std::make_unique_for_overwrite<T[]>(count_);
+    return items_.get();
+  }
+
+ private:
+  std::unique_ptr<T[]> items_;
+  int64_t count_;
+};
+
+/// Calls `use(size)`, where a common size is a constant, so that copies of it are single moves.
+template <class Use>
+void with_size(int bytes, const Use& use) {
+  switch (bytes) {
+    case 1: return use(std::integral_constant<int, 1>{});
+    case 2: return use(std::integral_constant<int, 2>{});
+    case 4: return use(std::integral_constant<int, 4>{});
+    case 8: return use(std::integral_constant<int, 8>{});
+    case 16: return use(std::integral_constant<int, 16>{});
+    default: return use(bytes);
+  }
+}
+
+/// Each of `count` values of `bytes`. In order, so `to` may lie at or before `from`.
+void copy_column(int count, int bytes, column from, column to);
+
+/// `to[k] = from[list[k]]`, and the reverse. The side that is not listed is contiguous.
+void gather_column(int count, int bytes, column from, const int64_t* list, char* to);
+void scatter_column(int count, int bytes, const char* from, column to, const int64_t* list);
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,134 @@
+// A call as a job for the templates' cpu_segments and cpu_scan, which cut it into tasks and join the pieces.
+#pragma once
+
+#include <mutex>
+
+#include <warpfold/cpu/scan/scan.hpp>
+#include <warpfold/cpu/segments/segments.hpp>
+
+#include "worker.hpp"
+
+namespace warpfold::detail {
+namespace runtime {
+
+/// Tasks come and go, and workers' buffers are worth keeping.
+class worker_pool {
+ public:
+  explicit worker_pool(const bound_call& call) : call_(call) {
+    worker& first = *idle_.emplace_back(std::make_unique<worker>(call));
+    // A band's overhead for each row pays only if it is wide.
+    const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
+    lines_ = call.bands(is_wide ? lesser(log_cpu_band, first.log_capacity()) : 0);
+    first.set_bands(lines_);
+  }
+
+  [[nodiscard]] const many_lines& lines() const { return lines_; }
+
+  std::unique_ptr<worker> take() {
+    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+      auto found = std::move(idle_.back());
+      idle_.pop_back();
+      return found;
+    }
+    auto fresh = std::make_unique<worker>(call_);
+    fresh->set_bands(lines_);
+    return fresh;
+  }
+
+  void give_back(std::unique_ptr<worker> done) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(done));
+  }
+
+ private:
+  const bound_call& call_;
+  many_lines lines_{};
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<worker>> idle_;
+};
+
+struct cpu_job {
+  using view_type = span_view<double>;  // Only for the size of a scan's pieces.
+  known_length input;
+  many_lines lines;
+  char* out;
+  worker_pool* workers;
+};
+
+/// A worker, for as long as a task needs it. One that has failed may be in the middle of a batch, and is not used
+/// again.
+class borrowed_worker {
+ public:
+  explicit borrowed_worker(const cpu_job& job) : job_(job), own_(job.workers->take()) {}
+  ~borrowed_worker() {
+    if (std::uncaught_exceptions() == 0) job_.workers->give_back(std::move(own_));
+  }
+  borrowed_worker(const borrowed_worker&) = delete;
+  borrowed_worker& operator=(const borrowed_worker&) = delete;
+
+ protected:
+  [[nodiscard]] worker& own() const { return *own_; }
+
+  /// Calls `use(band, segment)` for some units, a band at a time, so that neighbouring segments can be read together.
+  template <class Use>
+  void for_each_unit(int64_t first, int64_t end, const Use& use) const {
+    const int64_t bands = job_.lines.bands();
+    // So few at a time that their rows stay in the cache from one band to the next.
+    for (const int64_t step = 1024 * bands; first < end; first += step) {
+      const int64_t stop = lesser(end, first + step);
+      for (int64_t start = first; start < lesser(stop, first + bands); ++start) {
+        const int64_t band = job_.lines.band_of(start);
+        for (int64_t unit = start, segment = job_.lines.segment_of(start); unit < stop; unit += bands)
+          use(band, segment++);
+      }
+    }
+    own_->flush();
+  }
+
+  [[nodiscard]] int64_t items() const { return job_.input.count(); }
+
+ private:
+  const cpu_job& job_;
+  std::unique_ptr<worker> own_;
+};
+
+}  // namespace runtime
+
+template <>
+class band_folder<runtime::cpu_job> : runtime::borrowed_worker {
+ public:
+  using totals = runtime::worker::totals;
+  using borrowed_worker::borrowed_worker;
+
+  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count) { return own().fold(band, begin, at, count); }
+  void join(int64_t band, totals& left, totals& right) const { own().join(band, left, right); }
+  void write(int64_t output, int64_t band, totals& states) const { own().write(output, band, states); }
+
+  template <class Segments>
+  void fold_units(const Segments& segments, int64_t first, int64_t end) {
+    for_each_unit(first, end, [&](int64_t band, int64_t segment) {
+      own().fold_unit(band, {segments.at(segment, items()), segments.output(segment)});
+    });
+  }
+};
+
+template <>
+class band_scanner<runtime::cpu_job> : runtime::borrowed_worker {
+ public:
+  using borrowed_worker::borrowed_worker;
+
+  template <class Segments>
+  void scan_units(const Segments& segments, int64_t first, int64_t end) {
+    for_each_unit(first, end,
+                  [&](int64_t band, int64_t segment) { own().scan_unit(band, segments.at(segment, items())); });
+  }
+
+  template <class Left>
+  void scan_piece(int64_t band, stretch segment, stretch piece, const Left& left) {
+    for (int64_t rest = piece.begin; rest != 0; rest &= rest - 1)
+      own().subtree(__builtin_ctzll(rest)) = left(__builtin_ctzll(rest));
+    own().scan_piece(band, segment, piece);
+  }
+};
+
+}  // namespace warpfold::detail

@@ -1,0 +1,190 @@
+// One of the library's own operators or reducers as an array_fold. It is the very code that C++ users get.
+#pragma once
+
+#include <warpfold/cpu/leaves/range.hpp>
+#include <warpfold/fold/bind.hpp>
+
+#include "array_fold.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// `Items` are the one or two fields that `prepare` gives.
+template <class Op, class... Items>
+class known_fold : public array_fold {
+  static auto view_of(const column_list& fields, int64_t count) {
+    size_t next = 0;
+    const tuple<span_view<const Items>...> spans{
+        span_view<const Items>{{count}, reinterpret_cast<const Items*>(fields[next++].data)}...};
+    if constexpr (sizeof...(Items) == 1) return spans.head;
+    else return zip_view<span_view<const Items>...>{spans};
+  }
+
+ protected:
+  using item = typename decltype(view_of({}, 0))::item;
+  using fold_type = fold_t<item, none, Op>;
+  using state = typename fold_type::state;
+  using result = typename fold_type::result;
+
+ public:
+  known_fold(const Op& op, function prepare)
+      : array_fold(sizeof(state), fold_type::any_grouping),
+        fold_(detail::bind<item>(none{}, op)),
+        prepare_(std::move(prepare)) {
+    stored_words = state_words<state>::count;
+  }
+
+  void lift(const column_list& items, const pieces& cut, char* states) override {
+    const auto input = view_of(prepare_.results(cut.items, capacity, items), cut.items);
+    auto* const out = reinterpret_cast<state*>(states);
+    if constexpr (same<item, state>) {
+      memcpy(states, static_cast<const void*>(input.data), cut.items * sizeof(state));
+    } else {
+      int at = 0;
+      for (const int length : cut.lengths) {
+        for (int k = 0; k < length; ++k, ++at)
+          detail::construct(out + at, fold_.lift(input[at], cut.index + (k * cut.index_step)));
+      }
+    }
+  }
+
+  void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) override {
+    join_states(count, reinterpret_cast<const state*>(left), left_step, reinterpret_cast<const state*>(right),
+                right_step, reinterpret_cast<state*>(out));
+  }
+
+  void finish(int count, const char* states, char* results) override {
+    for (int k = 0; k < count; ++k) {
+      const state& total = reinterpret_cast<const state*>(states)[k];
+      detail::construct(reinterpret_cast<result*>(results) + k,
+                        (skips_nan ? fold_.template finish<true>(total) : fold_.finish(total)).value);
+    }
+  }
+
+  void empty(char* out, bool had_items) override {
+    detail::construct(reinterpret_cast<result*>(out),
+                      (had_items && skips_nan ? fold_.template finish_absent<true>() : fold_.finish_empty()).value);
+  }
+
+  void put(const char* from, uint32_t* words) override { state_words<state>::put(words, from_bytes<state>(from)); }
+  void get(const uint32_t* words, char* to) override {
+    detail::construct(reinterpret_cast<state*>(to), state_words<state>::get(words));
+  }
+
+  bool fold_pieces(const item_batch& items, const pieces& cut, char* states) override {
+    if (items.present != nullptr && !has_padding_item) return false;
+    const auto input = prepared(items, cut.items);
+    auto* out = reinterpret_cast<state*>(states);
+    int64_t at = 0;
+    for (const int length : cut.lengths) {
+      detail::construct(out, stretch_folder(input, fold_)(at, length));
+      if constexpr (instance_of<state, indexed>) out->index += cut.index - at;
+      ++out;
+      at += length;
+    }
+    return true;
+  }
+
+  bool scan_pieces(char* states, const pieces& cut) override {
+    auto* own = reinterpret_cast<state*>(states);
+    for (const int length : cut.lengths) {
+      if constexpr (fold_type::any_grouping) {
+        state total = own[0];
+        for (int k = 1; k < length; ++k) own[k] = total = fold_.combine(total, own[k]);
+      } else {
+        scan_in_order(own, length);
+      }
+      own += length;
+    }
+    return true;
+  }
+
+  /// Bools in place may be any bytes, which only a view of bools reads rightly.
+  [[nodiscard]] bool reads_in_place() const override {
+    const auto& steps = prepare_.code().steps;
+    return steps.size() == 1 && (same<item, bool> || steps[0].type != WF_BOOL);
+  }
+
+ protected:
+  /// With padding for the absent ones.
+  auto prepared(const item_batch& items, int count) {
+    auto input = view_of(prepare_.results(count, capacity, items.fields), count);
+    if constexpr (has_padding_item) {
+      if (items.present != nullptr) input.data = padded(input.data, items.present, count);
+    }
+    return input;
+  }
+
+ private:
+  static constexpr bool has_padding_item =
+      sizeof...(Items) == 1 && (tallies<fold_type> || (one_of<state, item, scaled<item>> &&
+                                                       offers_padding<decltype(fold_type::reducer), state>));
+
+  const item* padded(const item* items, const uint8_t* present, int count) {
+    item padding{};
+    if constexpr (tallies<fold_type>) padding = -item{0};
+    else if constexpr (instance_of<state, scaled>) padding = 1;
+    else padding = decltype(fold_type::reducer)::template padding<state>();
+    if (!padded_) padded_.emplace(capacity);
+    item* const out = padded_->get();
+#pragma omp simd
+    for (int k = 0; k < count; ++k) {
+      const item given = items[k];
+      out[k] = detail::either(present[k] != 0, given, padding);
+    }
+    return out;
+  }
+
+  void join_states(int count, const state* left, int left_step, const state* right, int right_step, state* out) const {
+    if constexpr (ordered_number<state>) {
+      if (right_step == 1 && left_step == 0) {
+        const state same_left = *left;
+#pragma omp simd
+        for (int k = 0; k < count; ++k) out[k] = fold_.combine(same_left, right[k]);
+        return;
+      }
+      if (right_step == 1 && left_step == 1) {
+#pragma omp simd
+        for (int k = 0; k < count; ++k) out[k] = fold_.combine(left[k], right[k]);
+        return;
+      }
+    }
+    for (int k = 0; k < count; ++k)
+      detail::construct(out + k, fold_.combine(left[k * left_step], right[k * right_step]));
+  }
+
+  /// At each level of the tree, every right half takes its left half's total.
+  void scan_in_order(state* own, int length) const {
+    int width = 1;
+    if constexpr (floating<state>) {
+      const int whole = length & ~7;
+      for (int first = 0; first < whole; first += 8) {
+        state* const run = own + first;
+        repeat<3>([&](int level) {
+          repeat<8>([&](int k) {
+            if (((k >> level) & 1) != 0) run[k] = fold_.combine(run[(k >> level << level) - 1], run[k]);
+          });
+        });
+      }
+      for (; width < 8; width *= 2) scan_level(own + whole, length - whole, width);
+    }
+    for (; width < length; width *= 2) scan_level(own, length, width);
+  }
+
+  void scan_level(state* own, int length, int width) const {
+    for (int right = width; right < length; right += 2 * width)
+      join_states(lesser(width, length - right), own + right - 1, 0, own + right, 1, own + right);
+  }
+
+  fold_type fold_;
+  interpreter prepare_;
+  std::optional<buffer<item>> padded_;
+};
+
+/// Converts an item to `first`, and that to `second`.
+inline function converting(wf_scalar item, wf_scalar first, wf_scalar second) {
+  function made = conversion({item}, {first});
+  made.results[0] = made.converted(made.results[0], second);
+  return made;
+}
+
+}  // namespace warpfold::detail::runtime

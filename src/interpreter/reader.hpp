@@ -1,0 +1,51 @@
+// Reads batches of a view's items. An array's own memory serves wherever the items are evenly spaced.
+#pragma once
+
+#include "interpreter.hpp"
+#include "plan/call.hpp"
+#include "strided_reader.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// For one thread.
+class reader {
+ public:
+  reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity);
+
+  /// The `count` items of `line` at `rows`. They last until the next read.
+  const item_batch& along(places rows, int64_t line, int count) {
+    return read(positions_ == nullptr ? rows : places{.list = positions_ + rows.first}, line, false, count);
+  }
+  /// The items of `row` in `count` lines from `first`.
+  const item_batch& across(int64_t row, int64_t first, int count) {
+    return read({first}, positions_ == nullptr ? row : positions_[row], true, count);
+  }
+
+  /// Whether lines are contiguous scalars, of which any number can be read at once.
+  [[nodiscard]] bool is_direct() const;
+
+ private:
+  const item_batch& read(places varying, int64_t fixed, bool across, int count);
+  places offsets_of(places varying, int64_t fixed, bool across, int count);
+  void read_terminal(places offsets, int count);
+  void read_gather(places offsets, int count);
+  /// Other languages keep any byte but 0 for a true bool. This makes each 1.
+  void settle_bools(int count);
+  void keep_only(const uint8_t* present, int count);
+
+  const bound_view* view_;
+  const int64_t* positions_;  // Then rows must be consecutive.
+  int capacity_;
+  int64_t origin_ = 0;
+  index_map items_, lines_;
+  std::optional<bent_line> bent_;
+  std::vector<reader> parts_;
+  std::optional<interpreter> function_;  // A transform, or what makes a mask bools or indices int64.
+  buffer<int64_t> offsets_, indices_;
+  buffer<> storage_;
+  std::vector<buffer<>> bools_;  // For each of an array's bool fields.
+  buffer<uint8_t> present_;
+  item_batch batch_;
+};
+
+}  // namespace warpfold::detail::runtime

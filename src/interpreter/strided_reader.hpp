@@ -1,0 +1,38 @@
+// Copies stretches of a line whose items are numbered over several axes of an array, such as a slice or a transpose.
+#pragma once
+
+#include <warpfold/views/index_map.hpp>
+
+#include "columns.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// For one thread.
+class bent_line {
+ public:
+  /// Item i, of `length`, lies `map(i)` items of `bytes` from the line's origin.
+  bent_line(const index_map& map, int64_t length, int bytes);
+
+  /// Whether this beats a list of every item's place.
+  [[nodiscard]] bool is_worth_using() const;
+
+  /// If not, the items are best read where they lie.
+  [[nodiscard]] bool must_copy(int64_t first, int count) const {
+    return panel_rows_ > 0 || !map_.is_straight(first, count);
+  }
+  void copy(const char* origin, int64_t first, int count, char* to);
+
+ private:
+  void fill_panel(const char* origin, int64_t first_row);
+
+  index_map map_;
+  int bytes_;
+  // A row is all items that share a place on the outermost axis. Where neighbouring rows share cache lines, as in a
+  // transpose, several at a time are gathered in a panel.
+  int64_t row_items_ = 1, rows_ = 0, panel_rows_ = 0, pitch_ = 0;
+  buffer<> panel_;
+  const char* panel_origin_ = nullptr;
+  int64_t panel_first_ = 0;
+};
+
+}  // namespace warpfold::detail::runtime

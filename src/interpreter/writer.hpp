@@ -1,0 +1,53 @@
+// Writes batches of results, converted, to the caller's arrays.
+#pragma once
+
+#include "interpreter.hpp"
+#include "plan/call.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// For one thread, and the outputs from `first` up to `end`.
+class writer {
+ public:
+  writer(const plan& code, const wf_arguments& given, int first, int end, const scalars& results, int capacity)
+      : capacity_(capacity), converting_(conversion(results, list_outputs(code, given, first, end))) {}
+
+  void write(const column_list& results, places to, int count) {
+    if (to.list != nullptr && is_even(to.list, count)) to = {to.list[0], count > 1 ? to.list[1] - to.list[0] : 1};
+    if (to.list == nullptr) {
+      targets_ = outputs_;
+      for (column& each : targets_)
+        each = {each.data == nullptr ? nullptr : each.from(to.first).data, each.stride * to.stride};
+      return converting_.run(count, results, targets_);
+    }
+    const column_list& converted = converting_.results(count, capacity_, results);
+    for (size_t field = 0; field < outputs_.size(); ++field) {
+      const column& values = converted[field];
+      if (outputs_[field].data != nullptr)
+        scatter_column(count, static_cast<int>(values.stride), values.data, outputs_[field], to.list);
+    }
+  }
+
+ private:
+  static bool is_even(const int64_t* list, int count) {
+    for (int k = 2; k < count; ++k) {
+      if (list[k] - list[k - 1] != list[1] - list[0]) return false;
+    }
+    return true;
+  }
+
+  scalars list_outputs(const plan& code, const wf_arguments& given, int first, int end) {
+    scalars fields;
+    for (int i = first; i < end; ++i) {
+      list_fields(outputs_, code.outputs[i], static_cast<char*>(given.outputs[i].data));
+      for (const wf_field& field : code.outputs[i].fields) fields.push_back(field.scalar);
+    }
+    return fields;
+  }
+
+  int capacity_;
+  column_list outputs_, targets_;
+  interpreter converting_;
+};
+
+}  // namespace warpfold::detail::runtime

@@ -1,0 +1,185 @@
+#include "compiler.hpp"
+
+#include <warpfold/gpu/platform/scratch.hpp>
+
+#include "disk_cache.hpp"
+#include "plan/types.hpp"
+
+namespace warpfold::detail::runtime {
+namespace {
+
+class toolkit_library {
+ public:
+  toolkit_library(const char* call, const std::string& name) : call_(call), handle_(dlopen(name.c_str(), RTLD_LAZY)) {
+    if (handle_ == nullptr) handle_ = dlopen(("/usr/local/cuda/lib64/" + name).c_str(), RTLD_LAZY);
+    if (handle_ == nullptr) {
+      throw no_device(call,
+                      name +
+                          " was not found; install the CUDA 13 toolkit and put its libraries on the loader's "
+                          "path, or for Python pip install 'warpfold[cuda]'",
+                      cudaErrorInsufficientDriver);
+    }
+  }
+
+  /// Calls a function whose parameters have just the types of the arguments, and gives its status.
+  template <class... Parameters>
+  int attempt(const char* function, Parameters... arguments) const {
+    auto* const found = reinterpret_cast<int (*)(Parameters...)>(dlsym(handle_, function));
+    return found == nullptr ? -1 : found(arguments...);
+  }
+
+  template <class... Parameters>
+  void operator()(const char* function, Parameters... arguments) const {
+    if (const int status = attempt(function, arguments...); status != 0)
+      throw compile_error(call_, std::string(function) + " failed with status " + std::to_string(status));
+  }
+
+  /// From a function that fills a buffer, and its twin that gives the size.
+  [[nodiscard]] std::string fetch(const std::string& function, void* handle) const {
+    size_t size = 0;
+    (*this)((function + "Size").c_str(), handle, &size);
+    std::string text(size, '\0');
+    if (size > 0) (*this)(function.c_str(), handle, text.data());
+    return text;
+  }
+
+  [[nodiscard]] std::string version(const char* function) const {
+    int major = 0;
+    int minor = 0;
+    (*this)(function, &major, &minor);
+    return std::to_string(major) + "." + std::to_string(minor);
+  }
+
+ private:
+  const char* call_;
+  void* handle_;  // Never closed.
+};
+
+constexpr const char* nvrtc_name = "libnvrtc.so.13";
+constexpr const char* linker_name = "libnvJitLink.so.13";
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
+/// Templates make long logs, of which the start says what is wrong.
+std::string shortened(const std::string& log) {
+  constexpr size_t most = 4000;
+  const std::string text = log.substr(0, log.find('\0'));
+  return text.size() <= most ? text : text.substr(0, most) + "\n...";
+}
+
+/// Each template argument is mangled as `Li<digits>E`.
+module_facts facts_in(const char* mangled) {
+  int values[fact_count] = {};
+  for (int& value : values) {
+    mangled = strstr(mangled, "Li") + 2;
+    value = std::stoi(mangled);
+  }
+  return detail::bit_cast<module_facts>(values);
+}
+
+}  // namespace
+
+compilation::compilation(const char* call, const module_source& source, int architecture, bool as_ptx)
+    : call_(call), source_(source), as_ptx_(as_ptx) {
+  text_ = "#include <jit/device_types.hpp>\n#include <jit/facts.hpp>\n" + source.includes;
+  for (size_t i = 0; i < source.callers_sources.size(); ++i)
+    text_ += "#include <operator" + std::to_string(i) + ".cu>\n";
+  text_ += "namespace warpfold::detail::runtime {\n" + source.definitions + "}\n";
+
+  const std::string target = "-arch=sm_" + std::to_string(architecture);
+  // Without the last, NVRTC would raise the whole process's stack limit.
+  options_ = {"-std=c++20",   target,      "-default-device",           "--device-int128",
+              "--fmad=false", "-no-cache", "--modify-stack-limit=false"};
+  if (source.lto_irs.empty()) return;
+  options_.insert(options_.end(), {"-dlto", "-rdc=true"});
+  // Under LTO only the linker's flag stops contraction.
+  link_options_ = {"-lto", target, "-fma=0", "-no-cache"};
+  if (as_ptx) link_options_.emplace_back("-ptx");
+}
+
+std::string compilation::key() const {
+  std::vector<std::string> parts = {header_digest, toolkit_library(call_, nvrtc_name).version("nvrtcVersion"),
+                                    as_ptx_ ? "ptx" : "cubin", text_};
+  if (!link_options_.empty()) parts.push_back(toolkit_library(call_, linker_name).version("nvJitLinkVersion"));
+  parts.push_back(joined({source_.kernels.begin(), source_.kernels.end()}));
+  for (const auto* list : {&options_, &link_options_, &source_.callers_sources, &source_.lto_irs})
+    parts.push_back(joined(*list));
+  return joined(parts);
+}
+
+compiled_code compilation::run() const {
+  const toolkit_library nvrtc(call_, nvrtc_name);
+  std::vector<std::string> callers_names;
+  callers_names.reserve(source_.callers_sources.size());
+  for (size_t i = 0; i < source_.callers_sources.size(); ++i)
+    callers_names.push_back("operator" + std::to_string(i) + ".cu");
+  std::vector<const char*> names = pointers_to(callers_names);
+  std::vector<const char*> texts = pointers_to(source_.callers_sources);
+  names.insert(names.end(), header_names.begin(), header_names.end());
+  texts.insert(texts.end(), header_texts.begin(), header_texts.end());
+
+  void* program = nullptr;
+  nvrtc("nvrtcCreateProgram", &program, text_.c_str(), "warpfold.cu", static_cast<int>(names.size()), texts.data(),
+        names.data());
+  const on_exit destroy([&] { nvrtc.attempt("nvrtcDestroyProgram", &program); });
+
+  std::string report = "warpfold::detail::runtime::report<";
+  for (int i = 0; i < fact_count; ++i)
+    report += "warpfold::detail::runtime::fact(warpfold::detail::runtime::facts, " + std::to_string(i) +
+              (i + 1 < fact_count ? "), " : ")>");
+  nvrtc("nvrtcAddNameExpression", program, report.c_str());
+  for (const std::string& kernel : source_.kernels) {
+    if (!kernel.empty()) nvrtc("nvrtcAddNameExpression", program, kernel.c_str());
+  }
+  const std::vector<const char*> options = pointers_to(options_);
+  if (nvrtc.attempt("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data()) != 0)
+    throw compile_error(call_,
+                        "the GPU code does not compile:\n" + shortened(nvrtc.fetch("nvrtcGetProgramLog", program)));
+
+  const auto mangled = [&](const std::string& expression) {
+    const char* name = "";
+    if (!expression.empty()) nvrtc("nvrtcGetLoweredName", program, expression.c_str(), &name);
+    return name;
+  };
+  compiled_code compiled;
+  compiled.facts = facts_in(mangled(report));
+  for (int role = 0; role < kernel_roles; ++role) compiled.kernels[role] = mangled(source_.kernels[role]);
+  compiled.code = link_options_.empty() ? nvrtc.fetch(as_ptx_ ? "nvrtcGetPTX" : "nvrtcGetCUBIN", program)
+                                        : link(nvrtc.fetch("nvrtcGetLTOIR", program), compiled.kernels);
+  return compiled;
+}
+
+std::string compilation::link(const std::string& own_ir, const kernel_names& kernels) const {
+  const toolkit_library linker(call_, linker_name);
+  const std::vector<const char*> options = pointers_to(link_options_);
+  void* handle = nullptr;
+  const int created = linker.attempt("nvJitLinkCreate", &handle, static_cast<uint32_t>(options.size()), options.data());
+  const on_exit destroy([&] { linker.attempt("nvJitLinkDestroy", &handle); });
+  // Each step is checked, because the last may succeed after an input was refused.
+  const auto require = [&](bool holds) {
+    if (holds) return;
+    throw compile_error(
+        call_,
+        "the LTO-IR does not link; it must define the operator, and be for this GPU or an older one, from "
+        "CUDA 13 and no later than this nvJitLink:\n" +
+            shortened(linker.fetch("nvJitLinkGetErrorLog", handle)));
+  };
+  const auto add = [&](const std::string& ir, const char* name) {
+    constexpr int lto_ir = 3;
+    require(linker.attempt("nvJitLinkAddData", handle, lto_ir, ir.data(), ir.size(), name) == 0);
+  };
+  require(created == 0);
+  add(own_ir, "warpfold");
+  for (const std::string& ir : source_.lto_irs) add(ir, "operator");
+  require(linker.attempt("nvJitLinkComplete", handle) == 0);
+  const std::string code = linker.fetch(as_ptx_ ? "nvJitLinkGetLinkedPtx" : "nvJitLinkGetLinkedCubin", handle);
+  for (const std::string& kernel : kernels) require(code.find(kernel) != std::string::npos);
+  return code;
+}
+
+}  // namespace warpfold::detail::runtime
