@@ -33,12 +33,12 @@ class groups {
       detail::cpu_grouping(call, where, checked, count_, memory_.get(), memory_.get() + items_);
     } else {
 #if WARPFOLD_HAS_GPU
-      using detail::site_of;
-      const auto site = site_of(call, where);
-      site.check(detail::named{numbers, "the index"});
+      using detail::context_of;
+      const auto context = context_of(call, where);
+      context.check(detail::named{numbers, "the index"});
       detail::check_device_groups(call, items_, count_);
-      if constexpr (!detail::is_measure<Where>) allocate(site.call());
-      detail::gpu_grouping(site, numbers, count_, memory_.get(), memory_ ? memory_.get() + items_ : nullptr);
+      if constexpr (!detail::is_measure<Where>) allocate(context.call());
+      detail::gpu_grouping(context, numbers, count_, memory_.get(), memory_ ? memory_.get() + items_ : nullptr);
 #endif
     }
   }
@@ -60,7 +60,7 @@ class groups {
   static constexpr const char* call = "groups";
 
 #if WARPFOLD_HAS_GPU
-  void allocate(const detail::gpu_call& on) {
+  void allocate(const detail::cuda_launcher& on) {
     if (on.capturing())
       throw invalid_argument(call,
                              "the stream is being captured, and a plan outlives its graph; make it before, or give "
@@ -85,9 +85,9 @@ template <backend Where, input_range Index, detail::integer Count>
 void check_groups(const Where& where, Index&& index, Count count) {
   constexpr const char* call = "check_groups";
   detail::require_places<Index>();
-  const detail::first_stray search{{detail::checked_count(call, count)}};
+  const detail::first_bad_group search{{detail::checked_count(call, count)}};
   const auto [number, place] = detail::reduce(call, where, detail::as_view(index), detail::none{}, search);
-  if (place != detail::first_misfit::nowhere) detail::throw_bad_group(call, place, number, search.limit);
+  if (place != detail::first_bad_index::nowhere) detail::throw_bad_group(call, place, number, search.limit);
 }
 
 }  // namespace warpfold

@@ -133,7 +133,7 @@ class partial {
         const auto converted = detail::convert<target>(std::move(all[line].value));
         memcpy(&bytes[line * sizeof(target)], static_cast<const void*>(&converted), sizeof(target));
       }
-      detail::copy_and_wait(detail::gpu_call(call, where.stream()), first, bytes.data(), bytes.size());
+      detail::copy_and_wait(detail::cuda_launcher(call, where.stream()), first, bytes.data(), bytes.size());
 #endif
     }
   }
@@ -219,10 +219,10 @@ class partial {
     } else {
 #if WARPFOLD_HAS_GPU
       static_assert(detail::fits_gpu<View, fold_type>());
-      using detail::site_of;
-      const auto site = site_of(call, where);
-      site.check(items);
-      return detail::piece_totals<along>(call, site, facts, chunk, op_);
+      using detail::context_of;
+      const auto context = context_of(call, where);
+      context.check(items);
+      return detail::piece_totals<along>(call, context, facts, chunk, op_);
 #endif
     }
   }
@@ -236,7 +236,7 @@ class partial {
     partial next = *this;
     detail::check_for_cpu(call, how.packers);
     detail::for_each_chunk<!detail::same<Axis, detail::none>>(
-        detail::gpu_call(call, where.stream()), {how}, detail::facts_of_chunk(call, shard_, items, axis), items,
+        detail::cuda_launcher(call, where.stream()), {how}, detail::facts_of_chunk(call, shard_, items, axis), items,
         [&](const auto& chunk) { next.append(next.totals_of(call, where, chunk, axis), call); });
     shard_ = std::move(next.shard_);
     return *this;
@@ -253,8 +253,8 @@ class partial {
       static_assert(std::is_pointer_v<decltype(out)>,
                     "warpfold: on the GPU a partial's results are copied, so the output must be contiguous");
 #if WARPFOLD_HAS_GPU
-      using detail::site_of;
-      site_of(call, where).check(detail::named{memory, "the output"});
+      using detail::context_of;
+      context_of(call, where).check(detail::named{memory, "the output"});
 #endif
     }
     return out;

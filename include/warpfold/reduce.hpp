@@ -32,7 +32,7 @@ void reduce_into(const char* call, const Where& where, const View& input, Out& d
       check_for_cpu(call, where, named{written(out, 1), "the output"});
       detail::store(out, checked_cpu_reduce(call, where, input, init, op));
     } else {
-      gpu_reduce_into(site_of(call, where), items, out, detail::bind<typename View::item>(init, op));
+      gpu_reduce_into(context_of(call, where), items, out, detail::bind<typename View::item>(init, op));
     }
   }
 }
@@ -45,14 +45,14 @@ auto reduce(const char* call, const Where& where, const View& input, const Init&
     return misuse{};
   } else if constexpr (is_measure<Where>) {
     typename fold::result* const nowhere = nullptr;
-    gpu_reduce_into(site_of(call, where), flatten{call}.of(input), nowhere,
+    gpu_reduce_into(context_of(call, where), flatten{call}.of(input), nowhere,
                     detail::bind<typename View::item>(init, op));
   } else {
     const auto items = flatten{call}.of(input);
     if (!fold::has_empty && items.size() == 0) throw_no_result(call);
     auto result = [&] {
       if constexpr (is_cpu<Where>) return checked_cpu_reduce(call, where, input, init, op);
-      else return gpu_reduce(site_of(call, where), items, detail::bind<typename View::item>(init, op));
+      else return gpu_reduce(context_of(call, where), items, detail::bind<typename View::item>(init, op));
     }();
     if (!result.present) throw_no_result(call);
     return mode.computed<typename fold::result>(std::move(result.value));

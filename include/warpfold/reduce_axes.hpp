@@ -16,7 +16,7 @@ void cpu_axes(const char* call, const cpu& where, const View& input, const axis_
               const Fold& fold) {
   if (split.has_plain_lines(input))
     cpu_segments(call, where, split.plain_job(input, out, fold), split.plain_segments());
-  else cpu_segments(call, where, split.table_job(input, out, fold, log_cpu_band), split.table_segments());
+  else cpu_segments(call, where, split.table_job(input, out, fold, log_cpu_column_tile), split.table_segments());
 }
 
 template <class Where, view View, class Out, class Init, class Op>
@@ -44,10 +44,10 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
         if (split.line_count() > 0)
           cpu_axes(call, where, checked, split, out, detail::bind<typename decltype(checked)::item>(init, op));
       } else {
-        const auto site = site_of(call, where);
-        site.check(output, items, start);
+        const auto context = context_of(call, where);
+        context.check(output, items, start);
         if constexpr (!is_measure<Where>) check_apart(call, output, items, start);
-        if (split.line_count() > 0) gpu_axes(site, arrays, split, out, detail::bind<typename View::item>(init, op));
+        if (split.line_count() > 0) gpu_axes(context, arrays, split, out, detail::bind<typename View::item>(init, op));
       }
     }
   }

@@ -43,21 +43,22 @@ void reduce_by_index(const Where& where, const View& input, const Index& index, 
         check_for_cpu(call, where, output, items, numbers, start);
         check_apart(call, output, items, numbers, start);
         const auto checked = verified(call, where, input);
-        const auto job = rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band);
+        const auto job =
+            rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_column_tile);
         if constexpr (!planned) cpu_by_index(call, where, job, verified(call, where, index), count);
         else if (results > 0)
           cpu_segments(call, where, detail::in_order(job, index), segments_at(given.offsets().data, count));
       } else {
 #if WARPFOLD_HAS_GPU
-        const auto site = site_of(call, where);
-        if constexpr (planned && !is_measure<Where>) check_plan_device(call, given, site.call().device());
-        site.check(output, items, numbers, start);
+        const auto context = context_of(call, where);
+        if constexpr (planned && !is_measure<Where>) check_plan_device(call, given, context.call().device());
+        context.check(output, items, numbers, start);
         if constexpr (!is_measure<Where>) check_apart(call, output, items, numbers, start);
         if (results == 0) return;
-        const auto job = rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_band);
+        const auto job = rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_column_tile);
         if constexpr (planned)
-          gpu_grouped(site, detail::in_order(job, index), segments_at(given.offsets().data, count));
-        else gpu_by_index(site, job, index, count);
+          gpu_grouped(context, detail::in_order(job, index), segments_at(given.offsets().data, count));
+        else gpu_by_index(context, job, index, count);
 #endif
       }
     }

@@ -74,17 +74,18 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
         // Only now is it known how far the iterators will be written.
         check_outputs_apart(named{written(out_keys, found.runs), firsts.role},
                             named{written(out, found.runs * lines), output.role});
-        cpu_segments(call, where,
-                     rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band),
-                     found.segments());
+        cpu_segments(
+            call, where,
+            rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_column_tile),
+            found.segments());
         write_first_keys(where, checked_keys.keys, found, out_keys);
         detail::store(out_count, maybe<int64_t>(found.runs));
       } else {
-        const auto site = site_of(call, where);
-        site.check(firsts, output, count, given_keys, items, start);
+        const auto context = context_of(call, where);
+        context.check(firsts, output, count, given_keys, items, start);
         if constexpr (!is_measure<Where>) check_outputs_apart(firsts, output);
-        gpu_keys(site, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_band), keys, out_keys,
-                 out_count);
+        gpu_keys(context, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_column_tile), keys,
+                 out_keys, out_count);
       }
     }
   }

@@ -13,7 +13,7 @@ namespace detail {
 
 enum class scan_kind : uint8_t { inclusive, exclusive };
 
-/// A scan whose arguments have been checked. `Place` is a `cpu`, or a site on the GPU.
+/// A scan whose arguments have been checked. `Place` is a `cpu`, or a launch context on the GPU.
 template <scan_kind Kind, class Place, class Out, class Fold>
 struct checked_scan {
   static constexpr bool on_cpu = is_cpu<Place>;
@@ -27,15 +27,15 @@ struct checked_scan {
     return scan_job<segment_job<View, one_line, Out, Fold>, Kind == scan_kind::exclusive>{{items, {}, out, fold}};
   }
 
-  /// Neighbouring lines have neighbouring results, so bands are always as wide as they can be.
+  /// Neighbouring lines have neighbouring results, so column tiles are always as wide as they can be.
   template <view Table>
   [[nodiscard]] auto job(const Table& table, int64_t lines) const {
-    int log_most_width = log_cpu_band;
+    int log_most_width = log_cpu_column_tile;
 #if WARPFOLD_HAS_GPU
-    if constexpr (!on_cpu) log_most_width = log_scan_band<typename Fold::state>;
+    if constexpr (!on_cpu) log_most_width = log_scan_column_tile<typename Fold::state>;
 #endif
     return scan_job<segment_job<Table, many_lines, Out, Fold>, Kind == scan_kind::exclusive>{
-        {table, banded(lines, true, log_most_width), out, fold}};
+        {table, tiled(lines, true, log_most_width), out, fold}};
   }
 
   /// The job for an input whose first axis is to be cut.
@@ -88,9 +88,9 @@ void check_scan(const char* call, const Where& where, const View& input, const n
         check_for_cpu(call, where, output, items, guide, start);
         go_on(where, verified(call, where, input));
       } else {
-        const auto site = site_of(call, where);
-        site.check(output, items, guide, start);
-        go_on(site, input);
+        const auto context = context_of(call, where);
+        context.check(output, items, guide, start);
+        go_on(context, input);
       }
     }
   }

@@ -33,14 +33,16 @@ void segmented_reduce(const Where& where, const View& input, Offsets& offsets, O
         check_apart(call, output, items, bounds, start);
         const auto checked = verified(call, where, input);
         const auto list = verified(call, where, segments);
-        const auto job = rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_band);
+        const auto job =
+            rows.job(checked, out, detail::bind<typename decltype(checked)::item>(init, op), log_cpu_column_tile);
         cpu_segments(call, where, job, list);
       } else {
-        const auto site = site_of(call, where);
-        site.check(output, items, bounds, start);
+        const auto context = context_of(call, where);
+        context.check(output, items, bounds, start);
         if constexpr (!is_measure<Where>) check_apart(call, output, items, bounds, start);
         if (results > 0)
-          gpu_segments(site, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_band), segments);
+          gpu_segments(context, rows.job(input, out, detail::bind<typename View::item>(init, op), log_gpu_column_tile),
+                       segments);
       }
     }
   }

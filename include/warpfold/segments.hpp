@@ -53,10 +53,10 @@ concept segment_list =
 template <backend Where, segment_list Offsets, detail::integer Count>
 void check_offsets(const Where& where, Offsets&& offsets, Count count) {
   constexpr const char* call = "check_offsets";
-  const detail::first_misfit search{detail::checked_count(call, count)};
+  const detail::first_bad_index search{detail::checked_count(call, count)};
   const auto [bounds, place] =
       detail::reduce(call, where, detail::as_segments(call, offsets).bounds, detail::none{}, search);
-  if (place != detail::first_misfit::nowhere)
+  if (place != detail::first_bad_index::nowhere)
     detail::throw_bad_segment(call, place, bounds.tail.head, bounds.head, search.limit);
 }
 
@@ -66,9 +66,9 @@ template <backend Where, input_range Indices, detail::integer Count>
 void check_indices(const Where& where, Indices&& indices, Count count) {
   constexpr const char* call = "check_indices";
   detail::require_places<Indices>();
-  const detail::first_misfit search{detail::checked_count(call, count)};
+  const detail::first_bad_index search{detail::checked_count(call, count)};
   const auto [index, place] = detail::reduce(call, where, detail::as_view(indices), detail::none{}, search);
-  if (place != detail::first_misfit::nowhere) detail::throw_bad_index(call, place, index, search.limit);
+  if (place != detail::first_bad_index::nowhere) detail::throw_bad_index(call, place, index, search.limit);
 }
 
 }  // namespace warpfold

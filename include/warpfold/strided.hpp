@@ -9,7 +9,7 @@ namespace warpfold {
 namespace detail {
 
 /// The offsets that an array's items lie between, from the item whose indices are all 0. Empty if it has no items.
-inline stretch reach_of(const dimensions& shape, const dimensions& strides) {
+inline item_range reach_of(const dimensions& shape, const dimensions& strides) {
   check_shape("strided", shape);
   if (strides.size() != shape.size()) {
     throw invalid_argument("strided", "the shape is " + to_text(shape) + " but the strides are " + to_text(strides) +
@@ -37,7 +37,7 @@ inline stretch reach_of(const dimensions& shape, const dimensions& strides) {
 template <class Data>
   requires input_range<Data> || detail::indexable<std::decay_t<Data>>
 [[nodiscard]] auto strided(Data&& data, const dimensions& shape, const dimensions& strides) {
-  const detail::stretch reach = detail::reach_of(shape, strides);
+  const detail::item_range reach = detail::reach_of(shape, strides);
   if constexpr (input_range<Data>) {
     using view = detail::view_t<Data>;
     static_assert(!view::counted_late && !detail::has_shape<view>,

@@ -264,7 +264,7 @@ wf_status wf_device_free(const wf_where* where, void* memory) {
 
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    wf::detail::copy_and_wait(wf::detail::gpu_call("wf_device_copy", device.stream()), to, from, bytes);
+    wf::detail::copy_and_wait(wf::detail::cuda_launcher("wf_device_copy", device.stream()), to, from, bytes);
   });
 }
 

@@ -8,7 +8,7 @@
 
 namespace warpfold::detail::runtime {
 
-/// Stretches of a batch that lie back to back, and are each folded or scanned alone.
+/// Ranges of a batch that lie back to back, and are each folded or scanned alone.
 struct pieces {
   std::span<const int> lengths;
   int items;          // In all.

@@ -16,10 +16,10 @@ class worker_pool {
  public:
   explicit worker_pool(const bound_call& call) : call_(call) {
     worker& first = *idle_.emplace_back(std::make_unique<worker>(call));
-    // A band's overhead for each row pays only if it is wide.
+    // A column tile's overhead for each row pays only if it is wide.
     const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
-    lines_ = call.bands(is_wide ? lesser(log_cpu_band, first.log_capacity()) : 0);
-    first.set_bands(lines_);
+    lines_ = call.column_tiles(is_wide ? lesser(log_cpu_column_tile, first.log_capacity()) : 0);
+    first.set_column_tiles(lines_);
   }
 
   [[nodiscard]] const many_lines& lines() const { return lines_; }
@@ -31,7 +31,7 @@ class worker_pool {
       return found;
     }
     auto fresh = std::make_unique<worker>(call_);
-    fresh->set_bands(lines_);
+    fresh->set_column_tiles(lines_);
     return fresh;
   }
 
@@ -69,17 +69,18 @@ class borrowed_worker {
  protected:
   [[nodiscard]] worker& own() const { return *own_; }
 
-  /// Calls `use(band, segment)` for some units, a band at a time, so that neighbouring segments can be read together.
+  /// Calls `use(column_tile, segment)` for some units, a column tile at a time, so that neighbouring segments can be
+  /// read together.
   template <class Use>
   void for_each_unit(int64_t first, int64_t end, const Use& use) const {
-    const int64_t bands = job_.lines.bands();
-    // So few at a time that their rows stay in the cache from one band to the next.
-    for (const int64_t step = 1024 * bands; first < end; first += step) {
+    const int64_t column_tiles = job_.lines.column_tiles();
+    // So few at a time that their rows stay in the cache from one column tile to the next.
+    for (const int64_t step = 1024 * column_tiles; first < end; first += step) {
       const int64_t stop = lesser(end, first + step);
-      for (int64_t start = first; start < lesser(stop, first + bands); ++start) {
-        const int64_t band = job_.lines.band_of(start);
-        for (int64_t unit = start, segment = job_.lines.segment_of(start); unit < stop; unit += bands)
-          use(band, segment++);
+      for (int64_t start = first; start < lesser(stop, first + column_tiles); ++start) {
+        const int64_t column_tile = job_.lines.column_tile_of(start);
+        for (int64_t unit = start, segment = job_.lines.segment_of(start); unit < stop; unit += column_tiles)
+          use(column_tile, segment++);
       }
     }
     own_->flush();
@@ -95,39 +96,42 @@ class borrowed_worker {
 }  // namespace runtime
 
 template <>
-class band_folder<runtime::cpu_job> : runtime::borrowed_worker {
+class column_tile_folder<runtime::cpu_job> : runtime::borrowed_worker {
  public:
   using totals = runtime::worker::totals;
   using borrowed_worker::borrowed_worker;
 
-  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count) { return own().fold(band, begin, at, count); }
-  void join(int64_t band, totals& left, totals& right) const { own().join(band, left, right); }
-  void write(int64_t output, int64_t band, totals& states) const { own().write(output, band, states); }
+  totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
+    return own().fold(column_tile, begin, at, count);
+  }
+  void join(int64_t column_tile, totals& left, totals& right) const { own().join(column_tile, left, right); }
+  void write(int64_t output, int64_t column_tile, totals& states) const { own().write(output, column_tile, states); }
 
   template <class Segments>
   void fold_units(const Segments& segments, int64_t first, int64_t end) {
-    for_each_unit(first, end, [&](int64_t band, int64_t segment) {
-      own().fold_unit(band, {segments.at(segment, items()), segments.output(segment)});
+    for_each_unit(first, end, [&](int64_t column_tile, int64_t segment) {
+      own().fold_unit(column_tile, {segments.at(segment, items()), segments.output(segment)});
     });
   }
 };
 
 template <>
-class band_scanner<runtime::cpu_job> : runtime::borrowed_worker {
+class column_tile_scanner<runtime::cpu_job> : runtime::borrowed_worker {
  public:
   using borrowed_worker::borrowed_worker;
 
   template <class Segments>
   void scan_units(const Segments& segments, int64_t first, int64_t end) {
-    for_each_unit(first, end,
-                  [&](int64_t band, int64_t segment) { own().scan_unit(band, segments.at(segment, items())); });
+    for_each_unit(first, end, [&](int64_t column_tile, int64_t segment) {
+      own().scan_unit(column_tile, segments.at(segment, items()));
+    });
   }
 
   template <class Left>
-  void scan_piece(int64_t band, stretch segment, stretch piece, const Left& left) {
+  void scan_piece(int64_t column_tile, item_range segment, item_range piece, const Left& left) {
     for (int64_t rest = piece.begin; rest != 0; rest &= rest - 1)
       own().subtree(__builtin_ctzll(rest)) = left(__builtin_ctzll(rest));
-    own().scan_piece(band, segment, piece);
+    own().scan_piece(column_tile, segment, piece);
   }
 };
 

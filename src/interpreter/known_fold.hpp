@@ -76,7 +76,7 @@ class known_fold : public array_fold {
     auto* out = reinterpret_cast<state*>(states);
     int64_t at = 0;
     for (const int length : cut.lengths) {
-      detail::construct(out, stretch_folder(input, fold_)(at, length));
+      detail::construct(out, range_folder(input, fold_)(at, length));
       if constexpr (instance_of<state, indexed>) out->index += cut.index - at;
       ++out;
       at += length;
@@ -116,12 +116,13 @@ class known_fold : public array_fold {
 
  private:
   static constexpr bool has_padding_item =
-      sizeof...(Items) == 1 && (tallies<fold_type> || (one_of<state, item, scaled<item>> &&
-                                                       offers_padding<decltype(fold_type::reducer), state>));
+      sizeof...(Items) == 1 &&
+      (sums_floats_exactly<fold_type> ||
+       (one_of<state, item, scaled<item>> && offers_padding<decltype(fold_type::reducer), state>));
 
   const item* padded(const item* items, const uint8_t* present, int count) {
     item padding{};
-    if constexpr (tallies<fold_type>) padding = -item{0};
+    if constexpr (sums_floats_exactly<fold_type>) padding = -item{0};
     else if constexpr (instance_of<state, scaled>) padding = 1;
     else padding = decltype(fold_type::reducer)::template padding<state>();
     if (!padded_) padded_.emplace(capacity);

@@ -60,7 +60,7 @@ class product_fold final : public known_fold<with_accumulator<prod, T>, T> {
   template <int Bytes>
   static scaled<T> scan_piece(vector_width<Bytes> width, product_scan<T>& products, const T* values, int length,
                               T* results) {
-    batch<scaled<T>, 32> memory;
+    local_array<scaled<T>, 32> memory;
     scaled<T>* const stack = memory.data();
     int depth = 0;
     for (int at = 0; at < length; at += leaf) {

@@ -36,8 +36,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
       const dimensions along = order.kind == numbering::form::flat ? view.all_axes() : order.along;
       items_ = view.places.map(call.code.call, along);
       lines_ = view.places.map(call.code.call, order.across);
-      bent_line line(items_, items_over(view.places.shape, along), tree.element.bytes);
-      if (tree.kind == WF_ARRAY && line.is_worth_using()) bent_.emplace(std::move(line));
+      strided_reader line(items_, items_over(view.places.shape, along), tree.element.bytes);
+      if (tree.kind == WF_ARRAY && line.is_worth_using()) strided_.emplace(std::move(line));
     }
   }
   for (const bound_view& part : view.parts)
@@ -136,9 +136,10 @@ const item_batch& reader::read(places varying, int64_t fixed, bool across, int c
   batch_.fields.clear();
   batch_.parts.clear();
   batch_.present = nullptr;
-  if (bent_ && !across && varying.list == nullptr && varying.stride == 1 && bent_->must_copy(varying.first, count)) {
+  if (strided_ && !across && varying.list == nullptr && varying.stride == 1 &&
+      strided_->must_copy(varying.first, count)) {
     const type& element = view_->tree->element;
-    bent_->copy(view_->lowest + ((origin_ + lines_(fixed)) * element.bytes), varying.first, count, storage_.get());
+    strided_->copy(view_->lowest + ((origin_ + lines_(fixed)) * element.bytes), varying.first, count, storage_.get());
     list_fields(batch_.fields, element, storage_.get());
   } else if (kind == WF_GATHER) {
     read_gather(offsets_of(varying, fixed, across, count), count);

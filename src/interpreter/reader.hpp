@@ -38,7 +38,7 @@ class reader {
   int capacity_;
   int64_t origin_ = 0;
   index_map items_, lines_;
-  std::optional<bent_line> bent_;
+  std::optional<strided_reader> strided_;
   std::vector<reader> parts_;
   std::optional<interpreter> function_;  // A transform, or what makes a mask bools or indices int64.
   buffer<int64_t> offsets_, indices_;

@@ -10,7 +10,7 @@ constexpr int64_t most_panel_bytes = 4 << 20;
 
 }  // namespace
 
-bent_line::bent_line(const index_map& map, int64_t length, int bytes) : map_(map), bytes_(bytes) {
+strided_reader::strided_reader(const index_map& map, int64_t length, int bytes) : map_(map), bytes_(bytes) {
   for (int axis = 0; axis < map.inner_axes; ++axis) row_items_ *= map.inner[axis].extent.value();
   if (length == 0 || row_items_ < 64 || std::abs(map.last_stride()) * bytes < cache_line) return;
   rows_ = length / row_items_;
@@ -23,11 +23,11 @@ bent_line::bent_line(const index_map& map, int64_t length, int bytes) : map_(map
   panel_ = buffer<>(panel_rows_ * pitch_);
 }
 
-bool bent_line::is_worth_using() const {
+bool strided_reader::is_worth_using() const {
   return panel_rows_ > 0 || (map_.inner_axes > 0 && map_.inner[0].extent.value() >= 16);
 }
 
-void bent_line::copy(const char* origin, int64_t first, int count, char* to) {
+void strided_reader::copy(const char* origin, int64_t first, int count, char* to) {
   const int64_t straight_items = panel_rows_ > 0 ? row_items_ : map_.inner[0].extent.value();
   for (const int64_t end = first + count; first < end;) {
     const int64_t place = first % straight_items;
@@ -44,7 +44,7 @@ void bent_line::copy(const char* origin, int64_t first, int count, char* to) {
   }
 }
 
-void bent_line::fill_panel(const char* origin, int64_t first_row) {
+void strided_reader::fill_panel(const char* origin, int64_t first_row) {
   panel_origin_ = origin;
   panel_first_ = first_row;
   const int64_t rows = lesser(panel_rows_, rows_ - first_row);

@@ -1,4 +1,4 @@
-// Copies stretches of a line whose items are numbered over several axes of an array, such as a slice or a transpose.
+// Copies ranges of a line whose items are numbered over several axes of an array, such as a slice or a transpose.
 #pragma once
 
 #include <warpfold/views/index_map.hpp>
@@ -8,10 +8,10 @@
 namespace warpfold::detail::runtime {
 
 /// For one thread.
-class bent_line {
+class strided_reader {
  public:
   /// Item i, of `length`, lies `map(i)` items of `bytes` from the line's origin.
-  bent_line(const index_map& map, int64_t length, int bytes);
+  strided_reader(const index_map& map, int64_t length, int bytes);
 
   /// Whether this beats a list of every item's place.
   [[nodiscard]] bool is_worth_using() const;

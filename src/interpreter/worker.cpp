@@ -34,13 +34,13 @@ worker::worker(const bound_call& call)
   }
 }
 
-void worker::set_bands(const many_lines& lines) {
+void worker::set_column_tiles(const many_lines& lines) {
   lines_ = lines;
   for (const batch_fold& each : folds_) offsets_.push_back(offsets_.back() + each.room_for(1 << lines.log_width));
 }
 
-int worker::width(int64_t band) const {
-  return static_cast<int>(lesser(int64_t{1} << lines_.log_width, lines_.count - first_line(band)));
+int worker::width(int64_t column_tile) const {
+  return static_cast<int>(lesser(int64_t{1} << lines_.log_width, lines_.count - first_line(column_tile)));
 }
 
 worker::totals& worker::subtree(int level) {
@@ -48,33 +48,34 @@ worker::totals& worker::subtree(int level) {
   return subtrees_[level];
 }
 
-void worker::join(int64_t band, totals& left, totals& right) {
-  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].join(width(band), in(left, f), 1, in(right, f), 1, in(left, f));
+void worker::join(int64_t column_tile, totals& left, totals& right) {
+  for (size_t f = 0; f < folds_.size(); ++f)
+    folds_[f].join(width(column_tile), in(left, f), 1, in(right, f), 1, in(left, f));
 }
 
 /// `current_` is the total of `1 << level` rows that follow `before`. The subtrees are then those of all these rows.
-void worker::push(int64_t band, int64_t before, int level) {
+void worker::push(int64_t column_tile, int64_t before, int level) {
   for (; ((before >> level) & 1) != 0; ++level) {
-    join(band, subtrees_[level], current_);
+    join(column_tile, subtrees_[level], current_);
     current_.swap(subtrees_[level]);
   }
   current_.swap(subtree(level));
 }
 
 /// The total of the subtrees that make up `rows`.
-void worker::fold_subtrees(int64_t band, int64_t rows, totals& out) {
+void worker::fold_subtrees(int64_t column_tile, int64_t rows, totals& out) {
   out = subtrees_[__builtin_ctzll(rows)];
   for (rows &= rows - 1; rows != 0; rows &= rows - 1) {
     for (size_t f = 0; f < folds_.size(); ++f)
-      folds_[f].join(width(band), in(subtrees_[__builtin_ctzll(rows)], f), 1, in(out, f), 1, in(out, f));
+      folds_[f].join(width(column_tile), in(subtrees_[__builtin_ctzll(rows)], f), 1, in(out, f), 1, in(out, f));
   }
 }
 
 /// With the rows in bit-reversed order, each level of their tree joins one half of the batch with the other.
-void worker::fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows) {
-  const int lines = width(band);
+void worker::fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_rows) {
+  const int lines = width(column_tile);
   for (int row = 0; row < 1 << log_rows; ++row) {
-    const item_batch& items = reader_.across(begin + at + row, first_line(band), lines);
+    const item_batch& items = reader_.across(begin + at + row, first_line(column_tile), lines);
     for (batch_fold& each : folds_)
       each.lift(items, {{&lines, 1}, lines, at + row, 0}, each.workspace().from(reversed_bits(row, log_rows) * lines));
   }
@@ -86,7 +87,7 @@ void worker::fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows) {
   }
 }
 
-worker::totals& worker::fold(int64_t band, int64_t begin, int64_t at, int64_t count) {
+worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
   const bool direct = !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::reads_in_place);
   // Several folds read one batch from the cache; a lone one does best with the fewest calls.
   const int most = direct && folds_.size() == 1 ? 1 << 20 : capacity_ >> lines_.log_width;
@@ -97,17 +98,17 @@ worker::totals& worker::fold(int64_t band, int64_t begin, int64_t at, int64_t co
     int rows = static_cast<int>(lesser<int64_t>(most, count - done));
     if (goes_across()) {
       rows = static_cast<int>(floor_power_of_two(rows));
-      fold_rows(band, begin, at + done, __builtin_ctz(rows));
+      fold_rows(column_tile, begin, at + done, __builtin_ctz(rows));
     } else {
-      const item_batch& items = reader_.along({begin + at + done}, band, rows);
+      const item_batch& items = reader_.along({begin + at + done}, column_tile, rows);
       for (size_t f = 0; f < folds_.size(); ++f) folds_[f].fold(items, {{&rows, 1}, rows, at + done}, in(current_, f));
     }
     const int size = goes_across() ? rows : most;
-    push(band, counted, __builtin_ctz(size));
+    push(column_tile, counted, __builtin_ctz(size));
     counted += size;
     done += rows;
   }
-  fold_subtrees(band, counted, current_);
+  fold_subtrees(column_tile, counted, current_);
   return current_;
 }
 
@@ -125,10 +126,11 @@ void worker::write_results(places to, int count) {
   writer_.write(results_, to, count);
 }
 
-void worker::write_band(int64_t output, int64_t band) {
-  std::vector<int64_t> list(width(band));
-  for (int i = 0; i < width(band); ++i) list[i] = (output * lines_.count) + lines_.place_of(first_line(band) + i);
-  write_results({.list = list.data()}, width(band));
+void worker::write_column_tile(int64_t output, int64_t column_tile) {
+  std::vector<int64_t> list(width(column_tile));
+  for (int i = 0; i < width(column_tile); ++i)
+    list[i] = (output * lines_.count) + lines_.place_of(first_line(column_tile) + i);
+  write_results({.list = list.data()}, width(column_tile));
 }
 
 /// An arg-reducer's index counts within its group, and must become a position in the input.
@@ -141,15 +143,15 @@ void worker::restore_positions(size_t fold, int count, states all, const GroupOf
   }
 }
 
-void worker::write(int64_t output, int64_t band, totals& states) {
+void worker::write(int64_t output, int64_t column_tile, totals& states) {
   for (size_t f = 0; f < folds_.size(); ++f) {
-    restore_positions(f, width(band), in(states, f), [output](int /*line*/) { return output; });
-    folds_[f].finish(width(band), in(states, f));
+    restore_positions(f, width(column_tile), in(states, f), [output](int /*line*/) { return output; });
+    folds_[f].finish(width(column_tile), in(states, f));
   }
-  write_band(output, band);
+  write_column_tile(output, column_tile);
 }
 
-void worker::enqueue(int64_t line, stretch rows) {
+void worker::enqueue(int64_t line, item_range rows) {
   if (line != queued_line_ || rows.begin != queued_.begin + queued_.length ||
       queued_.length + rows.length > capacity_) {
     if (call_.code.is_scan()) scan_queue();
@@ -178,16 +180,16 @@ void worker::fold_queue() {
   queued_.begin += std::exchange(queued_.length, 0);
 }
 
-void worker::fold_unit(int64_t band, unit given) {
-  const stretch rows = given.rows;
+void worker::fold_unit(int64_t column_tile, unit given) {
+  const item_range rows = given.rows;
   if (rows.length > (goes_across() ? 0 : capacity_))
-    return write(given.output, band, fold(band, rows.begin, 0, rows.length));
+    return write(given.output, column_tile, fold(column_tile, rows.begin, 0, rows.length));
   if (goes_across()) {
-    for (batch_fold& each : folds_) each.finish_empty(width(band));
-    return write_band(given.output, band);
+    for (batch_fold& each : folds_) each.finish_empty(width(column_tile));
+    return write_column_tile(given.output, column_tile);
   }
-  if (rows.length > 0) enqueue(band, rows);
-  (rows.length > 0 ? places_ : empty_places_).push_back((given.output * lines_.count) + lines_.place_of(band));
+  if (rows.length > 0) enqueue(column_tile, rows);
+  (rows.length > 0 ? places_ : empty_places_).push_back((given.output * lines_.count) + lines_.place_of(column_tile));
   if (std::ssize(empty_places_) == capacity_) flush();
 }
 

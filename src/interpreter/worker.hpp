@@ -1,4 +1,4 @@
-// What one thread needs to fold or scan any stretch of a call's input. The templates' own code shares the stretches
+// What one thread needs to fold or scan any range of a call's input. The templates' own code shares the ranges
 // out.
 #pragma once
 
@@ -13,51 +13,51 @@ namespace warpfold::detail::runtime {
 
 class worker {
  public:
-  /// Each fold's states for the lines of a band.
+  /// Each fold's states for the lines of a column tile.
   using totals = std::vector<char>;
 
   /// The segment of a unit, and the number of its result.
   struct unit {
-    stretch rows;
+    item_range rows;
     int64_t output;
   };
 
   explicit worker(const bound_call& call);
 
-  /// Must be called once, before the rest. The widest band is `1 << log_capacity()`.
-  void set_bands(const many_lines& lines);
+  /// Must be called once, before the rest. The widest column tile is `1 << log_capacity()`.
+  void set_column_tiles(const many_lines& lines);
   [[nodiscard]] int log_capacity() const { return __builtin_ctz(capacity_); }
 
-  // These are as in band_folder and band_scanner.
-  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count);
-  void join(int64_t band, totals& left, totals& right);
-  void write(int64_t output, int64_t band, totals& states);
+  // These are as in column_tile_folder and column_tile_scanner.
+  totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count);
+  void join(int64_t column_tile, totals& left, totals& right);
+  void write(int64_t output, int64_t column_tile, totals& states);
   /// Results may be held back until `flush`.
-  void fold_unit(int64_t band, unit given);
-  void scan_unit(int64_t band, stretch rows);
+  void fold_unit(int64_t column_tile, unit given);
+  void scan_unit(int64_t column_tile, item_range rows);
   void flush();
   /// Scans `piece` of `segment`, given in `subtree(level)` the total for each bit of `piece.begin`.
-  void scan_piece(int64_t band, stretch segment, stretch piece);
+  void scan_piece(int64_t column_tile, item_range segment, item_range piece);
   totals& subtree(int level);
 
  private:
   [[nodiscard]] bool goes_across() const { return lines_.log_width > 0; }
-  [[nodiscard]] int64_t first_line(int64_t band) const { return band << lines_.log_width; }
-  [[nodiscard]] int width(int64_t band) const;
+  [[nodiscard]] int64_t first_line(int64_t column_tile) const { return column_tile << lines_.log_width; }
+  [[nodiscard]] int width(int64_t column_tile) const;
   states in(totals& all, size_t fold) { return folds_[fold].in(all.data() + offsets_[fold], 1 << lines_.log_width); }
 
-  void fold_rows(int64_t band, int64_t begin, int64_t at, int log_rows);
-  void push(int64_t band, int64_t before, int level);
-  void fold_subtrees(int64_t band, int64_t rows, totals& out);
-  void enqueue(int64_t line, stretch rows);
+  void fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_rows);
+  void push(int64_t column_tile, int64_t before, int level);
+  void fold_subtrees(int64_t column_tile, int64_t rows, totals& out);
+  void enqueue(int64_t line, item_range rows);
   void fold_queue();
   void scan_queue();
   void scan_batch(int64_t line, int64_t begin, int64_t at, int count);
-  void scan_row(int64_t band, int64_t begin, int64_t at);
+  void scan_row(int64_t column_tile, int64_t begin, int64_t at);
   template <class GroupOf>
   void restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const;
   void write_results(places to, int count);
-  void write_band(int64_t output, int64_t band);
+  void write_column_tile(int64_t output, int64_t column_tile);
 
   const bound_call& call_;
   std::vector<batch_fold> folds_;
@@ -72,7 +72,7 @@ class worker {
 
   // Short units of one line that lie back to back are read together.
   int64_t queued_line_ = 0;
-  stretch queued_{};
+  item_range queued_{};
   std::vector<int> lengths_;
   std::vector<int64_t> places_, empty_places_;
   column_list results_;

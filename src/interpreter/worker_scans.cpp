@@ -54,34 +54,34 @@ void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
   if (count == capacity_) push(line, at, log_capacity());
 }
 
-void worker::scan_row(int64_t band, int64_t begin, int64_t at) {
-  const int lines = width(band);
-  const item_batch& items = reader_.across(begin + at, first_line(band), lines);
+void worker::scan_row(int64_t column_tile, int64_t begin, int64_t at) {
+  const int lines = width(column_tile);
+  const item_batch& items = reader_.across(begin + at, first_line(column_tile), lines);
   for (size_t f = 0; f < folds_.size(); ++f) folds_[f].lift(items, {{&lines, 1}, lines, at, 0}, in(current_, f));
   const bool exclusive = call_.code.exclusive;
-  if (exclusive && at > 0) fold_subtrees(band, at, before_);
-  push(band, at, 0);
-  if (!exclusive) fold_subtrees(band, at + 1, before_);
+  if (exclusive && at > 0) fold_subtrees(column_tile, at, before_);
+  push(column_tile, at, 0);
+  if (!exclusive) fold_subtrees(column_tile, at + 1, before_);
   for (size_t f = 0; f < folds_.size(); ++f) {
     if (exclusive && at == 0) folds_[f].finish_empty(lines);
     else folds_[f].finish(lines, in(before_, f));
   }
-  write_results({((begin + at) * lines_.count) + first_line(band)}, lines);
+  write_results({((begin + at) * lines_.count) + first_line(column_tile)}, lines);
 }
 
-void worker::scan_piece(int64_t band, stretch segment, stretch piece) {
+void worker::scan_piece(int64_t column_tile, item_range segment, item_range piece) {
   const int64_t end = piece.begin + piece.length;
   for (int64_t at = piece.begin; at < end; at += goes_across() ? 1 : capacity_) {
     check_interruption();
     current_.resize(offsets_.back());
-    if (goes_across()) scan_row(band, segment.begin, at);
-    else scan_batch(band, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));
+    if (goes_across()) scan_row(column_tile, segment.begin, at);
+    else scan_batch(column_tile, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));
   }
 }
 
-void worker::scan_unit(int64_t band, stretch rows) {
-  if (goes_across() || rows.length > capacity_) scan_piece(band, rows, {0, rows.length});
-  else if (rows.length > 0) enqueue(band, rows);
+void worker::scan_unit(int64_t column_tile, item_range rows) {
+  if (goes_across() || rows.length > capacity_) scan_piece(column_tile, rows, {0, rows.length});
+  else if (rows.length > 0) enqueue(column_tile, rows);
 }
 
 }  // namespace warpfold::detail::runtime

@@ -9,30 +9,30 @@
 
 namespace warpfold::detail::runtime {
 
-struct image {
+struct argument_bytes {
   std::string bytes;
   size_t alignment = 1;
   std::string type{};  // Only while source is being written.
 
   /// A struct with no members.
-  static image empty() { return {std::string(1, '\0')}; }
+  static argument_bytes empty() { return {std::string(1, '\0')}; }
 
   template <class T>
-  static image of(const T& value) {
+  static argument_bytes of(const T& value) {
     return {{reinterpret_cast<const char*>(&value), sizeof(T)}, alignof(T)};
   }
 
   /// A struct of these.
   template <class... Members>
-  static image holding(const Members&... members) {
-    image all;
+  static argument_bytes holding(const Members&... members) {
+    argument_bytes all;
     (all.append(members), ...);
     all.pad_to(all.alignment);
     return all;
   }
 
   /// A warpfold::tuple of those from `first` on.
-  static image tuple_of(const std::vector<image>& members, size_t first = 0) {
+  static argument_bytes tuple_of(const std::vector<argument_bytes>& members, size_t first = 0) {
     return first + 1 == members.size() ? holding(members[first])
                                        : holding(members[first], tuple_of(members, first + 1));
   }
@@ -42,7 +42,7 @@ struct image {
 
   template <class T>
   void append(const T& member) {
-    if constexpr (same<T, image>) {
+    if constexpr (same<T, argument_bytes>) {
       pad_to(member.alignment);
       bytes += member.bytes;
       alignment = greater(alignment, member.alignment);

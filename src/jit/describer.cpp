@@ -29,9 +29,9 @@ std::string statement(const wf_step& step, size_t number, int left_fields, int& 
 
 }  // namespace
 
-std::string describer::spelled(const std::vector<image>& list) {
+std::string describer::spelled(const std::vector<argument_bytes>& list) {
   std::string text;
-  for (const image& each : list) text += (text.empty() ? "" : ", ") + each.type;
+  for (const argument_bytes& each : list) text += (text.empty() ? "" : ", ") + each.type;
   return text;
 }
 
@@ -52,10 +52,10 @@ std::string describer::spelled(const type& given) {
 
 /// A function of one value, or if `left_fields` is not 0, of two that have so many fields each. Its constants are its
 /// members.
-image describer::functor(const function& code, const type* accumulator, int left_fields) {
-  image made{{}, alignof(uint64_t)};
+argument_bytes describer::functor(const function& code, const type* accumulator, int left_fields) {
+  argument_bytes made{{}, alignof(uint64_t)};
   for (const wf_step& step : code.steps) {
-    if (step.opcode == WF_CONSTANT) made.bytes += image::of(call_.arguments.constants[step.operands[0]]).bytes;
+    if (step.opcode == WF_CONSTANT) made.bytes += argument_bytes::of(call_.arguments.constants[step.operands[0]]).bytes;
   }
   made.bytes.resize(greater(made.bytes.size(), sizeof(uint64_t)));
   if (source_ == nullptr) return made;
@@ -79,11 +79,11 @@ image describer::functor(const function& code, const type* accumulator, int left
   return made;
 }
 
-image describer::foreign_operator(const fold_part& part) {
+argument_bytes describer::foreign_operator(const fold_part& part) {
   if (part.name.empty())
     throw invalid_argument(call_.code.call,
                            "this operator has code only for the CPU; for the GPU give it a function, source or LTO-IR");
-  image made = image::empty();
+  argument_bytes made = argument_bytes::empty();
   if (source_ == nullptr) return made;
 
   const auto add_once = [](std::vector<std::string>& all, const std::string& one) {
@@ -104,30 +104,30 @@ image describer::foreign_operator(const fold_part& part) {
   return made;
 }
 
-image describer::stretch_of(const bound_view& terminal) {
+argument_bytes describer::range_of(const bound_view& terminal) {
   const int64_t reach = terminal.reach;
   switch (terminal.tree->kind) {
     case WF_ARRAY:
       if (terminal.tree->element.bytes > static_cast<int>(largest_device_value))
         throw invalid_type(call_.code.call, "on the GPU an item must fit in 1024 bytes, and these have " +
                                                 to_string(terminal.tree->element.bytes));
-      return typed(image::holding(reach, terminal.lowest), "array_of", terminal.tree->element);
-    case WF_IOTA: return typed(image::holding(reach, terminal.first), "iota_view<int64_t>");
+      return typed(argument_bytes::holding(reach, terminal.lowest), "array_of", terminal.tree->element);
+    case WF_IOTA: return typed(argument_bytes::holding(reach, terminal.first), "iota_view<int64_t>");
     case WF_BITMAP:
-      return typed(image::holding(reach, divide_up(terminal.first + reach, 8), terminal.lowest,
-                                  static_cast<int>(terminal.first)),
+      return typed(argument_bytes::holding(reach, divide_up(terminal.first + reach, 8), terminal.lowest,
+                                           static_cast<int>(terminal.first)),
                    "bitmap_view");
     default: {
-      const image values = view(terminal.parts[0]);
-      const image indices = view(terminal.parts[1]);
-      return typed(image::holding(values, indices), "gather_view", values, indices);
+      const argument_bytes values = view(terminal.parts[0]);
+      const argument_bytes indices = view(terminal.parts[1]);
+      return typed(argument_bytes::holding(values, indices), "gather_view", values, indices);
     }
   }
 }
 
-image describer::terminal(const bound_view& given, const numbering& order) {
+argument_bytes describer::terminal(const bound_view& given, const numbering& order) {
   using enum numbering::form;
-  image base = stretch_of(given);
+  argument_bytes base = range_of(given);
   const layout& places = given.places;
   const bool as_it_is = order.kind == memory || (order.kind == flat && given.is_packed);
   variant_ += as_it_is ? 's' : static_cast<char>('0' + static_cast<int>(order.kind));
@@ -135,67 +135,71 @@ image describer::terminal(const bound_view& given, const numbering& order) {
 
   const auto map = [&](const dimensions& axes) { return places.map(call_.code.call, axes); };
   if (order.kind == flat)
-    return typed(image::holding(given.size(), base, places.origin, map(given.all_axes())), "line_view", base,
+    return typed(argument_bytes::holding(given.size(), base, places.origin, map(given.all_axes())), "line_view", base,
                  "index_map");
-  const image items = order.kind == rows ? image::of(linear_map{places.strides[0]}) : image::of(map(order.along));
-  return typed(image::holding(items_over(places.shape, order.along), base, places.origin, items, map(order.across)),
-               "table_view", base, order.kind == rows ? "linear_map" : "index_map");
+  const argument_bytes items =
+      order.kind == rows ? argument_bytes::of(linear_map{places.strides[0]}) : argument_bytes::of(map(order.along));
+  return typed(
+      argument_bytes::holding(items_over(places.shape, order.along), base, places.origin, items, map(order.across)),
+      "table_view", base, order.kind == rows ? "linear_map" : "index_map");
 }
 
-image describer::view(const bound_view& given, const numbering& order) {
+argument_bytes describer::view(const bound_view& given, const numbering& order) {
   if (given.tree->count_type != WF_DEFAULT_TYPE) {
-    const image whole = terminal(given, order);
-    return typed(image::holding(whole, given.count), "prefix_view", whole, scalars{given.tree->count_type});
+    const argument_bytes whole = terminal(given, order);
+    return typed(argument_bytes::holding(whole, given.count), "prefix_view", whole, scalars{given.tree->count_type});
   }
   if (given.is_terminal()) return terminal(given, order);
-  std::vector<image> parts;
+  std::vector<argument_bytes> parts;
   parts.reserve(given.parts.size());
   for (const bound_view& part : given.parts) parts.push_back(view(part, order));
   if (given.tree->kind == WF_TRANSFORM) {
-    const image code = functor(given.tree->transform, nullptr, 0);
-    return typed(image::holding(parts[0], code), "transform_view", parts[0], code, given.tree->fields);
+    const argument_bytes code = functor(given.tree->transform, nullptr, 0);
+    return typed(argument_bytes::holding(parts[0], code), "transform_view", parts[0], code, given.tree->fields);
   }
-  if (given.tree->kind == WF_ZIP) return typed(image::tuple_of(parts), "zip_view", parts);
-  return typed(image::holding(image::tuple_of(parts), image::empty()), "masked_view", parts);
+  if (given.tree->kind == WF_ZIP) return typed(argument_bytes::tuple_of(parts), "zip_view", parts);
+  return typed(argument_bytes::holding(argument_bytes::tuple_of(parts), argument_bytes::empty()), "masked_view", parts);
 }
 
-image describer::bounds() {
-  const image begins = view(*call_.guide);
-  image ends;
+argument_bytes describer::bounds() {
+  const argument_bytes begins = view(*call_.guide);
+  argument_bytes ends;
   if (call_.ends) {
     ends = view(*call_.ends);
   } else if (const bound_view& list = *call_.guide;
              list.tree->kind == WF_ARRAY && list.is_packed && !list.tree->counted_late) {
-    ends = image::holding(list.reach - 1, reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
+    ends = argument_bytes::holding(list.reach - 1,
+                                   reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
     ends.type = begins.type;
   } else {
-    ends = typed(image::holding(begins, int64_t{1}, int64_t{0}), "slice_view", begins);
+    ends = typed(argument_bytes::holding(begins, int64_t{1}, int64_t{0}), "slice_view", begins);
   }
-  return typed(image::holding(ends, begins), "zip_view", ends, begins);
+  return typed(argument_bytes::holding(ends, begins), "zip_view", ends, begins);
 }
 
-image describer::keys() {
+argument_bytes describer::keys() {
   const function& equal = call_.code.equal;
-  const image list = view(*call_.guide);
-  const image compare = equal.steps.empty()
-                            ? typed(image::empty(), "none")
-                            : functor(equal, nullptr, static_cast<int>(call_.code.guide->fields.size()));
-  return typed(image::holding(list, compare), "keyed", list, compare);
+  const argument_bytes list = view(*call_.guide);
+  const argument_bytes compare = equal.steps.empty()
+                                     ? typed(argument_bytes::empty(), "none")
+                                     : functor(equal, nullptr, static_cast<int>(call_.code.guide->fields.size()));
+  return typed(argument_bytes::holding(list, compare), "keyed", list, compare);
 }
 
 /// Has the bytes of the bound reducer, and the type that is bound.
-image describer::reducer(const fold_part& part, wf_scalar item) {
+argument_bytes describer::reducer(const fold_part& part, wf_scalar item) {
   if (part.accumulator.bytes > static_cast<int>(largest_device_value))
     throw invalid_type(call_.code.call, "on the GPU an accumulator must fit in 1024 bytes, and this has " +
                                             to_string(part.accumulator.bytes));
-  image made;
+  argument_bytes made;
   if (part.kind == WF_CUSTOM)
     made = part.steps.steps.empty()
                ? foreign_operator(part)
                : functor(part.steps, &part.accumulator, static_cast<int>(part.accumulator.fields.size()));
   else
-    made = typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? image::of(part.ddof) : image::empty(),
-                 name_of(part.kind));
+    made =
+        typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? argument_bytes::of(part.ddof) : argument_bytes::empty(),
+              name_of(part.kind));
 
   if (source_ != nullptr && part.kind >= WF_MINMAX)
     source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
@@ -208,39 +212,44 @@ image describer::reducer(const fold_part& part, wf_scalar item) {
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
 }
 
-image describer::part(int number) {
+argument_bytes describer::part(int number) {
   const fold_part& given = call_.code.folds[number];
   const auto value = [](const void* bytes, const type& of) {
-    return image{{static_cast<const char*>(bytes), static_cast<size_t>(of.bytes)}, static_cast<size_t>(of.alignment())};
+    return argument_bytes{{static_cast<const char*>(bytes), static_cast<size_t>(of.bytes)},
+                          static_cast<size_t>(of.alignment())};
   };
-  image init = given.init_on_device ? image::of(call_.arguments.init)
-               : given.has_init     ? value(call_.arguments.init, given.accumulator)
-                                    : image::empty();
-  if (given.kind == WF_PROD && given.has_init && !given.init_on_device) init = image::holding(init, packed_count(0));
-  const image op = reducer(given, call_.code.input_of(number).fields[0]);
-  image made = image::holding(
-      op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : image::empty());
+  argument_bytes init = given.init_on_device ? argument_bytes::of(call_.arguments.init)
+                        : given.has_init     ? value(call_.arguments.init, given.accumulator)
+                                             : argument_bytes::empty();
+  if (given.kind == WF_PROD && given.has_init && !given.init_on_device)
+    init = argument_bytes::holding(init, packed_count(0));
+  const argument_bytes op = reducer(given, call_.code.input_of(number).fields[0]);
+  argument_bytes made = argument_bytes::holding(
+      op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : argument_bytes::empty());
   made.type = op.type;
   if (given.skip_nan) made = typed(made, "without_nans", made);
   if (!given.has_fallback) return made;
   const bool is_pair = given.kind >= WF_ARGMIN && given.kind <= WF_MINMAX;
-  const image result = is_pair
-                           ? typed({}, given.kind == WF_MINMAX ? "extremes" : "indexed", scalars{given.result.scalar()})
-                           : typed({}, "plain_t", given.result);
+  const argument_bytes result =
+      is_pair ? typed({}, given.kind == WF_MINMAX ? "extremes" : "indexed", scalars{given.result.scalar()})
+              : typed({}, "plain_t", given.result);
   return typed(made, "with_fallback", made, result);
 }
 
-image describer::fold() {
-  std::vector<image> parts;
+argument_bytes describer::fold() {
+  std::vector<argument_bytes> parts;
   parts.reserve(call_.code.folds.size());
   for (int number = 0; number < std::ssize(call_.code.folds); ++number) parts.push_back(part(number));
-  const image all = parts.size() == 1 ? parts[0]
-                                      : typed(image::holding(image::tuple_of(parts), image::empty(), image::empty()),
-                                              "side_by_side", call_.code.each ? "by_field" : "none", parts);
+  const argument_bytes all = parts.size() == 1
+                                 ? parts[0]
+                                 : typed(argument_bytes::holding(argument_bytes::tuple_of(parts),
+                                                                 argument_bytes::empty(), argument_bytes::empty()),
+                                         "side_by_side", call_.code.each ? "by_field" : "none", parts);
   const fold_part& first = call_.code.folds[0];
-  const image init = first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
-                                    : typed({}, "none");
-  image bound = typed(all, "fold_t", "view::item", init, all);
+  const argument_bytes init = first.has_init
+                                  ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
+                                  : typed({}, "none");
+  argument_bytes bound = typed(all, "fold_t", "view::item", init, all);
   if (!call_.shard) return bound;
 
   const shard_work& work = *call_.shard;
@@ -248,27 +257,28 @@ image describer::fold() {
     source_->include("warpfold/fold/records.hpp");
     source_->include("warpfold/fold/shard_folds.hpp");
   }
-  const image numbered = image::holding(bound, work.first_index);
+  const argument_bytes numbered = argument_bytes::holding(bound, work.first_index);
   if (call_.code.keeps_states) return typed(numbered, "unfinished", bound);
-  return typed(image::holding(numbered, work.records, work.lefts), "continued", bound,
+  return typed(argument_bytes::holding(numbered, work.records, work.lefts), "continued", bound,
                typed({}, "record_array", bound));
 }
 
-image describer::output(int first, int end, const type* result) {
-  if (call_.code.keeps_states) return typed(image::of(call_.shard->records), "record_array<folding>");
+argument_bytes describer::output(int first, int end, const type* result) {
+  if (call_.code.keeps_states) return typed(argument_bytes::of(call_.shard->records), "record_array<folding>");
   const std::vector<type>& types = call_.code.outputs;
   const int64_t place = call_.shard ? call_.even.origin : 0;
   if (end - first == 1 && result != nullptr &&
       (*result == types[first] || (!result->is_struct && !types[first].is_struct)))
-    return typed(image::of(static_cast<char*>(call_.arguments.outputs[first].data) + (place * types[first].bytes)),
-                 "pointer_to", types[first]);
-  image arrays{{}, alignof(void*)};
-  std::vector<image> list;
+    return typed(
+        argument_bytes::of(static_cast<char*>(call_.arguments.outputs[first].data) + (place * types[first].bytes)),
+        "pointer_to", types[first]);
+  argument_bytes arrays{{}, alignof(void*)};
+  std::vector<argument_bytes> list;
   for (int i = first; i < end; ++i) {
-    arrays.bytes += image::of(call_.arguments.outputs[i].data).bytes;
+    arrays.bytes += argument_bytes::of(call_.arguments.outputs[i].data).bytes;
     list.push_back(typed({}, "plain_t", types[i]));
   }
-  return typed(image::holding(arrays, place), "outputs", list);
+  return typed(argument_bytes::holding(arrays, place), "outputs", list);
 }
 
 }  // namespace warpfold::detail::runtime

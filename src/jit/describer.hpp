@@ -7,7 +7,8 @@
 
 namespace warpfold::detail::runtime {
 
-/// Every run needs the images. Only the first with some `variant` needs their types, and the source that defines them.
+/// Every run needs the argument bytes. Only the first with some `variant` needs their types, and the source that
+/// defines them.
 class describer {
  public:
   /// `source` is null if no types are wanted.
@@ -16,19 +17,19 @@ class describer {
   /// What the types so far depend on, beside the plan.
   [[nodiscard]] const std::string& variant() const { return variant_; }
 
-  image view(const bound_view& given, const numbering& order = {});
+  argument_bytes view(const bound_view& given, const numbering& order = {});
   /// The zip of the ends and the begins.
-  image bounds();
+  argument_bytes bounds();
   /// With their comparison.
-  image keys();
+  argument_bytes keys();
   /// The plan's, for items of the type `view`.
-  image fold();
+  argument_bytes fold();
   /// For the outputs from `first` up to `end`. `result` is the results' type, if they are one scalar or one struct.
-  image output(int first, int end, const type* result);
+  argument_bytes output(int first, int end, const type* result);
 
   /// Gives `made` the type `name<arguments...>`.
   template <class... Arguments>
-  image typed(image made, const char* name, const Arguments&... arguments) const {
+  argument_bytes typed(argument_bytes made, const char* name, const Arguments&... arguments) const {
     if (source_ != nullptr) {
       std::string list;
       ((list += (list.empty() ? "" : ", ") + spelled(arguments)), ...);
@@ -40,17 +41,17 @@ class describer {
  private:
   static std::string spelled(const char* text) { return text; }
   static std::string spelled(const std::string& text) { return text; }
-  static std::string spelled(const image& made) { return made.type; }
-  static std::string spelled(const std::vector<image>& list);
+  static std::string spelled(const argument_bytes& made) { return made.type; }
+  static std::string spelled(const std::vector<argument_bytes>& list);
   static std::string spelled(const type& given);
   static std::string spelled(const scalars& fields);
 
-  image stretch_of(const bound_view& terminal);
-  image terminal(const bound_view& given, const numbering& order);
-  image functor(const function& code, const type* accumulator, int left_fields);
-  image foreign_operator(const fold_part& part);
-  image reducer(const fold_part& part, wf_scalar item);
-  image part(int number);
+  argument_bytes range_of(const bound_view& terminal);
+  argument_bytes terminal(const bound_view& given, const numbering& order);
+  argument_bytes functor(const function& code, const type* accumulator, int left_fields);
+  argument_bytes foreign_operator(const fold_part& part);
+  argument_bytes reducer(const fold_part& part, wf_scalar item);
+  argument_bytes part(int number);
 
   const bound_call& call_;
   module_source* source_;

@@ -71,7 +71,7 @@ void* on_device::allocate(size_t bytes) const {
   cudaStream_t idle = nullptr;
   check(cudaStreamCreateWithFlags(&idle, cudaStreamNonBlocking), "allocating an array");
   const on_exit destroy([&] { cudaStreamDestroy(idle); });
-  const gpu_call call(call_, idle);
+  const cuda_launcher call(call_, idle);
   void* const memory = pool::of(call).allocate(call, greater<size_t>(bytes, 1));
   check(cudaStreamSynchronize(idle), "allocating an array");
   return memory;

@@ -5,7 +5,7 @@
 
 namespace warpfold::detail::runtime {
 
-/// The members of a reduce_shape or a tally_shape.
+/// The members of a reduce_shape or a exact_shape.
 struct flat_facts {
   int state_bytes, threads, warps, tile_items, max_blocks;
   int row_items, ample_tiles;

@@ -14,8 +14,8 @@ namespace warpfold::detail {
 namespace runtime {
 
 /// A list of segments or of keys.
-struct list_image : known_length {
-  const image* whole;
+struct list_bytes : known_length {
+  const argument_bytes* whole;
 };
 
 template <class Lines>
@@ -28,12 +28,13 @@ struct gpu_job {
   const char* call;
   const module* code;
   job_facts facts;
-  const image *view, *out, *fold;
+  const argument_bytes *view, *out, *fold;
   const void* totals = nullptr;  // Its input, if there is no view.
 
-  [[nodiscard]] image whole() const {
-    if (view == nullptr) return image::holding(image::holding(input.length, totals), lines, *out, *fold);
-    return image::holding(*view, lines, *out, *fold);
+  [[nodiscard]] argument_bytes whole() const {
+    if (view == nullptr)
+      return argument_bytes::holding(argument_bytes::holding(input.length, totals), lines, *out, *fold);
+    return argument_bytes::holding(*view, lines, *out, *fold);
   }
 };
 
@@ -47,13 +48,13 @@ gpu_job<one_line> job_over_totals(const gpu_job<Lines>& job, int64_t count, cons
   return {{count}, {}, job.call, job.code, job.code->compiled().facts.over_totals, nullptr, job.out, job.fold, totals};
 }
 
-using key_image = keyed<list_image, none>;
+using key_bytes = keyed<list_bytes, none>;
 
 template <class T>
 void* bytes_to_pass(const T& argument) {
-  if constexpr (same<T, const image*>) return const_cast<char*>(argument->bytes.data());
-  else if constexpr (same<T, list_image>) return bytes_to_pass(argument.whole);
-  else if constexpr (same<T, key_image>) return bytes_to_pass(argument.keys);
+  if constexpr (same<T, const argument_bytes*>) return const_cast<char*>(argument->bytes.data());
+  else if constexpr (same<T, list_bytes>) return bytes_to_pass(argument.whole);
+  else if constexpr (same<T, key_bytes>) return bytes_to_pass(argument.keys);
   else return const_cast<void*>(static_cast<const void*>(&argument));
 }
 
@@ -65,7 +66,7 @@ void launch_compiled(const char* call, const module* code, kernel_role role, con
 
 template <class Job, class... Arguments>
 void launch_job(kernel_role role, const Job& job, const Arguments&... arguments) {
-  const image whole = job.whole();
+  const argument_bytes whole = job.whole();
   launch_compiled(job.call, job.code, role, &whole, arguments...);
 }
 
@@ -94,23 +95,23 @@ using table_job = gpu_job<many_lines>;
 
 #define WARPFOLD_LAUNCHES_OF(Job)                                                                                   \
   WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, even_segments)                                                                 \
-  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, runtime::list_image)                                                           \
+  WARPFOLD_LAUNCHES_OF_SEGMENTS(Job, runtime::list_bytes)                                                           \
   WARPFOLD_LAUNCHES(segments, (Job job, group_segments segments, int batch, piece_queue queue), segments, batch,    \
                     queue)                                                                                          \
   WARPFOLD_LAUNCHES(queue, (Job job, piece_queue queue), queue)                                                     \
   WARPFOLD_LAUNCHES(scan_tiles, (Job job, tile_queue queue), queue)                                                 \
   WARPFOLD_LAUNCHES(keys,                                                                                           \
-                    (Job job, runtime::key_image keys, const runtime::image* firsts, const runtime::image* count,   \
-                     key_shares shares, piece_queue queue),                                                         \
+                    (Job job, runtime::key_bytes keys, const runtime::argument_bytes* firsts,                       \
+                     const runtime::argument_bytes* count, key_shares shares, piece_queue queue),                   \
                     keys, firsts, count, shares, queue)                                                             \
   WARPFOLD_LAUNCHES(scan_keys,                                                                                      \
-                    (Job job, runtime::key_image keys, key_shares shares, tile_queue queue, queue_rule rule), keys, \
+                    (Job job, runtime::key_bytes keys, key_shares shares, tile_queue queue, queue_rule rule), keys, \
                     shares, queue, rule)
 
 WARPFOLD_LAUNCHES_OF(runtime::line_job)
 WARPFOLD_LAUNCHES_OF(runtime::table_job)
 WARPFOLD_LAUNCHES(transposed, (runtime::table_job job, transposed_plan plan, slot<none>* totals), plan, totals)
-WARPFOLD_LAUNCHES(scatter, (runtime::line_job job, runtime::list_image index, scatter_plan plan), index, plan)
+WARPFOLD_LAUNCHES(scatter, (runtime::line_job job, runtime::list_bytes index, scatter_plan plan), index, plan)
 WARPFOLD_LAUNCHES(scattered_results, (runtime::line_job job, scatter_plan plan), plan)
 
 #define WARPFOLD_SORTS(code, role, types, parameters, ...)                                                           \
@@ -120,11 +121,11 @@ WARPFOLD_LAUNCHES(scattered_results, (runtime::line_job job, scatter_plan plan),
   }
 #define WARPFOLD_LIST(...) <__VA_ARGS__>
 
-WARPFOLD_SORTS(first_pass, count_digits, (runtime::list_image, own_position),
-               (runtime::list_image index, sort_pass pass), index, pass)
-WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_image index, own_position payload, sort_pass pass), index, payload,
+WARPFOLD_SORTS(first_pass, count_digits, (runtime::list_bytes, own_position),
+               (runtime::list_bytes index, sort_pass pass), index, pass)
+WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_bytes index, own_position payload, sort_pass pass), index, payload,
                pass)
-WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_image index, runtime::list_image payload, sort_pass pass), index,
+WARPFOLD_SORTS(first_pass, deal, (), (runtime::list_bytes index, runtime::list_bytes payload, sort_pass pass), index,
                payload, pass)
 WARPFOLD_SORTS(later_passes, count_digits, (position_list, none), (position_list index, sort_pass pass), index, pass)
 WARPFOLD_SORTS(later_passes, deal, (), (position_list index, none payload, sort_pass pass), index, payload, pass)

@@ -39,7 +39,7 @@ void check_disjoint_on_gpu(const bound_call& call, wf_where where) {
   const int64_t count = call.segment_count();
   if (count < 2) return;
   const on_device device(name, where);
-  const gpu_call on(name, device.stream());
+  const cuda_launcher on(name, device.stream());
   const record_buffer bounds(on, 4 * count);
   device.check(cudaMemsetAsync(bounds.words(), 0, 16 * count, device.stream()), "clearing an array");
 

@@ -51,9 +51,9 @@ route route_of(const bound_call& call) {
   if (call.cuts == cut::keys) return code.is_scan() ? route::scan_keys : route::keys;
   if (code.is_scan()) return call.cuts == cut::whole ? route::scan : route::scan_segments;
   if (call.cuts == cut::whole) {
-    const bool tallies =
+    const bool is_exact =
         code.folds.size() == 1 && code.folds[0].is_exact() && !std::ranges::all_of(code.input.fields, is_integer);
-    return tallies ? route::tally : route::reduce;
+    return is_exact ? route::exact : route::reduce;
   }
   const bool transposes = call.cuts == cut::even && call.order.kind == numbering::form::table &&
                           is_worth_transposing(*call.split) && has_small_values(code);
@@ -73,15 +73,15 @@ void describe(const bound_call& call, describer& writing, prepared& made) {
   made.view = writing.view(call.input, call.order);
   if (call.shard && code.is_scan()) {
     const int64_t dropped = call.length - call.even.origin - call.even.length;
-    made.view = writing.typed(image::holding(made.view, call.even.origin, dropped), "slice_view", made.view);
+    made.view = writing.typed(argument_bytes::holding(made.view, call.even.origin, dropped), "slice_view", made.view);
   }
   made.fold = writing.fold();
   made.out = writing.output(code.first_result, code.end_result, whole_result(code));
   if (call.cuts == cut::listed) {
-    const image bounds = writing.bounds();
+    const argument_bytes bounds = writing.bounds();
     made.guide = writing.typed(bounds, "listed_segments", bounds);
   } else if (call.cuts == cut::pieces) {
-    made.guide = writing.typed(image::of(call.pieces), "piece_segments");
+    made.guide = writing.typed(argument_bytes::of(call.pieces), "piece_segments");
   } else if (call.cuts == cut::keys) {
     made.guide = writing.keys();
   }
@@ -113,12 +113,12 @@ class source_writer {
         "static_assert(sizeof(folding::present_state) <= largest_device_value && sizeof(present_t<view::item>) <= "
         "largest_device_value,\n"
         "  \"warpfold: on the GPU an item, and the states of all folds together, must fit in 1024 bytes\");\n";
-    if (made_.way <= route::tally) write_flat();
+    if (made_.way <= route::exact) write_flat();
     else write_job();
   }
 
  private:
-  void define(const std::string& name, const image& value) {
+  void define(const std::string& name, const argument_bytes& value) {
     source_.definitions += "using " + name + " = " + value.type + ";\nstatic_assert(sizeof(" + name +
                            ") == " + std::to_string(value.bytes.size()) + ");\n";
   }
@@ -151,16 +151,17 @@ class source_writer {
   }
 
   void write_flat() {
-    const bool tallies = made_.way == route::tally;
-    source_.definitions += std::string("using shape = ") + (tallies ? "tally_shape_t" : "whole_input_shape_t") +
+    const bool is_exact = made_.way == route::exact;
+    source_.definitions += std::string("using shape = ") + (is_exact ? "exact_shape_t" : "whole_input_shape_t") +
                            "<view, folding>;\nconstexpr module_facts facts{facts_for_flat<shape, folding>()};\n";
-    source_.add_kernel(kernel_role::reduce, tallies ? "tally" : "reduce",
-                       tallies ? "reduce/exact_kernel" : "reduce/kernel", {"shape", "view", "out", "folding"});
+    source_.add_kernel(kernel_role::reduce, is_exact ? "exact" : "reduce",
+                       is_exact ? "reduce/exact_kernel" : "reduce/kernel", {"shape", "view", "out", "folding"});
   }
 
   void write_job() {
     const bool is_table = call_.order.kind >= numbering::form::rows;
-    image job = image::holding(made_.view, is_table ? image::of(many_lines{}) : image::empty(), made_.out, made_.fold);
+    argument_bytes job = argument_bytes::holding(
+        made_.view, is_table ? argument_bytes::of(many_lines{}) : argument_bytes::empty(), made_.out, made_.fold);
     job.type = std::string("segment_job<view, ") + (is_table ? "many_lines" : "one_line") + ", out, folding>";
     if (call_.code.is_scan()) job.type = "scan_job<" + job.type + (call_.code.exclusive ? ", true>" : ", false>");
     define("job", job);
@@ -203,8 +204,8 @@ class source_writer {
 template <class Fill>
 prepared prepare_with(const bound_call& call, target gpu, route way, int check, const Fill& fill) {
   prepared made{way, nullptr, {}, {}, {}, {}, {}, {}};
-  describer images(call, nullptr);
-  fill(images, made);
+  describer untyped(call, nullptr);
+  fill(untyped, made);
   const std::string variant = std::string{static_cast<char>(way),
                                           static_cast<char>(check),
                                           static_cast<char>(gpu.as_ptx),
@@ -212,7 +213,7 @@ prepared prepare_with(const bound_call& call, target gpu, route way, int check, 
                                           static_cast<char>(call.cuts == cut::pieces),
                                           static_cast<char>(has_wide_positions(call)),
                                           static_cast<char>(call.shard.has_value())} +
-                              std::to_string(gpu.architecture) + images.variant();
+                              std::to_string(gpu.architecture) + untyped.variant();
   made.code = &call.code.modules->find(variant, [&]() -> module& {
     module_source source;
     describer types(call, &source);
@@ -258,9 +259,10 @@ prepared prepare_check(const bound_call& call, target gpu, const bound_view* gat
     const bool of_groups = gather == nullptr && list != nullptr;
     const int64_t limit = gather != nullptr ? gather->parts[0].size() : of_groups ? call.groups : call.length;
     made.view = list != nullptr ? writing.view(*list) : writing.bounds();
-    made.out = writing.typed(image::of(out), "pointer_to", writing.typed({}, "indexed", item));
-    made.fold = writing.typed(image::holding(limit, image::empty(), image::empty()), "fold_t", "view::item", "none",
-                              writing.typed({}, "with_accumulator", of_groups ? "first_stray" : "first_misfit", item));
+    made.out = writing.typed(argument_bytes::of(out), "pointer_to", writing.typed({}, "indexed", item));
+    made.fold = writing.typed(
+        argument_bytes::holding(limit, argument_bytes::empty(), argument_bytes::empty()), "fold_t", "view::item",
+        "none", writing.typed({}, "with_accumulator", of_groups ? "first_bad_group" : "first_bad_index", item));
   });
 }
 

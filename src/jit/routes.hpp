@@ -7,7 +7,7 @@ namespace warpfold::detail::runtime {
 
 enum class route : uint8_t {
   reduce,
-  tally,
+  exact,
   segments,
   transposed,
   keys,
@@ -24,9 +24,9 @@ enum class route : uint8_t {
 struct prepared {
   route way;
   module* code = nullptr;
-  image view, out, fold;
-  image guide, out_keys, out_count;  // Where the route has them.
-  module* sorting = nullptr;         // The passes after the first, which all sorts share.
+  argument_bytes view, out, fold;
+  argument_bytes guide, out_keys, out_count;  // Where the route has them.
+  module* sorting = nullptr;                  // The passes after the first, which all sorts share.
 };
 
 struct target {
@@ -36,8 +36,8 @@ struct target {
 
 prepared prepare(const bound_call& call, target gpu);
 
-/// A reduce with `first_misfit`, which writes to `out`: over the indices of `gather`, or if that is null the segments
-/// or the index. `number` tells a plan's gathers apart.
+/// A reduce with `first_bad_index`, which writes to `out`: over the indices of `gather`, or if that is null the
+/// segments or the index. `number` tells a plan's gathers apart.
 prepared prepare_check(const bound_call& call, target gpu, const bound_view* gather, int number, void* out);
 
 }  // namespace warpfold::detail::runtime

@@ -11,15 +11,15 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-/// A site, as in site.hpp, whose kind is chosen at run time.
-class any_site {
+/// A launch context, as in launch context.hpp, whose kind is chosen at run time.
+class any_context {
  public:
   /// With `measured` it launches nothing.
-  any_site(const char* name, const wf_where& where, size_t* measured)
+  any_context(const char* name, const wf_where& where, size_t* measured)
       : call_(name, as_stream(where.stream)), given_{where.scratch, where.scratch_bytes}, measured_(measured) {}
 
   [[nodiscard]] const char* name() const { return call_.name(); }
-  [[nodiscard]] const gpu_call& call() const { return call_; }
+  [[nodiscard]] const cuda_launcher& call() const { return call_; }
 
   template <class Launch>
   void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
@@ -31,7 +31,7 @@ class any_site {
   }
 
  private:
-  gpu_call call_;
+  cuda_launcher call_;
   scratch given_;
   size_t* measured_;
 };
@@ -41,102 +41,105 @@ void flat_kernel(const char* call, const prepared* made, Plan plan, workspace sc
   launch_compiled(call, made->code, kernel_role::reduce, &made->view, &made->out, &made->fold, plan, scratch);
 }
 
-void run_flat(const any_site& site, const prepared& made, int64_t count) {
+void run_flat(const any_context& context, const prepared& made, int64_t count) {
   const flat_facts& shape = made.code->compiled().facts.flat;
-  check_device_items(site.name(), count);
-  if (made.way == route::tally) {
-    return site.run(workspace::header_bytes, [&](const gpu_call& call, const workspace& scratch) {
-      const tally_plan plan = plan_tally(shape, count, call.multiprocessors());
+  check_device_items(context.name(), count);
+  if (made.way == route::exact) {
+    return context.run(workspace::header_bytes, [&](const cuda_launcher& call, const workspace& scratch) {
+      const exact_plan plan = plan_exact(shape, count, call.multiprocessors());
       call.launch<flat_kernel<int>>(plan.blocks, shape.threads, call.name(), &made, plan.chunk_items, scratch);
     });
   }
-  site.run(reduce_scratch_bytes(shape, count, shape.state_bytes), [&](const gpu_call& call, const workspace& scratch) {
-    const reduce_plan plan = plan_reduce(shape, count, shape.max_blocks);
-    call.launch<flat_kernel<reduce_plan>>(plan.blocks, shape.threads, call.name(), &made, plan, scratch);
-  });
+  context.run(reduce_scratch_bytes(shape, count, shape.state_bytes),
+              [&](const cuda_launcher& call, const workspace& scratch) {
+                const reduce_plan plan = plan_reduce(shape, count, shape.max_blocks);
+                call.launch<flat_kernel<reduce_plan>>(plan.blocks, shape.threads, call.name(), &made, plan, scratch);
+              });
 }
 
 template <class Lines>
-void run_by_index(const any_site& site, const bound_call& call, const prepared& made, const gpu_job<Lines>& job) {
-  const list_image index{{call.length}, &made.guide};
-  image items;
+void run_by_index(const any_context& context, const bound_call& call, const prepared& made, const gpu_job<Lines>& job) {
+  const list_bytes index{{call.length}, &made.guide};
+  argument_bytes items;
   const auto job_over = [&](position_list order) {
-    items = made.way == route::carried ? image::holding(order, image::empty())
-                                       : image::holding(made.view, order, call.length - 1);
+    items = made.way == route::carried ? argument_bytes::holding(order, argument_bytes::empty())
+                                       : argument_bytes::holding(made.view, order, call.length - 1);
     gpu_job<Lines> sorted = job;
     sorted.view = &items;
     return sorted;
   };
   if (made.way == route::grouped)
-    return gpu_grouped(site, job_over({{call.length}, call.group_order}), segments_at(call.group_offsets, call.groups));
-  if (made.way == route::sorted) return gpu_sorted(site, index, own_position{}, call.groups, job_over);
+    return gpu_grouped(context, job_over({{call.length}, call.group_order}),
+                       segments_at(call.group_offsets, call.groups));
+  if (made.way == route::sorted) return gpu_sorted(context, index, own_position{}, call.groups, job_over);
   if constexpr (!gpu_job<Lines>::is_table) {
-    if (made.way == route::scatter) gpu_scatter(site, job, index, call.groups);
-    else gpu_sorted(site, index, list_image{{call.length}, &made.view}, call.groups, job_over);
+    if (made.way == route::scatter) gpu_scatter(context, job, index, call.groups);
+    else gpu_sorted(context, index, list_bytes{{call.length}, &made.view}, call.groups, job_over);
   }
 }
 
 template <class Lines>
-void run_job(const any_site& site, const bound_call& call, const prepared& made, const Lines& lines) {
-  const gpu_job<Lines> job{{call.length}, lines,     site.name(), made.code, made.code->compiled().facts.job,
+void run_job(const any_context& context, const bound_call& call, const prepared& made, const Lines& lines) {
+  const gpu_job<Lines> job{{call.length}, lines,     context.name(), made.code, made.code->compiled().facts.job,
                            &made.view,    &made.out, &made.fold};
   const auto with_segments = [&](const auto& use) {
-    if (call.cuts == cut::listed || call.cuts == cut::pieces) use(list_image{{call.segment_count()}, &made.guide});
+    if (call.cuts == cut::listed || call.cuts == cut::pieces) use(list_bytes{{call.segment_count()}, &made.guide});
     else use(call.even);
   };
-  const key_image keys{{{call.length}, &made.guide}, {}};
-  if (made.way == route::keys) return gpu_keys(site, job, keys, &made.out_keys, &made.out_count);
+  const key_bytes keys{{{call.length}, &made.guide}, {}};
+  if (made.way == route::keys) return gpu_keys(context, job, keys, &made.out_keys, &made.out_count);
   if (call.results == 0) return;
-  if (call.cuts == cut::groups) return run_by_index(site, call, made, job);
+  if (call.cuts == cut::groups) return run_by_index(context, call, made, job);
   switch (made.way) {
-    case route::segments: return with_segments([&](const auto& segments) { gpu_segments(site, job, segments); });
-    case route::scan_segments: return with_segments([&](const auto& segments) { gpu_scan(site, job, segments); });
-    case route::scan: return gpu_scan_tiles(site, job, 1, call.even.length);
-    case route::scan_keys: return gpu_scan(site, job, keys);
+    case route::segments: return with_segments([&](const auto& segments) { gpu_segments(context, job, segments); });
+    case route::scan_segments: return with_segments([&](const auto& segments) { gpu_scan(context, job, segments); });
+    case route::scan: return gpu_scan_tiles(context, job, 1, call.even.length);
+    case route::scan_keys: return gpu_scan(context, job, keys);
     default:
-      if constexpr (gpu_job<Lines>::is_table) gpu_transposed(site, job, *call.split);
+      if constexpr (gpu_job<Lines>::is_table) gpu_transposed(context, job, *call.split);
   }
 }
 
-void run_prepared(const any_site& site, const bound_call& call, const prepared& made) {
-  if (made.way <= route::tally) return run_flat(site, made, call.length);
-  sorting = {site.name(), made.code, made.sorting};
+void run_prepared(const any_context& context, const bound_call& call, const prepared& made) {
+  if (made.way <= route::exact) return run_flat(context, made, call.length);
+  sorting = {context.name(), made.code, made.sorting};
   if (made.way == route::grouping) {
     const auto output = [&](int number) { return static_cast<int64_t*>(call.arguments.outputs[number].data); };
-    return gpu_grouping(site, list_image{{call.length}, &made.guide}, call.groups, output(0), output(1));
+    return gpu_grouping(context, list_bytes{{call.length}, &made.guide}, call.groups, output(0), output(1));
   }
-  if (call.order.kind < numbering::form::rows) return run_job(site, call, made, one_line{});
-  run_job(site, call, made,
-          call.bands(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_band : log_gpu_band));
+  if (call.order.kind < numbering::form::rows) return run_job(context, call, made, one_line{});
+  run_job(context, call, made,
+          call.column_tiles(call.code.is_scan() ? made.code->compiled().facts.job.log_scan_column_tile
+                                                : log_gpu_column_tile));
 }
 
 /// Waits, and throws for the first bad index or segment, or for a scan's segments that overlap.
 void check_places(const bound_call& call, const on_device& device, wf_where where) {
   const char* const name = call.code.call;
   where.scratch = nullptr;  // The caller's is measured for the call alone.
-  const any_site site(name, where, nullptr);
+  const any_context context(name, where, nullptr);
   int number = 0;
   const auto find = [&]<class Item>(type_is<Item> /*item*/, const bound_view* gather, int64_t count) {
-    pool& source = pool::of(site.call());
-    void* const box = source.take_mailbox(site.call());
+    pool& source = pool::of(context.call());
+    void* const box = source.take_mailbox(context.call());
     const on_exit give_back([&] { source.return_mailbox(box); });
     const prepared made = prepare_check(call, {device.architecture()}, gather, number++, box);
     made.code->load(name);
-    run_flat(site, made, count);
+    run_flat(context, made, count);
     device.wait();
     return *static_cast<const indexed<Item>*>(box);
   };
   call.for_each_gather([&](const bound_view& gather) {
     const auto [index, place] = find(type_is<int64_t>{}, &gather, gather.size());
-    if (place != first_misfit::nowhere) throw_bad_index(name, place, index, gather.parts[0].size());
+    if (place != first_bad_index::nowhere) throw_bad_index(name, place, index, gather.parts[0].size());
   });
   if (call.index() != nullptr) {
     const auto [index, place] = find(type_is<uint64_t>{}, nullptr, call.length);
-    if (place != first_misfit::nowhere) throw_bad_group(name, place, index, call.groups);
+    if (place != first_bad_index::nowhere) throw_bad_group(name, place, index, call.groups);
   }
   if (call.cuts != cut::listed) return;
   const auto [bounds, place] = find(type_is<tuple<int64_t, int64_t>>{}, nullptr, call.segment_count());
-  if (place != first_misfit::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
+  if (place != first_bad_index::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
   if (call.code.is_scan() && call.ends) check_disjoint_on_gpu(call, where);  // Good offsets cannot overlap.
 }
 
@@ -144,21 +147,21 @@ void check_places(const bound_call& call, const on_device& device, wf_where wher
 
 void run_on_gpu(const bound_call& call, const wf_where& where) {
   const on_device device(call.code.call, where);
-  const any_site site(call.code.call, where, nullptr);
+  const any_context context(call.code.call, where, nullptr);
   call.check_memory([&](const void* address, const char* role) {
-    if (!where.reachable) site.call()(address, role);
+    if (!where.reachable) context.call()(address, role);
   });
   const prepared made = prepare(call, {device.architecture()});
   made.code->load(call.code.call);
   if (made.sorting != nullptr) made.sorting->load(call.code.call);
-  if (where.check && !site.call().capturing()) check_places(call, device, where);
-  run_prepared(site, call, made);
+  if (where.check && !context.call().capturing()) check_places(call, device, where);
+  run_prepared(context, call, made);
 }
 
 size_t measure_on_gpu(const bound_call& call, const wf_where& where) {
   const on_device device(call.code.call, where);
   size_t bytes = 0;
-  run_prepared(any_site(call.code.call, where, &bytes), call, prepare(call, {device.architecture()}));
+  run_prepared(any_context(call.code.call, where, &bytes), call, prepare(call, {device.architecture()}));
   return bytes;
 }
 

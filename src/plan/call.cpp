@@ -17,7 +17,7 @@ void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
   check_shape(call, shape);
   const dimensions strides =
       array.shape == nullptr || array.strides == nullptr ? packed_strides(shape) : list(array.strides);
-  const stretch reach = reach_of(shape, strides);
+  const item_range reach = reach_of(shape, strides);
   terminal.places = {shape, strides, -reach.begin};
   terminal.reach = reach.length;
   terminal.items = items_over(shape, terminal.all_axes());
@@ -163,7 +163,7 @@ void bound_call::cut_into(const piece_cut& parts, const shard_work& work) {
   pieces = {even, parts, divisor(parts.count)};
 }
 
-void bound_call::continue_at(stretch piece, const shard_work& work) {
+void bound_call::continue_at(item_range piece, const shard_work& work) {
   shard = work;
   even = {1, piece.length, piece.begin};
 }

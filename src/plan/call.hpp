@@ -10,7 +10,7 @@
 
 namespace warpfold::detail::runtime {
 
-/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: stretches of `reach` items, over which `places`
+/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: ranges of `reach` items, over which `places`
 /// lays the view's shape. So is a gather, whose items lie in row-major order.
 struct bound_view {
   const view_tree* tree = nullptr;
@@ -45,7 +45,7 @@ struct bound_view {
 struct numbering {
   enum class form : uint8_t {
     flat,    // One line of all items, in row-major order.
-    memory,  // One line of the terminals' own stretches, which are all alike.
+    memory,  // One line of the terminals' own ranges, which are all alike.
     rows,    // A table, whose items run along the first axis.
     table,
   };
@@ -80,7 +80,7 @@ struct bound_call {
   /// Makes a reduce, whose plan keeps states, fold these pieces of each line.
   void cut_into(const piece_cut& parts, const shard_work& work);
   /// Makes a flat scan work on just one piece.
-  void continue_at(stretch piece, const shard_work& work);
+  void continue_at(item_range piece, const shard_work& work);
 
   /// For the CPU: cuts each view to its counts, which it checks.
   void read_counts();
@@ -88,8 +88,8 @@ struct bound_call {
   /// Calls `use(gather)` for each gather in any argument.
   void for_each_gather(const std::function<void(const bound_view&)>& use) const;
 
-  [[nodiscard]] many_lines bands(int log_most_width) const {
-    return banded(lines, lines_are_nearer, log_most_width, places);
+  [[nodiscard]] many_lines column_tiles(int log_most_width) const {
+    return tiled(lines, lines_are_nearer, log_most_width, places);
   }
   [[nodiscard]] int64_t segment_count() const {
     return cuts == cut::pieces ? pieces.size() : guide->size() - (ends ? 0 : 1);

@@ -179,7 +179,7 @@ TEST(OneCall, TouchesNothingBetweenSegments) {
   std::vector<int> ends(begins.size());
   ends[0] = begins[1] = 1;
   ends[1] = 3;
-  begins[3] = ends[3] = 1'000'000;  // So the batch seems to be one stretch that runs far past the array.
+  begins[3] = ends[3] = 1'000'000;  // So the batch seems to be one range that runs far past the array.
   const auto out = copy_of(ends);
   const auto firsts = copy_of(begins);
   const auto lasts = copy_of(ends);

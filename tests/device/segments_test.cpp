@@ -117,11 +117,11 @@ TEST(SegmentGraphs, ReplayWithNewOffsetsAndKeys) {
   }
 }
 
-using wf::detail::run_tally;
+using wf::detail::run_count;
 using wf::detail::tile_status;
 
 /// Tile 300 finds only the tiles before `known` with a running tally. Each has one run, which ends at 10 (tile + 1).
-__global__ void look_far_back(tile_status* statuses, int known, run_tally* out) {
+__global__ void look_far_back(tile_status* statuses, int known, run_count* out) {
   for (int tile = wf::detail::lane_index(); tile < 300; tile += 32) {
     statuses[tile].publish(tile < known ? tile_status::running : tile_status::own,
                            {tile < known ? tile + 1 : 1, 10 * (tile + 1)});
@@ -132,7 +132,7 @@ __global__ void look_far_back(tile_status* statuses, int known, run_tally* out) 
 
 TEST(LookBack, AddsUpTilesThatHaveNotFinished) {
   for (const int known : {0, 1, 44, 45, 172, 173, 268, 269, 300}) {
-    const auto out = output_for<run_tally>(32);
+    const auto out = output_for<run_count>(32);
     launch(look_far_back, 32, nullptr, output_for<tile_status>(300).data(), known, out.data());
     EXPECT_EQ(out.read(31).runs, 300) << known;
     EXPECT_EQ(out.read(31).last_end, 3000) << known;

@@ -62,20 +62,20 @@ TEST(Huge, SumsExactlyAndCountsForStatistics) {
 
 // The emulator would take minutes over each of these.
 #if !WARPFOLD_HAS_GPU || defined(__CUDACC__)
-/// Constant over stretches of 2^20, which lets the oracle work each stretch out by doubling.
-struct stretch_number {
+/// Constant over ranges of 2^20, which lets the oracle work each range out by doubling.
+struct range_number {
   WARPFOLD_HOST_DEVICE std::uint16_t operator()(int64_t i) const { return static_cast<std::uint16_t>(i >> 20); }
 };
 
 TEST(Huge, KeepsTheOrder) {
-  const auto stretch_total = [](int64_t stretch) {
-    auto total = static_cast<uint32_t>(stretch);
-    if (stretch == 4096) return serial_fold(0, 4099, [=](int64_t /*i*/) { return total; }, mix{});
+  const auto range_total = [](int64_t item_range) {
+    auto total = static_cast<uint32_t>(item_range);
+    if (item_range == 4096) return serial_fold(0, 4099, [=](int64_t /*i*/) { return total; }, mix{});
     for (int level = 0; level < 20; ++level) total = mix{}(total, total);
     return total;
   };
-  EXPECT_EQ(wf::reduce(where(), wf::transform(wf::iota(past_32_bits), stretch_number{}), mix{}),
-            serial_fold(0, 4097, stretch_total, mix{}));
+  EXPECT_EQ(wf::reduce(where(), wf::transform(wf::iota(past_32_bits), range_number{}), mix{}),
+            serial_fold(0, 4097, range_total, mix{}));
 }
 
 TEST(Huge, RunsOfKeysPass31Bits) {

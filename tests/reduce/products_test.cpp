@@ -26,7 +26,7 @@ T unbounded_product(const std::vector<T>& items, line places) {
   return std::ldexp(total.fraction, total.twos);
 }
 
-/// Huge and tiny items, subnormals among them, in stretches whose products overflow, underflow and then come back.
+/// Huge and tiny items, subnormals among them, in ranges whose products overflow, underflow and then come back.
 template <class T>
 std::vector<T> swinging(int64_t count) {
   constexpr int most = std::numeric_limits<T>::max_exponent - 2;

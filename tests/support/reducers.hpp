@@ -46,7 +46,7 @@ auto without_nans(const Reducer& reducer, const std::vector<T>& items, line plac
   return total ? reducer.finish(*total) : wf::reduce(wf::cpu{}, rest, wf::skip_nan(reducer));
 }
 
-/// A third are NaN, some of them in long stretches.
+/// A third are NaN, some of them in long ranges.
 template <class T>
 std::vector<T> noisy_with_nans(int64_t count) {
   auto items = noisy<T>(count);

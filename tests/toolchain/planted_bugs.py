@@ -25,7 +25,7 @@ BUGS = {
         "detail::join(right, held, steps)",
         "reduce/order",
     ),
-    "seats_swap_operands": (
+    "lane_groups_swap_operands": (
         "warp/lane_groups",
         "detail::join(held, right, steps)",
         "detail::join(right, held, steps)",

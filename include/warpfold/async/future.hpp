@@ -43,7 +43,7 @@ struct outcome {
 };
 
 template <class Action>
-auto start_job(const char* call, stakes before, Action action);
+auto start_job(const char* call, work_handles before, Action action);
 
 }  // namespace detail
 
@@ -66,7 +66,7 @@ class event {
 
   /// Whether `wait` would return, or throw, at once.
   [[nodiscard]] bool ready() const {
-    for (const detail::stake& each : checked("ready")) {
+    for (const detail::work_handle& each : checked("ready")) {
       if (!each.what->ready()) return false;
     }
     return true;
@@ -107,19 +107,19 @@ class event {
   friend class future;
 
   // NOLINTNEXTLINE(*-use-nodiscard)
-  const detail::stakes& checked(const char* call) const {
+  const detail::work_handles& checked(const char* call) const {
     if (!valid_)
       throw invalid_argument(call, "this future or event is not valid: it was moved from, extracted or never started");
-    return stakes_;
+    return handles_;
   }
 
   void swap(event& other) noexcept {
-    stakes_.swap(other.stakes_);
+    handles_.swap(other.handles_);
     std::swap(stream_, other.stream_);
     std::swap(valid_, other.valid_);
   }
 
-  detail::stakes stakes_;
+  detail::work_handles handles_;
   void* stream_ = nullptr;
   bool valid_ = false;
 };
@@ -149,7 +149,7 @@ class future : public event {
   /// As an event's `then`, but calls `next(value)`.
   template <class Next>
   [[nodiscard]] auto then(Next next) const& {
-    const detail::stakes& before = checked("then");
+    const detail::work_handles& before = checked("then");
     return detail::start_job("then", before,
                              [next = std::move(next), value = lend()]() mutable { return next(*value); });
   }
@@ -159,7 +159,7 @@ class future : public event {
   [[nodiscard]] auto then(Next next) && {
     checked("then");
     const future mine = std::move(*this);
-    return detail::start_job("then", mine.stakes_,
+    return detail::start_job("then", mine.handles_,
                              [next = std::move(next), take = mine.taker()]() mutable { return next(take()); });
   }
 
@@ -201,10 +201,10 @@ concept events = is_event<T> || requires(T& range) {
 
 /// The library's way into events and futures.
 struct futures {
-  static event make(stakes all, void* stream = nullptr) {
+  static event make(work_handles all, void* stream = nullptr) {
     event made;
     drop_repeats(all);
-    made.stakes_ = std::move(all);
+    made.handles_ = std::move(all);
     made.stream_ = stream;
     made.valid_ = true;
     return made;
@@ -232,9 +232,9 @@ struct futures {
 
   /// Adds to `all` what `source` still waits for.
   template <events Source>
-  static void gather(const char* call, stakes& all, const Source& source) {
+  static void gather(const char* call, work_handles& all, const Source& source) {
     if constexpr (is_event<Source>) {
-      for (const stake& each : source.checked(call)) {
+      for (const work_handle& each : source.checked(call)) {
         if (!each.what->succeeded()) all.push_back(each);
       }
     } else {
@@ -245,7 +245,7 @@ struct futures {
 
 /// Runs `action()` on a worker after `before`, and gives an event or a future for it.
 template <class Action>
-auto start_job(const char* call, stakes before, Action action) {
+auto start_job(const char* call, work_handles before, Action action) {
   using result = std::remove_cvref_t<decltype(action())>;
   if constexpr (is_event<result>) {
     return start_job(call, std::move(before), [action = std::move(action)]() mutable { return action().extract(); });
@@ -268,7 +268,7 @@ auto start_job(const char* call, stakes before, Action action) {
 /// one's failure. An event or a future that is passed as an rvalue is left invalid.
 template <detail::events... Sources>
 [[nodiscard]] event when_all(Sources&&... sources) {
-  detail::stakes all;
+  detail::work_handles all;
   (detail::futures::gather("when_all", all, sources), ...);
   [[maybe_unused]] const auto consume = []<class Source>(Source&& source) {
     if constexpr (detail::is_event<Source> && detail::same<Source, std::remove_cvref_t<Source>>) source = Source();

@@ -22,7 +22,7 @@ template <class Where, view View, class Out, class Init, class Op>
 auto start_reduce_on_cpu(const char* call, const Where& where, const View& input, const Out& out, const Init& init,
                          const Op& op) {
   const cpu threads = with_callers_threads(where);
-  stakes before = prerequisites_of(where);
+  work_handles before = prerequisites_of(where);
   counted_ptr<const void> kept;
   const auto start = [&]() -> typename core_init<Init>::type {
     if constexpr (instance_of<Init, future>) {

@@ -1,4 +1,4 @@
-// Starts a call on the GPU: makes its stream wait for what it follows, enqueues it, and marks its end.
+// Starts a call on the GPU: makes its stream wait for what it follows, enqueues it, and stream events its end.
 #pragma once
 
 #include <warpfold/async/on_cpu.hpp>
@@ -10,24 +10,24 @@ template <class Lazily = void>
 class gpu_submission {
  public:
   /// The work leaves `result_bytes` in `own()`.
-  gpu_submission(const char* name, cudaStream_t stream, stakes before, size_t result_bytes)
+  gpu_submission(const char* name, cudaStream_t stream, work_handles before, size_t result_bytes)
       : call_(name, stream),
-        marks_(marks_outside_capture(call_)),
+        events_(events_outside_capture(call_)),
         before_(std::move(before)),
-        own_(marks_.take(call_, result_bytes)) {}
+        own_(events_.take(call_, result_bytes)) {}
 
-  /// After a failure too, since the stream may already refer to the marks' memory.
+  /// After a failure too, since the stream may already refer to the stream events' memory.
   ~gpu_submission() {
-    if (!recorded_) static_cast<void>(marks_.record(call_, own_));
+    if (!recorded_) static_cast<void>(events_.record(call_, own_));
   }
   gpu_submission(const gpu_submission&) = delete;
   gpu_submission& operator=(const gpu_submission&) = delete;
 
-  [[nodiscard]] const gpu_call& call() const { return call_; }
-  [[nodiscard]] const counted_ptr<mark>& own() const { return own_; }
+  [[nodiscard]] const cuda_launcher& call() const { return call_; }
+  [[nodiscard]] const counted_ptr<stream_event>& own() const { return own_; }
 
   [[nodiscard]] bool follows_cpu_work() const {
-    for (const stake& earlier : before_) {
+    for (const work_handle& earlier : before_) {
       if (!earlier.what->on_gpu() && !earlier.what->ready()) return true;
     }
     return false;
@@ -39,13 +39,13 @@ class gpu_submission {
     futures::gather(call_.name(), before_, source);
     if (const auto& made = futures::gpu_work_of(source)) {
       own_->borrowed = made;
-      const bool here = static_cast<const mark&>(*made).source == &marks_;  // NOLINT(*-static-cast-downcast)
+      const bool here = static_cast<const stream_event&>(*made).source == &events_;  // NOLINT(*-static-cast-downcast)
       return static_cast<const T*>(here ? made->on_device : made->on_host);
     }
-    const auto copy = marks_.take(call_, sizeof(T));
+    const auto copy = events_.take(call_, sizeof(T));
     own_->borrowed = copy;
-    call_.check(marks_.record(call_, copy), "recording an event");
-    stakes producer;
+    call_.check(events_.record(call_, copy), "recording an event");
+    work_handles producer;
     futures::gather(call_.name(), producer, source);
     memset(copy->on_host, 0, sizeof(T));  // What the GPU reads if there turns out to be no value.
     const auto fill = [copy, value = futures::lend(source), producer = works_of(producer)] {
@@ -60,11 +60,12 @@ class gpu_submission {
   template <class Enqueue>
   event submit(const Enqueue& enqueue) {
     follow_gpu_work(call_, before_);
-    std::erase_if(before_, [](const stake& earlier) { return earlier.what->on_gpu() || earlier.what->succeeded(); });
+    std::erase_if(before_,
+                  [](const work_handle& earlier) { return earlier.what->on_gpu() || earlier.what->succeeded(); });
     if (follows_cpu_work()) hold_stream();
     counted_ptr<void> guard = enqueue();
     recorded_ = true;
-    call_.check(marks_.record(call_, own_), "recording an event");
+    call_.check(events_.record(call_, own_), "recording an event");
     if (guard) {
       guard = {nullptr, [own = own_, loan = guard](void* /*nothing*/) mutable {
                  own->await_end();
@@ -77,16 +78,16 @@ class gpu_submission {
   }
 
  private:
-  static marks<Lazily>& marks_outside_capture(const gpu_call& call) {
+  static event_pool<Lazily>& events_outside_capture(const cuda_launcher& call) {
     if (call.capturing())
       throw invalid_argument(call.name(),
                              "the stream is being captured, so its work cannot have a future; use "
                              "warpfold::reduce_into and its kin, with warpfold::device_value for an init");
-    return marks<Lazily>::of(call);
+    return event_pool<Lazily>::of(call);
   }
 
-  static stakes works_of(stakes all) {
-    for (stake& each : all) each.guard.reset();
+  static work_handles works_of(work_handles all) {
+    for (work_handle& each : all) each.guard.reset();
     return all;
   }
 
@@ -94,8 +95,8 @@ class gpu_submission {
   void hold_stream() {
     static auto* const await_word =
         driver_function<int(cudaStream_t, void*, uint32_t, unsigned)>("cuStreamWaitValue32_v2");
-    const auto flag = marks_.take(call_, sizeof(uint32_t));
-    const on_exit record([&] { static_cast<void>(marks_.record(call_, flag)); });
+    const auto flag = events_.take(call_, sizeof(uint32_t));
+    const on_exit record([&] { static_cast<void>(events_.record(call_, flag)); });
     *static_cast<uint32_t*>(flag->on_host) = 0;
     scheduler<Lazily>::start(
         call_.name(), before_, [flag] { __atomic_store_n(static_cast<uint32_t*>(flag->on_host), 1, __ATOMIC_RELEASE); },
@@ -103,10 +104,10 @@ class gpu_submission {
     call_.check(static_cast<cudaError_t>(await_word(call_.stream(), flag->on_host, 1, 0)), "ordering the stream");
   }
 
-  gpu_call call_;
-  marks<Lazily>& marks_;
-  stakes before_;
-  counted_ptr<mark> own_;
+  cuda_launcher call_;
+  event_pool<Lazily>& events_;
+  work_handles before_;
+  counted_ptr<stream_event> own_;
   bool recorded_ = false;
 };
 
@@ -114,10 +115,10 @@ class gpu_submission {
 template <class Where>
 using gpu_submission_for = gpu_submission<choose_t<same<Where, none>, none, void>>;
 
-/// A site that only loads a call's kernels. Loading may wait for the whole device, so it must not come after a stream
-/// has been held for the CPU.
-struct loading_site {
-  const gpu_call& call;
+/// A launch context that only loads a call's kernels. Loading may wait for the whole device, so it must not come after
+/// a stream has been held for the CPU.
+struct loading_context {
+  const cuda_launcher& call;
 
   [[nodiscard]] int multiprocessors() const { return call.multiprocessors(); }
 
@@ -174,9 +175,9 @@ auto start_reduce_on_gpu(const char* call, const Where& where, const View& input
   }();
 
   const auto items = flatten{call}.of(input);
-  if (work.follows_cpu_work()) run_reduce(loading_site{work.call()}, items, target, fold);
+  if (work.follows_cpu_work()) run_reduce(loading_context{work.call()}, items, target, fold);
   event done = work.submit([&] {
-    gpu_reduce_into(site_of(call, unordered(where)), items, target, fold);
+    gpu_reduce_into(context_of(call, unordered(where)), items, target, fold);
     return loan_of(where);
   });
   if constexpr (same<Out, none>) return futures::make<result>(std::move(done), nullptr, work.own());

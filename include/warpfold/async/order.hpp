@@ -25,11 +25,11 @@ class ordered : public Where {
     return more;
   }
 
-  stakes before;
+  work_handles before;
 };
 
 template <class Where>
-stakes prerequisites_of(const Where& where) {
+work_handles prerequisites_of(const Where& where) {
   if constexpr (instance_of<Where, ordered>) return where.before;
   else return {};
 }
@@ -42,12 +42,12 @@ void check_for_cpu(const char* call, const ordered<cpu>& where, const named<Argu
 
 #if WARPFOLD_HAS_GPU
 /// Makes the call's stream wait for those of `before` that are on a GPU.
-inline void follow_gpu_work(const gpu_call& call, const stakes& before) {
+inline void follow_gpu_work(const cuda_launcher& call, const work_handles& before) {
   unsigned long long stream_id = 0;
   if (!before.empty()) call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
-  for (const stake& earlier : before) {
+  for (const work_handle& earlier : before) {
     if (!earlier.what->on_gpu() || earlier.what->succeeded()) continue;
-    const auto& place = static_cast<const mark&>(*earlier.what);  // NOLINT(*-static-cast-downcast)
+    const auto& place = static_cast<const stream_event&>(*earlier.what);  // NOLINT(*-static-cast-downcast)
     if (place.stream_id != stream_id)
       call.check(cudaStreamWaitEvent(call.stream(), place.event, 0), "ordering the stream");
   }
@@ -55,15 +55,15 @@ inline void follow_gpu_work(const gpu_call& call, const stakes& before) {
 
 /// With no future to carry a failure of CPU work, the host waits for that.
 template <class Resource>
-auto site_of(const char* name, const ordered<gpu<Resource>>& where) {
-  const gpu_call call(name, where.stream());
+auto context_of(const char* name, const ordered<gpu<Resource>>& where) {
+  const cuda_launcher call(name, where.stream());
   if (call.capturing())
     throw invalid_argument(name, "the stream is being captured, so it cannot follow a future; wait for that first");
-  for (const stake& earlier : where.before) {
+  for (const work_handle& earlier : where.before) {
     if (!earlier.what->on_gpu()) earlier.what->wait();
   }
   follow_gpu_work(call, where.before);
-  return site_of(name, static_cast<const gpu<Resource>&>(where));
+  return context_of(name, static_cast<const gpu<Resource>&>(where));
 }
 #endif
 

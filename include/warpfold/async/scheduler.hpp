@@ -26,13 +26,13 @@ template <class Lazily = void>
 class cpu_job final : public work {
  public:
   template <class Action>
-  cpu_job(stakes before, Action action, job_kind kind)
+  cpu_job(work_handles before, Action action, job_kind kind)
       : work(false),
         before_(std::move(before)),
         action_(counted_ptr<Action>::make(std::move(action))),
         run_([](void* held) { (*static_cast<Action*>(held))(); }),
         kind_(kind) {
-    for (stake& earlier : before_) earlier.guard.reset();
+    for (work_handle& earlier : before_) earlier.guard.reset();
   }
 
   [[nodiscard]] bool ready() override { return status_ == status::done || owner_.orphaned_; }
@@ -66,7 +66,7 @@ class cpu_job final : public work {
   }
 
   scheduler<Lazily>& owner_ = scheduler<Lazily>::instance();
-  stakes before_;
+  work_handles before_;
   counted_ptr<void> action_;
   void (*run_)(void*);
   std::exception_ptr failure_;
@@ -104,7 +104,8 @@ class scheduler {
   }
 
   template <class Action>
-  static counted_ptr<job> start(const char* call, stakes before, Action action, job_kind kind = job_kind::ordinary) {
+  static counted_ptr<job> start(const char* call, work_handles before, Action action,
+                                job_kind kind = job_kind::ordinary) {
     auto started = counted_ptr<job>::make(std::move(before), std::move(action), kind);
     started->owner_.submit(call, started);
     return started;
@@ -119,7 +120,7 @@ class scheduler {
   };
 
   /// Null for work on the GPU, and for that of a shared library that has a scheduler of its own.
-  job* own(const stake& earlier) const {
+  job* own(const work_handle& earlier) const {
     if (earlier.what->on_gpu()) return nullptr;
     job* const found = static_cast<job*>(earlier.what.get());  // NOLINT(*-static-cast-downcast)
     return &found->owner_ == this ? found : nullptr;
@@ -137,7 +138,7 @@ class scheduler {
   void submit(const char* call, const counted_ptr<job>& later) {
     lock held(mutex_);
     for (; workers_ < worker_count; ++workers_) start_thread<&scheduler::work_forever>(call);
-    for (const stake& earlier : later->before_) {
+    for (const work_handle& earlier : later->before_) {
       if (job* const mine = own(earlier)) {
         if (mine->status_ == status::done) continue;
         mine->followers_.push_back(later);
@@ -184,14 +185,14 @@ class scheduler {
       job& next = path.empty() ? target : static_cast<job&>(*path.back());  // NOLINT(*-static-cast-downcast)
       if (next.status_ == status::done) path.pop_back();
       else if (is_worker && next.status_ == status::queued) run(held, next);
-      else if (const stake* const earlier = is_worker ? blocker_of(next) : nullptr) path.push_back(earlier->what);
+      else if (const work_handle* const earlier = is_worker ? blocker_of(next) : nullptr) path.push_back(earlier->what);
       else held.wait(status_changed_);
     }
   }
 
-  const stake* blocker_of(const job& later) const {
+  const work_handle* blocker_of(const job& later) const {
     if (later.status_ != status::blocked) return nullptr;
-    for (const stake& earlier : later.before_) {
+    for (const work_handle& earlier : later.before_) {
       if (own(earlier) != nullptr && !earlier.what->ready()) return &earlier;
     }
     return nullptr;

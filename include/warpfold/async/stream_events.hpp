@@ -9,7 +9,7 @@ namespace warpfold::detail {
 /// A place in a stream, as a CUDA event: unlike the stream's handle, that stays good after the stream is destroyed.
 ///
 /// It asks the driver itself, since the runtime would first give the asking thread a context on device 0.
-class mark final : public gpu_work {
+class stream_event final : public gpu_work {
  public:
   [[nodiscard]] bool ready() override {
     static auto* const query = driver_function<int(cudaEvent_t)>("cuEventQuery");
@@ -28,9 +28,9 @@ class mark final : public gpu_work {
 
   cudaEvent_t event = nullptr;
   unsigned long long stream_id = 0;
-  const void* source = nullptr;  // Its `marks`, and so its context.
+  const void* source = nullptr;  // Its `event_pool`, and so its context.
   size_t bytes = 0;
-  counted_ptr<work> borrowed;  // The mark whose memory this one's work reads.
+  counted_ptr<work> borrowed;  // The stream event whose memory this one's work reads.
 
   using work::set_succeeded;
 
@@ -44,34 +44,34 @@ class mark final : public gpu_work {
   }
 };
 
-/// A context's marks. One is used again when nothing else refers to it and its stream has passed it, so dropping a
-/// future neither waits nor calls CUDA. There are at most about twice as many as were ever in use at once.
+/// A context's stream events. One is used again when nothing else refers to it and its stream has passed it, so
+/// dropping a future neither waits nor calls CUDA. There are at most about twice as many as were ever in use at once.
 template <class Lazily = void>
-class marks {
+class event_pool {
  public:
   /// The call must not be under capture.
-  static marks& of(const gpu_call& call) { return of_context<marks>(call); }
+  static event_pool& of(const cuda_launcher& call) { return per_cuda_context<event_pool>(call); }
 
-  explicit marks(const gpu_call& /*call*/) {}
+  explicit event_pool(const cuda_launcher& /*call*/) {}
 
-  /// A mark with room for a value of `bytes`. It must be passed to `record`, whatever happens.
-  counted_ptr<mark> take(const gpu_call& call, size_t bytes) {
+  /// A stream event with room for a value of `bytes`. It must be passed to `record`, whatever happens.
+  counted_ptr<stream_event> take(const cuda_launcher& call, size_t bytes) {
     const mutex_lock lock(mutex_);
     shelf& fitting = shelf_for(bytes);
     if (fitting.spare.empty()) {
       reclaim();
       while (fitting.spare.size() <= fitting.made / 4) add_slab(call, fitting);
     }
-    const counted_ptr<mark>& next = fitting.spare.back();
+    const counted_ptr<stream_event>& next = fitting.spare.back();
     if (next->event == nullptr)
       call.check(cudaEventCreateWithFlags(&next->event, cudaEventDisableTiming), "creating an event");
-    counted_ptr<mark> taken = std::move(fitting.spare.back());
+    counted_ptr<stream_event> taken = std::move(fitting.spare.back());
     fitting.spare.pop_back();
     taken->set_succeeded(false);
     return taken;
   }
 
-  [[nodiscard]] cudaError_t record(const gpu_call& call, const counted_ptr<mark>& taken) {
+  [[nodiscard]] cudaError_t record(const cuda_launcher& call, const counted_ptr<stream_event>& taken) {
     const mutex_lock lock(mutex_);
     recorded_.push_back(taken);
     const cudaError_t status = cudaStreamGetId(call.stream(), &taken->stream_id);
@@ -82,16 +82,16 @@ class marks {
   struct shelf {
     size_t bytes;  // For each value.
     size_t made = 0;
-    std::vector<counted_ptr<mark>> spare{};
+    std::vector<counted_ptr<stream_event>> spare{};
   };
 
   shelf& shelf_for(size_t bytes) { return bytes <= small_.bytes ? small_ : large_; }
 
   /// Newest first: one question, which takes a microsecond, then settles all that came before on that stream.
   void reclaim() {
-    const mark* passed = nullptr;
+    const stream_event* passed = nullptr;
     for (auto each = recorded_.rbegin(); each != recorded_.rend(); ++each) {  // NOLINT(*-loop-convert)
-      mark& old = **each;
+      stream_event& old = **each;
       if (passed != nullptr && passed->stream_id == old.stream_id) old.set_succeeded(true);
       if (!old.ready() || !old.succeeded()) continue;
       passed = &old;
@@ -101,7 +101,7 @@ class marks {
     std::erase(recorded_, nullptr);
   }
 
-  void add_slab(const gpu_call& call, shelf& target) {
+  void add_slab(const cuda_launcher& call, shelf& target) {
     constexpr size_t count = 256;
     const ignore_other_captures relaxed;
     void* on_host = nullptr;
@@ -111,7 +111,7 @@ class marks {
     if (status != cudaSuccess) cudaFree(on_device);
     call.check(status, "allocating room for futures");
     for (size_t i = 0; i < count; ++i) {
-      mark& added = *target.spare.emplace_back(counted_ptr<mark>::make());
+      stream_event& added = *target.spare.emplace_back(counted_ptr<stream_event>::make());
       added.on_host = static_cast<char*>(on_host) + (i * target.bytes);
       added.on_device = static_cast<char*>(on_device) + (i * target.bytes);
       added.bytes = target.bytes;
@@ -123,7 +123,7 @@ class marks {
   mutex mutex_;
   shelf small_{64};
   shelf large_{largest_device_value};
-  std::vector<counted_ptr<mark>> recorded_;  // In that order.
+  std::vector<counted_ptr<stream_event>> recorded_;  // In that order.
 };
 
 /// Writes a future's value twice: for later kernels, and for the host.

@@ -43,17 +43,17 @@ struct gpu_work : work {
 };
 
 /// A share in some work.
-struct stake {
+struct work_handle {
   counted_ptr<work> what;
   /// If dropping the work unfinished would not be safe, something whose last owner waits for it.
   counted_ptr<void> guard;
 };
 
-using stakes = std::vector<stake>;
+using work_handles = std::vector<work_handle>;
 
-/// Keeps the first stake in each work. Otherwise every fork and join would double them.
-template <class Stakes>
-void drop_repeats(Stakes& all) {
+/// Keeps the first work handle in each work. Otherwise every fork and join would double them.
+template <class Handles>
+void drop_repeats(Handles& all) {
   if (all.size() < 2) return;
   std::vector<const work*> seen((2 * all.size()) + 1);  // A hash table.
   std::erase_if(all, [&](const auto& each) {
@@ -64,8 +64,8 @@ void drop_repeats(Stakes& all) {
 }
 
 /// Waits for all of them, and then throws the first one's failure.
-template <class Stakes>
-void wait_for_all(const Stakes& all) {
+template <class Handles>
+void wait_for_all(const Handles& all) {
   std::exception_ptr failure;
   for (const auto& each : all) {
     try {

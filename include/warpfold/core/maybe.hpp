@@ -67,9 +67,9 @@ WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
     T value;
     WARPFOLD_HOST_DEVICE unconstructed() {}   // NOLINT(*-use-equals-default,*-member-init)
     WARPFOLD_HOST_DEVICE ~unconstructed() {}  // NOLINT(*-use-equals-default)
-  } image;
-  memcpy(static_cast<void*>(&image.value), bytes, sizeof(T));
-  return image.value;
+  } argument_bytes;
+  memcpy(static_cast<void*>(&argument_bytes.value), bytes, sizeof(T));
+  return argument_bytes.value;
 }
 
 /// `value` if `present`. A plain value is held either way, which needs no branch.

@@ -19,7 +19,7 @@ State fold_totals(maybe<State>* totals, int64_t count, const Fold& fold) {
 
 template <view View, class Fold>
 maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, const Fold& fold) {
-  using folder = stretch_folder<View, Fold>;
+  using folder = range_folder<View, Fold>;
   const int64_t count = input.count();
   if (count == 0) return fold.finish_empty();
 

@@ -119,7 +119,7 @@ void for_each_piece(int threads, int64_t pieces, const Work& work) {
   std::exception_ptr failure;
   int64_t failed_piece = pieces;
   mutex failing;
-  // A thread gets the same stretch in every call, which is then still in its cache.
+  // A thread gets the same range in every call, which is then still in its cache.
   const auto run_share = [&](int share) {
     const default_float_mode mode;
     int64_t piece = pieces * share / threads;

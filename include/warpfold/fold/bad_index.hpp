@@ -6,7 +6,7 @@
 namespace warpfold::detail {
 
 /// Finds the first index, or pair of an end and a begin, that does not fit `limit`.
-struct first_misfit {
+struct first_bad_index {
   static constexpr int64_t nowhere = highest<int64_t>();
   template <class State>
   static constexpr bool any_order = true;
@@ -35,7 +35,7 @@ struct first_misfit {
 };
 
 /// The same for groups' numbers, which may be negative.
-struct first_stray : first_misfit {
+struct first_bad_group : first_bad_index {
   template <class Item>
   [[nodiscard]] WARPFOLD_HOST_DEVICE indexed<Item> lift(const Item& item, int64_t index) const {
     return {item, detail::is_past_groups(item, limit) ? index : nowhere};

@@ -9,10 +9,10 @@ WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
 template <class Fold, class State = typename Fold::present_state>
-concept tallies = instance_of<State, exact_state> && !State::terms::of_integers;
+concept sums_floats_exactly = instance_of<State, exact_state> && !State::terms::of_integers;
 
 template <class Terms>
-struct tally_layout {
+struct exact_layout {
   /// If so, a term fits one cell wherever in the digit it starts.
   static constexpr bool is_narrow = Terms::term_bits <= 24;
   static constexpr int digit_bits = is_narrow ? 16 : 52;
@@ -23,15 +23,15 @@ struct tally_layout {
 };
 
 /// Works in `cells` words of the caller's, which lie `Pitch` apart.
-template <tallies Fold, int Pitch = 1>
-class tally {
+template <sums_floats_exactly Fold, int Pitch = 1>
+class exact_accumulator {
   using state = typename Fold::present_state;
-  using digits = tally_layout<typename state::terms>;
+  using digits = exact_layout<typename state::terms>;
 
  public:
   static constexpr int cells = digits::cells;
 
-  WARPFOLD_HOST_DEVICE tally(const Fold& fold, int64_t* first) : fold_(fold), first_(first) {
+  WARPFOLD_HOST_DEVICE exact_accumulator(const Fold& fold, int64_t* first) : fold_(fold), first_(first) {
     for (int i = 0; i < cells; ++i) cell(i) = 0;
   }
 

@@ -12,7 +12,7 @@ struct piece_cut {
   int rising_count = 0, count = 0;
   int64_t first = 0;  // Where the first begins.
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch operator[](int piece) const {
+  [[nodiscard]] WARPFOLD_HOST_DEVICE item_range operator[](int piece) const {
     if (count == 1) return {first, rising + falling};
     const bool rises = piece < rising_count;
     int64_t rest = rises ? rising : falling;
@@ -33,8 +33,8 @@ struct piece_segments {
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t output(int64_t segment) const {
     return (segment % pieces * lines.size()) + lines.output(segment / pieces);
   }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t items) const {
-    const stretch piece = cut[static_cast<int>(segment % pieces)];
+  [[nodiscard]] WARPFOLD_HOST_DEVICE item_range at(int64_t segment, int64_t items) const {
+    const item_range piece = cut[static_cast<int>(segment % pieces)];
     return {lines.at(segment / pieces, items).begin + piece.begin, piece.length};
   }
 };

@@ -10,7 +10,7 @@ namespace warpfold {
 /// Says what to compute from `Item`s, for every algorithm and back end:
 ///
 ///     state  lift(item, index)      one item's state
-///     state  combine(left, right)   joins the states of two neighbouring stretches
+///     state  combine(left, right)   joins the states of two neighbouring ranges
 ///     result finish(state)
 ///
 /// It may also have `result empty()` or `template <class State> result empty()`, the result for no items; and

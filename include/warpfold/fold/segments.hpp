@@ -1,11 +1,11 @@
-// The one job that segments, axes and keys all come down to: fold each of many stretches, in each of some lines.
+// The one job that segments, axes and keys all come down to: fold each of many ranges, in each of some lines.
 //
 // A list of segments has:
 //   size(), count()     as a view has
 //   at(s, items)        segment s of an input that holds `items`
 //   output(s)           the number of its result
 //
-// Lines are worked on in bands of `1 << log_width` neighbours. A unit of work is one band of one segment.
+// Lines are worked on in column tiles of `1 << log_width` neighbours. A unit of work is one column tile of one segment.
 #pragma once
 
 #include <warpfold/fold/fold.hpp>
@@ -14,11 +14,11 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// The widest bands: a page of floats, and a warp.
-inline constexpr int log_cpu_band = 10;
-inline constexpr int log_gpu_band = 5;
+/// The widest column tiles: a page of floats, and a warp.
+inline constexpr int log_cpu_column_tile = 10;
+inline constexpr int log_gpu_column_tile = 5;
 
-struct stretch {
+struct item_range {
   int64_t begin, length;
 };
 
@@ -37,7 +37,7 @@ struct listed_segments {
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return bounds.count(); }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t output(int64_t segment) const { return segment; }
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t items) const {
+  [[nodiscard]] WARPFOLD_HOST_DEVICE item_range at(int64_t segment, int64_t items) const {
     const auto pair = bounds[segment];
     if (!detail::is_present(pair)) return {0, 0};
     const auto end = detail::value_of(pair).head;
@@ -52,7 +52,7 @@ struct listed_segments {
     } else {
       const auto first = static_cast<int64_t>(begin);
       const auto last = static_cast<int64_t>(end);
-      return is_good_segment(first, last, items) ? stretch{first, last - first} : stretch{0, 0};
+      return is_good_segment(first, last, items) ? item_range{first, last - first} : item_range{0, 0};
     }
   }
 };
@@ -71,7 +71,7 @@ struct even_segments {
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t size() const { return segments; }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t count() const { return segments; }
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t output(int64_t segment) const { return outputs(segment); }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE stretch at(int64_t segment, int64_t /*items*/) const {
+  [[nodiscard]] WARPFOLD_HOST_DEVICE item_range at(int64_t segment, int64_t /*items*/) const {
     return {origin + begins(segment), length};
   }
 };
@@ -82,22 +82,22 @@ struct one_line {
   static constexpr int log_width = 0;
 
   WARPFOLD_HOST_DEVICE static int64_t place_of(int64_t /*line*/) { return 0; }
-  WARPFOLD_HOST_DEVICE static int64_t bands() { return 1; }
+  WARPFOLD_HOST_DEVICE static int64_t column_tiles() { return 1; }
   WARPFOLD_HOST_DEVICE static int64_t segment_of(int64_t unit) { return unit; }
-  WARPFOLD_HOST_DEVICE static int64_t band_of(int64_t /*unit*/) { return 0; }
+  WARPFOLD_HOST_DEVICE static int64_t column_tile_of(int64_t /*unit*/) { return 0; }
 };
 
 /// For a table. The results of a segment lie together, each line's at its place among them.
 struct many_lines {
   int64_t count;
   int log_width;
-  divisor band_count;
+  divisor column_tile_count;
   index_map outputs;
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t place_of(int64_t line) const { return outputs(line); }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t bands() const { return band_count.value(); }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t segment_of(int64_t unit) const { return unit / band_count; }
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t band_of(int64_t unit) const { return unit % band_count; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t column_tiles() const { return column_tile_count.value(); }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t segment_of(int64_t unit) const { return unit / column_tile_count; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t column_tile_of(int64_t unit) const { return unit % column_tile_count; }
 };
 
 template <view View, class Lines, class Out, class Fold>

@@ -77,7 +77,7 @@ class axis_split {
   [[nodiscard]] const dimensions& reduced() const { return reduced_; }
   [[nodiscard]] const dimensions& kept() const { return kept_; }
 
-  /// Whether every line is one stretch of memory, the same in each of the input's arrays.
+  /// Whether every line is one range of memory, the same in each of the input's arrays.
   template <view View>
   [[nodiscard]] bool has_plain_lines(const View& input) const {
     bool alike = true;
@@ -102,7 +102,7 @@ class axis_split {
   template <view View, class Out, class Fold>
   [[nodiscard]] auto table_job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
     return segment_job{table_of(call_, input, reduced_, kept_),
-                       banded(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
+                       tiled(line_count(), lines_are_nearer(), log_most_width, outputs_), out, fold};
   }
   [[nodiscard]] even_segments table_segments() const { return {1, line_length()}; }
 

@@ -233,9 +233,10 @@ struct flatten {
   }
 };
 
-/// Bands as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else of one.
-inline many_lines banded(int64_t count, bool lines_are_nearer, int log_most,
-                         const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
+/// Column tiles as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else
+/// of one.
+inline many_lines tiled(int64_t count, bool lines_are_nearer, int log_most,
+                        const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
   int log_width = 0;
   while (lines_are_nearer && log_width < log_most && (int64_t{1} << log_width) < count) ++log_width;
   return {count, log_width, divisor(divide_up(greater<int64_t>(count, 1), int64_t{1} << log_width)), outputs};
@@ -266,7 +267,7 @@ struct by_rows {
   template <view View, class Out, class Fold>
   auto job(const View& input, const Out& out, const Fold& fold, int log_most_width) const {
     if constexpr (has_shape<View>) {
-      const many_lines lines = banded(line_count(input), leading_layout(input).rows_lie_together(), log_most_width);
+      const many_lines lines = tiled(line_count(input), leading_layout(input).rows_lie_together(), log_most_width);
       return segment_job{of(input), lines, out, fold};
     } else {
       return segment_job{input, one_line{}, out, fold};

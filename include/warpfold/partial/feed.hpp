@@ -19,10 +19,11 @@ struct host_items {
   const char* origin;
   int64_t item_bytes;
   index_map places;
-  stretch range;
+  item_range range;
 
   /// The `rows` of an array along `axis`; or if there is no axis, those of all its items, in row-major order.
-  static host_items of(const char* call, const void* memory, int64_t item_bytes, layout array, int axis, stretch rows) {
+  static host_items of(const char* call, const void* memory, int64_t item_bytes, layout array, int axis,
+                       item_range rows) {
     const dimensions all = axes_between(0, array.shape.size());
     if (axis != shard_facts::no_axis) {
       array.origin += rows.begin * array.strides[axis];
@@ -33,7 +34,7 @@ struct host_items {
   }
 
   /// The bytes that hold some bits.
-  static host_items of_bits(const void* bytes, stretch bits) {
+  static host_items of_bits(const void* bytes, item_range bits) {
     return {static_cast<const char*>(bytes),
             1,
             {.outer_stride = 1, .inner = {}},
@@ -67,7 +68,7 @@ inline void check_streamed_memory(const char* call, const void* address, const c
 /// A chunk's device memory, and the stream that fills it.
 class feed_lane {
  public:
-  feed_lane(const gpu_call& call, int64_t bytes, cpu packers)
+  feed_lane(const cuda_launcher& call, int64_t bytes, cpu packers)
       : call_(call), bytes_(bytes), packers_(packers), device_(call, divide_up(bytes, 4)) {
     const ignore_other_captures relaxed;
     call.check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
@@ -126,7 +127,7 @@ class feed_lane {
     return to;
   }
 
-  const gpu_call& call_;
+  const cuda_launcher& call_;
   int64_t bytes_, used_ = 0;
   cpu packers_;
   record_buffer device_;
@@ -141,7 +142,8 @@ struct feed_plan : streaming {
 /// For each chunk of the items of `whole`, calls `stage(lane, rows)`, which uploads its arrays, and later `fold` with
 /// what that returned. `fold` must wait for its work. Chunks are aligned in the order, so that most are one piece.
 template <class Stage, class Fold>
-void feed(const gpu_call& call, const feed_plan& plan, const shard_facts& whole, const Stage& stage, const Fold& fold) {
+void feed(const cuda_launcher& call, const feed_plan& plan, const shard_facts& whole, const Stage& stage,
+          const Fold& fold) {
   if (plan.chunk_bytes <= 0)
     throw invalid_argument(call.name(),
                            "the chunk size is " + std::to_string(plan.chunk_bytes) + " bytes; it must be above 0");
@@ -153,9 +155,9 @@ void feed(const gpu_call& call, const feed_plan& plan, const shard_facts& whole,
   wait_for_stream(call);  // Now the lanes' streams may use their memory, and the input is ready.
 
   const auto rows_from = [&](int64_t first) {
-    return stretch{first, lesser(count - first, step - ((whole.start + first) % step))};
+    return item_range{first, lesser(count - first, step - ((whole.start + first) % step))};
   };
-  stretch rows = rows_from(0);
+  item_range rows = rows_from(0);
   maybe<decltype(stage(lanes[0], rows))> chunks[2];
   chunks[0].set(stage(lanes[0], rows));
   for (int lane = 0;; lane = 1 - lane) {

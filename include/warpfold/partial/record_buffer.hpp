@@ -7,7 +7,7 @@
 namespace warpfold::detail {
 
 /// Waits for the call's stream.
-inline void wait_for_stream(const gpu_call& call) {
+inline void wait_for_stream(const cuda_launcher& call) {
   if (call.capturing())
     throw invalid_argument(call.name(),
                            "the stream is being captured, so it cannot be waited for; call this outside the capture");
@@ -16,7 +16,7 @@ inline void wait_for_stream(const gpu_call& call) {
 }
 
 /// In stream order, and waits.
-inline void copy_and_wait(const gpu_call& call, void* to, const void* from, size_t bytes) {
+inline void copy_and_wait(const cuda_launcher& call, void* to, const void* from, size_t bytes) {
   const ignore_other_captures relaxed;
   if (bytes > 0 && !call.capturing())
     call.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, call.stream()), "copying");
@@ -26,11 +26,11 @@ inline void copy_and_wait(const gpu_call& call, void* to, const void* from, size
 /// Device memory from the library's pool, in the order of the call's stream.
 class record_buffer {
  public:
-  record_buffer(const gpu_call& call, int64_t words) : call_(call), size_(words) {
+  record_buffer(const cuda_launcher& call, int64_t words) : call_(call), size_(words) {
     if (call.capturing()) wait_for_stream(call);
     words_ = static_cast<uint32_t*>(pool::of(call).allocate(call, 4 * greater<size_t>(size_, 1)));
   }
-  record_buffer(const gpu_call& call, const record_list& records) : record_buffer(call, std::ssize(records)) {
+  record_buffer(const cuda_launcher& call, const record_list& records) : record_buffer(call, std::ssize(records)) {
     copy_and_wait(call, words_, records.data(), 4 * size_);
   }
   ~record_buffer() {
@@ -49,7 +49,7 @@ class record_buffer {
   }
 
  private:
-  const gpu_call& call_;
+  const cuda_launcher& call_;
   size_t size_;
   uint32_t* words_ = nullptr;
 };

@@ -137,7 +137,7 @@ void for_each_cut(const shard_facts& facts, bool uses_index, const Fold& fold) {
 template <class Totals>
 struct scan_steps {
   struct step {
-    stretch piece;
+    item_range piece;
     int64_t index, first_left, lefts;
   };
   std::vector<step> pieces;

@@ -22,7 +22,7 @@ struct upload_rows {
   const char* call;
   feed_lane& lane;
   int axis;
-  stretch rows;
+  item_range rows;
 
   template <class T>
   auto operator()(const strided_view<span_view<T>>& array) const {
@@ -58,7 +58,7 @@ struct upload_rows {
 
 /// Calls `fold(chunk)` for each chunk of `input`, whose facts are `whole`.
 template <bool AlongAxis, view View, class Fold>
-void for_each_chunk(const gpu_call& call, feed_plan plan, const shard_facts& whole, const View& input,
+void for_each_chunk(const cuda_launcher& call, feed_plan plan, const shard_facts& whole, const View& input,
                     const Fold& fold) {
   const auto reachable = [&](const void* address, const char* role) {
     check_streamed_memory(call.name(), address, role);
@@ -68,7 +68,7 @@ void for_each_chunk(const gpu_call& call, feed_plan plan, const shard_facts& who
     plan.item_bytes += sizeof(*items);
     ++plan.arrays;
   });
-  const auto stage = [&](feed_lane& lane, stretch rows) {
+  const auto stage = [&](feed_lane& lane, item_range rows) {
     return detail::rebuilt(input, upload_rows<AlongAxis>{call.name(), lane, whole.axis, rows});
   };
   feed(call, plan, whole, stage, fold);

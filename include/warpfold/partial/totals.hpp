@@ -98,7 +98,7 @@ auto piece_totals(const char* call, const cpu& where, const shard_facts& facts, 
   using states = state_list<typename fold::present_state>;
   states all(checked_product(call, facts.cut().count, facts.lines()));
   for_each_piece_job<AlongAxis>(
-      call, facts, chunk, all.data(), op, log_cpu_band,
+      call, facts, chunk, all.data(), op, log_cpu_column_tile,
       [&](const auto& job, const piece_segments& pieces) { cpu_segments(call, where, job, pieces); });
   shard_of<fold> made{facts};
   for (auto first = std::make_move_iterator(all.begin()); std::ssize(made.pieces) < facts.cut().count;
@@ -109,16 +109,16 @@ auto piece_totals(const char* call, const cpu& where, const shard_facts& facts, 
 
 #if WARPFOLD_HAS_GPU
 template <bool AlongAxis, class Source, view View, class Op>
-auto piece_totals(const char* call, const gpu_site<Source>& site, const shard_facts& facts, const View& chunk,
+auto piece_totals(const char* call, const launch_context<Source>& context, const shard_facts& facts, const View& chunk,
                   const Op& op) {
   using fold = fold_t<typename View::item, none, Op>;
   const int64_t words = checked_product(call, facts.lines(), record_of<fold>::count);
-  const record_buffer buffer(site.call(), checked_product(call, facts.cut().count, words));
-  for_each_piece_job<AlongAxis>(call, facts, chunk, record_array<fold>{buffer.words()}, op, log_gpu_band,
+  const record_buffer buffer(context.call(), checked_product(call, facts.cut().count, words));
+  for_each_piece_job<AlongAxis>(call, facts, chunk, record_array<fold>{buffer.words()}, op, log_gpu_column_tile,
                                 [&](const auto& job, [[maybe_unused]] const piece_segments& pieces) {
                                   if constexpr (fold::any_grouping && !AlongAxis)
-                                    gpu_reduce_into(site, job.input, job.out, job.fold);
-                                  else gpu_segments(site, job, pieces);
+                                    gpu_reduce_into(context, job.input, job.out, job.fold);
+                                  else gpu_segments(context, job, pieces);
                                 });
   shard_of<fold> made{facts};
   for (record_list& records : in_pieces(buffer.read(), facts.cut().count))

@@ -61,7 +61,7 @@ cudaError_t run_by_key(stream_argument stream, Resource& source, Keys first, Out
     if constexpr (!is_measure<Where> && instance_of<plain_t<decltype(keys)>, span_view> &&
                   std::is_pointer_v<decltype(detail::unwrapped(out))>) {
       if (keys.size() > 0 && static_cast<const volatile void*>(keys.data) == detail::unwrapped(out)) {
-        const gpu_call call("cub", where.stream());
+        const cuda_launcher call("cub", where.stream());
         check_buffers(call.name(), call, named{keys, "the keys"});
         const size_t bytes = keys.size() * sizeof(key);
         const scratch_request request{.bytes = workspace::header_bytes + bytes, .zeroed = 0};

@@ -1,4 +1,4 @@
-// The CPU's exact sum of a long stretch of floats. Its caches have room for a word for each sign and exponent, so an
+// The CPU's exact sum of a long range of floats. Its caches have room for a word for each sign and exponent, so an
 // item needs no shift and no negation.
 #pragma once
 
@@ -16,7 +16,7 @@ class exponent_bins {
   static constexpr int exponents = 2 * (float_format<T>::bias + 1);
 
  public:
-  /// Shorter stretches would not pay for clearing and reading the bins.
+  /// Shorter ranges would not pay for clearing and reading the bins.
   static constexpr int64_t least_items = 8 * exponents;
 
   /// The bins for infinity and NaN are always full, which saves a test for them.

@@ -1,4 +1,4 @@
-// One thread's fold of a stretch of the input: the tree by recursion, down to leaves that run as vector loops.
+// One thread's fold of a range of the input: the tree by recursion, down to leaves that run as vector loops.
 #pragma once
 
 #include <warpfold/cpu/leaves/exponent_bins.hpp>
@@ -17,7 +17,7 @@ concept small_and_plain = trivially_copyable<T> && sizeof(T) <= 64;
 
 /// Room for `Count` values that are never destroyed.
 template <small_and_plain T, int64_t Count>
-struct batch {
+struct local_array {
   alignas(64) unsigned char bytes[Count * sizeof(T)];
 
   T* data() { return reinterpret_cast<T*>(bytes); }
@@ -44,14 +44,14 @@ void with_items(const View& input, int64_t first, const Use& use) {
   if constexpr (instance_of<View, span_view> && same<typename View::item, bool>) {
     prefetch_ahead<Count>(input.data + first);
     const auto* const bytes = reinterpret_cast<const uint8_t*>(input.data + first);
-    batch<bool, Count> items;
+    local_array<bool, Count> items;
     for (int k = 0; k < Count; ++k) items.bytes[k] = bytes[k] != 0 ? 1 : 0;  // As `value_at`, in vectors.
     use(items.data());
   } else if constexpr (instance_of<View, span_view>) {
     prefetch_ahead<Count>(input.data + first);
     use(input.data + first);
   } else {
-    batch<typename View::item, Count> items;
+    local_array<typename View::item, Count> items;
     for (int k = 0; k < Count; ++k) detail::construct(items.data() + k, input[first + k]);
     // Rounds the whole batch: no product can be fused through memory that the compiler cannot see into.
     asm("" : "+m"(items.bytes));
@@ -61,11 +61,11 @@ void with_items(const View& input, int64_t first, const Use& use) {
 
 /// Branches on a short length cost more than folding padding does. The array must go on for long enough to be read.
 template <class View, class Fold>
-concept pads_short_stretches =
+concept pads_short_ranges =
     has_vector_trees<Fold> && instance_of<View, span_view> && same<typename View::item, typename Fold::state>;
 
 template <view View, class Fold>
-class stretch_folder {
+class range_folder {
   using input = typename View::item;
   using state = typename Fold::state;
   static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
@@ -76,7 +76,7 @@ class stretch_folder {
   static constexpr int64_t leaf =
       batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
 
-  stretch_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
+  range_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
 
   /// The state of `count` items from `first`; there must be at least one.
   state operator()(int64_t first, int64_t count) const {
@@ -86,7 +86,7 @@ class stretch_folder {
 
  private:
   state in_tree_order(int64_t first, int64_t count) const {
-    if constexpr (pads_short_stretches<View, Fold>) {
+    if constexpr (pads_short_ranges<View, Fold>) {
       if (count > 4 && count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
         return with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
           return vector_trees<Fold::kind, state, Bytes>::template padded<smallest_leaf>(items_.data + first,
@@ -117,7 +117,7 @@ class stretch_folder {
   /// Each pass leaves an eighth as many states.
   template <int Bytes>
   state perfect_tree(vector_width<Bytes> width, int64_t first, int count) const {
-    batch<state, leaf / 8> storage;
+    local_array<state, leaf / 8> storage;
     state* const totals = storage.data();
     for (int at = 0; at < count; at += smallest_leaf) {
       detail::with_items<smallest_leaf>(items_, first + at, [&](const input* items) {
@@ -202,8 +202,8 @@ class stretch_folder {
         });
       }
     }
-    int64_t cells[tally<Fold>::cells];
-    tally<Fold> digits(fold_, cells);
+    int64_t cells[exact_accumulator<Fold>::cells];
+    exact_accumulator<Fold> digits(fold_, cells);
     return fill(digits, [&](const input* items) {
       const auto item_at = [items](int k) { return items[k]; };
       digits.template add<smallest_leaf>(item_at, item_at);
@@ -212,7 +212,7 @@ class stretch_folder {
 
   state in_any_order(int64_t at, int64_t end) const {
     maybe<state> total;
-    if constexpr (tallies<Fold>) {
+    if constexpr (sums_floats_exactly<Fold>) {
       split_batches(at, end, total);
       if (end - at >= smallest_leaf) fold_.merge(total, exact_batches(at, end));
     } else if constexpr (batched) {

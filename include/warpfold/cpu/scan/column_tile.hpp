@@ -1,4 +1,4 @@
-// One thread's scan of a stretch of one band of lines.
+// One thread's scan of a range of one column tile of lines.
 //
 // An item's result is the item, joined on its left with one subtree for each set bit of its position, lowest first.
 // Those subtrees are kept as a stack, which grows and shrinks as a binary counter does. If any grouping will do, a
@@ -25,7 +25,7 @@ template <small_and_plain T>
 struct cell_for<T> : type_is<bare<T>> {};
 
 template <class Job>
-class band_scanner {
+class column_tile_scanner {
   using state = typename Job::state;
   using fold_type = typename Job::fold_type;
   using cell = typename cell_for<state>::type;
@@ -38,23 +38,23 @@ class band_scanner {
 
  public:
   /// Works on a copy, so that threads share no function object.
-  explicit band_scanner(const Job& job) : job_(job), previous_(pitch()), row_(pitch()) {}
+  explicit column_tile_scanner(const Job& job) : job_(job), previous_(pitch()), row_(pitch()) {}
 
   template <class Segments>
   void scan_units(const Segments& segments, int64_t first, int64_t end) {
     const int64_t items = job_.input.count();
     for (int64_t unit = first; unit < end; ++unit) {
-      const stretch segment = segments.at(job_.lines.segment_of(unit), items);
+      const item_range segment = segments.at(job_.lines.segment_of(unit), items);
       if (segment.length == 0) continue;
-      begin_unit(job_.lines.band_of(unit), segment);
+      begin_unit(job_.lines.column_tile_of(unit), segment);
       scan(0, segment.length);
     }
   }
 
   /// `left(l)` gives the totals of the 2^l rows that bit l of `piece.begin` stands for.
   template <class Left>
-  void scan_piece(int64_t band, stretch segment, stretch piece, const Left& left) {
-    begin_unit(band, segment);
+  void scan_piece(int64_t column_tile, item_range segment, item_range piece, const Left& left) {
+    begin_unit(column_tile, segment);
     depth_ = __builtin_popcountll(piece.begin);
     int level = depth_;
     for (int64_t rest = piece.begin; rest != 0; rest &= rest - 1) {
@@ -73,8 +73,8 @@ class band_scanner {
   [[nodiscard]] int64_t pitch() const { return int64_t{1} << job_.lines.log_width; }
   [[nodiscard]] int64_t width() const { return Job::is_table ? width_ : 1; }
 
-  void begin_unit(int64_t band, stretch segment) {
-    first_line_ = band << job_.lines.log_width;
+  void begin_unit(int64_t column_tile, item_range segment) {
+    first_line_ = column_tile << job_.lines.log_width;
     width_ = lesser(pitch(), job_.lines.count - first_line_);
     begin_ = segment.begin;
     depth_ = 0;
@@ -182,7 +182,7 @@ class band_scanner {
       if constexpr (!Job::exclusive) put(count - 1, total);
       previous_[line].set(total);
     } else {
-      batch<state, leaf> memory;
+      local_array<state, leaf> memory;
       state* const states = memory.data();
       for (int k = 0; k < count; ++k) detail::construct(states + k, fold.lift(item_at(k), at + k));
       scan_in_order(vectors, states, line, count);

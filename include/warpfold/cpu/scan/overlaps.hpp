@@ -15,7 +15,7 @@ void check_disjoint(const char* call, const Segments& segments, int64_t items) {
   for (int64_t number = 0; number < segments.count(); ++number) {
     if (number % (1 << 14) == 0) check_interruption();
     check_segment(call, segments, number, items);
-    const stretch segment = segments.at(number, items);
+    const item_range segment = segments.at(number, items);
     if (segment.length == 0) continue;
     in_order = in_order && segment.begin >= reached;
     reached = segment.begin + segment.length;
@@ -23,12 +23,12 @@ void check_disjoint(const char* call, const Segments& segments, int64_t items) {
   if (in_order) return;
 
   struct numbered {
-    stretch rows;
+    item_range rows;
     int64_t number;
   };
   std::vector<numbered> sorted;
   for (int64_t number = 0; number < segments.count(); ++number) {
-    if (const stretch segment = segments.at(number, items); segment.length > 0) sorted.push_back({segment, number});
+    if (const item_range segment = segments.at(number, items); segment.length > 0) sorted.push_back({segment, number});
   }
   // Not by <algorithm>, which would slow every compile.
   std::qsort(sorted.data(), sorted.size(), sizeof(numbered), [](const void* a, const void* b) {

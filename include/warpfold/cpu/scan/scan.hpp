@@ -12,23 +12,23 @@ template <class Job, class Segments>
 void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const std::vector<int64_t>& pieces,
                  int64_t each) {
   // Entry i becomes the largest subtree of pieces that ends with piece i.
-  std::vector<typename band_folder<Job>::totals> subtrees(pieces.size());
+  std::vector<typename column_tile_folder<Job>::totals> subtrees(pieces.size());
   const auto is_last = [&](const task& one) {
-    return one.piece.begin + one.piece.length == tasks.stretch_of(one.first).length;
+    return one.piece.begin + one.piece.length == tasks.range_of(one.first).length;
   };
 
   const auto fold_piece = [&](int64_t i) {
     const task& mine = tasks[pieces[i]];
     if (is_last(mine)) return;
-    subtrees[i] = std::move(band_folder<Job>(job).fold(
-        job.lines.band_of(mine.first), tasks.stretch_of(mine.first).begin, mine.piece.begin, mine.piece.length));
+    subtrees[i] = std::move(column_tile_folder<Job>(job).fold(
+        job.lines.column_tile_of(mine.first), tasks.range_of(mine.first).begin, mine.piece.begin, mine.piece.length));
   };
   const auto join_piece = [&](int64_t i) {
     const task& mine = tasks[pieces[i]];
     if (is_last(mine)) return;
     for (int64_t distance = 1; ((mine.piece.begin / mine.piece.length) & distance) != 0; distance *= 2) {
       auto joined = subtrees[i - distance];
-      band_folder<Job>(job).join(job.lines.band_of(mine.first), joined, subtrees[i]);
+      column_tile_folder<Job>(job).join(job.lines.column_tile_of(mine.first), joined, subtrees[i]);
       subtrees[i].swap(joined);
     }
   };
@@ -38,7 +38,8 @@ void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const st
       const int64_t rows_between = mine.piece.begin & ((int64_t{1} << level) - 1);
       return subtrees[i - 1 - (rows_between / tasks[pieces[i - 1]].piece.length)];
     };
-    band_scanner<Job>(job).scan_piece(job.lines.band_of(mine.first), tasks.stretch_of(mine.first), mine.piece, left);
+    column_tile_scanner<Job>(job).scan_piece(job.lines.column_tile_of(mine.first), tasks.range_of(mine.first),
+                                             mine.piece, left);
   };
 
   const int64_t round = each * tasks.threads();
@@ -66,7 +67,8 @@ void cpu_scan(const char* call, const cpu& where, const Job& job, const Segments
     if (tasks[i].piece.length > 0) pieces.push_back(i);
   }
   if (std::ssize(pieces) < tasks.size())
-    tasks.for_each([&](int64_t i) { band_scanner<Job>(job).scan_units(segments, tasks[i].first, tasks[i].end); });
+    tasks.for_each(
+        [&](int64_t i) { column_tile_scanner<Job>(job).scan_units(segments, tasks[i].first, tasks[i].end); });
   if (pieces.empty()) return;
   const int64_t each =
       lesser(cached_rows / tasks[pieces[0]].piece.length, divide_up(std::ssize(pieces), tasks.threads()));

@@ -1,4 +1,4 @@
-// One thread's fold of a stretch of one band of lines.
+// One thread's fold of a range of one column tile of lines.
 #pragma once
 
 #include <vector>
@@ -31,40 +31,41 @@ auto* address_in(const View& table, int64_t row, int64_t line) {
 }
 
 template <class Job>
-class band_folder {
+class column_tile_folder {
  public:
-  /// A state for each line of a band.
+  /// A state for each line of a column tile.
   using totals = std::vector<maybe<typename Job::state>>;
 
   /// Works on a copy, so that threads share no function object.
-  explicit band_folder(const Job& job) : job_(job) {}
+  explicit column_tile_folder(const Job& job) : job_(job) {}
 
   /// Folds `count` items, from item `at` of the segment that starts at `begin`. There must be at least one.
-  totals& fold(int64_t band, int64_t begin, int64_t at, int64_t count) {
-    fold_into(0, band, begin, at, count);
+  totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
+    fold_into(0, column_tile, begin, at, count);
     return levels_[0];
   }
 
   /// Leaves the result in `left`.
-  void join(int64_t band, totals& left, totals& right) const {
-    for (int64_t i = 0; i < width(band); ++i)
+  void join(int64_t column_tile, totals& left, totals& right) const {
+    for (int64_t i = 0; i < width(column_tile); ++i)
       left[i].set(job_.fold.combine(std::move(left[i].value), std::move(right[i].value)));
   }
 
-  void write(int64_t output, int64_t band, totals& states) const {
-    for (int64_t i = 0; i < width(band); ++i)
-      job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish(std::move(states[i].value)));
+  void write(int64_t output, int64_t column_tile, totals& states) const {
+    for (int64_t i = 0; i < width(column_tile); ++i)
+      job_.write(output, job_.lines.place_of(first_line(column_tile) + i),
+                 job_.fold.finish(std::move(states[i].value)));
   }
 
   template <class Segments>
   void fold_units(const Segments& segments, int64_t first, int64_t end) {
     using view = typename Job::view_type;
     const int64_t items = job_.input.count();
-    if constexpr (pads_short_stretches<view, typename Job::fold_type>) {
+    if constexpr (pads_short_ranges<view, typename Job::fold_type>) {
       with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
         using trees = vector_trees<Job::fold_type::kind, typename Job::state, Bytes>;
         for (int64_t unit = first; unit < end; ++unit) {
-          const stretch segment = segments.at(unit, items);
+          const item_range segment = segments.at(unit, items);
           if (segment.length == 0 || segment.length > 32 || segment.begin + 32 > items) {
             fold_unit(segments.output(unit), 0, segment);
             continue;
@@ -80,26 +81,26 @@ class band_folder {
     } else {
       for (int64_t unit = first; unit < end; ++unit) {
         const int64_t segment = job_.lines.segment_of(unit);
-        fold_unit(segments.output(segment), job_.lines.band_of(unit), segments.at(segment, items));
+        fold_unit(segments.output(segment), job_.lines.column_tile_of(unit), segments.at(segment, items));
       }
     }
   }
 
  private:
-  __attribute__((noinline)) void fold_unit(int64_t output, int64_t band, stretch segment) {
+  __attribute__((noinline)) void fold_unit(int64_t output, int64_t column_tile, item_range segment) {
     if (segment.length == 0) {
-      for (int64_t i = 0; i < width(band); ++i)
-        job_.write(output, job_.lines.place_of(first_line(band) + i), job_.fold.finish_empty());
+      for (int64_t i = 0; i < width(column_tile); ++i)
+        job_.write(output, job_.lines.place_of(first_line(column_tile) + i), job_.fold.finish_empty());
     } else if constexpr (Job::is_table) {
-      write(output, band, fold(band, segment.begin, 0, segment.length));
+      write(output, column_tile, fold(column_tile, segment.begin, 0, segment.length));
     } else {
       job_.write(output, 0, job_.fold.finish(fold_line(0, segment.begin, 0, segment.length)));
     }
   }
 
-  [[nodiscard]] int64_t first_line(int64_t band) const { return band << job_.lines.log_width; }
-  [[nodiscard]] int64_t width(int64_t band) const {
-    return lesser(int64_t{1} << job_.lines.log_width, job_.lines.count - first_line(band));
+  [[nodiscard]] int64_t first_line(int64_t column_tile) const { return column_tile << job_.lines.log_width; }
+  [[nodiscard]] int64_t width(int64_t column_tile) const {
+    return lesser(int64_t{1} << job_.lines.log_width, job_.lines.count - first_line(column_tile));
   }
 
   [[nodiscard]] typename Job::state fold_line(int64_t number, int64_t begin, int64_t at, int64_t count) const {
@@ -107,21 +108,21 @@ class band_folder {
     if constexpr (has_bends<plain_t<decltype(line)>>) {
       bool fits = true;
       const auto straight = detail::rebuilt(line, straighten{begin + at, count, fits});
-      if (fits) return stretch_folder(detail::borrowed_slice(straight, begin), job_.fold)(at, count);
+      if (fits) return range_folder(detail::borrowed_slice(straight, begin), job_.fold)(at, count);
     }
-    return stretch_folder(detail::borrowed_slice(line, begin), job_.fold)(at, count);
+    return range_folder(detail::borrowed_slice(line, begin), job_.fold)(at, count);
   }
 
-  /// Folds `count` rows, a power of two up to `Rows`, in a vector loop across the band.
+  /// Folds `count` rows, a power of two up to `Rows`, in a vector loop across the column tile.
   template <int Rows>
-  void fold_across(totals& out, int64_t band, int64_t begin, int64_t at, int64_t count) const {
+  void fold_across(totals& out, int64_t column_tile, int64_t begin, int64_t at, int64_t count) const {
     if constexpr (Rows > 1) {
-      if (count < Rows) return fold_across<Rows / 2>(out, band, begin, at, count);
+      if (count < Rows) return fold_across<Rows / 2>(out, column_tile, begin, at, count);
     }
     const typename Job::view_type::item* rows[Rows];
-    for (int k = 0; k < Rows; ++k) rows[k] = address_in(job_.input, begin + at + k, first_line(band));
-    const int64_t lines = width(band);
-    batch<typename Job::state, 1 << log_cpu_band> states;
+    for (int k = 0; k < Rows; ++k) rows[k] = address_in(job_.input, begin + at + k, first_line(column_tile));
+    const int64_t lines = width(column_tile);
+    local_array<typename Job::state, 1 << log_cpu_column_tile> states;
     with_widest_vectors([&](auto /*width*/) {
       for (int64_t i = 0; i < lines; ++i) {
         detail::construct(states.data() + i,
@@ -133,24 +134,25 @@ class band_folder {
 
   /// Otherwise goes line by line over so few rows at a time that they stay in the first-level cache, whatever their
   /// stride.
-  void fold_into(size_t level, int64_t band, int64_t begin, int64_t at, int64_t count) {
+  void fold_into(size_t level, int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
     if (levels_.size() == level) levels_.emplace_back(size_t{1} << job_.lines.log_width);
     int64_t rows_at_once = job_.lines.log_width < 4 ? 1024 : 8;
     if constexpr (is_array_table<typename Job::view_type> && small_and_plain<typename Job::state>) {
-      if (job_.lines.log_width >= 4 && lie_side_by_side(job_.input, first_line(band), width(band))) {
-        if (count <= 8 && (count & (count - 1)) == 0) return fold_across<8>(levels_[level], band, begin, at, count);
+      if (job_.lines.log_width >= 4 && lie_side_by_side(job_.input, first_line(column_tile), width(column_tile))) {
+        if (count <= 8 && (count & (count - 1)) == 0)
+          return fold_across<8>(levels_[level], column_tile, begin, at, count);
         rows_at_once = 0;
       }
     }
     if (job_.lines.log_width == 0 || count <= rows_at_once) {
-      for (int64_t i = 0; i < width(band); ++i)
-        levels_[level][i].set(fold_line(first_line(band) + i, begin, at, count));
+      for (int64_t i = 0; i < width(column_tile); ++i)
+        levels_[level][i].set(fold_line(first_line(column_tile) + i, begin, at, count));
       return;
     }
     const int64_t split = floor_power_of_two(count - 1);
-    fold_into(level, band, begin, at, split);
-    fold_into(level + 1, band, begin, at + split, count - split);
-    join(band, levels_[level], levels_[level + 1]);
+    fold_into(level, column_tile, begin, at, split);
+    fold_into(level + 1, column_tile, begin, at + split, count - split);
+    join(column_tile, levels_[level], levels_[level + 1]);
   }
 
   Job job_;

@@ -30,7 +30,7 @@ cpu writing_to(const cpu& where) {
 /// other, and all but the last have one length, a power of two.
 struct task {
   int64_t first, end;
-  stretch piece{};
+  item_range piece{};
 };
 
 template <class Job, class Segments>
@@ -39,7 +39,7 @@ class task_list {
   /// Reads every segment's bounds, and so throws for a bad one before anything is written.
   task_list(const char* call, const cpu& given, const Job& job, const Segments& segments,
             int64_t longest_piece = highest<int64_t>())
-      : job_(job), segments_(segments), items_(job.input.count()), units_(segments.count() * job.lines.bands()) {
+      : job_(job), segments_(segments), items_(job.input.count()), units_(segments.count() * job.lines.column_tiles()) {
     const cpu where = writing_to<decltype(job.out)>(given);
     std::vector<double> group_costs(divide_up(units_, group));
     for_each_piece(thread_count(where, units_, 64 * group), std::ssize(group_costs), [&](int64_t g) {
@@ -47,7 +47,7 @@ class task_list {
       __uint128_t rows = 0;
       for (int64_t unit = g * group; unit < end; ++unit) {
         check_segment(call, segments, job.lines.segment_of(unit), items_);
-        rows += static_cast<uint64_t>(stretch_of(unit).length + overhead);
+        rows += static_cast<uint64_t>(range_of(unit).length + overhead);
       }
       group_costs[g] = static_cast<double>(rows);
     });
@@ -64,7 +64,7 @@ class task_list {
   [[nodiscard]] int64_t size() const { return std::ssize(tasks_); }
   const task& operator[](int64_t i) const { return tasks_[i]; }
 
-  [[nodiscard]] stretch stretch_of(int64_t unit) const { return segments_.at(job_.lines.segment_of(unit), items_); }
+  [[nodiscard]] item_range range_of(int64_t unit) const { return segments_.at(job_.lines.segment_of(unit), items_); }
 
   /// Calls `work(i)` for each task. Costs are only estimates, so each thread takes whichever task is next.
   template <class Work>
@@ -92,7 +92,7 @@ class task_list {
       if (unit % group == 0 && group_costs[unit / group] <= target) {
         load += group_costs[unit / group];
         unit = lesser(unit + group, units_);
-      } else if (const int64_t length = stretch_of(unit).length; static_cast<double>(length) <= target) {
+      } else if (const int64_t length = range_of(unit).length; static_cast<double>(length) <= target) {
         load += static_cast<double>(length + overhead);
         ++unit;
       } else {

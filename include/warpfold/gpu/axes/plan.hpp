@@ -37,10 +37,10 @@ auto job_over_totals(const Job& job, int64_t count, const slot<typename Job::sta
 }
 
 /// Folds chunks of each line into scratch, and then each line's totals as a segment.
-template <class Site, class Job>
-void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
+template <class Context, class Job>
+void gpu_transposed(const Context& context, const Job& job, const axis_split& split) {
   using held = slot<typename Job::state>;
-  check_job_size(site.name(), job, 1, split.line_length());
+  check_job_size(context.name(), job, 1, split.line_length());
   const transposed_plan chunking = plan_transposed(split.line_count(), split.line_length(), split.neighbour_distance());
   const int64_t total_count = split.line_count() * chunking.chunks;
   const even_segments lines{
@@ -49,7 +49,7 @@ void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
   segments_plan plan = plan_even_segments(over_totals, lines);
   plan.queue.offset = divide_up(total_count * facts_of(job).state_bytes, 16) * 16;
 
-  site.run(scratch_through(over_totals, plan.queue), [&](const auto& call, const workspace& scratch) {
+  context.run(scratch_through(over_totals, plan.queue), [&](const auto& call, const workspace& scratch) {
     held* const totals = scratch.array<held>();
     const int64_t blocks = divide_up(chunking.lanes, segment_tuning::transposed_threads);
     call.template launch<transposed_kernel<Job>>(blocks, segment_tuning::transposed_threads, job, chunking, totals);
@@ -58,16 +58,16 @@ void gpu_transposed(const Site& site, const Job& job, const axis_split& split) {
 }
 
 /// There must be a line.
-template <class Site, view View, class Out, class Fold>
-void gpu_axes(const Site& site, const View& input, const axis_split& split, const Out& out, const Fold& fold) {
+template <class Context, view View, class Out, class Fold>
+void gpu_axes(const Context& context, const View& input, const axis_split& split, const Out& out, const Fold& fold) {
   if (split.has_plain_lines(input))
-    return gpu_segments(site, split.plain_job(input, out, fold), split.plain_segments());
-  const auto job = split.table_job(input, out, fold, log_gpu_band);
+    return gpu_segments(context, split.plain_job(input, out, fold), split.plain_segments());
+  const auto job = split.table_job(input, out, fold, log_gpu_column_tile);
   // Large values would need more registers than there are.
-  if constexpr (seat_shape_t<decltype(job)>::bytes <= 16) {
-    if (is_worth_transposing(split)) return gpu_transposed(site, job, split);
+  if constexpr (lane_group_shape_t<decltype(job)>::bytes <= 16) {
+    if (is_worth_transposing(split)) return gpu_transposed(context, job, split);
   }
-  gpu_segments(site, job, split.table_segments());
+  gpu_segments(context, job, split.table_segments());
 }
 
 }  // namespace warpfold::detail

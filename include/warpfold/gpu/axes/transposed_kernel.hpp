@@ -23,10 +23,10 @@ struct transposed_plan {
 };
 
 template <class Job>
-WARPFOLD_KERNEL(segment_tuning::transposed_threads, seat_shape_t<Job>::queue_resident_threads)
+WARPFOLD_KERNEL(segment_tuning::transposed_threads, lane_group_shape_t<Job>::queue_resident_threads)
 transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* totals) {
   using held = slot<typename Job::state>;
-  constexpr int run = greater(seat_shape_t<Job>::rounds / 2, 1) * seat_shape_t<Job>::run;
+  constexpr int run = greater(lane_group_shape_t<Job>::rounds / 2, 1) * lane_group_shape_t<Job>::run;
   constexpr uint32_t last_place = transposed_plan::chunk - 1;
   simt::await_previous_kernel();
 

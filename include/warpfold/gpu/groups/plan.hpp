@@ -20,7 +20,7 @@ inline void check_device_groups(const char* call, int64_t items, int64_t groups)
                 " items; the GPU takes up to 2^31 groups, and 63 bits for a group and a position together");
 }
 
-/// Hands out aligned stretches of a workspace, after its header.
+/// Hands out aligned ranges of a workspace, after its header.
 struct scratch_layout {
   size_t bytes = 0;
 
@@ -34,9 +34,9 @@ struct scratch_layout {
   }
 };
 
-/// A site within scratch that a call already holds.
-struct inner_site {
-  const gpu_call& call;
+/// A launch context within scratch that a call already holds.
+struct inner_context {
+  const cuda_launcher& call;
   void* memory;
 
   [[nodiscard]] const char* name() const { return call.name(); }
@@ -65,16 +65,16 @@ class group_sort {
     check_device_groups(call, index.size(), groups);
     const sort_pass widest = pass(0, {}, nullptr);
     size_t scan_bytes = 0;
-    scan_counts(measuring_site(call, &scan_bytes), widest);
+    scan_counts(measuring_context(call, &scan_bytes), widest);
     scan_at_ = room.take(scan_bytes);
     counts_at_ = room.take(8 * ((widest.digits() * tiles_) + 2));
     spare_at_ = room.take(passes_ > 1 ? 8 * index.size() : 0);
   }
 
   /// Fills `order`, with items or positions, and `offsets`. Positions are followed by `released.clean_up`.
-  void launch(const gpu_call& call, const workspace& scratch, int64_t* order, int64_t* offsets,
+  void launch(const cuda_launcher& call, const workspace& scratch, int64_t* order, int64_t* offsets,
               const workspace& released = {}) const {
-    const inner_site inner{call, scratch.array<char>(scan_at_)};
+    const inner_context inner{call, scratch.array<char>(scan_at_)};
     sort_pass last = pass(0, scratch, order);
     call.launch<count_digits_kernel<Index, own_position>>(tiles_, sort_tuning::threads, index_, last);
     scan_counts(inner, last);
@@ -107,12 +107,12 @@ class group_sort {
     return made;
   }
 
-  template <class Site>
-  static void scan_counts(const Site& site, const sort_pass& pass) {
+  template <class Context>
+  static void scan_counts(const Context& context, const sort_pass& pass) {
     const int64_t count = (pass.digits() * pass.tiles) + 1;
     // Through `Index`, so that only files that sort compile its kernel.
     using job = choose_t<view<Index>, digit_scan, none>;
-    gpu_scan_tiles(site, job{{{{count}, pass.counts}, {}, pass.counts, {}}}, 1, count);
+    gpu_scan_tiles(context, job{{{{count}, pass.counts}, {}, pass.counts, {}}}, 1, count);
   }
 
   const Index& index_;
@@ -123,13 +123,13 @@ class group_sort {
   size_t scan_at_ = 0, counts_at_ = 0, spare_at_ = 0;
 };
 
-template <class Site, view Index>
-void gpu_grouping(const Site& site, const Index& index, int64_t groups, int64_t* order, int64_t* offsets) {
+template <class Context, view Index>
+void gpu_grouping(const Context& context, const Index& index, int64_t groups, int64_t* order, int64_t* offsets) {
   scratch_layout room;
   const own_position payload;
-  const group_sort sort(site.name(), room, index, payload, groups, true);
-  site.run(workspace::header_bytes + room.bytes,
-           [&](const auto& call, const workspace& scratch) { sort.launch(call, scratch, order, offsets, scratch); });
+  const group_sort sort(context.name(), room, index, payload, groups, true);
+  context.run(workspace::header_bytes + room.bytes,
+              [&](const auto& call, const workspace& scratch) { sort.launch(call, scratch, order, offsets, scratch); });
 }
 
 /// The plan for `groups` segments of `job`. Its queue takes room that depends on the number of items alone: wider rows
@@ -145,23 +145,25 @@ segments_plan plan_groups(const char* call, scratch_layout& room, const Job& job
 }
 
 /// Folds a job whose items are already in the order of their groups. There must be a result.
-template <class Site, class Job>
-void gpu_grouped(const Site& site, const Job& job, const group_segments& segments) {
+template <class Context, class Job>
+void gpu_grouped(const Context& context, const Job& job, const group_segments& segments) {
   scratch_layout room;
-  const segments_plan plan = plan_groups(site.name(), room, job, segments.size());
-  site.run(room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
-           [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
+  const segments_plan plan = plan_groups(context.name(), room, job, segments.size());
+  context.run(room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
+              [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
 }
 
 /// Sorts, and then folds `job_over(order)`. There must be a result.
-template <class Site, view Index, class Payload, class JobOver>
-void gpu_sorted(const Site& site, const Index& index, const Payload& payload, int64_t groups, const JobOver& job_over) {
+template <class Context, view Index, class Payload, class JobOver>
+void gpu_sorted(const Context& context, const Index& index, const Payload& payload, int64_t groups,
+                const JobOver& job_over) {
   scratch_layout room;
-  const group_sort sort(site.name(), room, index, payload, groups, false);
+  const group_sort sort(context.name(), room, index, payload, groups, false);
   const size_t order_at = room.take(8 * index.size());
   const size_t offsets_at = room.take(8 * (groups + 1));
-  const segments_plan plan = plan_groups(site.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);
-  site.run(workspace::header_bytes + room.bytes, [&](const auto& call, const workspace& scratch) {
+  const segments_plan plan =
+      plan_groups(context.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);
+  context.run(workspace::header_bytes + room.bytes, [&](const auto& call, const workspace& scratch) {
     auto* const order = scratch.array<int64_t>(order_at);
     auto* const offsets = scratch.array<int64_t>(offsets_at);
     sort.launch(call, scratch, order, offsets);
@@ -170,9 +172,9 @@ void gpu_sorted(const Site& site, const Index& index, const Payload& payload, in
 }
 
 /// For a flat job that has `atomic_states`. There must be a group.
-template <class Site, class Job, view Index>
-void gpu_scatter(const Site& site, const Job& job, const Index& index, int64_t groups) {
-  check_device_groups(site.name(), index.size(), groups);
+template <class Context, class Job, view Index>
+void gpu_scatter(const Context& context, const Job& job, const Index& index, int64_t groups) {
+  check_device_groups(context.name(), index.size(), groups);
   constexpr int64_t step = int64_t{scatter_tuning::threads} * scatter_tuning::rounds;
   const int64_t share =
       step * lesser(floor_power_of_two(index.size() / step / scatter_tuning::ample_blocks), scatter_tuning::most_steps);
@@ -184,22 +186,23 @@ void gpu_scatter(const Site& site, const Job& job, const Index& index, int64_t g
     call.template launch<scattered_results_kernel<Job>>(divide_up(groups, scatter_tuning::threads),
                                                         scatter_tuning::threads, job, plan);
   };
-  site.run(workspace::header_bytes + (9 * groups), launch, 9 * groups);
+  context.run(workspace::header_bytes + (9 * groups), launch, 9 * groups);
 }
 
 /// There must be a result.
-template <class Site, class Job, view Index>
-void gpu_by_index(const Site& site, const Job& job, const Index& index, int64_t groups) {
+template <class Context, class Job, view Index>
+void gpu_by_index(const Context& context, const Job& job, const Index& index, int64_t groups) {
   using item = typename Job::view_type::item;
   using fold = typename Job::fold_type;
   if constexpr (!Job::is_table && atomic_states<fold>::exist) {
-    gpu_scatter(site, job, index, groups);
+    gpu_scatter(context, job, index, groups);
   } else if constexpr (!Job::is_table && fits_payload<item> && !uses_index<fold>) {
-    gpu_sorted(site, index, job.input, groups, [&](position_list words) {
+    gpu_sorted(context, index, job.input, groups, [&](position_list words) {
       return segment_job{payload_view<item>{words, {}}, job.lines, job.out, job.fold};
     });
   } else {
-    gpu_sorted(site, index, own_position{}, groups, [&](position_list order) { return detail::in_order(job, order); });
+    gpu_sorted(context, index, own_position{}, groups,
+               [&](position_list order) { return detail::in_order(job, order); });
   }
 }
 

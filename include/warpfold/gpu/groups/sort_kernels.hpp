@@ -46,7 +46,7 @@ struct sort_pass {
   }
 };
 
-/// A thread's words, each negative if there is none. Each warp takes a stretch of the tile, 32 at a time. With no
+/// A thread's words, each negative if there is none. Each warp takes a range of the tile, 32 at a time. With no
 /// `Payload`, `index` holds the words of an earlier pass.
 template <view Index, class Payload>
 WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Index& index, const Payload& payload,

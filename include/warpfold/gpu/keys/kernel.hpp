@@ -27,7 +27,7 @@ WARPFOLD_DEVICE void write_first_keys(const Keys& keys, const share_runs& runs, 
 }
 
 template <class Job, class Keyed, class OutKeys, class OutCount>
-WARPFOLD_KERNEL(segment_tuning::key_threads, seat_shape_t<Job>::key_resident_threads)
+WARPFOLD_KERNEL(segment_tuning::key_threads, lane_group_shape_t<Job>::key_resident_threads)
 keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, key_shares shares, piece_queue queue) {
   require_device_code(job.line(0), job.fold, job.out + 0);
   if (never()) {
@@ -38,15 +38,16 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, key_shar
   simt::await_previous_kernel();
 
   const auto report = [&](int64_t runs) { detail::store(out_count, maybe<int64_t>(runs)); };
-  find_share_runs(job, input, shares, queue.scratch, report, [&](const share_runs& runs, int count, band_range bands) {
-    batch_storage& storage = simt::shared<block_batches<key_shares::warps>>().of_warp[warp_index()];
-    if (bands.first == 0) write_first_keys(input.keys, runs, count, out_keys);
-    for (int run = 0; run < count; run += largest_batch(job)) {
-      for (int64_t band = bands.first; band < bands.end; ++band)
-        batch_folder<Job, share_runs>(job, runs, queue, storage, run, band)
-            .fold(lesser(count - run, largest_batch(job)));
-    }
-  });
+  find_share_runs(job, input, shares, queue.scratch, report,
+                  [&](const share_runs& runs, int count, column_tile_range column_tiles) {
+                    batch_storage& storage = simt::shared<block_batches<key_shares::warps>>().of_warp[warp_index()];
+                    if (column_tiles.first == 0) write_first_keys(input.keys, runs, count, out_keys);
+                    for (int run = 0; run < count; run += largest_batch(job)) {
+                      for (int64_t column_tile = column_tiles.first; column_tile < column_tiles.end; ++column_tile)
+                        batch_folder<Job, share_runs>(job, runs, queue, storage, run, column_tile)
+                            .fold(lesser(count - run, largest_batch(job)));
+                    }
+                  });
 }
 
 }  // namespace warpfold::detail

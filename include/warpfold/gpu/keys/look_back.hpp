@@ -7,23 +7,23 @@
 
 namespace warpfold::detail {
 
-/// The runs that end in some stretch of keys.
-struct run_tally {
+/// The runs that end in some range of keys.
+struct run_count {
   int64_t runs = 0;
   int64_t last_end = 0;  // 0 if there are none.
 
-  WARPFOLD_HOST_DEVICE friend run_tally operator+(run_tally a, run_tally b) {
+  WARPFOLD_HOST_DEVICE friend run_count operator+(run_count a, run_count b) {
     return {a.runs + b.runs, greater(a.last_end, b.last_end)};
   }
 };
 
 /// The tally of the first `count` lanes, in every lane.
-WARPFOLD_DEVICE run_tally tally_lanes(run_tally mine, int count) {
+WARPFOLD_DEVICE run_count count_runs_in_lanes(run_count mine, int count) {
   const auto over_lanes = [count](int64_t value, auto op) {
     const auto steps = detail::bind<int64_t>(none{}, op);
     return shuffle(fold_lanes<warp_lanes>(slot<int64_t>::of(value), lane_index(), count, steps), 0).get();
   };
-  return count == 0 ? run_tally{} : run_tally{over_lanes(mine.runs, plus{}), over_lanes(mine.last_end, maximum{})};
+  return count == 0 ? run_count{} : run_count{over_lanes(mine.runs, plus{}), over_lanes(mine.last_end, maximum{})};
 }
 
 /// What a tile has published; zero at first. Each word carries the stage, so a reader that sees two equal stages has
@@ -32,9 +32,9 @@ class tile_status {
  public:
   enum stage : uint8_t { unknown, own, running };
 
-  WARPFOLD_DEVICE void publish(stage reached, run_tally tally) {
-    simt::store_relaxed(&words_[0], (static_cast<uint64_t>(tally.runs) << 2) | reached);
-    simt::store_relaxed(&words_[1], (static_cast<uint64_t>(tally.last_end) << 2) | reached);
+  WARPFOLD_DEVICE void publish(stage reached, run_count counted) {
+    simt::store_relaxed(&words_[0], (static_cast<uint64_t>(counted.runs) << 2) | reached);
+    simt::store_relaxed(&words_[1], (static_cast<uint64_t>(counted.last_end) << 2) | reached);
   }
 
   /// A copy, which may be torn.
@@ -48,7 +48,7 @@ class tile_status {
   [[nodiscard]] WARPFOLD_DEVICE stage reached() const {
     return (words_[0] & 3U) == (words_[1] & 3U) ? static_cast<stage>(words_[0] & 3U) : unknown;
   }
-  [[nodiscard]] WARPFOLD_DEVICE run_tally tally() const {
+  [[nodiscard]] WARPFOLD_DEVICE run_count counted() const {
     return {static_cast<int64_t>(words_[0] >> 2), static_cast<int64_t>(words_[1] >> 2)};
   }
 
@@ -58,9 +58,9 @@ class tile_status {
 
 /// Gives the tally of all earlier tiles. They must be numbered as their blocks start, so that those waited for are
 /// running. The whole warp calls.
-WARPFOLD_DEVICE run_tally look_back(const tile_status* statuses, int64_t tile) {
+WARPFOLD_DEVICE run_count look_back(const tile_status* statuses, int64_t tile) {
   simt::sleep(2 * segment_tuning::look_back_pause_ns);
-  run_tally mine;
+  run_count mine;
   uint32_t complete = 0;
   for (int64_t other = tile - 1 - lane_index(); complete == 0; other -= warp_lanes) {
     tile_status seen;
@@ -71,9 +71,9 @@ WARPFOLD_DEVICE run_tally look_back(const tile_status* statuses, int64_t tile) {
     }
     // The nearest running tally stands for all that lies before it.
     complete = simt::ballot(other < 0 || seen.reached() == tile_status::running);
-    if ((complete & lanes_below()) == 0) mine = mine + seen.tally();
+    if ((complete & lanes_below()) == 0) mine = mine + seen.counted();
   }
-  return tally_lanes(mine, warp_lanes);
+  return count_runs_in_lanes(mine, warp_lanes);
 }
 
 }  // namespace warpfold::detail

@@ -6,15 +6,15 @@
 
 namespace warpfold::detail {
 
-template <class Site, class Job, class Keyed, class OutKeys, class OutCount>
-void gpu_keys(const Site& site, const Job& job, const Keyed& input, const OutKeys& out_keys,
+template <class Context, class Job, class Keyed, class OutKeys, class OutCount>
+void gpu_keys(const Context& context, const Job& job, const Keyed& input, const OutKeys& out_keys,
               const OutCount& out_count) {
   const int64_t count = input.keys.size();
-  check_job_size(site.name(), job, 1, count);
+  check_job_size(context.name(), job, 1, count);
   const key_shares shares = plan_shares(job, count);
   piece_queue queue = plan_queue(job, count, count, count);
   queue.offset = shares.scratch_bytes();
-  site.run(
+  context.run(
       scratch_through(job, queue),
       [&](const auto& call, const workspace& scratch) {
         queue.scratch = scratch;

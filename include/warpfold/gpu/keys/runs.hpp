@@ -15,10 +15,11 @@ struct key_shares {
   static constexpr int warps = segment_tuning::key_threads / warp_lanes;
   static constexpr int least_share = 64;
   static constexpr int most_share = 1024;
-  static constexpr int team_bands = 4;
+  static constexpr int team_column_tiles = 4;
   int share;  // Keys for each warp.
   int64_t tiles;
-  divisor teams;  // Blocks for each tile. All find its runs, and each works on some of their bands; the first reports.
+  divisor teams;  // Blocks for each tile. All find its runs, and each works on some of their column tiles; the first
+                  // reports.
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t blocks() const { return tiles * teams.value(); }
   /// The scratch opens with a count of the blocks begun, and the tiles' statuses. They must be zero.
@@ -34,7 +35,7 @@ key_shares plan_shares(const Job& job, int64_t count) {
   const int64_t share =
       greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, key_shares::most_share)), key_shares::least_share);
   return {static_cast<int>(share), greater<int64_t>(divide_up(count, share * key_shares::warps), 1),
-          divisor(divide_up(job.lines.bands(), key_shares::team_bands))};
+          divisor(divide_up(job.lines.column_tiles(), key_shares::team_column_tiles))};
 }
 #endif
 
@@ -42,10 +43,10 @@ key_shares plan_shares(const Job& job, int64_t count) {
 struct share_runs {
   const uint16_t* ends;  // From `first`.
   int64_t first;
-  run_tally before;
+  run_count before;
 
   [[nodiscard]] WARPFOLD_DEVICE int64_t output(int64_t run) const { return before.runs + run; }
-  [[nodiscard]] WARPFOLD_DEVICE stretch at(int64_t run, int64_t /*items*/) const {
+  [[nodiscard]] WARPFOLD_DEVICE item_range at(int64_t run, int64_t /*items*/) const {
     const int64_t begin = run == 0 ? before.last_end : first + ends[static_cast<int>(run) - 1];
     return {begin, first + ends[static_cast<int>(run)] - begin};
   }
@@ -117,16 +118,16 @@ WARPFOLD_DEVICE void name_key_code(const keyed<Keys, Equal>& input) {
 
 struct keys_storage {
   int64_t ticket;
-  slot<run_tally> before_tile, of_warp[key_shares::warps];
+  slot<run_count> before_tile, of_warp[key_shares::warps];
   uint16_t ends[key_shares::warps][key_shares::most_share];
 };
 
-struct band_range {
+struct column_tile_range {
   int64_t first, end;
 };
 
 /// The body of a kernel over keys. One thread calls `counted(runs)` with the number of all runs. Each warp in whose
-/// share some end calls `use(runs, count, bands)`.
+/// share some end calls `use(runs, count, column_tiles)`.
 template <class Job, class Keyed, class Counted, class Use>
 WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const key_shares& plan,
                                      const workspace& scratch, const Counted& counted, const Use& use) {
@@ -146,29 +147,30 @@ WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const k
   const int count = find_ends(input, length, first, plan.share, shared.ends[warp]);
 
   if (lane_index() == 0)
-    shared.of_warp[warp] = slot<run_tally>::of({count, count == 0 ? 0 : first + shared.ends[warp][count - 1]});
+    shared.of_warp[warp] = slot<run_count>::of({count, count == 0 ? 0 : first + shared.ends[warp][count - 1]});
   simt::block_barrier();
 
   if (count == 0 && warp != 0) return;
-  const run_tally lanes_warp = shared.of_warp[lane_index() % key_shares::warps].get();
+  const run_count lanes_warp = shared.of_warp[lane_index() % key_shares::warps].get();
   if (warp == 0) {
-    const run_tally own = tally_lanes(lanes_warp, key_shares::warps);
+    const run_count own = count_runs_in_lanes(lanes_warp, key_shares::warps);
     tile_status* const statuses = scratch.array<tile_status>() + 1;
     const bool reports = team == 0 && lane_index() == 0;
     if (reports) statuses[tile].publish(tile_status::own, own);
     // A tile in which no run ends has no use for its place. Some find it anyway, to shorten the way for others.
     if (own.runs == 0 && tile % warp_lanes != 0 && tile != plan.tiles - 1) return;
-    const run_tally before = look_back(statuses, tile);
+    const run_count before = look_back(statuses, tile);
     if (reports) statuses[tile].publish(tile_status::running, before + own);
-    if (lane_index() == 0) shared.before_tile = slot<run_tally>::of(before);
+    if (lane_index() == 0) shared.before_tile = slot<run_count>::of(before);
     if (reports && tile == plan.tiles - 1) counted(before.runs + own.runs);
   }
   simt::block_barrier();
 
   if (count == 0) return;
-  const share_runs runs{shared.ends[warp], first, shared.before_tile.get() + tally_lanes(lanes_warp, warp)};
-  const int64_t end_band = job.lines.count == 0 ? 0 : lesser(job.lines.bands(), (team + 1) * key_shares::team_bands);
-  use(runs, count, band_range{team * key_shares::team_bands, end_band});
+  const share_runs runs{shared.ends[warp], first, shared.before_tile.get() + count_runs_in_lanes(lanes_warp, warp)};
+  const int64_t end_column_tile =
+      job.lines.count == 0 ? 0 : lesser(job.lines.column_tiles(), (team + 1) * key_shares::team_column_tiles);
+  use(runs, count, column_tile_range{team * key_shares::team_column_tiles, end_column_tile});
 }
 
 }  // namespace warpfold::detail

@@ -52,9 +52,9 @@ class ignore_other_captures {
 };
 
 /// Makes the stream's device current for its lifetime.
-class gpu_call {
+class cuda_launcher {
  public:
-  gpu_call(const char* name, cudaStream_t stream) : name_(name), stream_(stream) {
+  cuda_launcher(const char* name, cudaStream_t stream) : name_(name), stream_(stream) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     check(cudaStreamIsCapturing(stream, &capture), "querying the stream");
     capturing_ = capture != cudaStreamCaptureStatusNone;
@@ -64,11 +64,11 @@ class gpu_call {
     if (!capturing_) check(cudaStreamGetDevice(stream, &device_), "querying the stream");
     if (device_ != callers_device_) check(cudaSetDevice(device_), "switching to the stream's device");
   }
-  ~gpu_call() {
+  ~cuda_launcher() {
     if (device_ != callers_device_) cudaSetDevice(callers_device_);
   }
-  gpu_call(const gpu_call&) = delete;
-  gpu_call& operator=(const gpu_call&) = delete;
+  cuda_launcher(const cuda_launcher&) = delete;
+  cuda_launcher& operator=(const cuda_launcher&) = delete;
 
   [[nodiscard]] const char* name() const { return name_; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }

@@ -1,6 +1,6 @@
 // Lets one piece of host code serve both a call on the GPU and the measuring of its scratch.
 //
-// A site has:
+// A launch context has:
 //   name()
 //   check(arguments...)            refuses memory that the GPU cannot use
 //   run(bytes, launch, zeroed)     calls `launch(call, workspace)` with that much scratch, of which the header and the
@@ -13,12 +13,12 @@
 namespace warpfold::detail {
 
 template <class Source>
-class gpu_site {
+class launch_context {
  public:
-  gpu_site(const char* name, cudaStream_t stream, Source& source) : call_(name, stream), source_(source) {}
+  launch_context(const char* name, cudaStream_t stream, Source& source) : call_(name, stream), source_(source) {}
 
   [[nodiscard]] const char* name() const { return call_.name(); }
-  [[nodiscard]] const gpu_call& call() const { return call_; }
+  [[nodiscard]] const cuda_launcher& call() const { return call_; }
 
   template <class... Arguments>
   void check(const named<Arguments>&... arguments) const {
@@ -32,13 +32,13 @@ class gpu_site {
   }
 
  private:
-  gpu_call call_;
+  cuda_launcher call_;
   Source& source_;
 };
 
-class measuring_site {
+class measuring_context {
  public:
-  measuring_site(const char* name, size_t* bytes) : name_(name), bytes_(bytes) {
+  measuring_context(const char* name, size_t* bytes) : name_(name), bytes_(bytes) {
     if (bytes == nullptr) throw invalid_argument(name, "warpfold::measure was given a null pointer for the size");
     *bytes = 0;
   }
@@ -59,10 +59,10 @@ class measuring_site {
 };
 
 template <class Resource>
-auto site_of(const char* name, const gpu<Resource>& where) {
-  return gpu_site<std::remove_reference_t<decltype(where.resource())>>(name, where.stream(), where.resource());
+auto context_of(const char* name, const gpu<Resource>& where) {
+  return launch_context<std::remove_reference_t<decltype(where.resource())>>(name, where.stream(), where.resource());
 }
 
-inline measuring_site site_of(const char* name, const measure& where) { return {name, where.bytes}; }
+inline measuring_context context_of(const char* name, const measure& where) { return {name, where.bytes}; }
 
 }  // namespace warpfold::detail

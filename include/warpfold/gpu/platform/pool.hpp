@@ -13,7 +13,7 @@ namespace warpfold::detail {
 /// The `T` of the call's context, so that a device reset leaves no stale pointer in use. They are never freed, because
 /// CUDA may be gone by the time static objects are destroyed.
 template <class T>
-T& of_context(const gpu_call& call) {
+T& per_cuda_context(const cuda_launcher& call) {
   struct entry {
     unsigned long long context;
     entry* older;
@@ -59,10 +59,10 @@ class pool {
   };
 
   /// The call must not be under capture.
-  static pool& of(const gpu_call& call) { return of_context<pool>(call); }
+  static pool& of(const cuda_launcher& call) { return per_cuda_context<pool>(call); }
 
   /// A cell of `bytes` or more that the call's stream may use next, or null if there is none.
-  cell* take_cell(const gpu_call& call, size_t bytes) {
+  cell* take_cell(const cuda_launcher& call, size_t bytes) {
     if (bytes > most_kept_bytes) return nullptr;
     unsigned long long stream_id = 0;  // Unlike a handle, never reused.
     call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
@@ -79,7 +79,7 @@ class pool {
     return found;
   }
 
-  void return_cell(const gpu_call& call, cell& used, bool launched) {
+  void return_cell(const cuda_launcher& call, cell& used, bool launched) {
     // A call that failed between two launches may have left work behind, and counters that are not zero. Its ticket
     // never comes, so the cell stays with this stream until a later call succeeds.
     if (!launched) cudaMemsetAsync(used.memory, 0, workspace::header_bytes, call.stream());
@@ -89,7 +89,7 @@ class pool {
   }
 
   /// Stream-ordered memory, for what cells cannot serve. Free it with cudaFreeAsync.
-  void* allocate(const gpu_call& call, size_t bytes) {
+  void* allocate(const cuda_launcher& call, size_t bytes) {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
     call.check(cudaMallocFromPoolAsync(&memory, bytes, memory_, call.stream()), "allocating scratch");
@@ -97,7 +97,7 @@ class pool {
   }
 
   /// Pinned host memory. There are as many as threads have ever waited at once.
-  void* take_mailbox(const gpu_call& call) {
+  void* take_mailbox(const cuda_launcher& call) {
     const mutex_lock lock(mutex_);
     if (mailboxes_.empty()) {
       mailboxes_.reserve(++mailbox_count_);  // So that returning one cannot fail.
@@ -114,9 +114,9 @@ class pool {
   }
 
  private:
-  friend pool& of_context<pool>(const gpu_call& call);
+  friend pool& per_cuda_context<pool>(const cuda_launcher& call);
 
-  explicit pool(const gpu_call& call) {
+  explicit pool(const cuda_launcher& call) {
     const ignore_other_captures relaxed;
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -132,7 +132,7 @@ class pool {
                "creating a memory pool");
   }
 
-  static void* allocate_pinned(const gpu_call& call, size_t bytes) {
+  static void* allocate_pinned(const cuda_launcher& call, size_t bytes) {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
     call.check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating pinned memory");
@@ -147,7 +147,7 @@ class pool {
     return nullptr;
   }
 
-  void resize(const gpu_call& call, cell& target, size_t bytes) {
+  void resize(const cuda_launcher& call, cell& target, size_t bytes) {
     void* const memory = allocate(call, bytes);
     call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
     const ignore_other_captures relaxed;
@@ -156,7 +156,7 @@ class pool {
     target.bytes = bytes;
   }
 
-  cell* add_cell(const gpu_call& call, unsigned long long stream_id) {
+  cell* add_cell(const cuda_launcher& call, unsigned long long stream_id) {
     cell& added = cells_[cell_count_];
     if (cell_count_ >= kept_cells) {
       if (tickets_ == nullptr) tickets_ = static_cast<uint64_t*>(allocate_pinned(call, most_cells * sizeof(uint64_t)));

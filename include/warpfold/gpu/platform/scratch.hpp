@@ -28,13 +28,13 @@ struct scratch_request {
 inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes + workspace::alignment - 1; }
 
 template <class Launch>
-void launch_on_dirty(const gpu_call& call, void* memory, scratch_request request, const Launch& launch) {
+void launch_on_dirty(const cuda_launcher& call, void* memory, scratch_request request, const Launch& launch) {
   call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes + request.zeroed, call.stream()), "clearing scratch");
   launch(workspace{.memory = static_cast<char*>(memory)});
 }
 
 template <class Launch>
-void lend(const gpu_call& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
+void lend(const cuda_launcher& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   void* memory = nullptr;
   if (call.capturing()) {
@@ -62,7 +62,7 @@ void lend(const gpu_call& call, const library_pool& /*source*/, scratch_request 
 }
 
 template <class Launch>
-void lend(const gpu_call& call, const scratch& source, scratch_request request, const Launch& launch) {
+void lend(const cuda_launcher& call, const scratch& source, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
   if (source.pointer == nullptr || source.bytes < skipped + bytes) {
@@ -77,7 +77,7 @@ void lend(const gpu_call& call, const scratch& source, scratch_request request, 
 
 template <class Resource, class Launch>
   requires allocates_stream_first<Resource> || allocates_async<Resource>
-void lend(const gpu_call& call, Resource& source, scratch_request request, const Launch& launch) {
+void lend(const cuda_launcher& call, Resource& source, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   const auto refusal = [&](const char* reason) {
     return out_of_memory(call.name(),

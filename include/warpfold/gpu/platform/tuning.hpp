@@ -78,7 +78,7 @@ using whole_input_shape_t = typename tuned_for_whole_input<View, Fold>::type;
 
 /// For exact sums, in which each thread has `Cells` words of shared memory.
 template <view View, int Cells>
-struct tally_shape {
+struct exact_shape {
   static constexpr int threads = floor_power_of_two(47 * 1024 / 8 / Cells);
   static constexpr int blocks_each = threads >= 256 ? 4 : 5;  // On a multiprocessor.
   static constexpr int resident_threads = blocks_each * threads;
@@ -104,9 +104,9 @@ struct segment_tuning {
 
   static constexpr int queue_threads = 256;
   static constexpr int queue_blocks = 396;
-  static constexpr int least_queued_rows = 16;  // Of a table with many bands.
+  static constexpr int least_queued_rows = 16;  // Of a table with many column tiles.
   static constexpr int piece_tiles = 4;
-  static constexpr int most_tasks = 16384;  // For one segment, or twice this if its bands are wider than a line.
+  static constexpr int most_tasks = 16384;  // For one segment, or twice this if its column tiles are wider than a line.
 
   // For an input of unknown length: the rows to plan for, and enough warps to even out segments that may be long.
   static constexpr int64_t guessed_rows = int64_t{1} << 28;
@@ -125,9 +125,9 @@ struct segment_tuning {
   static constexpr int transposed_window = 512;
 };
 
-/// In each step a seat loads `rounds` runs of `run` items, 128 bytes in all.
+/// In each step a lane group loads `rounds` runs of `run` items, 128 bytes in all.
 template <class Item, class State>
-struct seat_shape {
+struct lane_group_shape {
   static constexpr int bytes = greater(sizeof(slot<Item>), sizeof(slot<State>) / 2);
   static constexpr int run = lesser<int>(floor_power_of_two(128 / bytes), 8);
   static constexpr int rounds = floor_power_of_two(128 / bytes / run);
@@ -138,7 +138,7 @@ struct seat_shape {
 };
 
 template <class Job>
-using seat_shape_t = seat_shape<typename Job::view_type::item, typename Job::state>;
+using lane_group_shape_t = lane_group_shape<typename Job::view_type::item, typename Job::state>;
 
 struct sort_tuning {
   static constexpr int threads = 256;
@@ -169,11 +169,11 @@ struct scan_tuning {
   static constexpr int tiny_lanes = 28;  // Of 32 segments, how many must be tiny to be worth a pass of their own.
 };
 
-/// A scan keeps some dozens of a band's totals in shared memory, so large states get narrow bands.
+/// A scan keeps some dozens of a column tile's totals in shared memory, so large states get narrow column tiles.
 template <class State>
-inline constexpr int log_scan_band = sizeof(State) <= 16   ? 5
-                                     : sizeof(State) <= 64 ? 3
-                                                           : 0;
+inline constexpr int log_scan_column_tile = sizeof(State) <= 16   ? 5
+                                            : sizeof(State) <= 64 ? 3
+                                                                  : 0;
 
 /// What an item takes in registers, before and after it is lifted.
 template <class Job>
@@ -211,18 +211,23 @@ struct step_shape {
 /// All that plans need to know of a job's types.
 struct job_facts {
   int state_bytes;  // In a slot.
-  int seat_run, seat_rounds, line_tile_items;
-  int log_scan_band, scan_run, scan_rounds, scan_tile_items, scan_threads, scan_resident_threads;
+  int lane_group_run, lane_group_rounds, line_tile_items;
+  int log_scan_column_tile, scan_run, scan_rounds, scan_tile_items, scan_threads, scan_resident_threads;
 };
 
 template <class Job>
 WARPFOLD_HOST_DEVICE constexpr job_facts facts_for() {
   using state = typename Job::state;
-  return {sizeof(slot<state>),       seat_shape_t<Job>::run,
-          seat_shape_t<Job>::rounds, reduce_shape_t<typename Job::view_type, state>::tile_items,
-          log_scan_band<state>,      step_shape<Job>::run,
-          step_shape<Job>::rounds,   tile_shape<Job>::tile_items,
-          tile_shape<Job>::threads,  tile_shape<Job>::resident_threads};
+  return {sizeof(slot<state>),
+          lane_group_shape_t<Job>::run,
+          lane_group_shape_t<Job>::rounds,
+          reduce_shape_t<typename Job::view_type, state>::tile_items,
+          log_scan_column_tile<state>,
+          step_shape<Job>::run,
+          step_shape<Job>::rounds,
+          tile_shape<Job>::tile_items,
+          tile_shape<Job>::threads,
+          tile_shape<Job>::resident_threads};
 }
 
 /// The C library, which learns a job's types at run time, has an overload of this.

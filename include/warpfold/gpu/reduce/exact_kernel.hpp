@@ -11,16 +11,16 @@ WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
 template <view View, class Fold>
-using tally_shape_t = tally_shape<View, tally<Fold>::cells>;
+using exact_shape_t = exact_shape<View, exact_accumulator<Fold>::cells>;
 
-struct tally_plan {
+struct exact_plan {
   int64_t blocks;
   int chunk_items;
 };
 
-/// `shape` is a `tally_shape`, or has the same members.
+/// `shape` is a `exact_shape`, or has the same members.
 template <class Shape>
-WARPFOLD_HOST_DEVICE constexpr tally_plan plan_tally(Shape shape, int64_t count, int multiprocessors) {
+WARPFOLD_HOST_DEVICE constexpr exact_plan plan_exact(Shape shape, int64_t count, int multiprocessors) {
   const int64_t rounds = divide_up(greater<int64_t>(count, 1), shape.warps * shape.tile_items);
   const int64_t blocks = lesser<int64_t>(rounds, lesser(multiprocessors * shape.blocks_each, shape.max_blocks));
   // Chunks are short enough for each warp to get several.
@@ -30,13 +30,13 @@ WARPFOLD_HOST_DEVICE constexpr tally_plan plan_tally(Shape shape, int64_t count,
 
 /// A thread's cells are a column, so no two lanes meet in a bank whatever their exponents.
 template <int Cells, int Threads>
-struct tally_table {
+struct exact_table {
   int64_t cells[Cells][Threads];
 };
 
 /// Warps draw chunks of `chunk_items`, and so all end at about the same time.
-template <class Shape, view View, class Tally>
-WARPFOLD_DEVICE void tally_chunks(const View& input, int chunk_items, int64_t* drawn, Tally& mine) {
+template <class Shape, view View, class Accumulator>
+WARPFOLD_DEVICE void accumulate_chunks(const View& input, int chunk_items, int64_t* drawn, Accumulator& mine) {
   const int64_t count = input.count();
   const int64_t warps = int64_t{simt::block_count()} * Shape::warps;
   for (int64_t chunk = (simt::block_index() * Shape::warps) + warp_index(); chunk * chunk_items < count;) {
@@ -62,7 +62,7 @@ WARPFOLD_DEVICE void tally_chunks(const View& input, int chunk_items, int64_t* d
 
 /// Adds the block's digits, which must have been carried, to `totals`. These have room for 2^10 blocks.
 template <class Layout, int Threads>
-WARPFOLD_DEVICE void add_to_totals(const tally_table<Layout::cells, Threads>& table, int64_t* totals) {
+WARPFOLD_DEVICE void add_to_totals(const exact_table<Layout::cells, Threads>& table, int64_t* totals) {
   for (int cell = simt::thread_index(); cell < Layout::cells; cell += Threads) {
     int64_t sum = 0;
     for (int i = 0; i < Threads; ++i) sum += table.cells[cell][(cell + i) & (Threads - 1)];  // Each in its own bank.
@@ -75,15 +75,15 @@ WARPFOLD_DEVICE void add_to_totals(const tally_table<Layout::cells, Threads>& ta
 
 template <class Shape, class View, class Out, class Fold>
 WARPFOLD_KERNEL(Shape::threads, Shape::resident_threads)
-tally_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch) {
-  using digits = tally_layout<typename Fold::present_state::terms>;
+exact_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch) {
+  using digits = exact_layout<typename Fold::present_state::terms>;
   require_device_code(input, fold, out);
-  auto& table = simt::shared<tally_table<digits::cells, Shape::threads>>();
+  auto& table = simt::shared<exact_table<digits::cells, Shape::threads>>();
   const bool leader = simt::thread_index() == 0;
-  tally<Fold, Shape::threads> mine(fold, &table.cells[0][simt::thread_index()]);
+  exact_accumulator<Fold, Shape::threads> mine(fold, &table.cells[0][simt::thread_index()]);
   simt::await_previous_kernel();
 
-  tally_chunks<Shape>(input, chunk_items, &scratch.header()->drawn, mine);
+  accumulate_chunks<Shape>(input, chunk_items, &scratch.header()->drawn, mine);
   mine.carry();
   // The blank room gets a word for each cell, and one for what was seen.
   auto* const totals = reinterpret_cast<int64_t*>(scratch.blank());

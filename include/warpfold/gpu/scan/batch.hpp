@@ -20,7 +20,7 @@ struct alignas(16) step_run {
   int64_t row;
   uint16_t rows;    // That its unit has in this step from here on.
   uint16_t number;  // Among its unit's runs in this step.
-  int band;
+  int column_tile;
 };
 
 /// A warp's shared memory.
@@ -35,8 +35,8 @@ struct step_storage {
 };
 
 struct scan_unit {
-  stretch rows;
-  int64_t band;
+  item_range rows;
+  int64_t column_tile;
 };
 
 template <class Job>
@@ -82,13 +82,13 @@ class batch_scanner {
   }
 
  private:
-  [[nodiscard]] WARPFOLD_DEVICE seating warp() const { return {job_.lines.log_width}; }
-  [[nodiscard]] WARPFOLD_DEVICE int own_run(int r) const { return (r * warp().seats()) + warp().seat(); }
+  [[nodiscard]] WARPFOLD_DEVICE lane_grouping warp() const { return {job_.lines.log_width}; }
+  [[nodiscard]] WARPFOLD_DEVICE int own_run(int r) const { return (r * warp().lane_groups()) + warp().lane_group(); }
 
   /// Notes the first run of each unit that the next step takes, and gives the number of all its runs.
   template <class UnitAt>
   WARPFOLD_DEVICE int fill(int count, const UnitAt& unit_at, bool is_late) {
-    const int room = shape::rounds * warp().seats();
+    const int room = shape::rounds * warp().lane_groups();
     const int step_rows = step_rows_of(job_);
     const int lane = lane_index();
     simt::warp_barrier();
@@ -108,7 +108,7 @@ class batch_scanner {
       const auto note = [&](int first_run) {
         storage_.runs[first_run] = {unit.rows.begin + done, static_cast<uint16_t>(lesser<uint32_t>(rows, step_rows)),
                                     static_cast<uint16_t>(done > 0 ? step_run::continued : 0),
-                                    static_cast<int>(unit.band)};
+                                    static_cast<int>(unit.column_tile)};
       };
 
       if (const int taken = simt::count_bits(simt::ballot(end <= room)); taken > 0) {
@@ -136,10 +136,10 @@ class batch_scanner {
     return is_late ? rule_.most_when_late : rule_.most_unqueued;
   }
 
-  /// A segment is queued once, for all its bands. Only segments that overlap can find the queue full, and so their
-  /// other bands go unwritten.
+  /// A segment is queued once, for all its column tiles. Only segments that overlap can find the queue full, and so
+  /// their other column tiles go unwritten.
   [[nodiscard]] WARPFOLD_DEVICE bool passes_on(const scan_unit& unit, bool is_late) const {
-    return unit.rows.length > most_unqueued(is_late) && (unit.band > 0 || queue_.add(unit.rows));
+    return unit.rows.length > most_unqueued(is_late) && (unit.column_tile > 0 || queue_.add(unit.rows));
   }
 
   /// The unit at the front has had `earlier` steps.
@@ -147,7 +147,7 @@ class batch_scanner {
     typename runs_type::lane_states states = {};
     runs_type runs(job_, states);
     int numbers[shape::rounds] = {};
-    const auto is_busy = [&](int r) { return r == 0 || r * warp().seats() < count; };
+    const auto is_busy = [&](int r) { return r == 0 || r * warp().lane_groups() < count; };
     start(runs, numbers, is_busy, int64_t{earlier} * step_rows_of(job_));
 
     int all_numbers = 0;
@@ -173,12 +173,14 @@ class batch_scanner {
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
       if (!is_busy(r)) break;
-      runs.store(r, [&](int seat) { return place_of(storage_.runs[(r * warp().seats()) + seat]); }, storage_.stage);
+      runs.store(
+          r, [&](int lane_group) { return place_of(storage_.runs[(r * warp().lane_groups()) + lane_group]); },
+          storage_.stage);
     }
   }
 
   [[nodiscard]] WARPFOLD_DEVICE run_place place_of(step_run run) const {
-    const int64_t line = Job::is_table ? warp().line_in(run.band) : 0;
+    const int64_t line = Job::is_table ? warp().line_in(run.column_tile) : 0;
     return {run.row, line, line < job_.lines.count ? run.rows : 0, run.number == 0};
   }
 
@@ -193,7 +195,7 @@ class batch_scanner {
       if (!is_busy(r)) break;
       const uint32_t firsts = simt::ballot(storage_.runs[own_run(r)].rows != 0);
       const auto last_among = [&](uint32_t lanes) {
-        return lanes == 0 ? latest : (r * warp().seats()) + (simt::highest_bit(lanes) >> warp().log_width);
+        return lanes == 0 ? latest : (r * warp().lane_groups()) + (simt::highest_bit(lanes) >> warp().log_width);
       };
       const int first = last_among(firsts & ((lanes_below() * 2) + 1));
       latest = last_among(firsts);
@@ -203,7 +205,7 @@ class batch_scanner {
       const int rows = greater(mine.rows - (number * shape::run), 0);
       numbers[r] = rows > 0 ? mine.number + number : 0;
       mine = {mine.row + (number * shape::run), static_cast<uint16_t>(rows), static_cast<uint16_t>(numbers[r]),
-              mine.band};
+              mine.column_tile};
       simt::warp_barrier();
       if (number > 0 && warp().column() == 0) storage_.runs[own_run(r)] = mine;
       const run_place place = place_of(mine);

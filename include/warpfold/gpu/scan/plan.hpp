@@ -8,7 +8,7 @@
 
 namespace warpfold::detail {
 
-/// Refuses a job whose counts the kernels could not hold: steps of a segment, and bands, are counted in 31 bits.
+/// Refuses a job whose counts the kernels could not hold: steps of a segment, and column tiles, are counted in 31 bits.
 template <class Job>
 void check_scan_size(const char* call, const Job& job, int64_t segments) {
   check_device_items(call, segments, job.lines.count);
@@ -18,15 +18,15 @@ void check_scan_size(const char* call, const Job& job, int64_t segments) {
 }
 
 /// Lays out the scratch of `queue` after `before` bytes, which must be zero too, and runs `launch(call, queue)`.
-template <class Site, class Job, class Launch>
-void run_with_queue(const Site& site, const Job& job, tile_queue queue, size_t before, const Launch& launch) {
+template <class Context, class Job, class Launch>
+void run_with_queue(const Context& context, const Job& job, tile_queue queue, size_t before, const Launch& launch) {
   const size_t totals = tile_queue::totals_bytes(job, queue.capacity);
   queue.tile_rows = tile_rows_of(job);
   queue.totals_offset = before;
   queue.list_offset = before + (totals <= workspace::blank_bytes ? 0 : divide_up(totals, 16) * 16);
   const size_t list = queue.is_listed() ? queue.capacity * sizeof(scan_tile) : 0;
   const bool tiles_meet = queue.is_listed() ? queue.capacity > 0 : queue.even_tiles.value() > 1;
-  site.run(
+  context.run(
       tiles_meet || before > 0 ? workspace::header_bytes + queue.list_offset + list : 0,
       [&](const auto& call, const workspace& scratch) {
         queue.scratch = scratch;
@@ -36,10 +36,10 @@ void run_with_queue(const Site& site, const Job& job, tile_queue queue, size_t b
 }
 
 template <class Job>
-void launch_tiles(const gpu_call& call, const Job& job, const tile_queue& queue) {
+void launch_tiles(const cuda_launcher& call, const Job& job, const tile_queue& queue) {
   const job_facts facts = facts_of(job);
   const int64_t resident = int64_t{call.multiprocessors()} * (facts.scan_resident_threads / facts.scan_threads);
-  const int64_t blocks = greater<int64_t>(lesser(queue.capacity * job.lines.bands(), resident), 1);
+  const int64_t blocks = greater<int64_t>(lesser(queue.capacity * job.lines.column_tiles(), resident), 1);
   call.launch<scan_tiles_kernel<Job>>(blocks, facts.scan_threads, job, queue);
 }
 
@@ -47,10 +47,10 @@ void launch_tiles(const gpu_call& call, const Job& job, const tile_queue& queue)
 template <class Job>
 queue_rule rule_for(const Job& job, int most_steps) {
   const int64_t step = step_rows_of(job);
-  const int64_t steps_each = job.input.size() / step * job.lines.bands() / segment_tuning::ample_warps;
+  const int64_t steps_each = job.input.size() / step * job.lines.column_tiles() / segment_tuning::ample_warps;
   const int64_t most = step * lesser<int64_t>(floor_power_of_two(steps_each), most_steps);
-  // All bands of a segment must decide alike, and wide ones would need too much scratch.
-  return {most, job.lines.bands() == 1 && job.lines.log_width <= 2 ? lesser<int64_t>(most, 1024) : most};
+  // All column tiles of a segment must decide alike, and wide ones would need too much scratch.
+  return {most, job.lines.column_tiles() == 1 && job.lines.log_width <= 2 ? lesser<int64_t>(most, 1024) : most};
 }
 
 /// With room for all tiles of up to `segments` that do not overlap.
@@ -62,10 +62,10 @@ tile_queue listed_queue(const Job& job, int64_t segments, const queue_rule& rule
 }
 
 template <class Job, class Segments>
-void launch_batches(const gpu_call& call, const Job& job, const Segments& segments, const tile_queue& queue,
+void launch_batches(const cuda_launcher& call, const Job& job, const Segments& segments, const tile_queue& queue,
                     const queue_rule& rule) {
   // A few steps for each warp if lengths are typical, but not so many that part of the GPU would idle.
-  const int64_t units = segments.size() * job.lines.bands();
+  const int64_t units = segments.size() * job.lines.column_tiles();
   const int64_t runs_each = (job.input.size() / segments.size() / facts_of(job).scan_run) + 1;
   const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / facts_of(job).scan_run / runs_each;
   const int64_t batch = greater<int64_t>(lesser(by_length, units / segment_tuning::ample_warps), 1);
@@ -75,42 +75,42 @@ void launch_batches(const gpu_call& call, const Job& job, const Segments& segmen
 }
 
 /// Scans `segments` of one `length`, which lie back to back, as tiles. There must be an item.
-template <class Site, class Job>
-void gpu_scan_tiles(const Site& site, const Job& job, int64_t segments, int64_t length) {
-  check_scan_size(site.name(), job, segments);
+template <class Context, class Job>
+void gpu_scan_tiles(const Context& context, const Job& job, int64_t segments, int64_t length) {
+  check_scan_size(context.name(), job, segments);
   const int64_t tiles = divide_up(length, tile_rows_of(job));
-  run_with_queue(site, job, {.capacity = segments * tiles, .even_length = length, .even_tiles = divisor(tiles)}, 0,
-                 [&](const gpu_call& call, const tile_queue& queue) { launch_tiles(call, job, queue); });
+  run_with_queue(context, job, {.capacity = segments * tiles, .even_length = length, .even_tiles = divisor(tiles)}, 0,
+                 [&](const cuda_launcher& call, const tile_queue& queue) { launch_tiles(call, job, queue); });
 }
 
 /// There must be an item.
-template <class Site, class Job, class Segments>
-void gpu_scan(const Site& site, const Job& job, const Segments& segments) {
+template <class Context, class Job, class Segments>
+void gpu_scan(const Context& context, const Job& job, const Segments& segments) {
   if (segments.size() == 0) return;
-  check_scan_size(site.name(), job, segments.size());
+  check_scan_size(context.name(), job, segments.size());
   queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
   tile_queue wanted;
   if constexpr (same<Segments, even_segments>) {
     if (segments.length > rule.most_unqueued * 3 / 4)
-      return gpu_scan_tiles(site, job, segments.size(), segments.length);
+      return gpu_scan_tiles(context, job, segments.size(), segments.length);
     rule.most_when_late = rule.most_unqueued;  // All warps have as much to do.
   } else {
     wanted = listed_queue(job, segments.size(), rule);
   }
-  run_with_queue(site, job, wanted, 0, [&](const gpu_call& call, const tile_queue& queue) {
+  run_with_queue(context, job, wanted, 0, [&](const cuda_launcher& call, const tile_queue& queue) {
     launch_batches(call, job, segments, queue, rule);
     if (queue.capacity > 0) launch_tiles(call, job, queue);
   });
 }
 
-template <class Site, class Job, class Keys, class Equal>
-void gpu_scan(const Site& site, const Job& job, const keyed<Keys, Equal>& keys) {
+template <class Context, class Job, class Keys, class Equal>
+void gpu_scan(const Context& context, const Job& job, const keyed<Keys, Equal>& keys) {
   const int64_t count = keys.keys.size();
-  check_scan_size(site.name(), job, count);
+  check_scan_size(context.name(), job, count);
   const key_shares shares = plan_shares(job, count);
   const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps_of_keys);
-  run_with_queue(site, job, listed_queue(job, count, rule), shares.scratch_bytes(),
-                 [&](const gpu_call& call, const tile_queue& queue) {
+  run_with_queue(context, job, listed_queue(job, count, rule), shares.scratch_bytes(),
+                 [&](const cuda_launcher& call, const tile_queue& queue) {
                    call.launch<scan_keys_kernel<Job, keyed<Keys, Equal>>>(shares.blocks(), segment_tuning::key_threads,
                                                                           job, keys, shares, queue, rule);
                    launch_tiles(call, job, queue);

@@ -18,7 +18,7 @@ WARPFOLD_HOST_DEVICE int tile_rows_of(const Job& job) {
 }
 
 /// A segment's tiles are neighbouring entries. They are either listed by an earlier kernel, or follow from segments of
-/// one length that lie back to back. A task is one band of one entry.
+/// one length that lie back to back. A task is one column tile of one entry.
 struct tile_queue {
   int64_t capacity = 0;  // Entries.
   int tile_rows = 0;
@@ -31,7 +31,7 @@ struct tile_queue {
   [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_listed() const { return even_length == 0; }
 
   /// Lists the tiles of a segment, and says whether there was room. The whole warp calls.
-  [[nodiscard]] WARPFOLD_DEVICE bool add(stretch segment) const {
+  [[nodiscard]] WARPFOLD_DEVICE bool add(item_range segment) const {
     const int64_t tiles = divide_up(segment.length, tile_rows);
     const int64_t first = detail::broadcast(lane_index() == 0 ? simt::fetch_add(&scratch.header()->queued, tiles) : 0);
     const bool fits = first + tiles <= capacity;
@@ -61,19 +61,19 @@ struct tile_queue {
     return scratch.memory == nullptr ? last + simt::block_count() : draw();
   }
 
-  /// The totals from an entry on: one for each line of each band of each entry.
+  /// The totals from an entry on: one for each line of each column tile of each entry.
   template <class Job>
   [[nodiscard]] WARPFOLD_DEVICE auto* totals_from(const Job& job, int64_t entry) const {
     using total = published<typename Job::state>;
     if (scratch.memory == nullptr) return static_cast<total*>(nullptr);
     total* const all =
         totals_offset == list_offset ? reinterpret_cast<total*>(scratch.blank()) : scratch.array<total>(totals_offset);
-    return all + (entry * job.lines.bands() << job.lines.log_width);
+    return all + (entry * job.lines.column_tiles() << job.lines.log_width);
   }
 
   template <class Job>
   [[nodiscard]] WARPFOLD_HOST_DEVICE static size_t totals_bytes(const Job& job, int64_t entries) {
-    return (entries * job.lines.bands() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
+    return (entries * job.lines.column_tiles() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
   }
 
   /// What the totals of `entries` take of the scratch's blank room.
@@ -85,7 +85,7 @@ struct tile_queue {
  private:
   [[nodiscard]] WARPFOLD_DEVICE int64_t draw() const { return simt::fetch_add(&scratch.header()->drawn, 1); }
 
-  [[nodiscard]] WARPFOLD_DEVICE scan_tile tile_of(stretch segment, int64_t number) const {
+  [[nodiscard]] WARPFOLD_DEVICE scan_tile tile_of(item_range segment, int64_t number) const {
     const int64_t skipped = number * tile_rows;
     return {segment.begin + skipped, static_cast<int>(lesser<int64_t>(segment.length - skipped, tile_rows)),
             static_cast<uint32_t>(number)};

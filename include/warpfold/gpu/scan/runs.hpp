@@ -1,5 +1,5 @@
 // A warp's rows while they are scanned. Each lane holds `Rounds` runs of `Run` neighbouring rows of its line; runs are
-// numbered seat by seat, and then round by round.
+// numbered lane group by lane group, and then round by round.
 //
 // An item's result is the tree over its prefix. That is the item, joined on its left with one subtree for each set bit
 // of its position, lowest first. So every step of a scan puts some total before all the items of some runs. If any
@@ -100,13 +100,14 @@ class scanned_runs {
     WARPFOLD_UNROLL
     for (int r = 0; r < rounds; ++r) add_last_exponent(r, 1);
     if constexpr (needs_previous) {
-      const seating warp{job_.lines.log_width};
+      const lane_grouping warp{job_.lines.log_width};
       WARPFOLD_UNROLL
       for (int r = rounds - 1; r >= 0; --r) {
-        // The first seat's neighbour is the last seat, a round earlier.
-        const held offered = detail::select(warp.seat() == warp.seats() - 1, last(greater(r - 1, 0)), last(r));
+        // The first lane group's neighbour is the last lane group, a round earlier.
+        const held offered =
+            detail::select(warp.lane_group() == warp.lane_groups() - 1, last(greater(r - 1, 0)), last(r));
         held previous = shuffle(offered, lane_index() + warp_lanes - (1 << warp.log_width));
-        if (r == 0) previous = detail::select(warp.seat() == 0, outer_, previous);
+        if (r == 0) previous = detail::select(warp.lane_group() == 0, outer_, previous);
         WARPFOLD_UNROLL
         for (int k = 0; k < run - 1; ++k) {
           if (lasts_only && !opens(r)) put_before(r, k, previous);
@@ -120,10 +121,10 @@ class scanned_runs {
     }
   }
 
-  /// Writes a round, in which a seat's run goes to `place_of(seat)`. The whole warp calls.
+  /// Writes a round, in which a lane group's run goes to `place_of(lane_group)`. The whole warp calls.
   template <class PlaceOf>
   WARPFOLD_DEVICE void store(int r, const PlaceOf& place_of, round_stage<typename Job::state, run>& stage) const {
-    const seating warp{job_.lines.log_width};
+    const lane_grouping warp{job_.lines.log_width};
     if constexpr (run > 1) {
       if (warp.log_width < 3) {
         simt::warp_barrier();
@@ -132,15 +133,15 @@ class scanned_runs {
         simt::warp_barrier();
         WARPFOLD_UNROLL
         for (int turn = 0; turn < run; ++turn) {
-          const auto row = static_cast<uint32_t>((turn * warp.seats()) + warp.seat());
-          const auto seat = static_cast<int>(row / run);
+          const auto row = static_cast<uint32_t>((turn * warp.lane_groups()) + warp.lane_group());
+          const auto lane_group = static_cast<int>(row / run);
           const auto k = static_cast<int>(row % run);
-          write(place_of(seat), k, stage.states[k][(seat << warp.log_width) + warp.column()]);
+          write(place_of(lane_group), k, stage.states[k][(lane_group << warp.log_width) + warp.column()]);
         }
         return;
       }
     }
-    const run_place mine = place_of(warp.seat());
+    const run_place mine = place_of(warp.lane_group());
     WARPFOLD_UNROLL
     for (int k = 0; k < run; ++k) write(mine, k, states_[r][k]);
   }

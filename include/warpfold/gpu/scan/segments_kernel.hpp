@@ -13,7 +13,7 @@ struct block_steps {
   step_storage<Job> of_warp[Warps];
 };
 
-/// Each warp takes `batch` units, which are numbered band by band and then segment by segment.
+/// Each warp takes `batch` units, which are numbered column tile by column tile and then segment by segment.
 template <class Job, class Segments>
 WARPFOLD_KERNEL(scan_tuning::batch_threads, step_shape<Job>::resident_threads)
 scan_segments_kernel(Job job, Segments segments, int batch, tile_queue queue, queue_rule rule) {
@@ -27,11 +27,12 @@ scan_segments_kernel(Job job, Segments segments, int batch, tile_queue queue, qu
   const int warp = warp_index();
   const int64_t first = ((int64_t{simt::block_index()} * warps) + warp) * batch;
   const int64_t items = job.input.count();
-  const auto count =
-      static_cast<int>(greater<int64_t>(lesser<int64_t>((segments.count() * job.lines.bands()) - first, batch), 0));
+  const auto count = static_cast<int>(
+      greater<int64_t>(lesser<int64_t>((segments.count() * job.lines.column_tiles()) - first, batch), 0));
   batch_scanner<Job>(job, queue, rule, simt::shared<block_steps<Job, warps>>().of_warp[warp])
       .scan(count, [&](int unit) {
-        return scan_unit{segments.at(job.lines.segment_of(first + unit), items), job.lines.band_of(first + unit)};
+        return scan_unit{segments.at(job.lines.segment_of(first + unit), items),
+                         job.lines.column_tile_of(first + unit)};
       });
 }
 
@@ -45,11 +46,11 @@ scan_keys_kernel(Job job, Keyed input, key_shares shares, tile_queue queue, queu
 
   find_share_runs(
       job, input, shares, queue.scratch, [](int64_t /*runs*/) {},
-      [&](const share_runs& runs, int count, band_range bands) {
-        const auto each = static_cast<uint32_t>(Job::is_table ? bands.end - bands.first : 1);
+      [&](const share_runs& runs, int count, column_tile_range column_tiles) {
+        const auto each = static_cast<uint32_t>(Job::is_table ? column_tiles.end - column_tiles.first : 1);
         auto& storage = simt::shared<block_steps<Job, key_shares::warps>>().of_warp[warp_index()];
         batch_scanner<Job>(job, queue, rule, storage).scan(count * static_cast<int>(each), [&](uint32_t unit) {
-          return scan_unit{runs.at(unit / each, 0), bands.first + (unit % each)};
+          return scan_unit{runs.at(unit / each, 0), column_tiles.first + (unit % each)};
         });
       });
 }

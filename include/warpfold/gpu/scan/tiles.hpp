@@ -15,7 +15,7 @@ template <class Job>
 struct tile_storage {
   using shape = tile_shape<Job>;
   using state = typename Job::state;
-  static constexpr int width = Job::is_table ? 1 << log_scan_band<state> : 1;
+  static constexpr int width = Job::is_table ? 1 << log_scan_column_tile<state> : 1;
 
   using warp_totals = slot<state>[shape::warps][width];
 
@@ -33,7 +33,7 @@ concept writes_vectors = is_pointer<Out> && stores_converted<Out, typename Fold:
                            requires tile_shape<Job>::run * sizeof(* out) % vector_bytes == 0;
                          };
 
-/// One block's scan of one band of one tile. If `Whole`, the tile is full and the input is no table.
+/// One block's scan of one column tile of one tile. If `Whole`, the tile is full and the input is no table.
 template <class Job, bool Whole>
 class tile_scanner {
   using shape = tile_shape<Job>;
@@ -44,21 +44,21 @@ class tile_scanner {
   using lane_states = typename scanned_runs<Job, shape, Whole>::lane_states;
 
   /// Between its steps, a tile's work is all in `states` and in part `turn` of the warps' totals.
-  WARPFOLD_DEVICE tile_scanner(const Job& job, const scan_tile& tile, int64_t band, lane_states& states,
+  WARPFOLD_DEVICE tile_scanner(const Job& job, const scan_tile& tile, int64_t column_tile, lane_states& states,
                                tile_storage<Job>& storage, int turn)
       : job_(job),
         tile_(tile),
-        line_(seats().line_in(band)),
+        line_(lane_groups().line_in(column_tile)),
         storage_(storage),
         of_warp_(storage.of_warp[turn]),
         runs_(job, states) {
     WARPFOLD_UNROLL
-    for (int r = 0; r < shape::rounds; ++r) runs_.set_count(r, place(r, seats().seat()).rows);
+    for (int r = 0; r < shape::rounds; ++r) runs_.set_count(r, place(r, lane_groups().lane_group()).rows);
   }
 
   /// Reads the tile and scans it within each warp.
   WARPFOLD_DEVICE void start() {
-    const int64_t position = (int64_t{tile_.number} * tile_rows_of(job_)) + offset(0, seats().seat());
+    const int64_t position = (int64_t{tile_.number} * tile_rows_of(job_)) + offset(0, lane_groups().lane_group());
     if constexpr (Whole) {
       const auto items = fetch<shape::rounds, shape::run>(job_.input, tile_.first + offset(0, 0));
       WARPFOLD_UNROLL
@@ -70,7 +70,7 @@ class tile_scanner {
       item_run<shape::run, typename Job::view_type::item, typename Job::fold_type> items[shape::rounds];
       WARPFOLD_UNROLL
       for (int r = 0; r < shape::rounds; ++r) {
-        const run_place mine = place(r, seats().seat());
+        const run_place mine = place(r, lane_groups().lane_group());
         items[r].load(line, mine.row, lesser(mine.rows, shape::run));
       }
       WARPFOLD_UNROLL
@@ -78,9 +78,10 @@ class tile_scanner {
         runs_.start(r, [&](int k) { return items[r].lifted(k, position + (r * round_rows()), job_.fold); });
       }
     }
-    scan_seats();
+    scan_lane_groups();
     scan_rounds();
-    if (seats().seat() == seats().seats() - 1) of_warp_[warp_][seats().column()] = runs_.last(shape::rounds - 1);
+    if (lane_groups().lane_group() == lane_groups().lane_groups() - 1)
+      of_warp_[warp_][lane_groups().column()] = runs_.last(shape::rounds - 1);
   }
 
   /// After a barrier, for one warp. The segment's first tile has its totals at `totals`.
@@ -107,8 +108,8 @@ class tile_scanner {
     take_warps<1>();
     WARPFOLD_UNROLL_BY(1)
     for (uint32_t rest = tile_.number; rest != 0; rest &= rest - 1)
-      runs_.take_outer(storage_.lefts[simt::lowest_bit(rest)][seats().column()], every_round{});
-    runs_.settle(every_round{}, [&](int r) { return place(r, seats().seat()).opens; });
+      runs_.take_outer(storage_.lefts[simt::lowest_bit(rest)][lane_groups().column()], every_round{});
+    runs_.settle(every_round{}, [&](int r) { return place(r, lane_groups().lane_group()).opens; });
 
     if constexpr (Whole && writes_vectors<Job>) {
       if (reinterpret_cast<uint64_t>(job_.out + tile_.first) % vector_bytes == 0) {
@@ -121,7 +122,7 @@ class tile_scanner {
     }
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r)
-      runs_.store(r, [&](int seat) { return place(r, seat); }, storage_.stages[warp_]);
+      runs_.store(r, [&](int lane_group) { return place(r, lane_group); }, storage_.stages[warp_]);
   }
 
  private:
@@ -130,28 +131,29 @@ class tile_scanner {
   };
 
   [[nodiscard]] WARPFOLD_DEVICE auto others(published<state>* totals) const {
-    return tile_look_back<state, typename Job::fold_type>(totals + line_, job_.lines.bands() << seats().log_width,
-                                                          tile_.number, seats(), is_live(), job_.fold);
+    return tile_look_back<state, typename Job::fold_type>(totals + line_,
+                                                          job_.lines.column_tiles() << lane_groups().log_width,
+                                                          tile_.number, lane_groups(), is_live(), job_.fold);
   }
 
-  [[nodiscard]] WARPFOLD_DEVICE seating seats() const { return {job_.lines.log_width}; }
+  [[nodiscard]] WARPFOLD_DEVICE lane_grouping lane_groups() const { return {job_.lines.log_width}; }
   [[nodiscard]] WARPFOLD_DEVICE bool is_live() const { return line_ < job_.lines.count; }
-  [[nodiscard]] WARPFOLD_DEVICE int round_rows() const { return seats().seats() * shape::run; }
+  [[nodiscard]] WARPFOLD_DEVICE int round_rows() const { return lane_groups().lane_groups() * shape::run; }
   /// From the tile's first row to a run's.
-  [[nodiscard]] WARPFOLD_DEVICE int offset(int r, int seat) const {
-    return (((warp_ * shape::rounds) + r) * round_rows()) + (seat * shape::run);
+  [[nodiscard]] WARPFOLD_DEVICE int offset(int r, int lane_group) const {
+    return (((warp_ * shape::rounds) + r) * round_rows()) + (lane_group * shape::run);
   }
-  [[nodiscard]] WARPFOLD_DEVICE run_place place(int r, int seat) const {
-    const int rows = Whole ? shape::run : is_live() ? tile_.rows - offset(r, seat) : 0;
-    return {tile_.first + offset(0, 0) + ((r * round_rows()) + (seat * shape::run)), line_, rows,
-            r == 0 && tile_.number == 0 && offset(0, seat) == 0};
+  [[nodiscard]] WARPFOLD_DEVICE run_place place(int r, int lane_group) const {
+    const int rows = Whole ? shape::run : is_live() ? tile_.rows - offset(r, lane_group) : 0;
+    return {tile_.first + offset(0, 0) + ((r * round_rows()) + (lane_group * shape::run)), line_, rows,
+            r == 0 && tile_.number == 0 && offset(0, lane_group) == 0};
   }
 
-  WARPFOLD_DEVICE void scan_seats() {
+  WARPFOLD_DEVICE void scan_lane_groups() {
     WARPFOLD_UNROLL_BY((Whole ? 5 : 1))
-    for (int level = 0; level < 5 - seats().log_width; ++level) {
-      const int distance = 1 << (level + seats().log_width);  // In lanes.
-      const int source = (lane_index() & -distance) - (1 << seats().log_width) + seats().column();
+    for (int level = 0; level < 5 - lane_groups().log_width; ++level) {
+      const int distance = 1 << (level + lane_groups().log_width);  // In lanes.
+      const int source = (lane_index() & -distance) - (1 << lane_groups().log_width) + lane_groups().column();
       WARPFOLD_UNROLL
       for (int r = 0; r < shape::rounds; ++r) {
         const held left = shuffle(runs_.last(r), source);
@@ -161,7 +163,7 @@ class tile_scanner {
   }
 
   WARPFOLD_DEVICE void scan_rounds() {
-    const int last_seat = warp_lanes - (1 << seats().log_width) + seats().column();
+    const int last_lane_group = warp_lanes - (1 << lane_groups().log_width) + lane_groups().column();
     // Round r - 1 ends a subtree of lowbit(r) rounds, which goes before as many that follow.
     WARPFOLD_UNROLL
     for (int level = 0; level < 5; ++level) {
@@ -169,7 +171,7 @@ class tile_scanner {
       WARPFOLD_UNROLL
       for (int r = 1; r < shape::rounds; ++r) {
         if ((r >> level) % 2 == 0) continue;
-        if (r % (1 << level) == 0) left = shuffle(runs_.last(r - 1), last_seat);
+        if (r % (1 << level) == 0) left = shuffle(runs_.last(r - 1), last_lane_group);
         runs_.prepend(r, left);
       }
     }
@@ -177,7 +179,7 @@ class tile_scanner {
 
   template <int Count>
   [[nodiscard]] WARPFOLD_DEVICE held warps_total(int first) const {
-    if constexpr (Count == 1) return of_warp_[first][seats().column()];
+    if constexpr (Count == 1) return of_warp_[first][lane_groups().column()];
     else return detail::join(warps_total<Count / 2>(first), warps_total<Count / 2>(first + (Count / 2)), job_.fold);
   }
 

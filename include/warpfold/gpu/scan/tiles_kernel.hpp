@@ -111,7 +111,8 @@ class tile_worker {
   template <bool Whole>
   [[nodiscard]] WARPFOLD_DEVICE auto scanner_for(int turn, lane_states& states) const {
     const task mine = detail::broadcast(shared_.tasks[turn]);
-    return tile_scanner<Job, Whole>(job_, mine.tile, job_.lines.band_of(mine.ticket), states, shared_.scanning, turn);
+    return tile_scanner<Job, Whole>(job_, mine.tile, job_.lines.column_tile_of(mine.ticket), states, shared_.scanning,
+                                    turn);
   }
 
   template <class Use>
@@ -134,7 +135,7 @@ class tile_worker {
   const tile_queue& queue_;
   memory& shared_ = simt::shared<memory>();
   int64_t entries_ = detail::broadcast(queue_.count(job_.input.count()));
-  int64_t tasks_ = entries_ * job_.lines.bands();
+  int64_t tasks_ = entries_ * job_.lines.column_tiles();
 };
 
 template <class Job>

@@ -29,7 +29,7 @@ WARPFOLD_DEVICE bool scan_tiny_segments(const Job& job, int count, const Segment
     WARPFOLD_UNROLL
     for (int r = 0; r < rounds; ++r) {
       const int number = first + (r * warp_lanes) + lane_index();
-      const stretch segment = segment_at(lesser(number, count - 1));
+      const item_range segment = segment_at(lesser(number, count - 1));
       skipped = skipped || segment.length > tiny_rows;
       begins[r] = segment.begin;
       items[r].load(job.input, segment.begin,

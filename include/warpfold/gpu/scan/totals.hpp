@@ -39,7 +39,7 @@ class published {
   uint64_t words_[slot<State>::size] = {};
 };
 
-/// For each set bit of a tile's number and each line of its band, the subtree of that many tiles to its left.
+/// For each set bit of a tile's number and each line of its column tile, the subtree of that many tiles to its left.
 template <class State, int Width>
 using left_totals = slot<State>[31][Width];
 
@@ -53,13 +53,13 @@ class tile_look_back {
 
  public:
   /// The total of tile t is at `totals[t * pitch]`. A lane that is not `live` has no line.
-  WARPFOLD_DEVICE tile_look_back(published<State>* totals, int64_t pitch, uint32_t number, seating warp, bool live,
-                                 const Steps& steps)
+  WARPFOLD_DEVICE tile_look_back(published<State>* totals, int64_t pitch, uint32_t number, lane_grouping warp,
+                                 bool live, const Steps& steps)
       : totals_(totals), pitch_(pitch), number_(number), warp_(warp), live_(live), steps_(steps) {}
 
   /// Publishes what is this tile's to publish, given its own `total`.
   WARPFOLD_DEVICE void publish(held total) const {
-    const bool keeps = live_ && warp_.seat() == 0;
+    const bool keeps = live_ && warp_.lane_group() == 0;
     WARPFOLD_UNROLL_BY(1)
     for (int shift = 0; digit(shift) == radix() - 1; shift += log_radix()) {
       const held subtree = read_level(shift);
@@ -87,14 +87,14 @@ class tile_look_back {
     WARPFOLD_UNROLL_BY(1)
     for (uint32_t first = warp * warp_lanes; first < number_; first += warps * warp_lanes) {
       const bool reads = first + through() <= number_;
-      const held subtree = subtrees(reads, reads ? totals_[first + warp_.seat()].await() : held{});
+      const held subtree = subtrees(reads, reads ? totals_[first + warp_.lane_group()].await() : held{});
       if (number_ - first < warp_lanes) keep(lefts, 0, subtree);
       else if (through() == warp_lanes) groups[first / warp_lanes] = subtree;
     }
     if (number_ < warp_lanes) return;
     simt::block_barrier();
     const bool reads = through() <= digit(log_radix());
-    if (warp == 0) keep(lefts, log_radix(), subtrees(reads, reads ? groups[warp_.seat()] : held{}));
+    if (warp == 0) keep(lefts, log_radix(), subtrees(reads, reads ? groups[warp_.lane_group()] : held{}));
   }
 
  private:
@@ -102,14 +102,14 @@ class tile_look_back {
     held each[most_direct_tiles / warp_lanes];
   };
 
-  /// Each seat reads one total.
+  /// Each lane group reads one total.
   [[nodiscard]] WARPFOLD_DEVICE int log_radix() const { return greater(5 - warp_.log_width, 1); }
   [[nodiscard]] WARPFOLD_DEVICE uint32_t radix() const { return 1U << log_radix(); }
   [[nodiscard]] WARPFOLD_DEVICE uint32_t digit(int shift) const { return (number_ >> shift) & (radix() - 1); }
-  /// The members of a group, up to the one that this seat reads.
-  [[nodiscard]] WARPFOLD_DEVICE uint32_t through() const { return warp_.seat() + 1; }
+  /// The members of a group, up to the one that this lane group reads.
+  [[nodiscard]] WARPFOLD_DEVICE uint32_t through() const { return warp_.lane_group() + 1; }
 
-  /// Gives each seat before this tile's own the largest subtree of members that ends there.
+  /// Gives each lane group before this tile's own the largest subtree of members that ends there.
   [[nodiscard]] WARPFOLD_DEVICE held read_level(int shift) const {
     const bool reads = live_ && through() <= digit(shift);
     held seen{};
@@ -117,17 +117,17 @@ class tile_look_back {
     return subtrees(reads, seen);
   }
 
-  /// The same from the total that each seat has `seen`, if it `reads` one.
+  /// The same from the total that each lane group has `seen`, if it `reads` one.
   [[nodiscard]] WARPFOLD_DEVICE held subtrees(bool reads, held seen) const {
     simt::warp_barrier();
-    for (int distance = 1; distance < warp_.seats(); distance *= 2) {
+    for (int distance = 1; distance < warp_.lane_groups(); distance *= 2) {
       const held left = shuffle_xor(seen, distance << warp_.log_width);
       if (reads && (through() & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);
     }
     return seen;
   }
 
-  /// Notes this seat's `subtree` if it stands for a bit of the tile's number.
+  /// Notes this lane group's `subtree` if it stands for a bit of the tile's number.
   template <int Width>
   WARPFOLD_DEVICE void keep(left_totals<State, Width>& lefts, int shift, const held& subtree) const {
     const int level = simt::lowest_bit(through());
@@ -137,7 +137,7 @@ class tile_look_back {
   published<State>* totals_;
   int64_t pitch_;
   uint32_t number_;
-  seating warp_;
+  lane_grouping warp_;
   bool live_;
   const Steps& steps_;
 };

@@ -1,7 +1,7 @@
 // A warp's fold of a batch of units of any lengths. Each goes one of four ways:
 //
-//   up to a run               a seat folds it alone
-//   up to a run for each seat a group of seats does, beside other groups
+//   up to a run               a lane group folds it alone
+//   up to a run for each lane group a group of lane groups does, beside other groups
 //   up to a few tiles         the whole warp does
 //   longer                    it is queued
 #pragma once
@@ -18,82 +18,82 @@ struct batch_storage {
     int unit;
   };
 
-  group of_seat[warp_lanes];
-  uint8_t seat_of_pair[warp_lanes * warp_lanes / 2];  // For each two places in the line of groups.
+  group of_lane_group[warp_lanes];
+  uint8_t lane_group_of_pair[warp_lanes * warp_lanes / 2];  // For each two places in the line of groups.
   uint8_t longer_units[4 * warp_lanes];
 };
 
-/// A batch is of one band in neighbouring segments; but where the lines of a table are each a single segment, it is of
-/// neighbouring bands.
+/// A batch is of one column tile in neighbouring segments; but where the lines of a table are each a single segment, it
+/// is of neighbouring column tiles.
 template <class Job, class Segments>
-inline constexpr bool batches_bands = Job::is_table && same<Segments, even_segments>;
+inline constexpr bool batches_column_tiles = Job::is_table && same<Segments, even_segments>;
 
 template <class Job>
 WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
-  return facts_of(job).seat_rounds * seating{job.lines.log_width}.seats();
+  return facts_of(job).lane_group_rounds * lane_grouping{job.lines.log_width}.lane_groups();
 }
 
 template <class Job, class Segments>
 class batch_folder {
-  using shape = seat_shape_t<Job>;
+  using shape = lane_group_shape_t<Job>;
   template <int Run>
   using run = item_run<Run, typename Job::view_type::item, typename Job::fold_type>;
   static_assert(shape::rounds * warp_lanes <= sizeof(batch_storage::longer_units));
 
  public:
-  /// Units are numbered from this segment and band.
+  /// Units are numbered from this segment and column tile.
   WARPFOLD_DEVICE batch_folder(const Job& job, const Segments& segments, const piece_queue& queue,
-                               batch_storage& storage, int64_t segment, int64_t band)
+                               batch_storage& storage, int64_t segment, int64_t column_tile)
       : job_(job),
         segments_(segments),
         queue_(queue),
         storage_(storage),
         items_(job.input.count()),
         segment_(segment),
-        band_(band),
-        first_line_(line_in(band)) {}
+        column_tile_(column_tile),
+        first_line_(line_in(column_tile)) {}
 
   /// Folds up to `largest_batch` units. The whole warp calls.
   WARPFOLD_DEVICE void fold(int count) const {
-    if constexpr (batches_bands<Job, Segments> && shape::rounds > 1) {
-      if (warp().seats() == 1 && segments_.length > shape::run && segments_.length <= 2 * shape::run)
+    if constexpr (batches_column_tiles<Job, Segments> && shape::rounds > 1) {
+      if (warp().lane_groups() == 1 && segments_.length > shape::run && segments_.length <= 2 * shape::run)
         return fold_double_runs(count);
     }
     const int longer = fold_alone(count);
     WARPFOLD_UNROLL_BY(1)
-    for (int first = 0; first < longer; first += warp().seats()) {
-      const bool busy = first + warp().seat() < longer;
-      const int unit = busy ? storage_.longer_units[first + warp().seat()] : 0;
-      const stretch mine = busy ? stretch_of(unit) : stretch{0, 0};
-      const bool grouped = mine.length <= warp().seats() * shape::run;
+    for (int first = 0; first < longer; first += warp().lane_groups()) {
+      const bool busy = first + warp().lane_group() < longer;
+      const int unit = busy ? storage_.longer_units[first + warp().lane_group()] : 0;
+      const item_range mine = busy ? range_of(unit) : item_range{0, 0};
+      const bool grouped = mine.length <= warp().lane_groups() * shape::run;
       fold_in_groups(unit, mine.begin, grouped ? static_cast<int>(mine.length) : 0);
-      fold_or_queue(unit, grouped ? stretch{0, 0} : mine);
+      fold_or_queue(unit, grouped ? item_range{0, 0} : mine);
     }
   }
 
  private:
-  /// This lane's line in some band. In the last band there may be none.
+  /// This lane's line in some column tile. In the last column tile there may be none.
   struct own_line {
     bool live;
     decltype(declval<const Job&>().line(0)) items;
     int64_t place;
   };
 
-  [[nodiscard]] WARPFOLD_DEVICE seating warp() const { return {job_.lines.log_width}; }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t band_of(int unit) const {
-    return batches_bands<Job, Segments> ? band_ + unit : band_;
+  [[nodiscard]] WARPFOLD_DEVICE lane_grouping warp() const { return {job_.lines.log_width}; }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t column_tile_of(int unit) const {
+    return batches_column_tiles<Job, Segments> ? column_tile_ + unit : column_tile_;
   }
-  [[nodiscard]] WARPFOLD_DEVICE own_line line_in(int64_t band) const {
-    const int64_t number = warp().line_in(band);
+  [[nodiscard]] WARPFOLD_DEVICE own_line line_in(int64_t column_tile) const {
+    const int64_t number = warp().line_in(column_tile);
     const bool live = number < job_.lines.count;
     return {live, job_.line(live ? number : 0), job_.lines.place_of(number)};
   }
   [[nodiscard]] WARPFOLD_DEVICE own_line line_of(int unit) const {
-    if constexpr (batches_bands<Job, Segments>) return line_in(band_of(unit));
+    if constexpr (batches_column_tiles<Job, Segments>) return line_in(column_tile_of(unit));
     else return first_line_;
   }
-  [[nodiscard]] WARPFOLD_DEVICE stretch stretch_of(int unit) const {
-    if constexpr (batches_bands<Job, Segments>) {
+  [[nodiscard]] WARPFOLD_DEVICE item_range range_of(int unit) const {
+    if constexpr (batches_column_tiles<Job, Segments>) {
       return {0, segments_.length};
     } else if constexpr (instance_of<Segments, listed_segments>) {
       const auto bounds = detail::rebuilt(segments_.bounds, advance{segment_});
@@ -103,17 +103,19 @@ class batch_folder {
     }
   }
   [[nodiscard]] WARPFOLD_DEVICE int64_t output_of(int unit) const {
-    return batches_bands<Job, Segments> ? 0 : segments_.output(segment_ + unit);
+    return batches_column_tiles<Job, Segments> ? 0 : segments_.output(segment_ + unit);
   }
-  [[nodiscard]] WARPFOLD_DEVICE int unit_in(int round) const { return (round * warp().seats()) + warp().seat(); }
+  [[nodiscard]] WARPFOLD_DEVICE int unit_in(int round) const {
+    return (round * warp().lane_groups()) + warp().lane_group();
+  }
 
   /// Lists the units that are too long for this, and gives their number.
   [[nodiscard]] WARPFOLD_DEVICE int fold_alone(int count) const {
-    stretch mine[shape::rounds];
+    item_range mine[shape::rounds];
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
-      // Seats past the end read the last unit's bounds, since loads behind no branch overlap.
-      mine[r] = stretch_of(lesser(unit_in(r), count - 1));
+      // Lane groups past the end read the last unit's bounds, since loads behind no branch overlap.
+      mine[r] = range_of(lesser(unit_in(r), count - 1));
     }
     if constexpr (instance_of<Segments, listed_segments> && !Job::is_table) prefetch_items(mine);
     simt::warp_barrier();
@@ -141,9 +143,9 @@ class batch_folder {
 
   /// A batch is read in several steps, each of which would wait for memory. If its first two units touch, all are
   /// taken to, unless nothing says how far the array goes.
-  WARPFOLD_DEVICE void prefetch_items(const stretch* mine) const {
+  WARPFOLD_DEVICE void prefetch_items(const item_range* mine) const {
     constexpr int most = segment_tuning::prefetched_bytes / greater(traffic_of<typename Job::view_type>.bytes, 4);
-    const stretch& last = mine[shape::rounds - 1];
+    const item_range& last = mine[shape::rounds - 1];
     const int64_t first = detail::broadcast(mine[0].begin);
     const int64_t rows = detail::broadcast(last.begin + last.length, warp_lanes - 1) - first;
     const auto second = detail::broadcast(static_cast<uint32_t>(mine[0].begin), 1);
@@ -151,12 +153,12 @@ class batch_folder {
       detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
-  /// A warp that took such short bands one by one would have too few loads in flight.
+  /// A warp that took such short column tiles one by one would have too few loads in flight.
   WARPFOLD_DEVICE void fold_double_runs(int count) const {
     constexpr int rounds = shape::rounds / 2;
     WARPFOLD_UNROLL_BY(1)
     for (int first = 0; first < count; first += rounds) {
-      const stretch mine[rounds] = {};
+      const item_range mine[rounds] = {};
       int lengths[rounds];
       WARPFOLD_UNROLL
       for (int r = 0; r < rounds; ++r) lengths[r] = first + r < count ? static_cast<int>(segments_.length) : -1;
@@ -166,7 +168,7 @@ class batch_folder {
 
   /// `Rounds` from round `first`. Where a length is negative there is nothing to write.
   template <int Run, int Rounds = shape::rounds>
-  WARPFOLD_DEVICE void fold_runs(const stretch* mine, const int* lengths, int first = 0) const {
+  WARPFOLD_DEVICE void fold_runs(const item_range* mine, const int* lengths, int first = 0) const {
     run<Run> runs[Rounds];
     WARPFOLD_UNROLL
     for (int r = 0; r < Rounds; ++r) {
@@ -184,29 +186,30 @@ class batch_folder {
     }
   }
 
-  /// Gives each unit a power of two of seats. Lines the groups up from the largest to the smallest, so that each starts
-  /// at a multiple of its size and none straddles two rounds. Gives the number of places.
+  /// Gives each unit a power of two of lane groups. Lines the groups up from the largest to the smallest, so that each
+  /// starts at a multiple of its size and none straddles two rounds. Gives the number of places.
   [[nodiscard]] WARPFOLD_DEVICE int line_up(int unit, int64_t begin, int length) const {
     const bool speaks = warp().column() == 0 && length > 0;
     const int size = speaks ? 2 << simt::highest_bit(static_cast<uint32_t>(length - 1) / shape::run) : 0;
     int places = 0;
     int start = 0;
-    for (int each = warp().seats(); each > 1; each /= 2) {
+    for (int each = warp().lane_groups(); each > 1; each /= 2) {
       const uint32_t alike = simt::ballot(size == each);
       if (size == each) start = places + (simt::count_bits(alike & lanes_below()) * each);
       places += simt::count_bits(alike) * each;
     }
     simt::warp_barrier();
     if (speaks)
-      storage_.of_seat[warp().seat()] = {begin, static_cast<uint16_t>(length), static_cast<uint16_t>(size), unit};
+      storage_.of_lane_group[warp().lane_group()] = {begin, static_cast<uint16_t>(length), static_cast<uint16_t>(size),
+                                                     unit};
     WARPFOLD_UNROLL_BY(1)
     for (int place = start; place < start + size; place += 2)
-      storage_.seat_of_pair[place >> 1] = static_cast<uint8_t>(warp().seat());
+      storage_.lane_group_of_pair[place >> 1] = static_cast<uint8_t>(warp().lane_group());
     simt::warp_barrier();
     return places;
   }
 
-  /// Takes this seat's unit, with a `length` of 0 if it is not for a group.
+  /// Takes this lane group's unit, with a `length` of 0 if it is not for a group.
   WARPFOLD_DEVICE void fold_in_groups(int unit, int64_t begin, int length) const {
     if (simt::ballot(length > 0) == 0) return;
     const int places = line_up(unit, begin, length);
@@ -217,47 +220,49 @@ class batch_folder {
   /// Up to `Rounds` of the line of groups, from place `start`. Every round is loaded before any is folded.
   template <int Rounds>
   WARPFOLD_DEVICE void fold_rounds(int start, int places) const {
-    const int place = start + warp().seat();
-    const batch_storage::group group = storage_.of_seat[storage_.seat_of_pair[lesser(place, places - 1) >> 1]];
+    const int place = start + warp().lane_group();
+    const batch_storage::group group =
+        storage_.of_lane_group[storage_.lane_group_of_pair[lesser(place, places - 1) >> 1]];
     const own_line line = line_of(group.unit);
     const int rows = place < places && line.live ? group.length : 0;
-    const int number = place & (group.size - 1);  // Of this seat in its group.
+    const int number = place & (group.size - 1);  // Of this lane group in its group.
     const int skipped = number * shape::run;
     run<shape::run> mine;
     mine.load(line.items, group.begin + skipped, lesser(rows - skipped, shape::run));
     if constexpr (Rounds > 1) {
-      if (start + warp().seats() < places) fold_rounds<Rounds - 1>(start + warp().seats(), places);
+      if (start + warp().lane_groups() < places) fold_rounds<Rounds - 1>(start + warp().lane_groups(), places);
     }
 
-    const auto busy_seats = static_cast<int>((rows + shape::run - 1U) / shape::run);
-    const auto total = fold_seats(mine.fold(skipped, job_.fold), number, busy_seats, warp(), job_.fold);
-    if (number == 0 && busy_seats > 0)
+    const auto busy_lane_groups = static_cast<int>((rows + shape::run - 1U) / shape::run);
+    const auto total = fold_lane_groups(mine.fold(skipped, job_.fold), number, busy_lane_groups, warp(), job_.fold);
+    if (number == 0 && busy_lane_groups > 0)
       job_.write(output_of(group.unit), line_of(group.unit).place, job_.fold.finish(total.get()));
   }
 
-  /// Takes this seat's unit, with `mine` empty if that is done.
-  WARPFOLD_DEVICE void fold_or_queue(int own_unit, stretch mine) const {
+  /// Takes this lane group's unit, with `mine` empty if that is done.
+  WARPFOLD_DEVICE void fold_or_queue(int own_unit, item_range mine) const {
     const bool speaks = warp().column() == 0 && mine.length > 0;
     if (simt::ballot(speaks) == 0) return;
     // A batch that is far heavier than most, as in a graph sorted by degree, passes on what it can.
     const bool heavy = mine.length > queue_.least_rows;
-    const bool crowded = simt::count_bits(simt::ballot(speaks && heavy)) > 4 && job_.lines.bands() == 1;
+    const bool crowded = simt::count_bits(simt::ballot(speaks && heavy)) > 4 && job_.lines.column_tiles() == 1;
     const bool queued = queue_.capacity > 0 && (mine.length > queue_.most_unqueued || (crowded && heavy));
-    // A segment is queued once, for all its bands.
-    const bool acts = speaks && (!queued || band_of(own_unit) == 0);
+    // A segment is queued once, for all its column tiles.
+    const bool acts = speaks && (!queued || column_tile_of(own_unit) == 0);
     const int64_t entry = acts && queued ? queue_.reserve(mine.length) : -1;
 
     for (uint32_t todo = simt::ballot(acts); todo != 0; todo &= todo - 1) {
       const int lane = simt::lowest_bit(todo);
       const int unit = detail::broadcast(own_unit, lane);
-      const stretch segment = detail::broadcast(mine, lane);
+      const item_range segment = detail::broadcast(mine, lane);
       const int64_t its_entry = detail::broadcast(entry, lane);
       if (its_entry >= 0 && queue_.fill(its_entry, segment, output_of(unit))) continue;
 
-      const int64_t end_band = its_entry >= 0 ? job_.lines.bands() : band_of(unit) + 1;
-      for (int64_t band = band_of(unit); band < end_band; ++band) {
-        write_band(job_, output_of(unit), band,
-                   fold_long<segment_tuning::unqueued_tile_items>(job_, band, segment.begin, 0, segment.length));
+      const int64_t end_column_tile = its_entry >= 0 ? job_.lines.column_tiles() : column_tile_of(unit) + 1;
+      for (int64_t column_tile = column_tile_of(unit); column_tile < end_column_tile; ++column_tile) {
+        write_column_tile(
+            job_, output_of(unit), column_tile,
+            fold_long<segment_tuning::unqueued_tile_items>(job_, column_tile, segment.begin, 0, segment.length));
       }
     }
   }
@@ -266,7 +271,7 @@ class batch_folder {
   const Segments& segments_;
   const piece_queue& queue_;
   batch_storage& storage_;
-  int64_t items_, segment_, band_;
+  int64_t items_, segment_, column_tile_;
   own_line first_line_;
 };
 

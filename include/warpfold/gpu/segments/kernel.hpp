@@ -16,7 +16,7 @@ WARPFOLD_HOST_DEVICE int64_t tile_rows(const Job& job) {
 
 template <class Job>
 WARPFOLD_HOST_DEVICE piece_queue plan_queue(const Job& job, int64_t segments, int64_t rows, int64_t longest) {
-  return piece_queue::plan(segments, rows, longest, job.lines.bands(), job.lines.log_width, tile_rows(job));
+  return piece_queue::plan(segments, rows, longest, job.lines.column_tiles(), job.lines.log_width, tile_rows(job));
 }
 
 struct segments_plan {
@@ -44,17 +44,18 @@ WARPFOLD_HOST_DEVICE segments_plan plan_segments(const Job& job, const Segments&
   if (same<Segments, even_segments> && longest <= queue.most_unqueued) queue.capacity = 0;
 
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
-  const int64_t units = segments.size() * job.lines.bands();
+  const int64_t units = segments.size() * job.lines.column_tiles();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
   const int64_t typical = greater<int64_t>(rows / segments.size(), 1);
   const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / typical;
   const bool prefetches =
-      !Job::is_table && !same<Segments, even_segments> && !guessed && typical > facts_of(job).seat_run;
+      !Job::is_table && !same<Segments, even_segments> && !guessed && typical > facts_of(job).lane_group_run;
   const int most = lesser(largest_batch(job), prefetches ? segment_tuning::most_prefetched_units : any_size);
   const int64_t batch =
       lesser<int64_t>(floor_power_of_two(lesser(by_length, units / segment_tuning::ample_warps)), most);
-  const int64_t batches =
-      batches_bands<Job, Segments> ? divide_up(units, batch) : divide_up(segments.size(), batch) * job.lines.bands();
+  const int64_t batches = batches_column_tiles<Job, Segments>
+                              ? divide_up(units, batch)
+                              : divide_up(segments.size(), batch) * job.lines.column_tiles();
   const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);
   return {static_cast<int>(batch), blocks, queue};
 }
@@ -65,7 +66,7 @@ struct block_batches {
 };
 
 template <class Job, class Segments>
-WARPFOLD_KERNEL(segment_tuning::threads, seat_shape_t<Job>::resident_threads)
+WARPFOLD_KERNEL(segment_tuning::threads, lane_group_shape_t<Job>::resident_threads)
 segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
   constexpr int warps = segment_tuning::threads / warp_lanes;
   if constexpr (!instance_of<typename Job::fold_type, over_states>)
@@ -79,16 +80,16 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
   batch_storage& storage = simt::shared<block_batches<warps>>().of_warp[warp];
   static_assert(warps <= 2, "32 bits number the warps, which spares a register");
   const int64_t number = (static_cast<uint32_t>(simt::block_index()) * warps) + warp;
-  constexpr bool of_bands = batches_bands<Job, Segments>;
-  int64_t segment = of_bands ? 0 : number * batch;
-  int64_t band = of_bands ? number * batch : 0;
-  if (!of_bands && job.lines.bands() > 1) {
+  constexpr bool of_column_tiles = batches_column_tiles<Job, Segments>;
+  int64_t segment = of_column_tiles ? 0 : number * batch;
+  int64_t column_tile = of_column_tiles ? number * batch : 0;
+  if (!of_column_tiles && job.lines.column_tiles() > 1) {
     segment = job.lines.segment_of(number) * batch;
-    band = job.lines.band_of(number);
+    column_tile = job.lines.column_tile_of(number);
   }
-  const int64_t left = of_bands ? job.lines.bands() - band : segments.count() - segment;
+  const int64_t left = of_column_tiles ? job.lines.column_tiles() - column_tile : segments.count() - segment;
   if (left <= 0) return;
-  batch_folder<Job, Segments>(job, segments, queue, storage, segment, band)
+  batch_folder<Job, Segments>(job, segments, queue, storage, segment, column_tile)
       .fold(static_cast<int>(lesser<int64_t>(left, batch)));
 }
 

@@ -13,7 +13,9 @@ void check_job_size(const char* call, const Job& job, int64_t segments, int64_t 
   const job_facts facts = facts_of(job);
   check_device_items(call, segments, job.lines.count);
   check_device_items(call, longest, job.lines.count);
-  const int64_t most_rows = (int64_t{facts.seat_rounds} * facts.seat_run * seating{job.lines.log_width}.seats()) << 31;
+  const int64_t most_rows =
+      (int64_t{facts.lane_group_rounds} * facts.lane_group_run * lane_grouping{job.lines.log_width}.lane_groups())
+      << 31;
   if (Job::is_table) check_device_extent(call, longest, most_rows, "rows");
 }
 
@@ -32,14 +34,15 @@ segments_plan plan_even_segments(const Job& job, const even_segments& all) {
   piece_queue& queue = plan.queue;
   const int log_rows = queue.log_rows_for(all.length);
   const bool is_cut = queue.capacity > 0;
-  // Many bands go through the queue even whole, because its blocks read neighbouring ones together.
-  const bool is_wide = queue.bands >= segment_tuning::ample_warps && all.length >= segment_tuning::least_queued_rows;
+  // Many column tiles go through the queue even whole, because its blocks read neighbouring ones together.
+  const bool is_wide =
+      queue.column_tiles >= segment_tuning::ample_warps && all.length >= segment_tuning::least_queued_rows;
   if (!(is_cut || is_wide) || all.begins.inner_axes > 0 || all.outputs.inner_axes > 0) return plan;
 
   const int64_t pieces = is_cut ? ((all.length - 1) >> log_rows) + 1 : 1;
   const int counters = piece_queue::counters_for(static_cast<int>(pieces));
   if (is_cut && (all.size() * pieces > queue.capacity ||
-                 all.size() * queue.bands * counters * sizeof(uint32_t) > workspace::blank_bytes))
+                 all.size() * queue.column_tiles * counters * sizeof(uint32_t) > workspace::blank_bytes))
     return plan;
   queue.even = {.count = all.size() * pieces,
                 .pieces = divisor(pieces),
@@ -52,15 +55,15 @@ segments_plan plan_even_segments(const Job& job, const even_segments& all) {
 
 /// Folds what is queued, and then has no more use for the scratch.
 template <class Job>
-void launch_queue(const gpu_call& call, const Job& job, const piece_queue& queue) {
+void launch_queue(const cuda_launcher& call, const Job& job, const piece_queue& queue) {
   const int64_t entries = queue.is_listed() ? queue.capacity : queue.even.count;
-  const int64_t wanted = divide_up(entries * queue.bands, segment_tuning::queue_threads / warp_lanes);
+  const int64_t wanted = divide_up(entries * queue.column_tiles, segment_tuning::queue_threads / warp_lanes);
   const auto blocks = static_cast<int>(greater<int64_t>(lesser<int64_t>(wanted, segment_tuning::queue_blocks), 1));
   call.launch<queue_kernel<Job>>(blocks, segment_tuning::queue_threads, job, queue);
 }
 
 template <class Job, class Segments>
-void launch_segments(const gpu_call& call, const Job& job, const Segments& segments, segments_plan plan,
+void launch_segments(const cuda_launcher& call, const Job& job, const Segments& segments, segments_plan plan,
                      const workspace& scratch) {
   plan.queue.scratch = scratch;
   if (plan.queue.is_listed()) {
@@ -70,16 +73,16 @@ void launch_segments(const gpu_call& call, const Job& job, const Segments& segme
   if (scratch.memory != nullptr) launch_queue(call, job, plan.queue);
 }
 
-/// `site` is a `gpu_site` or a `measuring_site`. There must be a segment.
-template <class Site, class Job, class Segments>
-void gpu_segments(const Site& site, const Job& job, const Segments& segments) {
-  if constexpr (same<Segments, even_segments>) check_device_items(site.name(), segments.length, segments.size());
-  check_job_size(site.name(), job, segments.size(), job.input.size());
+/// `context` is a `launch_context` or a `measuring_context`. There must be a segment.
+template <class Context, class Job, class Segments>
+void gpu_segments(const Context& context, const Job& job, const Segments& segments) {
+  if constexpr (same<Segments, even_segments>) check_device_items(context.name(), segments.length, segments.size());
+  check_job_size(context.name(), job, segments.size(), job.input.size());
   segments_plan plan{};
   if constexpr (same<Segments, even_segments>) plan = plan_even_segments(job, segments);
   else plan = plan_segments(job, segments);
-  site.run(scratch_through(job, plan.queue),
-           [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
+  context.run(scratch_through(job, plan.queue),
+              [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
 }
 
 }  // namespace warpfold::detail

@@ -15,7 +15,7 @@ WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
 struct alignas(16) queued_segment {
-  stretch items;  // Empty if it found no room.
+  item_range items;  // Empty if it found no room.
   int64_t output;
   int64_t log_rows;  // Of each piece.
 };
@@ -26,14 +26,14 @@ struct even_entries {
   divisor pieces{};  // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
   queued_segment first{};
   int64_t begin_step = 0, output_step = 0;
-  int counters = 0;  // For each band of each segment.
+  int counters = 0;  // For each column tile of each segment.
 };
 
 /// One entry of a queue.
 struct queued_piece {
   queued_segment segment;
   int number;
-  uint32_t* arrivals;  // The segment's counters, band by band and then group by group.
+  uint32_t* arrivals;  // The segment's counters, column tile by column tile and then group by group.
 };
 
 struct piece_queue {
@@ -42,29 +42,30 @@ struct piece_queue {
   int64_t most_unqueued = 0;
   int log_piece = 0;
   int most_pieces = 0;
-  int64_t bands = 1;
+  int64_t column_tiles = 1;
   workspace scratch;
   size_t offset = 0;  // Of the queue's arrays in the scratch.
   even_entries even;
 
   /// For segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` of them in one step.
-  WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t bands,
+  WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t column_tiles,
                                                int log_width, int64_t tile_rows) {
     piece_queue queue;
-    queue.bands = bands;
-    // Pieces are shorter where there would be too few to fill the GPU. Wide bands have large totals, so get fewer.
-    const int64_t tiles = floor_power_of_two(rows / tile_rows * bands / (log_width <= 2 ? 4096 : 1024));
+    queue.column_tiles = column_tiles;
+    // Pieces are shorter where there would be too few to fill the GPU. Wide column tiles have large totals, so get
+    // fewer.
+    const int64_t tiles = floor_power_of_two(rows / tile_rows * column_tiles / (log_width <= 2 ? 4096 : 1024));
     queue.most_unqueued = tile_rows * lesser<int64_t>(tiles, segment_tuning::unqueued_tiles);
     const int64_t piece =
         log_width <= 2 ? lesser(queue.most_unqueued, tile_rows * segment_tuning::piece_tiles) : queue.most_unqueued;
     while ((int64_t{1} << queue.log_piece) < piece) ++queue.log_piece;
     queue.least_rows = lesser<int64_t>(piece, 1024);
     queue.most_pieces =
-        static_cast<int>(greater<int64_t>((log_width == 0 ? 1 : 2) * segment_tuning::most_tasks / bands, 2));
+        static_cast<int>(greater<int64_t>((log_width == 0 ? 1 : 2) * segment_tuning::most_tasks / column_tiles, 2));
 
-    const int64_t for_overlaps = (4096 >> log_width) / bands;
+    const int64_t for_overlaps = (4096 >> log_width) / column_tiles;
     // Longer pieces must not mean less room, since callers reuse a flat call's scratch for fewer items.
-    const int64_t for_fewer = log_width == 0 ? lesser<int64_t>(2 * rows / tile_rows, 4 * 4096 / bands) : 0;
+    const int64_t for_fewer = log_width == 0 ? lesser<int64_t>(2 * rows / tile_rows, 4 * 4096 / column_tiles) : 0;
     const int64_t enough =
         greater(greater(rows / queue.least_rows, 2 * rows / piece), greater(for_overlaps, for_fewer));
     const int64_t each = lesser<int64_t>(divide_up(longest, piece), queue.most_pieces);
@@ -91,25 +92,25 @@ struct piece_queue {
   [[nodiscard]] WARPFOLD_DEVICE queued_piece at(int64_t entry) const {
     if (is_listed()) {
       const int number = detail::broadcast(numbers()[entry]);
-      return {detail::broadcast(segments()[entry - number]), number, arrivals() + ((entry - number) * bands)};
+      return {detail::broadcast(segments()[entry - number]), number, arrivals() + ((entry - number) * column_tiles)};
     }
     const int64_t segment = entry / even.pieces;
     return {{{even.first.items.begin + (segment * even.begin_step), even.first.items.length},
              segment * even.output_step,
              even.first.log_rows},
             static_cast<int>(entry % even.pieces),
-            reinterpret_cast<uint32_t*>(scratch.blank()) + (segment * even.counters * bands)};
+            reinterpret_cast<uint32_t*>(scratch.blank()) + (segment * even.counters * column_tiles)};
   }
 
   /// The end of its arrays in the scratch.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {
-    return totals_offset() + ((capacity * bands << log_width) * state_bytes);
+    return totals_offset() + ((capacity * column_tiles << log_width) * state_bytes);
   }
 
   /// Each entry has the number of its piece, and a segment's first entry has the segment.
   [[nodiscard]] WARPFOLD_DEVICE queued_segment* segments() const { return scratch.array<queued_segment>(offset); }
   [[nodiscard]] WARPFOLD_DEVICE int* numbers() const { return reinterpret_cast<int*>(segments() + capacity); }
-  /// A counter, and a total for each of its lines, for each band of each entry.
+  /// A counter, and a total for each of its lines, for each column tile of each entry.
   [[nodiscard]] WARPFOLD_DEVICE uint32_t* arrivals() const { return reinterpret_cast<uint32_t*>(numbers() + capacity); }
   template <class State>
   [[nodiscard]] WARPFOLD_DEVICE slot<State>* totals() const {
@@ -128,16 +129,16 @@ struct piece_queue {
   }
 
   /// Fills reserved entries, and says whether all of them exist. The whole warp calls.
-  [[nodiscard]] WARPFOLD_DEVICE bool fill(int64_t first, stretch segment, int64_t output) const {
+  [[nodiscard]] WARPFOLD_DEVICE bool fill(int64_t first, item_range segment, int64_t output) const {
     const int log_rows = log_rows_for(segment.length);
     const int64_t pieces = ((segment.length - 1) >> log_rows) + 1;
     const bool fits = first + pieces <= capacity;
     const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, capacity - first), 0));
-    if (lane_index() == 0 && count > 0) segments()[first] = {fits ? segment : stretch{0, 0}, output, log_rows};
+    if (lane_index() == 0 && count > 0) segments()[first] = {fits ? segment : item_range{0, 0}, output, log_rows};
     number_entries(first, count);
-    const int64_t counters = lesser(count, counters_for(count)) * bands;
+    const int64_t counters = lesser(count, counters_for(count)) * column_tiles;
     WARPFOLD_UNROLL_BY(4)
-    for (int64_t i = lane_index(); i < counters; i += warp_lanes) arrivals()[(first * bands) + i] = 0;
+    for (int64_t i = lane_index(); i < counters; i += warp_lanes) arrivals()[(first * column_tiles) + i] = 0;
     return fits;
   }
 
@@ -164,51 +165,53 @@ struct piece_queue {
   }
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t totals_offset() const {
-    return offset + (capacity * sizeof(queued_segment)) + (divide_up(capacity * (1 + bands), 4) * 16);
+    return offset + (capacity * sizeof(queued_segment)) + (divide_up(capacity * (1 + column_tiles), 4) * 16);
   }
 };
 
-/// The tree over items `at` to `end` of the segment that starts at `begin`. The first seat gets the band's results.
+/// The tree over items `at` to `end` of the segment that starts at `begin`. The first lane group gets the column tile's
+/// results.
 template <int MostTileItems, class Job>
-WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t band, int64_t begin, int64_t at,
+WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t column_tile, int64_t begin, int64_t at,
                                                     int64_t end) {
   using view = typename Job::view_type;
   if constexpr (Job::is_table) {
-    const seating warp{job.lines.log_width};
-    const int64_t line = warp.line_in(band);
+    const lane_grouping warp{job.lines.log_width};
+    const int64_t line = warp.line_in(column_tile);
     const bool live = line < job.lines.count;
-    return fold_band<seat_shape_t<Job>, seat_shape_t<Job>::has_whole_steps>(job.line(live ? line : 0), live, begin, at,
-                                                                            end, warp, job.fold);
+    return fold_column_tile<lane_group_shape_t<Job>, lane_group_shape_t<Job>::has_whole_steps>(
+        job.line(live ? line : 0), live, begin, at, end, warp, job.fold);
   } else {
     return warp_fold<reduce_shape_t<view, typename Job::state, MostTileItems>>(detail::borrowed_slice(job.input, begin),
                                                                                at, end, job.fold);
   }
 }
 
-/// Writes what the first seat holds.
+/// Writes what the first lane group holds.
 template <class Job>
-WARPFOLD_DEVICE void write_band(const Job& job, int64_t output, int64_t band, const slot<typename Job::state>& total) {
-  const seating warp{job.lines.log_width};
-  const int64_t line = warp.line_in(band);
-  if (warp.seat() == 0 && line < job.lines.count)
+WARPFOLD_DEVICE void write_column_tile(const Job& job, int64_t output, int64_t column_tile,
+                                       const slot<typename Job::state>& total) {
+  const lane_grouping warp{job.lines.log_width};
+  const int64_t line = warp.line_in(column_tile);
+  if (warp.lane_group() == 0 && line < job.lines.count)
     job.write(output, job.lines.place_of(line), job.fold.finish(total.get()));
 }
 
-/// Folds one band of one entry, and then each group of pieces, and of groups, that this completes.
+/// Folds one column tile of one entry, and then each group of pieces, and of groups, that this completes.
 template <class Job>
-WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t band) {
+WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t column_tile) {
   using held = slot<typename Job::state>;
   const queued_piece piece = queue.at(entry);
   const queued_segment& segment = piece.segment;
   const int number = piece.number;
   if (segment.items.length == 0) return;
   const int64_t at = int64_t{number} << segment.log_rows;
-  held total = fold_long<any_size>(job, band, segment.items.begin, at,
+  held total = fold_long<any_size>(job, column_tile, segment.items.begin, at,
                                    lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
 
-  const seating warp{job.lines.log_width};
+  const lane_grouping warp{job.lines.log_width};
   const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
-  const auto task_of = [&](int other) { return ((entry - number + other) * job.lines.bands()) + band; };
+  const auto task_of = [&](int other) { return ((entry - number + other) * job.lines.column_tiles()) + column_tile; };
   const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
   int mine = number;
   for (int groups = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; log_gap += log_group) {
@@ -219,27 +222,29 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
     const int members = lesser(((pieces - 1 - first) >> log_gap) + 1, 1 << log_group);
     if (members == 1) continue;
     held* const totals = queue.totals<typename Job::state>() + warp.column();
-    if (warp.seat() == 0) totals[task_of(mine) << warp.log_width] = total;
-    if (!warp_arrives_last(piece.arrivals + (counter * job.lines.bands()) + band, members)) return;
+    if (warp.lane_group() == 0) totals[task_of(mine) << warp.log_width] = total;
+    if (!warp_arrives_last(piece.arrivals + (counter * job.lines.column_tiles()) + column_tile, members)) return;
 
-    const linear_map gap{job.lines.bands() << (log_gap + warp.log_width)};
+    const linear_map gap{job.lines.column_tiles() << (log_gap + warp.log_width)};
     const line_view<span_view<const held>, linear_map> group{
         {members}, {{0}, totals}, task_of(first) << warp.log_width, gap};
-    total = fold_band<seat_shape<held, held>, false>(group, warp.line_in(band) < job.lines.count, 0, 0, members, warp,
-                                                     over_states<const typename Job::fold_type&>{job.fold});
+    total = fold_column_tile<lane_group_shape<held, held>, false>(
+        group, warp.line_in(column_tile) < job.lines.count, 0, 0, members, warp,
+        over_states<const typename Job::fold_type&>{job.fold});
     mine = first;
   }
-  write_band(job, segment.output, band, total);
+  write_column_tile(job, segment.output, column_tile, total);
 }
 
 template <class Job>
-WARPFOLD_KERNEL(segment_tuning::queue_threads, seat_shape_t<Job>::queue_resident_threads)
+WARPFOLD_KERNEL(segment_tuning::queue_threads, lane_group_shape_t<Job>::queue_resident_threads)
 queue_kernel(Job job, piece_queue queue) {
   simt::await_previous_kernel();
   workspace::counters* const header = queue.scratch.header();
-  const int64_t tasks = queue.count() * job.lines.bands();
+  const int64_t tasks = queue.count() * job.lines.column_tiles();
 
-  // In a table a block takes neighbouring tasks together: they are bands of the same rows, so memory sees long bursts.
+  // In a table a block takes neighbouring tasks together: they are column tiles of the same rows, so memory sees long
+  // bursts.
   constexpr int warps = segment_tuning::queue_threads / warp_lanes;
   const int warp = warp_index();
   const auto draw = [&] {
@@ -258,7 +263,7 @@ queue_kernel(Job job, piece_queue queue) {
   const int own = Job::is_table ? warp : 0;
   for (int64_t first = (int64_t{simt::block_index()} * warps) + warp - own; first < tasks;) {
     if (const int64_t task = first + own; task < tasks)
-      fold_piece(job, queue, job.lines.segment_of(task), job.lines.band_of(task));
+      fold_piece(job, queue, job.lines.segment_of(task), job.lines.column_tile_of(task));
     if (tasks <= undrawn) break;
     first = undrawn + detail::broadcast(draw());
   }

@@ -1,7 +1,7 @@
 // Folds in which each lane loads a short run by itself, and so can start anywhere.
 //
-// A warp is divided into seats, each as many neighbouring lanes as a band has lines. A seat takes a run of rows, and
-// each of its lanes one line of them. For an ordinary view a seat is one lane.
+// A warp is divided into lane groups, each as many neighbouring lanes as a column tile has lines. A lane group takes a
+// run of rows, and each of its lanes one line of them. For an ordinary view a lane group is one lane.
 #pragma once
 
 #include <warpfold/gpu/warp/advance.hpp>
@@ -9,13 +9,15 @@
 
 namespace warpfold::detail {
 
-struct seating {
+struct lane_grouping {
   int log_width;
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int seats() const { return warp_lanes >> log_width; }
-  [[nodiscard]] WARPFOLD_DEVICE int seat() const { return lane_index() >> log_width; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int lane_groups() const { return warp_lanes >> log_width; }
+  [[nodiscard]] WARPFOLD_DEVICE int lane_group() const { return lane_index() >> log_width; }
   [[nodiscard]] WARPFOLD_DEVICE int column() const { return lane_index() & ((1 << log_width) - 1); }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t line_in(int64_t band) const { return (band << log_width) + column(); }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t line_in(int64_t column_tile) const {
+    return (column_tile << log_width) + column();
+  }
 };
 
 template <class Steps>
@@ -111,14 +113,14 @@ class item_run {
   int count_ = 0;
 };
 
-/// The tree over a group of seats that holds `count` states and then vacancies, in which this seat is number `place`.
-/// The group starts at a multiple of its size, a power of two, and its first seat gets the result. The whole warp
-/// calls.
+/// The tree over a group of lane groups that holds `count` states and then vacancies, in which this lane group is
+/// number `place`. The group starts at a multiple of its size, a power of two, and its first lane group gets the
+/// result. The whole warp calls.
 template <class T, class Steps>
-WARPFOLD_DEVICE slot<T> fold_seats(slot<T> held, int place, int count, seating warp, const Steps& steps) {
+WARPFOLD_DEVICE slot<T> fold_lane_groups(slot<T> held, int place, int count, lane_grouping warp, const Steps& steps) {
   WARPFOLD_UNROLL
   for (int distance = 1; distance < warp_lanes; distance *= 2) {
-    if (distance >= warp.seats()) break;
+    if (distance >= warp.lane_groups()) break;
     const slot<T> right = shuffle_xor(held, distance << warp.log_width);
     const bool joins = pads<Steps> ? distance < count : (place & ((2 * distance) - 1)) == 0 && place + distance < count;
     if (joins) held = detail::join(held, right, steps);
@@ -179,13 +181,13 @@ class own_subtrees {
   uint32_t count_ = 0;
 };
 
-/// The tree over one step's `all_rows` items from `at`, in each lane's `line`, if it is `live`. The first seat gets the
-/// results. If `Whole`, the step is full, which spares every test.
+/// The tree over one step's `all_rows` items from `at`, in each lane's `line`, if it is `live`. The first lane group
+/// gets the results. If `Whole`, the step is full, which spares every test.
 template <class Shape, bool Whole, view Line, class Steps>
-WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64_t at, int all_rows, seating warp,
+WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64_t at, int all_rows, lane_grouping warp,
                                const Steps& steps) {
-  const int round_rows = warp.seats() * Shape::run;
-  const int mine = warp.seat() * Shape::run;
+  const int round_rows = warp.lane_groups() * Shape::run;
+  const int mine = warp.lane_group() * Shape::run;
   const int rows = live ? all_rows : 0;
   const auto is_idle = [&](int r) { return !Whole && r > 0 && r * round_rows >= all_rows; };
   item_run<Shape::run, typename Line::item, Steps> runs[Shape::rounds];
@@ -203,20 +205,21 @@ WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64
     if (is_idle(r)) continue;
     const int left = Whole ? warp_lanes * Shape::run : greater(rows - (r * round_rows), 0);
     const auto own = runs[r].fold(at + (r * round_rows) + mine, steps);
-    totals[r] = fold_seats(own, warp.seat(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
+    totals[r] =
+        fold_lane_groups(own, warp.lane_group(), static_cast<int>((left + Shape::run - 1U) / Shape::run), warp, steps);
     busy_rounds += left > 0 && mine == 0 ? 1 : 0;
   }
   return detail::fold_first(totals, busy_rounds, steps);
 }
 
 /// The tree over items `at` to `end` of the segment that starts at `begin`, in each lane's `line`, if it is `live`.
-/// The first seat gets the results. With `WholeSteps`, the other lanes too must have a line of real items.
+/// The first lane group gets the results. With `WholeSteps`, the other lanes too must have a line of real items.
 template <class Shape, bool WholeSteps, view Line, class Steps>
-WARPFOLD_DEVICE auto fold_band(const Line& line, bool live, int64_t begin, int64_t at, int64_t end, seating warp,
-                               const Steps& steps) {
+WARPFOLD_DEVICE auto fold_column_tile(const Line& line, bool live, int64_t begin, int64_t at, int64_t end,
+                                      lane_grouping warp, const Steps& steps) {
   using state = typename Steps::state;
-  const int step_rows = Shape::rounds * warp.seats() * Shape::run;
-  own_subtrees<state> done(live && warp.seat() == 0);
+  const int step_rows = Shape::rounds * warp.lane_groups() * Shape::run;
+  own_subtrees<state> done(live && warp.lane_group() == 0);
   typename own_subtrees<state>::upper_levels upper;
 
   for (;; at += step_rows) {

@@ -1,4 +1,4 @@
-// A warp's and a block's fold of a stretch of the input. `steps` is a fold, or anything else with its state's members.
+// A warp's and a block's fold of a range of the input. `steps` is a fold, or anything else with its state's members.
 #pragma once
 
 #include <warpfold/fold/tree.hpp>
