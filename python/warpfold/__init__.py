@@ -10,12 +10,9 @@ Every function takes NumPy, PyTorch, CuPy, JAX, pandas and Arrow arrays, runs wh
 import importlib
 from types import ModuleType
 
-from . import dask, mpi, reducers
-from ._algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
-from ._arrays import Buffer
-from ._associativity import associative
-from ._call import set_num_threads
-from ._compute import (
+from . import _pickles, dask, mpi, reducers  # noqa: F401
+from ._api.algorithms import Explanation, explain, reduce, reduce_by_key, scan, segmented_reduce
+from ._api.compute import (
     ConstantIterator,
     CountingIterator,
     Determinism,
@@ -25,12 +22,9 @@ from ._compute import (
     make_reduce_into,
     reduce_into,
 )
-from ._elementary import where
-from ._folds import Extremes, Indexed
-from ._functions import exp, log, sqrt
-from ._groups import Groups, groups, reduce_by_index
-from ._native import CompileError, CudaError
-from ._numpy import (
+from ._api.functions import exp, log, sqrt
+from ._api.groups import Groups, groups, reduce_by_index
+from ._api.numpy_shaped import (
     all,
     any,
     argmax,
@@ -59,11 +53,17 @@ from ._numpy import (
     sum,
     var,
 )
-from ._operators import CudaOperator, OpKind
-from ._partial import Partial, reduce_streamed
-from ._structs import gpu_struct
-from ._trace import TraceError
-from ._views import View, gather, iota, masked, transform, zip
+from ._arrays.array import Buffer
+from ._core.call import set_num_threads
+from ._core.folds import Extremes, Indexed
+from ._core.partial import Partial, reduce_streamed
+from ._core.views import View, gather, iota, masked, transform, zip
+from ._native import CompileError, CudaError
+from ._tracing.associativity import associative
+from ._tracing.elementary import where
+from ._tracing.operators import CudaOperator, OpKind
+from ._tracing.structs import gpu_struct
+from ._tracing.trace import TraceError
 
 __version__ = "0.1.0"
 __all__ = [

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _algorithms
-from ._algorithms import Axis, arrays_in, axes_of, masked_by
-from ._arrays import Shape
-from ._libraries import check_labels, dask_array, labels_of
-from ._partial import Partial
-from ._recipe import Recipe
-from ._types import elements, flattened
-from ._views import Node, View, node_of, zipped
+from ._api import algorithms as _algorithms
+from ._api.algorithms import Axis, arrays_in, axes_of, masked_by
+from ._arrays.array import Shape
+from ._arrays.libraries import check_labels, dask_array, labels_of
+from ._arrays.types import elements, flattened
+from ._core.partial import Partial
+from ._core.recipe import Recipe
+from ._core.views import Node, View, node_of, zipped
 
 __all__ = ["reduce"]
 

@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ._algorithms import Request, input_of
-from ._call import Algorithm
-from ._libraries import stream_handle
-from ._partial import Partial
-from ._recording import breaks_graph
-from ._views import View
+from ._api.algorithms import Request, input_of
+from ._arrays.libraries import stream_handle
+from ._arrays.recording import breaks_graph
+from ._core.call import Algorithm
+from ._core.partial import Partial
+from ._core.views import View
 
 __all__ = ["RankError", "allmerge", "allreduce", "allreduce_into", "reduce", "scan"]
 

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 import warpfold as wf
-from warpfold import _call
+from warpfold._core.call import Execution
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
 
@@ -99,8 +99,8 @@ def test_each_route_compiles_and_agrees_on_its_arguments_sizes(call, monkeypatch
         compiled.append(plan.compile(run.call.arguments(((0, 0),) * len(run.outputs), {}), 75, True))
         return launch(run, *rest)
 
-    compiled, launch = [], _call.Run.launch
-    monkeypatch.setattr(_call.Run, "launch", compile_too)
+    compiled, launch = [], Execution.launch
+    monkeypatch.setattr(Execution, "launch", compile_too)
     call()
     assert "_kernel" in compiled[0]
 

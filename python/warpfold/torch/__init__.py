@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._groups import Groups
-from .._recording import is_recorded
+from .._api.groups import Groups
+from .._arrays.recording import is_recorded
 from . import _axes, _pieces
 from ._axes import along_axes
 from ._formulas import checked

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._algorithms import Request, input_of, reduced_shape
-from .._call import Algorithm
-from .._reductions import accumulation, reduction
+from .._api.algorithms import Request, input_of, reduced_shape
+from .._api.reductions import accumulation, reduction
+from .._core.call import Algorithm
 from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, checked, gradient, result_dtype
 
 _ARGUMENTS = (

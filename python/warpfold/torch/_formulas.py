@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._device_libraries import refuse_tangent
+from .._arrays.device_libraries import refuse_tangent
 
 DIFFERENTIABLE = ("sum", "mean", "var", "amax", "amin", "logsumexp")
 #: What the rest of the library calls them.

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.types import Number
 
-from .. import _groups
-from .._algorithms import Request, input_of
-from .._call import Algorithm
-from .._views import node_of
+from .._api import groups as _groups
+from .._api.algorithms import Request, input_of
+from .._core.call import Algorithm
+from .._core.views import node_of
 from ..reducers import Reducer
 from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
 

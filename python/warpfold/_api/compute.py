@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ._algorithms import Request
-from ._call import Algorithm
-from ._libraries import stream_handle
-from ._recording import breaks_graph
-from ._results import Results
-from ._structs import Struct, built
-from ._types import as_type, flattened
-from ._views import Node, View, gathered, mapped, node_of, numbers, zipped
+from .._arrays.libraries import stream_handle
+from .._arrays.recording import breaks_graph
+from .._arrays.types import as_type, flattened
+from .._core.call import Algorithm
+from .._core.results import Results
+from .._core.views import Node, View, gathered, mapped, node_of, numbers, zipped
+from .._tracing.structs import Struct, built
+from .algorithms import Request
 
 ENDLESS = 2**59
 

@@ -6,12 +6,12 @@ import importlib
 import sys
 from typing import Any
 
-from ._arrays import Shape
-from ._call import Algorithm, Call, Output, Run, first_array
-from ._folds import Fold, folds_of, is_fused
-from ._recording import is_recorded
-from ._types import BOOL, INT64, Scalar, as_type, describe, pack
-from ._views import as_indices
+from .._arrays.array import Shape
+from .._arrays.recording import is_recorded
+from .._arrays.types import BOOL, INT64, Scalar, as_type, describe, pack
+from .._core.call import Algorithm, Call, Execution, Output, first_array
+from .._core.folds import Fold, folds_of, is_fused
+from .._core.views import as_indices
 
 #: The folds that have gradients, and what `warpfold.torch` calls them.
 NAMES = {"sum": "sum", "plus": "sum", "mean": "mean", "var": "var", "logsumexp": "logsumexp"} | {
@@ -49,7 +49,7 @@ def beside(x: Any, given: Any, absent: int) -> Any:
         raise TypeError(f"warpfold: an index, offsets or a mask must hold integers, not {describe(node.item)}")
     kind = BOOL if node.item is BOOL else INT64
     call = Call(Algorithm.REDUCE, [node], [Fold("max", kind, empty=pack(absent, kind, "a null"))], axes=())
-    made = sys.modules["torch"].from_dlpack(Run(call, [Output(kind, node.shape)]).launch()[0])
+    made = sys.modules["torch"].from_dlpack(Execution(call, [Output(kind, node.shape)]).launch()[0])
     return made if first_array(node) else made.to(x.device)
 
 

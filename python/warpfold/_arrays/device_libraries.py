@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._arrays import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, Shortcut, in_items
-from ._recording import is_recorded
-from ._types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
+from .. import _native
+from .array import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, Shortcut, in_items
+from .recording import is_recorded
+from .types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
 
 def refuse_tangent(tensor: Any) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from . import _native
-from ._algorithms import Request
-from ._arrays import Array, Shape
-from ._call import Algorithm
-from ._folds import Fold, Reading, Settled, init_of, settle
-from ._operators import CudaOperator
-from ._program import Program
-from ._types import Scalar, Type, as_type, leaves, nested
-from ._views import Kind, Node, zipped
+from .. import _native
+from .._api.algorithms import Request
+from .._arrays.array import Array, Shape
+from .._arrays.types import Scalar, Type, as_type, leaves, nested
+from .._tracing.operators import CudaOperator
+from .._tracing.program import Program
+from .call import Algorithm
+from .folds import Fold, Reading, Settled, init_of, settle
+from .views import Kind, Node, zipped
 
 
 @dataclass(frozen=True)

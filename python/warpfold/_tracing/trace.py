@@ -14,12 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ._elementary import STAND_INS, StandIn, of_pandas
-from ._native import DefaultFloatMode
-from ._paths import NOT_THE_CALLERS, Path, identity_test_in
-from ._program import Op, Program
-from ._structs import Struct, built
-from ._types import (
+from .._arrays.types import (
     PYTHON_TYPES,
     Record,
     Scalar,
@@ -32,7 +27,12 @@ from ._types import (
     nested,
     promote,
 )
-from ._values import Value, convert, select, step_for, type_holding, weak_type
+from .._native import DefaultFloatMode
+from .elementary import STAND_INS, StandIn, of_pandas
+from .paths import NOT_THE_CALLERS, Path, identity_test_in
+from .program import Op, Program
+from .structs import Struct, built
+from .values import Value, convert, select, step_for, type_holding, weak_type
 
 MOST_PATHS = 256
 

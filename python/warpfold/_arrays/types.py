@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ._native import DefaultFloatMode
+from .._native import DefaultFloatMode
 
 if TYPE_CHECKING:
-    from ._native import TypeSpec
+    from .._native import TypeSpec
 
 DType: TypeAlias = "np.dtype[Any]"
 

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Array, Labels, Shape, packed_strides
-from ._elementary import where
-from ._libraries import borrow, check_labels
-from ._program import Flagged, Program
-from ._trace import Trace, settled
-from ._types import BOOL, INT64, MOST_FIELDS, Scalar, Type, as_type, describe, leaves, spec_of
+from .._arrays.array import Array, Labels, Shape, packed_strides
+from .._arrays.libraries import borrow, check_labels
+from .._arrays.types import BOOL, INT64, MOST_FIELDS, Scalar, Type, as_type, describe, leaves, spec_of
+from .._tracing.elementary import where
+from .._tracing.program import Flagged, Program
+from .._tracing.trace import Trace, settled
 
 if TYPE_CHECKING:
-    from ._native import ViewSpec
+    from .._native import ViewSpec
 
 
 MOST_ARRAYS = 256

@@ -13,11 +13,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from ._program import UNUSED, Graph, Op
-from ._types import Scalar
+from .._arrays.types import Scalar
+from .program import UNUSED, Graph, Op
 
 MOST_BRANCHES = 64
-NOT_THE_CALLERS = tuple(f"{pathlib.Path(file).parent}/" for file in (__file__, np.__file__))
+NOT_THE_CALLERS = (f"{pathlib.Path(__file__).parents[1]}/", f"{pathlib.Path(np.__file__).parent}/")
 LOOKED_AT = "a traced number has no value yet, so it has no text, hash or type of its own; test it with isinstance"
 
 

@@ -11,10 +11,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._paths import LOOKED_AT, Path, Symbol
-from ._program import Op
-from ._structs import Struct
-from ._types import (
+from .._arrays.types import (
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -28,6 +25,9 @@ from ._types import (
     promote,
     scalar_named,
 )
+from .paths import LOOKED_AT, Path, Symbol
+from .program import Op
+from .structs import Struct
 
 #: Numbers such that a type which holds them all holds a value. None if none are known; empty if any type will do.
 Extremes: TypeAlias = "frozenset[Any] | None"

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from . import _gradients, _native, dask
-from ._algorithms import Axis, axes_of, input_of, masked_by, reduced_shape
-from ._arrays import HOST, Shape, Shortcut
-from ._call import Algorithm, Call, Output, Run, Settings, integer_from, output_into
-from ._folds import Fold, Settled, init_of, packed_init
-from ._libraries import dask_array, library_for, stream_handle
-from ._recording import is_compiled, uncompiled
-from ._results import Results
-from ._types import BOOL, INT64, Scalar, as_type, describe, is_number, pack, whole_number
-from ._views import Node, mapped, node_of, zipped
-from .reducers import Reducer
+from .. import _native, dask
+from .._arrays.array import HOST, Shape, Shortcut
+from .._arrays.libraries import dask_array, library_for, stream_handle
+from .._arrays.recording import is_compiled, uncompiled
+from .._arrays.types import BOOL, INT64, Scalar, as_type, describe, is_number, pack, whole_number
+from .._core.call import Algorithm, Call, Execution, Output, Settings, integer_from, output_into
+from .._core.folds import Fold, Settled, init_of, packed_init
+from .._core.results import Results
+from .._core.views import Node, mapped, node_of, zipped
+from ..reducers import Reducer
+from . import gradients as _gradients
+from .algorithms import Axis, axes_of, input_of, masked_by, reduced_shape
 
 _EXTREMES = ("min", "max", "argmin", "argmax")
 
@@ -111,7 +112,7 @@ def _refuse_absent(name: str, node: Node, axes: Shape | None, skip_nan: bool, st
     """An index, or an extreme integer, has no value that could stand for no item. On a GPU this waits."""
     waits_to = f"{name} must wait to learn whether any item is present"
     counts = [Output(INT64, reduced_shape(node.shape, axes))]
-    run = Run(Call(Algorithm.REDUCE, [node], [Fold("count", skip_nan=skip_nan)], stream, axes), counts)
+    run = Execution(Call(Algorithm.REDUCE, [node], [Fold("count", skip_nan=skip_nan)], stream, axes), counts)
     run.refuse_capture(waits_to)
     if integer_from("min", node_of(run.launch()[0], stream), stream, waits_to) == 0:
         raise _absent(name, skip_nan)

@@ -10,18 +10,30 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from . import _gradients
-from ._arrays import Shape
-from ._call import Algorithm, Call, Output, first_array, output_into
-from ._folds import Fold, Reading, folds_of, init_of, is_fused, named_result, result_type
-from ._libraries import check_labels, dask_array, stream_handle
-from ._recording import breaks_graph
-from ._results import Results
-from ._types import BY_CODE, INT64, Scalar, Type, as_type, describe, elements, leaves, nested, pack, whole_number
-from ._views import Node, as_indices, mask, node_of
+from .._arrays.array import Shape
+from .._arrays.libraries import check_labels, dask_array, stream_handle
+from .._arrays.recording import breaks_graph
+from .._arrays.types import (
+    BY_CODE,
+    INT64,
+    Scalar,
+    Type,
+    as_type,
+    describe,
+    elements,
+    leaves,
+    nested,
+    pack,
+    whole_number,
+)
+from .._core.call import Algorithm, Call, Output, first_array, output_into
+from .._core.folds import Fold, Reading, folds_of, init_of, is_fused, named_result, result_type
+from .._core.results import Results
+from .._core.views import Node, as_indices, mask, node_of
+from . import gradients as _gradients
 
 if TYPE_CHECKING:
-    from ._call import Execute
+    from .._core.call import Execute
 
 Axis = int | Sequence[int] | None
 

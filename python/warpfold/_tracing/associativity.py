@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._program import UNUSED, Op, Program
-from ._types import BY_CODE, Scalar
+from .._arrays.types import BY_CODE, Scalar
+from .program import UNUSED, Op, Program
 
 Column: TypeAlias = "np.ndarray[Any, Any]"
 TRIALS = 256  # For each family of operands.

@@ -14,20 +14,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _native
-from ._arrays import BUFFERS, HOST, LEGACY_STREAM, Array, Library, Shape, place_name, shares_memory
-from ._folds import Fold
-from ._host_libraries import NUMPY
-from ._libraries import borrow, library_for
-from ._toolkit import preload
-from ._types import INT8, INT64, Element, Type, leaves, spec_of
-from ._views import Node
+from .. import _native
+from .._arrays.array import BUFFERS, HOST, LEGACY_STREAM, Array, Library, Shape, place_name, shares_memory
+from .._arrays.host_libraries import NUMPY
+from .._arrays.libraries import borrow, library_for
+from .._arrays.types import INT8, INT64, Element, Type, leaves, spec_of
+from .folds import Fold
+from .toolkit import preload
+from .views import Node
 
 if TYPE_CHECKING:
-    from ._native import Arguments, ArraySpec
+    from .._native import Arguments, ArraySpec
 
     #: What a run does in place of `Plan.run`.
-    Execute = Callable[["Run", _native.Plan, Arguments], None]
+    Execute = Callable[["Execution", _native.Plan, Arguments], None]
 
 make_plan = functools.lru_cache(maxsize=1024)(_native.Plan)
 
@@ -153,7 +153,7 @@ def first_array(view: Node) -> Array | None:
     return next((node.array for node in view.terminals() if node.array is not None and not node.array.portable), None)
 
 
-class Run:
+class Execution:
     """A call in its place.
 
     Its stream follows those of its arrays, and they then follow it. So each library may go on allocating, freeing and
@@ -307,6 +307,6 @@ class Run:
 
 def integer_from(name: str, node: Node, stream: int | None, waits_to: str, check: bool = True) -> int:
     """What the reducer of that name gives, in int64. On a GPU this waits, and so is refused under capture."""
-    run = Run(Call(Algorithm.REDUCE, [node], [Fold(name)], stream, check=check), [Output(INT64, ())])
+    run = Execution(Call(Algorithm.REDUCE, [node], [Fold(name)], stream, check=check), [Output(INT64, ())])
     run.refuse_capture(waits_to)
     return run.read_integer(run.launch()[0])

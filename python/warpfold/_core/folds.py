@@ -11,14 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import HOST, Array
-from ._associativity import Associative, check_associative
-from ._libraries import borrow
-from ._operators import STANDARD, CudaOperator, OpKind, recognised
-from ._program import Program
-from ._structs import Struct
-from ._trace import Trace, settled
-from ._types import (
+from .._arrays.array import HOST, Array
+from .._arrays.libraries import borrow
+from .._arrays.types import (
     BFLOAT16,
     BOOL,
     INT64,
@@ -37,11 +32,16 @@ from ._types import (
     promote,
     spec_of,
 )
-from ._values import weak_type
-from .reducers import Reducer, SkipNan
+from .._tracing.associativity import Associative, check_associative
+from .._tracing.operators import STANDARD, CudaOperator, OpKind, recognised
+from .._tracing.program import Program
+from .._tracing.structs import Struct
+from .._tracing.trace import Trace, settled
+from .._tracing.values import weak_type
+from ..reducers import Reducer, SkipNan
 
 if TYPE_CHECKING:
-    from ._native import FoldSpec
+    from .._native import FoldSpec
 
 _REDUCERS = "sum prod min max any all argmin argmax minmax count mean var std norm logsumexp dot exact_sum exact_dot"
 _LOGICAL = ("logical_and", "logical_or", "any", "all")

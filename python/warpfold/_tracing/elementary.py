@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ._paths import LOOKED_AT
-from ._program import Op
-from ._types import BOOL, FLOAT32, FLOAT64, INT64, promote
-from ._values import (
+from .._arrays.types import BOOL, FLOAT32, FLOAT64, INT64, promote
+from .paths import LOOKED_AT
+from .program import Op
+from .values import (
     Value,
     apply,
     common_type,

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ._program import UNUSED, Op, Program
-from ._types import BOOL, Scalar
+from .._arrays.types import BOOL, Scalar
+from .program import UNUSED, Op, Program
 
 
 class OpKind(enum.Enum):

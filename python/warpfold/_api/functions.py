@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import _elementary
-from ._algorithms import reduce
-from ._values import Value
-from ._views import transform
+from .._core.views import transform
+from .._tracing import elementary
+from .._tracing.values import Value
+from .algorithms import reduce
 
 
 def _evaluated(step: Callable[[Value], Value], x: Any) -> Any:
@@ -17,14 +17,14 @@ def _evaluated(step: Callable[[Value], Value], x: Any) -> Any:
 
 def sqrt(x: Any) -> Any:
     """The square root, correctly rounded."""
-    return _evaluated(_elementary.sqrt, x)
+    return _evaluated(elementary.sqrt, x)
 
 
 def exp(x: Any) -> Any:
     """e^x, with the same bits on every back end. In traced code, `math.exp` and `np.exp` mean this."""
-    return _evaluated(_elementary.exp, x)
+    return _evaluated(elementary.exp, x)
 
 
 def log(x: Any) -> Any:
     """The natural logarithm, with the same bits everywhere. In traced code, `math.log` and `np.log` mean this."""
-    return _evaluated(_elementary.log, x)
+    return _evaluated(elementary.log, x)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._types import BFLOAT16, BY_NAME, Element, Scalar
+from .. import _native
+from .types import BFLOAT16, BY_NAME, Element, Scalar
 
 HOST = -1  # As a device.
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Library, Shape, in_items
-from ._types import BOOL, Element, Record, element_of, scalar_named
+from .array import Array, Library, Shape, in_items
+from .types import BOOL, Element, Record, element_of, scalar_named
 
 
 def _nulls_in(array: np.ndarray[Any, Any]) -> Any:

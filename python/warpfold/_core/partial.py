@@ -14,20 +14,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from . import _native
-from ._algorithms import Request, axes_of, input_of
-from ._arrays import HOST, LEGACY_STREAM, Array, Shape
-from ._call import Algorithm, Output, Run, Settings, first_array
-from ._folds import Reading
-from ._host_libraries import MASKED, NULLABLE
-from ._libraries import borrow, stream_handle
-from ._recipe import Recipe
-from ._recording import breaks_graph
-from ._types import BY_NAME, FLOAT32, FLOAT64, INT64, Scalar, Type, as_type, whole_number
-from ._views import Node
+from .. import _native
+from .._api.algorithms import Request, axes_of, input_of
+from .._arrays.array import HOST, LEGACY_STREAM, Array, Shape
+from .._arrays.host_libraries import MASKED, NULLABLE
+from .._arrays.libraries import borrow, stream_handle
+from .._arrays.recording import breaks_graph
+from .._arrays.types import BY_NAME, FLOAT32, FLOAT64, INT64, Scalar, Type, as_type, whole_number
+from .call import Algorithm, Execution, Output, Settings, first_array
+from .folds import Reading
+from .recipe import Recipe
+from .views import Node
 
 if TYPE_CHECKING:
-    from ._native import Arguments
+    from .._native import Arguments
 
 Progress = bool | Callable[[int, int], object]
 PICKLE_VERSION = 1
@@ -136,10 +136,10 @@ class Partial:
         recipe, state = self._for(node.item, init)
         made = []
 
-        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+        def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
             made.append(state.added(plan, arguments, run.device, run.stream, Settings.threads, check))
 
-        Run(recipe.states(node, stream, self._axes(node), check).call, []).launch(execute)
+        Execution(recipe.states(node, stream, self._axes(node), check).call, []).launch(execute)
         return self._keep(recipe, made[0], node)
 
     @breaks_graph
@@ -206,7 +206,7 @@ class Partial:
             Algorithm.SCAN, node, init, empty, handle, exclusive=bool(exclusive), check=check, nullable=nullable
         )
 
-        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+        def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
             # With no Python between the scan and the list, Ctrl-C cannot come between them.
             given = [(plan, arguments, run.device, run.stream, Settings.threads, check)]
             (written if any(each.target for each in run.outputs) else made).extend(
@@ -271,7 +271,7 @@ class Partial:
             )
         request, state, _ = self._results(init, empty, out, stream)
 
-        def execute(run: Run, plan: _native.Plan, arguments: Arguments) -> None:
+        def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
             if run.device == HOST:
                 return state.result(plan, arguments)
             sizes = [each.element.storage.itemsize * each.keep for each in run.outputs]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._types import BOOL, BY_CODE, Scalar
+from .._arrays.types import BOOL, BY_CODE, Scalar
 
 if TYPE_CHECKING:
-    from ._native import FunctionSpec, Step
+    from .._native import FunctionSpec, Step
 
 
 class Op(enum.IntEnum):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._types import DType, Record, element_of, pack
+from .._arrays.types import DType, Record, element_of, pack
 
 
 class Struct(tuple[Any, ...]):

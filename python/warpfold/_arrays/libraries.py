@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import BUFFERS, LEGACY_STREAM, Array, Buffer, Labels, Library
-from ._device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
-from ._host_libraries import NUMPY, Arrow, Pandas, Polars
+from .array import BUFFERS, LEGACY_STREAM, Array, Buffer, Labels, Library
+from .device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
+from .host_libraries import NUMPY, Arrow, Pandas, Polars
 
 
 def _is(kind: type, module: str, *names: str) -> bool:

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import HOST
-from ._call import Algorithm, Call, Output, Run, integer_from
-from ._folds import Fold
-from ._types import BOOL, Scalar, elements, leaves, pack
-from ._views import node_of
+from .._arrays.array import HOST
+from .._arrays.types import BOOL, Scalar, elements, leaves, pack
+from .call import Algorithm, Call, Execution, Output, integer_from
+from .folds import Fold
+from .views import node_of
 
 if TYPE_CHECKING:
-    from ._call import Execute
+    from .call import Execute
 
 
-class Results(Run):
+class Results(Execution):
     """`execute` is for a partial, whose earlier items count too. `earlier` is then whether any of those is present, for
     each result or for all."""
 
@@ -74,7 +74,7 @@ class Results(Run):
             for element in ([BOOL] if keep else elements(fold.result))
         ]
         before, after = self.outputs[: self.own.start], self.outputs[self.own.stop :]
-        run = Run(call, [*before, *flags, *after])
+        run = Execution(call, [*before, *flags, *after])
         made = run.launch(execute)
         if after:  # Only the runs that there are have results.
             made = [
@@ -134,7 +134,7 @@ class Results(Run):
         if not (self.call.is_scan and items.has_mask):
             return False
         each = Call(Algorithm.REDUCE, [items], [Fold("count")], axes=(), nullable=self.call.nullable)
-        return ~Run(each, [Output(BOOL, items.shape)]).launch()[0].reshape(self.outputs[0].shape)
+        return ~Execution(each, [Output(BOOL, items.shape)]).launch()[0].reshape(self.outputs[0].shape)
 
     def _find_nulls(self) -> None:
         at_items = self._null_items()

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._algorithms import Axis
-from ._folds import FUNCTIONS
-from ._reductions import accumulation, reduction
-from .reducers import Reducer, SkipNan
+from .._core.folds import FUNCTIONS
+from ..reducers import Reducer, SkipNan
+from .algorithms import Axis
+from .reductions import accumulation, reduction
 
 
 def sum(

@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from . import _gradients
-from ._algorithms import Request, input_of
-from ._arrays import Buffer, Labels
-from ._call import Algorithm, Call, Output, Run, integer_from
-from ._elementary import where
-from ._folds import Fold
-from ._libraries import check_labels, stream_handle
-from ._recording import breaks_graph
-from ._types import INT64, whole_number
-from ._views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
+from .._arrays.array import Buffer, Labels
+from .._arrays.libraries import check_labels, stream_handle
+from .._arrays.recording import breaks_graph
+from .._arrays.types import INT64, whole_number
+from .._core.call import Algorithm, Call, Execution, Output, integer_from
+from .._core.folds import Fold
+from .._core.views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
+from .._tracing.elementary import where
+from . import gradients as _gradients
+from .algorithms import Request, input_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def _serves(plan: Groups, index: Node, stream: int | None) -> bool:
     order, offsets, last = node_of(plan.order, stream), node_of(plan.offsets, stream), plan.count
     if index.shape != order.shape:
         raise ValueError(f"warpfold: the plan is for {order.shape[0]} items, but the index has the shape {index.shape}")
-    if Run(Call(Algorithm.REDUCE, [index, order], [Fold("count")], stream), []).is_captured:
+    if Execution(Call(Algorithm.REDUCE, [index, order], [Fold("count")], stream), []).is_captured:
         return False
 
     def total(node: Node) -> int:
@@ -85,7 +85,7 @@ def _as_int64(array: Any, stream: int | None) -> Node:
     node = node_of(array, stream)
     if node.item is INT64:
         return node
-    run = Run(Call(Algorithm.REDUCE, [node], [Fold("sum", INT64)], stream, axes=()), [Output(INT64, node.shape)])
+    run = Execution(Call(Algorithm.REDUCE, [node], [Fold("sum", INT64)], stream, axes=()), [Output(INT64, node.shape)])
     return node_of(run.launch()[0], stream)
 
 
@@ -93,7 +93,7 @@ def grouping(node: Node, count: int | None, stream: int | None, check: bool) -> 
     """The order and the offsets."""
     count = _count_for(node, count, stream)
     call = Call(Algorithm.GROUP, [node], [Fold("count")], stream, check=check, groups=count, borrows_scratch=True)
-    run = Run(call, [Output(INT64, node.shape), Output(INT64, (count + 1,))])
+    run = Execution(call, [Output(INT64, node.shape), Output(INT64, (count + 1,))])
     made = zip(run.outputs, run.launch(), strict=True)
     return [run.finish(output, array) if isinstance(array, Buffer) else array for output, array in made]
 
