@@ -77,13 +77,17 @@ sanitize-gpu: test-gpu
 	tools/sanitize-gpu $(TREE)/tests/gpu/gpu_test
 
 # Offline, the peers that cannot be fetched are left out, and bench/run.py says so.
+# CASES='call.* sum.1k' runs only the cases that match, and draws no plots.
 bench: wheel
 	-@tools/install libtbb-dev
 	-@$(MAKE) $(CCCL)
 	$(BUILD) benchmarks
-	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL)
+	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL) \
+	  $(if $(CASES),--cases $(patsubst %,'%',$(CASES)))
+ifeq ($(CASES),)
 	$(VENV)/pip install --quiet -r bench/requirements.txt
 	$(VENV)/python bench/plots.py build/bench.jsonl "$(PLOTS)"
+endif
 
 lint: $(VENV)/pytest
 	@tools/install g++ cmake libgmock-dev libmpfr-dev clang libomp-dev libtbb-dev python3-dev

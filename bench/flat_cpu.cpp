@@ -34,6 +34,7 @@ void compare(const std::string& name, const bench::call& ours, const bench::call
 }
 
 void sum_case(const std::string& name, std::int64_t count, int repeats) {
+  if (!bench::chosen(name)) return;
   const auto items = random_floats(count);
 
   volatile float total = 0;
@@ -45,6 +46,7 @@ void sum_case(const std::string& name, std::int64_t count, int repeats) {
 }
 
 void exact_case(const std::string& name, std::int64_t count) {
+  if (!bench::chosen(name)) return;
   // Multiples of 2^-62, so that their true sum is that of integers.
   std::vector<double> items(count);
   std::mt19937_64 random(1);
@@ -63,6 +65,7 @@ void exact_case(const std::string& name, std::int64_t count) {
 }
 
 void scan_case(const std::string& name, std::int64_t count) {
+  if (!bench::chosen(name)) return;
   const auto items = random_floats(count);
   std::vector<float> sums(count);
   const bench::call ours = [&] { wf::inclusive_scan(wf::cpu{}, items, sums, wf::sum{}); };

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 import warpfold as wf
-from harness import medians, report, require
+from harness import chosen, medians, report, report_worst, require
 
 DEVICE = torch.cuda.get_device_name()
 
@@ -27,7 +27,7 @@ def check(case: str, found: Any, values: Any, index: Any, op: str = "sum") -> No
     require(torch.equal(found.cpu(), wf.segmented_reduce(values[order].cpu(), offsets.cpu(), op)), case)
 
 
-def compare(case: str, ours: Callable[[], Any], values: Any, index: Any, deterministic: bool) -> tuple[float, float]:
+def compare(case: str, ours: Callable[[], Any], values: Any, index: Any, deterministic: bool) -> None:
     """The peer adds to an output that it is not asked to clear."""
     out = ours()
     check(case, out, values, index)
@@ -39,49 +39,35 @@ def compare(case: str, ours: Callable[[], Any], values: Any, index: Any, determi
     )
     torch.use_deterministic_algorithms(False)
     report(case, own, peer, DEVICE)
-    return own, peer
 
 
-def report_worst(case: str, times: list[tuple[float, float]]) -> None:
-    report(case, *min(times, key=lambda pair: pair[1] / pair[0]), DEVICE)
-
-
-def rows(shape: Callable[[int, int], Any]) -> list[tuple[float, float]]:
+def rows(shape: Callable[[int, int], Any]) -> None:
+    planned, cold = f"groups.planned.{shape.__name__}", f"groups.cold.{shape.__name__}"
+    if not chosen(planned, cold, "groups.planned", "groups.cold"):
+        return
     values, index = torch.randn(2**22, 64, device="cuda"), shape(2**22, 2**18)
     plan = wf.groups(index, 2**18)
-    return [
-        compare(
-            f"groups.planned.{shape.__name__}",
-            lambda: wf.reduce_by_index(values, None, plan, "sum"),
-            values,
-            index,
-            False,
-        ),
-        compare(
-            f"groups.cold.{shape.__name__}",
-            lambda: wf.reduce_by_index(values, index, 2**18, "sum", check=False),
-            values,
-            index,
-            True,
-        ),
-    ]
+    if chosen(planned, "groups.planned"):
+        compare(planned, lambda: wf.reduce_by_index(values, None, plan, "sum"), values, index, False)
+    if chosen(cold, "groups.cold"):
+        compare(cold, lambda: wf.reduce_by_index(values, index, 2**18, "sum", check=False), values, index, True)
 
 
-def items(groups: int) -> tuple[float, float]:
+def items(groups: int) -> None:
+    case = f"groups.few.{groups}"
+    if not chosen(case, "groups.few"):
+        return
     values, index = torch.randn(2**27, device="cuda"), uniform(2**27, groups)
-    return compare(
-        f"groups.few.{groups}",
-        lambda: wf.reduce_by_index(values, index, groups, "sum", check=False),
-        values,
-        index,
-        True,
-    )
+    compare(case, lambda: wf.reduce_by_index(values, index, groups, "sum", check=False), values, index, True)
 
 
 def spread(op: str, shape: Callable[[int, int], Any], groups: int) -> None:
     """How even the speed is, beside atomics whose sums change from run to run."""
+    case = f"groups.{op}.{shape.__name__}.{groups}"
+    if not chosen(case):
+        return
     values, index = torch.randn(2**26, device="cuda"), shape(2**26, groups)
-    case, out = f"groups.{op}.{shape.__name__}.{groups}", wf.reduce_by_index(values, index, groups, op)
+    out = wf.reduce_by_index(values, index, groups, op)
     check(case, out, values, index, op)
     peer = (
         (lambda: out.index_add_(0, index, values))
@@ -96,9 +82,13 @@ def spread(op: str, shape: Callable[[int, int], Any], groups: int) -> None:
 
 def main() -> None:
     torch.manual_seed(0)
-    for case, times in zip(("planned", "cold"), zip(rows(uniform), rows(power_law), strict=True), strict=True):
-        report_worst(f"groups.{case}", list(times))
-    report_worst("groups.few", [items(16), items(2**16)])
+    rows(uniform)
+    rows(power_law)
+    report_worst("groups.planned")
+    report_worst("groups.cold")
+    items(16)
+    items(2**16)
+    report_worst("groups.few")
     for op in ("sum", "max"):
         for shape in (uniform, power_law):
             for groups in (2, 2**9, 2**18, 2**26):

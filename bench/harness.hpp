@@ -1,17 +1,45 @@
 // Times warpfold beside its peers, and reports a case as one line of JSON.
 #pragma once
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <iterator>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 namespace bench {
+
+/// The shell-style patterns, with spaces between them, that choose which cases run.
+inline std::vector<std::string> patterns() {
+  const char* const given = std::getenv("WARPFOLD_BENCH_CASES");
+  std::istringstream words(given == nullptr ? "*" : given);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+/// Whether any of `names` is chosen. A case asks with its own name and those of the rows that summarise it.
+template <class... Names>
+bool chosen(const Names&... names) {
+  return std::ranges::any_of(patterns(), [&](const std::string& pattern) {
+    return ((fnmatch(pattern.c_str(), std::string(names).c_str(), 0) == 0) || ...);
+  });
+}
+
+/// False if no name that starts with `prefix` can be chosen, so that what those cases share need not be set up.
+inline bool may_choose(const std::string& prefix) {
+  return std::ranges::any_of(patterns(), [&](const std::string& pattern) {
+    const std::string literal = pattern.substr(0, pattern.find_first_of("*?["));
+    return literal.starts_with(prefix) || prefix.starts_with(literal);
+  });
+}
 
 using call = std::function<void()>;
 
@@ -51,7 +79,7 @@ inline void report(const std::string& name, const std::vector<double>& times, co
   std::fflush(stdout);
 }
 
-/// Related cases, each reported by itself, and then together.
+/// Related cases, each reported by itself, and then together if that row is chosen.
 class series {
  public:
   explicit series(std::string device) : device_(std::move(device)) {}
@@ -63,10 +91,12 @@ class series {
   }
 
   void report_worst(const std::string& name) const {
+    if (!chosen(name)) return;
     report(name, std::ranges::min(cases_, {}, [](const auto& times) { return times[1] / times[0]; }), device_);
   }
 
   void report_geometric_mean(const std::string& name) const {
+    if (!chosen(name)) return;
     std::vector<double> means = {1, 1};
     for (const auto& times : cases_) {
       for (const int side : {0, 1}) means[side] *= std::pow(times[side], 1.0 / static_cast<double>(cases_.size()));

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import warpfold as wf
-from harness import medians, report, require
+from harness import chosen, medians, report, require
 
 FIRST_CALL = """
 import time, torch
@@ -44,14 +44,16 @@ def on_the_cpu() -> None:
     device = f"{platform.machine()}, 2 threads"
     wf.set_num_threads(2)
     x = np.random.default_rng(0).random(2**27, "f4")
-    require(wf.sum(x) == in_the_fixed_order(x, np.add), "python.cpu")
-    ours, numpy = medians([lambda: wf.sum(x), x.sum], 2)
-    report("python.cpu", ours, numpy, device)
+    if chosen("python.cpu"):
+        require(wf.sum(x) == in_the_fixed_order(x, np.add), "python.cpu")
+        ours, numpy = medians([lambda: wf.sum(x), x.sum], 2)
+        report("python.cpu", ours, numpy, device)
 
-    y = x[: 2**24] * np.float32(2**-24)
-    require(wf.reduce(y, probabilistic_or) == in_the_fixed_order(y, probabilistic_or), "python.cpu_lambda")
-    ours, numpy = medians([lambda: wf.reduce(y, probabilistic_or), y.sum], 4)
-    report("python.cpu_lambda", ours, numpy, device)
+    if chosen("python.cpu_lambda"):
+        y = x[: 2**24] * np.float32(2**-24)
+        require(wf.reduce(y, probabilistic_or) == in_the_fixed_order(y, probabilistic_or), "python.cpu_lambda")
+        ours, numpy = medians([lambda: wf.reduce(y, probabilistic_or), y.sum], 4)
+        report("python.cpu_lambda", ours, numpy, device)
 
 
 def first_calls(device: str) -> None:
@@ -64,37 +66,43 @@ def first_calls(device: str) -> None:
         with tempfile.TemporaryDirectory() as cache:
             cold.append(sum(seconds(cache)))
             warm.append(seconds(cache)[1])
-    report("python.first_call", statistics.median(cold), 2, device)
-    report("python.cached_call", statistics.median(warm), 0.05, device)
+    if chosen("python.first_call"):
+        report("python.first_call", statistics.median(cold), 2, device)
+    if chosen("python.cached_call"):
+        report("python.cached_call", statistics.median(warm), 0.05, device)
 
 
 def on_the_gpu(peer: Path) -> None:
     torch = importlib.import_module("torch")
     device = torch.cuda.get_device_name()
-    small = torch.rand(1024, device="cuda")
-    small[1000:] = 0
-    x = small[:1000]
-    require(wf.sum(x) == in_the_fixed_order(small, torch.add), "python.call")
-    ours, theirs = medians([lambda: wf.sum(x), x.sum], 1000, torch.cuda.synchronize)
-    report("python.call", ours, theirs, device)
+    if chosen("python.call"):
+        small = torch.rand(1024, device="cuda")
+        small[1000:] = 0
+        x = small[:1000]
+        require(wf.sum(x) == in_the_fixed_order(small, torch.add), "python.call")
+        ours, theirs = medians([lambda: wf.sum(x), x.sum], 1000, torch.cuda.synchronize)
+        report("python.call", ours, theirs, device)
 
-    y, out = torch.rand(2**28, device="cuda") * 2**-28, torch.empty((), device="cuda")
-    template = ctypes.CDLL(str(peer.resolve())).reduce_with_template
-    template.argtypes = ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p
-    template(y.data_ptr(), len(y), out.data_ptr())
-    require(wf.reduce(y, probabilistic_or) == out == in_the_fixed_order(y, probabilistic_or), "python.lambda")
-    contenders = [lambda: wf.reduce(y, probabilistic_or), lambda: template(y.data_ptr(), len(y), out.data_ptr())]
-    ours, theirs = medians(contenders, 100, torch.cuda.synchronize)
-    report("python.lambda", ours, theirs, device)
-    first_calls(device)
+    if chosen("python.lambda"):
+        y, out = torch.rand(2**28, device="cuda") * 2**-28, torch.empty((), device="cuda")
+        template = ctypes.CDLL(str(peer.resolve())).reduce_with_template
+        template.argtypes = ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p
+        template(y.data_ptr(), len(y), out.data_ptr())
+        require(wf.reduce(y, probabilistic_or) == out == in_the_fixed_order(y, probabilistic_or), "python.lambda")
+        contenders = [lambda: wf.reduce(y, probabilistic_or), lambda: template(y.data_ptr(), len(y), out.data_ptr())]
+        ours, theirs = medians(contenders, 100, torch.cuda.synchronize)
+        report("python.lambda", ours, theirs, device)
+    if chosen("python.first_call", "python.cached_call"):
+        first_calls(device)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, help="libtemplate_peer.so; with it, the cases for the GPU run too")
     options = parser.parse_args()
-    on_the_cpu()
-    if options.peer:
+    if chosen("python.cpu", "python.cpu_lambda"):
+        on_the_cpu()
+    if options.peer and chosen("python.call", "python.lambda", "python.first_call", "python.cached_call"):
         on_the_gpu(options.peer)
 
 

@@ -33,9 +33,11 @@ void compare(const std::string& name, const T* items, int count, Op op, const Re
 __global__ void empty_kernel() {}
 
 void float_sums() {
+  if (!may_choose("sum.")) return;
   const auto items = random_array<float>((gib / 4) + 1);
   const auto host = to_host(items.get(), (gib / 4) + 1);
   const auto sum = [&](const std::string& name, int first, int count) {
+    if (!chosen(name)) return;
     const float* const start = items.get() + first;
     compare(name, start, count, wf::sum{}, serial_fold<float>(&host[first], count, std::plus<>{}),
             [&](const cub_peer& cub, float* out) { cub.sum_float(start, count, out); });
@@ -47,6 +49,7 @@ void float_sums() {
   sum("sum.1gib", 0, gib / 4);
   sum("sum.misaligned", 1, gib / 4);
 
+  if (!chosen("sum.wait")) return;
   const auto waited = [&] { return wf::reduce(wf::gpu{}, wf::range(items.get(), 1 << 16), wf::sum{}); };
   require(waited() == serial_fold<float>(host.data(), 1 << 16, std::plus<>{}), "sum.wait");
   const call empty_and_wait = [] {
@@ -58,6 +61,7 @@ void float_sums() {
 
 /// Each sum is the next one's init.
 void chain_of_futures() {
+  if (!chosen("async.chain")) return;
   constexpr int count = 1 << 16;
   constexpr int links = 100;
   const auto items = random_array<float>(count);
@@ -85,6 +89,7 @@ void chain_of_futures() {
 
 /// 8 GiB of pinned memory, beside a plain copy of it to the device.
 void streamed_sum() {
+  if (!chosen("stream.host")) return;
   constexpr std::int64_t count = std::int64_t{2} * gib;
   const auto items = random_array<float>(count);
   float* host = nullptr;
@@ -100,6 +105,7 @@ void streamed_sum() {
 template <class T, class Result, class Op, class SerialOp>
 void fold_case(const std::string& name, int count, Op op, SerialOp serial_op,
                void (*cub_peer::*entry)(const T*, int, Result*)) {
+  if (!chosen(name)) return;
   const auto items = random_array<T>(count);
   compare(name, items.get(), count, op, serial_fold<Result>(to_host(items.get(), count).data(), count, serial_op),
           [&](const cub_peer& cub, Result* out) { (cub.*entry)(items.get(), count, out); });
@@ -107,6 +113,7 @@ void fold_case(const std::string& name, int count, Op op, SerialOp serial_op,
 
 template <class T>
 void argmax_case(const std::string& name, void (*cub_peer::*entry)(const T*, int, T*, std::int64_t*)) {
+  if (!chosen(name)) return;
   constexpr int count = gib / sizeof(T);
   const auto items = random_array<T>(count);
   const auto host = to_host(items.get(), count);

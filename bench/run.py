@@ -1,8 +1,9 @@
-"""Runs every benchmark that this machine can, and writes their results as one JSON object a line."""
+"""Runs every benchmark that this machine can, or the chosen ones, and writes the results as one JSON object a line."""
 
 import argparse
 import importlib.util
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -10,7 +11,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+from harness import chosen, may_choose
 
 BENCH = Path(__file__).resolve().parent
 
@@ -35,21 +39,32 @@ def compile_row(architecture: str, cccl: Path | None) -> str:
     return json.dumps({"case": "compile", **row, "device": "nvcc"})
 
 
+def rows_of(*command: str | Path) -> Iterator[str]:
+    """Each line, as soon as the command prints it."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        yield from map(str.rstrip, child.stdout or ())
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)
+
+
 def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
     for source in sorted(BENCH.glob("*_[cg]pu.c*")):
         program = programs / source.stem
         if program.exists() and (gpu or source.suffix != ".cu"):
-            yield from subprocess.run([program], check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+            yield from rows_of(program)
         else:
             lack = "a GPU and nvcc" if source.suffix == ".cu" else "oneTBB"
             print(f"Left out: {source.stem}, which needs {lack}.", file=sys.stderr)
     peer = ["--peer", str(programs / "libtemplate_peer.so")] if gpu and importlib.util.find_spec("torch") else []
     if not peer:
         print("Left out: Python's cases for the GPU, which need one, and PyTorch.", file=sys.stderr)
-    yield from subprocess.check_output([sys.executable, BENCH / "python_bench.py", *peer], text=True).splitlines()
-    if peer:
-        yield from subprocess.check_output([sys.executable, BENCH / "groups_bench.py"], text=True).splitlines()
-    if shutil.which("nvcc"):
+    if may_choose("python."):
+        yield from rows_of(sys.executable, BENCH / "python_bench.py", *peer)
+    if may_choose("call."):
+        yield from rows_of(sys.executable, BENCH / "calls_bench.py")
+    if peer and may_choose("groups."):
+        yield from rows_of(sys.executable, BENCH / "groups_bench.py")
+    if shutil.which("nvcc") and chosen("compile"):
         yield compile_row(gpu or "90", cccl)
 
 
@@ -59,16 +74,21 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--gpu", help="the compute capability of this machine's GPU, such as 90")
     parser.add_argument("--cccl", type=Path, required=True, help="the headers of the second CUB")
+    parser.add_argument("--cases", nargs="+", default=["*"], metavar="PATTERN", help="such as 'call.*' sum.1k")
     options = parser.parse_args()
+    os.environ["WARPFOLD_BENCH_CASES"] = " ".join(options.cases)
 
     cccl = options.cccl if options.cccl.is_dir() else None
     if not cccl:
         print(f"Left out: the second CUB, which is not at {options.cccl}.", file=sys.stderr)
-    lines = []
-    for line in rows(options.programs, options.gpu, cccl):
-        print(line, flush=True)
-        lines.append(line + "\n")
-    options.output.write_text("".join(lines))
+    unmatched = options.cases
+    with options.output.open("w") as output:
+        for line in rows(options.programs, options.gpu, cccl):
+            print(line, file=output, flush=True)
+            print(line, flush=True)
+            unmatched = [pattern for pattern in unmatched if not fnmatchcase(json.loads(line)["case"], pattern)]
+    if unmatched:
+        raise SystemExit(f"No case that this machine can run matches {' or '.join(map(repr, unmatched))}.")
 
 
 if __name__ == "__main__":

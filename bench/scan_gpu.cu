@@ -30,14 +30,19 @@ std::vector<double> flat_times(const std::string& name, int count, Op op, Serial
 }
 
 void flat() {
-  for (const auto& [name, count] : {std::pair{"scan.1m", 1 << 20}, {"scan.1gib", gib / 4}})
-    report(name, flat_times(name, count, wf::sum{}, std::plus<>{}, &cub_peer::scan_float), device_name());
+  for (const auto& [name, count] : {std::pair{"scan.1m", 1 << 20}, {"scan.1gib", gib / 4}}) {
+    if (chosen(name))
+      report(name, flat_times(name, count, wf::sum{}, std::plus<>{}, &cub_peer::scan_float), device_name());
+  }
 
   series types(device_name());
   const auto wrapping = [](unsigned a, unsigned b) { return static_cast<int>(a + b); };
-  types.add("scan.i32", flat_times("scan.i32", gib / 4, wf::plus{}, wrapping, &cub_peer::scan_int));
-  types.add("scan.f64", flat_times("scan.f64", gib / 8, wf::sum{}, std::plus<>{}, &cub_peer::scan_double));
-  types.add("scan.affine", flat_times("scan.affine", gib / 8, compose{}, compose{}, &cub_peer::scan_maps));
+  if (chosen("scan.i32", "scan.types"))
+    types.add("scan.i32", flat_times("scan.i32", gib / 4, wf::plus{}, wrapping, &cub_peer::scan_int));
+  if (chosen("scan.f64", "scan.types"))
+    types.add("scan.f64", flat_times("scan.f64", gib / 8, wf::sum{}, std::plus<>{}, &cub_peer::scan_double));
+  if (chosen("scan.affine", "scan.types"))
+    types.add("scan.affine", flat_times("scan.affine", gib / 8, compose{}, compose{}, &cub_peer::scan_maps));
   types.report_worst("scan.types");
 }
 
@@ -45,16 +50,19 @@ class pieces {
  public:
   void segments() {
     series all(device_);
-    for (const auto& [name, length_of] : twelve_distributions(count))
+    for (const auto& [name, length_of] : twelve_distributions(count)) {
+      if (!chosen("scan.segments." + name, "scan.segments")) continue;
       add_segments(all, "scan.segments." + name, wf::range(items_.get(), count), 1, length_of);
+    }
     all.report_worst("scan.segments");
   }
 
   void rows() {
     series all(device_);
     for (const int features : {3, 64, 256}) {
-      add_segments(all, "scan.rows." + std::to_string(features),
-                   wf::strided(items_.get(), {count / features, features}), features, power_law);
+      const std::string name = "scan.rows." + std::to_string(features);
+      if (!chosen(name, "scan.rows")) continue;
+      add_segments(all, name, wf::strided(items_.get(), {count / features, features}), features, power_law);
     }
     all.report_worst("scan.rows");
   }
@@ -68,6 +76,7 @@ class pieces {
           wf::inclusive_scan_axis(wf::gpu{}, wf::strided(items_.get(), {rows, columns}), axis, out_.get(), wf::sum{});
         };
         const std::string name = "scan.rows_of_" + std::to_string(columns) + ".axis_" + std::to_string(axis);
+        if (!chosen(name, "scan.axes")) continue;
         if (axis == 0) verify(name, ours, {0, rows}, columns);
         else verify(name, ours, offsets_for(rows * columns, constant(columns)), 1);
         all.add(name, beside_limit(ours, 2.0 * rows * columns));
@@ -79,12 +88,13 @@ class pieces {
   void keys() {
     series all(device_);
     for (const int length : {1, 4, 100, 4000, 10'000, 1 << 24}) {
+      const std::string name = "scan.by_key.runs_of_" + std::to_string(length);
+      if (!chosen(name, "scan.by_key")) continue;
       const auto keys = to_device(keys_in_runs(count, length));
       const call ours = [&] {
         wf::inclusive_scan_by_key(wf::gpu{}, wf::range(keys.get(), count), wf::range(items_.get(), count), out_.get(),
                                   wf::sum{});
       };
-      const std::string name = "scan.by_key.runs_of_" + std::to_string(length);
       verify(name, ours, offsets_for(count, constant(length)), 1);
       const auto peer = [&](const cub_peer& cub) -> call {
         return [&, cub] { cub.scan_by_key(keys.get(), items_.get(), count, out_.get()); };
@@ -131,6 +141,7 @@ class pieces {
 
 int main() {
   return bench::run([] {
+    if (!bench::may_choose("scan.")) return;
     bench::flat();
     bench::pieces all;
     all.segments();

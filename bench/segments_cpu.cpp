@@ -27,6 +27,7 @@ void loop_over_segments(const std::vector<float>& items, const std::vector<int>&
 }
 
 void compare() {
+  if (!bench::may_choose("cpu.segments")) return;
   constexpr int count = 1 << 26;
   std::vector<float> items(count);
   std::mt19937 random(1);
@@ -34,6 +35,7 @@ void compare() {
 
   bench::series all("CPU, " + std::to_string(omp_get_max_threads()) + " threads");
   const auto add = [&](const std::string& name, const bench::lengths& length_of) {
+    if (!bench::chosen(name, "cpu.segments")) return;
     const auto offsets = bench::offsets_for(count, length_of);
     std::vector<float> sums(offsets.size() - 1);
     std::vector<bench::call> contenders = {[&] { wf::segmented_reduce(wf::cpu{}, items, offsets, sums, wf::sum{}); }};

@@ -20,6 +20,12 @@ class cases {
     series begin_end(device_);
     series cub_shaped(device_);
     for (const auto& [name, length_of] : twelve_distributions(count)) {
+      const bool for_limit = chosen("segments." + name, "segments.worst");
+      const bool for_peer = chosen("segments.peer." + name, "segments.worst_peer", "segments.geomean");
+      const bool for_cub_shaped =
+          chosen("segments.cub_shaped." + name, "segments.cub_shaped.worst", "segments.cub_shaped.geomean");
+      const bool for_begin_end = chosen("segments.begin_end." + name, "segments.begin_end");
+      if (!for_limit && !for_peer && !for_cub_shaped && !for_begin_end) continue;
       const auto offsets = offsets_for(count, length_of);
       const auto segments = static_cast<int>(offsets.size()) - 1;
       const auto begins = to_device(offsets);
@@ -33,22 +39,29 @@ class cases {
                              wf::segments(wf::range(begins.get(), segments), wf::range(ends.get(), segments)),
                              out_.get(), wf::sum{});
       };
-      const double time = checked_time(name, ours, offsets, 1, 1, 0);
-      by_limit.add("segments." + name, {time, limit(count + (2.0 * segments))});
+      const double time = for_limit || for_peer ? checked_time(name, ours, offsets, 1, 1, 0) : 0;
+      if (for_limit) by_limit.add("segments." + name, {time, limit(count + (2.0 * segments))});
       const auto peer = [&](const cub_peer& cub) -> call {
         return [&, cub] { cub.segment_sums(items_.get(), segments, begins.get(), out_.get()); };
       };
-      auto times = medians({peer(toolkit_cub()), peer(newest_cub())}, device_time,
-                           segments > 1 << 20 || segments < 100 ? 1 : repeats, 5);
+      std::vector<double> times;
+      if (for_peer || for_cub_shaped) {
+        times = medians({peer(toolkit_cub()), peer(newest_cub())}, device_time,
+                        segments > 1 << 20 || segments < 100 ? 1 : repeats, 5);
+      }
       times.insert(times.begin(), time);
-      by_peer.add("segments.peer." + name, times);
+      if (for_peer) by_peer.add("segments.peer." + name, times);
       const call with_no_length = [&] {
         check(wf::cub::DeviceSegmentedReduce::Sum(items_.get(), out_.get(), segments, begins.get(), begins.get() + 1));
       };
-      times[0] = checked_time(name, with_no_length, offsets, 1, 1, 0);
-      cub_shaped.add("segments.cub_shaped." + name, times);
-      begin_end.add("segments.begin_end." + name,
-                    {checked_time(name, apart, offsets, 1, 1, 0), limit(count + (3.0 * segments))});
+      if (for_cub_shaped) {
+        times[0] = checked_time(name, with_no_length, offsets, 1, 1, 0);
+        cub_shaped.add("segments.cub_shaped." + name, times);
+      }
+      if (for_begin_end) {
+        begin_end.add("segments.begin_end." + name,
+                      {checked_time(name, apart, offsets, 1, 1, 0), limit(count + (3.0 * segments))});
+      }
     }
     by_limit.report_worst("segments.worst");
     by_peer.report_worst("segments.worst_peer");
@@ -61,6 +74,8 @@ class cases {
   void rows() {
     series all(device_);
     for (const int features : {3, 64, 256}) {
+      const std::string name = "segments.rows." + std::to_string(features);
+      if (!chosen(name, "segments.rows")) continue;
       const int rows = count / features;
       const auto offsets = offsets_for(rows, power_law);
       const auto copy = to_device(offsets);
@@ -68,7 +83,6 @@ class cases {
         wf::segmented_reduce(wf::gpu{}, wf::strided(items_.get(), {rows, features}),
                              wf::range(copy.get(), offsets.size()), out_.get(), wf::sum{});
       };
-      const std::string name = "segments.rows." + std::to_string(features);
       all.add(name, {checked_time(name, ours, offsets, features, features, 1),
                      limit((rows * features) + (static_cast<double>(offsets.size()) * (features + 1)))});
     }
@@ -84,6 +98,7 @@ class cases {
           wf::reduce_axes(wf::gpu{}, wf::strided(items_.get(), {rows, columns}), {axis}, out_.get(), wf::sum{});
         };
         const std::string name = "axes.rows_of_" + std::to_string(columns) + ".axis_" + std::to_string(axis);
+        if (!chosen(name, "axes.worst")) continue;
         const double time = axis == 0 ? checked_time(name, ours, {0, rows}, columns, columns, 1)
                                       : checked_time(name, ours, {0, columns}, rows, 1, columns);
         all.add(name, {time, limit((rows * columns) + (axis == 0 ? columns : rows))});
@@ -101,6 +116,7 @@ class cases {
                         wf::sum{});
       };
       const std::string name = "axes.transposed." + std::to_string(rows);
+      if (!chosen(name, "axes.transposed")) continue;
       std::vector<float> in_order(static_cast<std::size_t>(rows) * columns);
 #pragma omp parallel for
       for (int i = 0; i < rows * columns; ++i) in_order[i] = host_[(i % rows * columns) + (i / rows)];
@@ -117,6 +133,8 @@ class cases {
     const auto firsts = device_array<int>(count);
     const auto runs = device_array<int>(1);
     for (const int length : run_lengths) {
+      const std::string name = "by_key.runs_of_" + std::to_string(length);
+      if (!chosen(name, group)) continue;
       const auto numbers = keys_in_runs(count, length);
       const auto keys = to_device(numbers);
       const auto offsets = offsets_for(count, constant(length));
@@ -124,7 +142,6 @@ class cases {
         wf::reduce_by_key(wf::gpu{}, wf::range(keys.get(), count), wf::range(items_.get(), count), firsts.get(),
                           out_.get(), runs.get(), wf::sum{});
       };
-      const std::string name = "by_key.runs_of_" + std::to_string(length);
       verify(name, ours, offsets, 1, 1, 0);
       require(to_host(runs.get(), 1)[0] == numbers.back() + 1 &&
                   to_host(firsts.get() + numbers.back(), 1)[0] == numbers.back(),
@@ -171,6 +188,7 @@ class cases {
 
 int main() {
   return bench::run([] {
+    if (!bench::may_choose("segments.") && !bench::may_choose("axes.") && !bench::may_choose("by_key.")) return;
     bench::cases all;
     all.segments();
     all.rows();

@@ -20,8 +20,14 @@ std::vector<std::int64_t> sizes() {
   return all;
 }
 
+bool chosen_size(const std::string& row, std::int64_t count) { return chosen(row + "." + std::to_string(count), row); }
+
 void sweep() {
-  const auto counts = sizes();
+  if (!may_choose("sizes.")) return;
+  auto counts = sizes();
+  std::erase_if(
+      counts, [](std::int64_t count) { return !chosen_size("sizes.sum", count) && !chosen_size("sizes.scan", count); });
+  if (counts.empty()) return;
   const auto items = random_array<float>(counts.back());
   const auto out = device_array<float>(counts.back());
   const std::string device = device_name();
@@ -46,11 +52,14 @@ void sweep() {
     };
     const std::string size = std::to_string(count);
 
-    const call sum = [&] { wf::reduce_into(wf::gpu{}, input, out.get(), wf::sum{}); };
-    sum();
-    require(to_host(out.get(), 1)[0] == expected.back(), "sizes.sum." + size);
-    sums.add("sizes.sum." + size, times(sum, &cub_peer::sum_float, &cub_peer::sum_many));
+    if (chosen_size("sizes.sum", count)) {
+      const call sum = [&] { wf::reduce_into(wf::gpu{}, input, out.get(), wf::sum{}); };
+      sum();
+      require(to_host(out.get(), 1)[0] == expected.back(), "sizes.sum." + size);
+      sums.add("sizes.sum." + size, times(sum, &cub_peer::sum_float, &cub_peer::sum_many));
+    }
 
+    if (!chosen_size("sizes.scan", count)) continue;
     const call scan = [&] { wf::inclusive_scan(wf::gpu{}, input, out.get(), wf::sum{}); };
     scan();
     for (std::size_t k = 0; k < expected.size(); ++k)

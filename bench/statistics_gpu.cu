@@ -49,6 +49,7 @@ call checked_reduce(const std::string& name, const std::shared_ptr<T>& items, Op
 
 template <class T>
 void exact_sums(const std::string& name, int exponents, void (*cub_peer::*entry)(const T*, int, T*)) {
+  if (!chosen(name, name + ".narrow", name + ".wide")) return;
   constexpr int count = gib / sizeof(T);
   const auto items = random_array<T>(count);
   const auto out = device_array<T>(1);
@@ -58,6 +59,7 @@ void exact_sums(const std::string& name, int exponents, void (*cub_peer::*entry)
   series both(device_name());
   for (const std::string range : {".narrow", ".wide"}) {
     if (range == ".wide") disturb<<<1024, 256>>>(items.get(), count, exponents, 0);
+    if (!chosen(name + range, name)) continue;
     both.add(name + range,
              medians({checked_reduce(name, items, wf::exact_sum{}), peer(toolkit_cub()), peer(newest_cub())},
                      device_time, repeats));
@@ -66,15 +68,17 @@ void exact_sums(const std::string& name, int exponents, void (*cub_peer::*entry)
 }
 
 void statistics() {
+  if (!may_choose("fused.") && !may_choose("norm") && !may_choose("rows.") && !may_choose("skip_nan.")) return;
   const double rate = read_bytes_per_microsecond();
   const auto items = random_array<float>(gib / 4);
   const auto beside_limit = [&](const std::string& name, const call& ours, double bytes) {
     report(name, {medians({ours}, device_time, repeats)[0], bytes / rate}, device_name());
   };
   const auto whole = [&](const std::string& name, auto op) {
-    beside_limit(name, checked_reduce(name, items, op), gib);
+    if (chosen(name)) beside_limit(name, checked_reduce(name, items, op), gib);
   };
   const auto rows = [&](const std::string& name, int length, auto op) {
+    if (!chosen(name)) return;
     constexpr int count = 1 << 27;
     const auto run = [=](auto where, const float* first, float* out) {
       wf::reduce_axes(where, wf::strided(first, {count / length, length}), {1}, out, op);

@@ -84,6 +84,7 @@ class cases {
   void compare(const std::string& kind, std::int64_t results, const std::vector<int>& offsets, const Work& work,
                double rate) {
     const std::string name = "widths." + std::to_string(sizeof(T)) + "." + kind;
+    if (!chosen(name)) return;
     const auto copy = to_device(offsets);
     const call ours = [&] { work(wf::gpu{}, reinterpret_cast<const T*>(items_.get()), copy.get(), out_.get()); };
     std::memset(expected_.data(), 0xff, results * sizeof(T));
@@ -107,6 +108,7 @@ class cases {
 
 template <class T, class Part = T>
 void sweep(const rates& limits) {
+  if (!may_choose("widths." + std::to_string(sizeof(T)) + ".")) return;
   if constexpr (std::is_same_v<T, Part>) cases<T, Part, wf::plus>(limits, {}).run();
   else cases<T, Part, decltype(wf::or_else(wf::plus{}, T{}))>(limits, wf::or_else(wf::plus{}, T{})).run();
 }
@@ -117,6 +119,7 @@ void sweep(const rates& limits) {
 int main() {
   using namespace bench;
   return run([] {
+    if (!may_choose("widths.")) return;
     const rates limits;
     sweep<std::int8_t>(limits);
     sweep<__half>(limits);
