@@ -19,7 +19,7 @@ struct binary_format {
     const int dropped = lesser(62 - Precision + greater(1 - field, 0), 63);
     const uint64_t kept =
         (significand + (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
-    // The leading one, and any carry from rounding, add into the exponent.
+    // The leading one and any carry from rounding both add into the exponent field.
     const uint64_t magnitude = (static_cast<uint64_t>(greater(field - 1, 0)) << (Precision - 1)) + kept;
     return static_cast<Bits>((negative ? sign : 0) | lesser(magnitude, infinity));
   }

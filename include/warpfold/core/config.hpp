@@ -1,5 +1,5 @@
-// What differs between a host compiler, nvcc and NVRTC. Headers in fold/ and the kernel headers include no standard
-// header but through this one, because NVRTC has none.
+// Hides the differences between a host compiler, nvcc and NVRTC. NVRTC has no standard headers, so the headers in fold/
+// and the kernel headers get them only through this file.
 #pragma once
 
 #ifndef __CUDACC_RTC__
@@ -37,8 +37,9 @@
 #define WARPFOLD_UNROLL WARPFOLD_DEVICE_PRAGMA(unroll)
 #define WARPFOLD_UNROLL_BY(factor) WARPFOLD_DEVICE_PRAGMA(unroll(factor))
 
-// Code shared by both back ends may be given host-only types for the CPU, about which nvcc warns even if no kernel
-// uses them. These silence it; gpu/platform/device_code.hpp makes the same mistake an error where a kernel does.
+// Code shared by both back ends may be instantiated with host-only types for the CPU, and nvcc warns about that even if
+// no kernel uses them. These macros silence the warning. Where a kernel does use such a type,
+// gpu/platform/device_code.hpp makes it an error.
 #ifdef __NVCC__
 #define WARPFOLD_BEGIN_SHARED_CODE _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 20011, 20013, 20014, 20015")
 #define WARPFOLD_END_SHARED_CODE _Pragma("nv_diagnostic pop")

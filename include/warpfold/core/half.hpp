@@ -19,7 +19,7 @@ struct basic_half {
   /// Rounds once, to nearest with ties to even.
   WARPFOLD_HOST_DEVICE explicit constexpr basic_half(double value) : bits(round(detail::bit_cast<uint64_t>(value))) {}
 
-  /// As the constructor, in one instruction where there is one.
+  /// Rounds as the constructor does, but in one instruction on GPUs that have one.
   WARPFOLD_HOST_DEVICE static basic_half nearest(float value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     basic_half made;
@@ -31,7 +31,7 @@ struct basic_half {
 #endif
   }
 
-  /// Exact.
+  /// The conversion is exact.
   WARPFOLD_HOST_DEVICE operator float() const {  // NOLINT(*-explicit-*)
     if constexpr (FractionBits == 7) {
       return detail::bit_cast<float>(uint32_t{bits} << 16);
@@ -69,7 +69,7 @@ using bfloat16 = basic_half<7>;
 
 namespace detail {
 
-// On Arm, g++ 12 defines the macro but has the type only in C.
+// On Arm, g++ 12 defines __FLT16_MAX__ but has _Float16 only in C.
 template <class T>
 concept float16_format = one_of<T, float16, ::__half
 #if defined(__FLT16_MAX__) && !defined(__CUDACC__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
@@ -81,7 +81,7 @@ concept float16_format = one_of<T, float16, ::__half
 template <class T>
 concept half = float16_format<T> || one_of<T, bfloat16, ::__nv_bfloat16>;
 
-/// Our type with the same bits as the half type T.
+/// The warpfold type with the same bits as the half type T.
 template <half T>
 using half_format_t = choose_t<float16_format<T>, float16, bfloat16>;
 

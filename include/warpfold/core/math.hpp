@@ -1,5 +1,5 @@
-// The float steps of the built-in reducers. Each is one correctly rounded operation or a fixed chain of them, so no
-// compiler, flag or device changes its bits. docs/statistics.md gives the same formulas.
+// The floating-point operations of the built-in reducers. Each is one correctly rounded operation or a fixed chain of
+// them, so no compiler, flag or device changes its bits. docs/statistics.md gives the same formulas.
 #pragma once
 
 #include <warpfold/core/numbers.hpp>
@@ -12,7 +12,7 @@ WARPFOLD_HOST_DEVICE T subtract(T a, T b) {
   return detail::add(a, -b);
 }
 
-/// A product that may go on into a sum without being fused with it.
+/// `a * b`, rounded so that the compiler cannot fuse it into a later addition.
 template <class T>
 WARPFOLD_HOST_DEVICE T rounded_product(T a, T b) {
 #ifdef __CUDA_ARCH__
@@ -30,7 +30,7 @@ WARPFOLD_HOST_DEVICE T multiply_add(T a, T b, T c) {
   else return __fma_rn(a, b, c);
 #else
 #if defined(__x86_64__) && !defined(__FMA__)
-  // The builtin would be a call. Compiling a function for FMA instead would fuse users' inlined code too.
+  // Without -mfma the builtin is a library call. Compiling a function for FMA would fuse users' inlined code too.
   if (__builtin_expect(__builtin_cpu_supports("fma"), 1)) {
     if constexpr (same<T, float>) asm volatile("vfmadd213ss {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
     else asm volatile("vfmadd213sd {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(c));
@@ -73,21 +73,22 @@ WARPFOLD_HOST_DEVICE T magnitude(T x) {
 #endif
 }
 
-/// For an exponent of a normal number.
+/// 2^twos. Requires that the result is a normal number.
 template <floating T>
 WARPFOLD_HOST_DEVICE T power_of_two(int twos) {
   // NOLINTNEXTLINE(*-misplaced-widening-cast): an exponent is small.
   return detail::bit_cast<T>(static_cast<bits_t<T>>(twos + float_format<T>::bias) << (float_format<T>::precision - 1));
 }
 
-/// `near_one` times 2^twos, rounded once. `twos` may reach nearly twice as far as a normal number's exponent.
+/// `near_one` times 2^twos, rounded once. `twos` may have nearly twice the range of a normal number's exponent.
 template <floating T>
 WARPFOLD_HOST_DEVICE T times_power_of_two(T near_one, int twos) {
   return detail::rounded_product(detail::multiply(near_one, power_of_two<T>(twos / 2)),
                                  power_of_two<T>(twos - (twos / 2)));
 }
 
-/// The quotient in double, rounded to T. While a float holds `count`, dividing floats gives the same bits.
+/// `total / count`, computed in double and rounded to T. If a float holds `count` exactly, dividing floats gives the
+/// same bits.
 template <floating T>
 WARPFOLD_HOST_DEVICE T divide_by_count(T total, int64_t count) {
   if (same<T, float> && count <= (1 << 24)) return detail::divide(total, static_cast<T>(count));
@@ -110,12 +111,12 @@ struct exp_series {
   }
 };
 
-/// Of (atanh(s) - s) / s^3, in s^2.
+/// The series of (atanh(s) - s) / s^3, in powers of s^2.
 struct atanh_series {
   WARPFOLD_HOST_DEVICE static constexpr double coefficient(int power) { return 1.0 / ((2 * power) + 3); }
 };
 
-/// ln 2, and what rounding it to T leaves out.
+/// ln 2 rounded to T, and the remainder that the rounding leaves out.
 template <floating T>
 inline constexpr T log_two = static_cast<T>(0x1.62e42fefa39efp-1);
 template <floating T>
@@ -126,7 +127,7 @@ template <floating T>
 struct exp_parts {
   static constexpr int fraction_bits = float_format<T>::precision - 1;
   static constexpr T rounder =
-      static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Beside it, only whole numbers are left.
+      static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Adding this rounds a number to a whole one.
   T shifted, twos, near_one;
 
   WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
@@ -136,7 +137,7 @@ struct exp_parts {
             detail::multiply_add(twos, -log_two_rest<T>, detail::multiply_add(twos, -log_two<T>, x)))) {}
 };
 
-/// e^x for x <= 0. It is 0 for NaN, and a little before it would be subnormal.
+/// e^x for x <= 0. Gives 0 for NaN, and flushes to 0 slightly before the result would become subnormal.
 template <floating T>
 WARPFOLD_HOST_DEVICE T exp_up_to_zero(T x) {
   const exp_parts<T> parts(x);
@@ -160,7 +161,7 @@ template <floating T>
 WARPFOLD_HOST_DEVICE T log_one_plus(T x) {
   constexpr int fraction_bits = float_format<T>::precision - 1;
   const auto whole = detail::bit_cast<bits_t<T>>(detail::add(T{1}, x));
-  // Taking out this many twos leaves a number in [0.707, 1.414).
+  // Dividing 1 + x by 2^twos leaves a number in [0.707, 1.414).
   const bits_t<T> twos = (whole - detail::bit_cast<bits_t<T>>(T{0x1.6ap-1})) >> fraction_bits;
   const T excess = twos == 0 ? x : detail::subtract(detail::bit_cast<T>(whole - (twos << fraction_bits)), T{1});
   return detail::log_of_parts(static_cast<T>(twos), excess);
@@ -170,7 +171,7 @@ WARPFOLD_HOST_DEVICE T log_one_plus(T x) {
 
 namespace warpfold {
 
-/// e^x, with the same bits on every back end, which no platform's own promises.
+/// e^x, with the same bits on every back end, which no platform's own `exp` promises.
 template <detail::floating T>
 [[nodiscard]] WARPFOLD_HOST_DEVICE T exp(T x) {
   constexpr T limit = detail::same<T, float> ? 105 : 746;  // Past it, the result is 0 or infinite.
@@ -185,7 +186,7 @@ template <detail::floating T>
   using bits = detail::choose_t<detail::same<T, float>, int32_t, int64_t>;
   constexpr int fraction_bits = detail::float_format<T>::precision - 1;
   if (!(x > 0 && x < detail::highest<T>())) return x == 0 ? detail::lowest<T>() : x > 0 ? x : detail::not_a_number<T>();
-  const bool is_tiny = x < T{0x1p-100};  // And so perhaps subnormal.
+  const bool is_tiny = x < T{0x1p-100};  // Covers all subnormals.
   const auto whole = detail::bit_cast<bits>(is_tiny ? detail::multiply(x, T{0x1p64}) : x);
   const bits twos = (whole - detail::bit_cast<bits>(T{0x1.6ap-1})) >> fraction_bits;
   return detail::log_of_parts(static_cast<T>(twos - (is_tiny ? 64 : 0)),

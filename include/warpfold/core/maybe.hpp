@@ -72,7 +72,7 @@ WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
   return argument_bytes.value;
 }
 
-/// `value` if `present`. A plain value is held either way, which needs no branch.
+/// Holds `value` if `present`. A trivially copyable value is stored either way, which avoids a branch.
 template <class T>
 WARPFOLD_HOST_DEVICE maybe<T> present_if(bool present, const T& value) {
   if constexpr (!trivially_copyable<T>) {
@@ -87,11 +87,11 @@ template <class T>
 struct unwrap : type_is<T> {};
 template <class T, bool Trivial>
 struct unwrap<maybe<T, Trivial>> : type_is<T> {};
-/// The type of an item when it is there.
+/// The type of an item when it is present: `Item` without its `maybe`.
 template <class Item>
 using present_t = typename unwrap<Item>::type;
 
-/// The item of a zip of masked inputs. It is absent if any field is, but `each` can still see the others.
+/// The item of a zip of masked inputs. It is absent if any field is, but keeps the separate `fields` for `each`.
 template <class... Items>
 struct partly_absent : maybe<tuple<present_t<Items>...>> {
   tuple<Items...> fields;

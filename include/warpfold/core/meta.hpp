@@ -5,7 +5,7 @@
 
 namespace warpfold::detail {
 
-/// Stands where an optional argument was not given.
+/// The placeholder for an optional argument that was not given.
 struct none {};
 
 template <class T>

@@ -1,4 +1,4 @@
-// The number types, and the steps on them whose bits must not depend on the compiler, its flags or the device.
+// The number types, and the operations on them whose bits must not depend on the compiler, its flags or the device.
 #pragma once
 
 #include <warpfold/core/half.hpp>
@@ -16,7 +16,8 @@ struct complex_traits<Complex<Real>> {
   using rebind = Complex<Other>;
 };
 
-/// `std::complex` and its CUDA and Thrust twins. Their members are never called: std's do not exist on the GPU.
+/// `std::complex` and its CUDA and Thrust equivalents. The library never calls their members, because those of
+/// `std::complex` have no device code.
 template <class T>
 concept complex_number = requires(T z, typename complex_traits<T>::real part) {
   z.real(part);
@@ -39,7 +40,7 @@ concept real_number = integer<T> || floating<T> || half<T>;
 template <class T>
 concept number = real_number<T> || complex_number<T>;
 
-/// The type in which a T is computed on.
+/// The type used for arithmetic on a T.
 template <class T>
 using promoted_t = choose_t<half<T>, float, T>;
 
@@ -63,7 +64,8 @@ WARPFOLD_HOST_DEVICE T not_a_number() {
   return detail::bit_cast<float>(0x7fc00000U);
 }
 
-/// 64 bits that need no padding beside floats. Lanes trade states word by word.
+/// A 64-bit count with 4-byte alignment, so that a state with floats needs no padding. Lanes exchange states word by
+/// word, so padding would cost a shuffle.
 class packed_count {
  public:
   // NOLINTNEXTLINE(*-explicit-*)
@@ -75,14 +77,15 @@ class packed_count {
   uint32_t low_, high_;
 };
 
-/// The value at `place`. Other languages keep any byte but 0 for a true bool, which C++ may not read as a bool.
+/// Reads the value at `place`. Other languages treat any nonzero byte as true, but C++ may not read such a byte as a
+/// bool.
 template <class T>
 WARPFOLD_HOST_DEVICE decltype(auto) value_at(const T* place) {
   if constexpr (same<T, bool>) return *reinterpret_cast<const uint8_t*>(place) != 0;
   else return (*place);
 }
 
-/// Found without its name, which NVRTC knows only on request.
+/// Detects `__int128_t` without naming it, because NVRTC knows the name only with `--device-int128`.
 template <class T>
 concept signed_128_bits = !__is_class(T) && !__is_enum(T) && requires(T x) {
   requires sizeof(T) == 16;
@@ -90,7 +93,8 @@ concept signed_128_bits = !__is_class(T) && !__is_enum(T) && requires(T x) {
   requires T(-1) < T(0);
 };
 
-/// A cast to an aggregate would fill its first field and zero the rest, so that does not count.
+/// Whether a `From` converts to a `To`, implicitly or by a cast. A cast to an aggregate does not count, because it
+/// would fill the first field and zero the rest.
 template <class From, class To>
 concept casts_to = requires(const From& from, void (*take)(To)) { take(from); } ||
                    (!__is_aggregate(To) && requires(const From& from) { static_cast<To>(from); });
@@ -107,7 +111,8 @@ template <class... From, class... To>
   requires(sizeof...(From) == sizeof...(To))
 inline constexpr bool converts_by_field<tuple<From...>, tuple<To...>> = (converts_to<From, To> && ...);
 
-/// An integer too long for a double keeps a trace of its lowest bits, so that only the next rounding counts.
+/// Converts to double on the way to a half. An integer too long for a double keeps a sticky bit for its lowest bits, so
+/// that the result is as if rounded once.
 template <class T>
 WARPFOLD_HOST_DEVICE double to_double_for_half(T value) {
   if constexpr (signed_128_bits<T>) {
@@ -124,7 +129,8 @@ WARPFOLD_HOST_DEVICE double to_double_for_half(T value) {
 template <class... From, class... To>
 WARPFOLD_HOST_DEVICE tuple<To...> convert_fields(const tuple<From...>& from, type_is<tuple<To...>> /*to*/);
 
-/// `static_cast`, with one rounding for halves. Floats and 128-bit totals that fit no integer saturate, and NaN is 0.
+/// Like `static_cast`, but rounds to a half only once. A float or 128-bit total that is out of an integer type's range
+/// saturates, and NaN becomes 0.
 template <class To, class Given>
 WARPFOLD_HOST_DEVICE To convert(Given&& from) {
   using From = plain_t<Given>;
@@ -160,7 +166,7 @@ WARPFOLD_HOST_DEVICE tuple<To...> convert_fields(const tuple<From...>& from, typ
   return detail::spread([](const From&... fields) { return tuple<To...>(detail::convert<To>(fields)...); }, from);
 }
 
-/// `value`, made opaque so that the product it came from cannot be fused into the sum it goes to.
+/// Returns `value`, hidden from the optimiser so that the product that made it cannot be fused into a later addition.
 template <class T>
 WARPFOLD_HOST_DEVICE T rounded(T value) {
 #ifdef __CUDA_ARCH__
@@ -173,7 +179,7 @@ WARPFOLD_HOST_DEVICE T rounded(T value) {
     const auto parts = detail::bit_cast<parts_t<T>>(value);
     return detail::bit_cast<T>(parts_t<T>{detail::rounded(parts.real), detail::rounded(parts.imaginary)});
   } else if constexpr (trivially_copyable<T> && !integer<T> && alignof(T) >= 4) {
-    // Any word of a struct may be a float. Flip none of its bits, in a way that no compiler can know of.
+    // Any word of a struct may be a float. XOR each word with a zero that the compiler cannot know to be zero.
     uint32_t words[sizeof(T) / 4];
     uint32_t shared_bytes = 0;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
@@ -190,7 +196,7 @@ WARPFOLD_HOST_DEVICE T rounded(T value) {
 #endif
 }
 
-/// One rounding for floats; integers wrap. T is at least as wide as int.
+/// `a + b`. Floats round once, and integers wrap. T must be at least as wide as int.
 template <class T>
 WARPFOLD_HOST_DEVICE T add(T a, T b) {
   if constexpr (complex_number<T>) {
@@ -209,7 +215,7 @@ WARPFOLD_HOST_DEVICE T add(T a, T b) {
   }
 }
 
-/// As `add`. A complex product is (ac - bd, ad + bc), with each of its six steps rounded.
+/// `a * b`, under the rules of `add`. A complex product is (ac - bd, ad + bc), with each of its six steps rounded.
 template <class T>
 WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
   if constexpr (complex_number<T>) {
@@ -234,7 +240,7 @@ WARPFOLD_HOST_DEVICE T multiply(T a, T b) {
   }
 }
 
-/// `first ? a : b`. Host compilers make that a branch for floats, which random data defeats.
+/// `first ? a : b` without a branch. For floats, host compilers emit a branch, which mispredicts on random data.
 template <class T>
 WARPFOLD_HOST_DEVICE T either(bool first, const T& a, const T& b) {
 #ifndef __CUDA_ARCH__
@@ -249,7 +255,7 @@ WARPFOLD_HOST_DEVICE T either(bool first, const T& a, const T& b) {
 /// Which extreme a minimum or maximum looks for.
 enum class extreme : uint8_t { least, greatest };
 
-/// Orders numbers by integers, so that comparing them needs no branch: the better candidate for `Wanted` has the
+/// Maps numbers to integer ranks, so that comparing them needs no branch. The better candidate for `Wanted` has the
 /// higher rank. NaN beats everything, and -0 is less than +0.
 template <extreme Wanted, class T>
 struct ranking {
@@ -273,12 +279,12 @@ struct ranking {
  private:
   static constexpr rank unsigned_offset = sizeof(T) == sizeof(rank) && !signed_integer<T> ? lowest<rank>() : 0;
 
-  // Each is its own inverse.
+  // Each of these two functions is its own inverse.
   WARPFOLD_HOST_DEVICE static rank directed(rank x) { return Wanted == extreme::greatest ? x : ~x; }
   WARPFOLD_HOST_DEVICE static rank mirrored(rank x) { return x ^ ((x >> ((8 * sizeof(rank)) - 1)) & highest<rank>()); }
 };
 
-/// Whether `pick` is one instruction for T, which then beats going through ranks.
+/// Whether `pick` is a single instruction for T, and so faster than comparing ranks.
 template <class T>
 inline constexpr bool picks_natively =
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -1,4 +1,4 @@
-// Integers long enough to hold any sum of floats, and their one rounding.
+// Integers wide enough to hold any sum of floats exactly, and the single rounding of such a sum to a float.
 #pragma once
 
 #include <warpfold/core/numbers.hpp>
@@ -9,7 +9,7 @@ namespace warpfold::detail {
 /// Two's complement, lowest word first.
 template <int Words>
 struct wide_integer {
-  /// Short ones stay in registers, which needs loops that visit every word.
+  /// Short integers stay in registers, which requires unrolled loops that visit every word.
   static constexpr bool is_short = Words <= 10;
   uint64_t words[Words] = {};
 
@@ -53,12 +53,12 @@ struct wide_integer {
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_negative() const { return words[Words - 1] >> 63 != 0; }
 
-  /// The nearest number of the float type T to this times 2^exponent, with ties to even. Zero gives `zero`.
+  /// This integer times 2^exponent, rounded to the float type T with ties to even. If it is 0, gives `zero`.
   template <class T>
   [[nodiscard]] WARPFOLD_HOST_DEVICE T rounded_to(int exponent, T zero) const {
     const uint64_t flip = is_negative() ? ~uint64_t{0} : 0;
     uint64_t carry = flip & 1;
-    // Of the magnitude: the highest word that is not zero, the one below it, and all the others together.
+    // Find the magnitude's highest nonzero word, the word below that, and the OR of all lower words.
     int top = -1;
     uint64_t leading = 0;
     uint64_t following = 0;
@@ -87,7 +87,7 @@ struct wide_integer {
                                                         exponent + (64 * top) + 63 - zeros));
   }
 
-  /// The nearest 128-bit integer.
+  /// This integer, clamped to the range of 128 bits.
   [[nodiscard]] WARPFOLD_HOST_DEVICE __int128_t saturated() const {
     const auto sign = static_cast<uint64_t>(static_cast<int64_t>(words[1]) >> 63);
     for (int i = 2; i < Words; ++i) {

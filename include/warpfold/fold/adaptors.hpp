@@ -1,4 +1,4 @@
-// What users wrap operators and reducers in. These only record the request; bind.hpp acts on it.
+// The adaptors that users wrap around operators and reducers. They only record the request; bind.hpp acts on it.
 #pragma once
 
 #include <warpfold/core/tuple.hpp>
@@ -37,13 +37,15 @@ template <class Accumulator, class Op>
   return {std::move(op)};
 }
 
-/// `op`, an operator or a reducer, giving `value` when no item is present. Unlike an init, it joins no other result.
+/// `op`, an operator or a reducer, giving `value` when no item is present. Unlike an init, `value` takes no part in any
+/// other result.
 template <class Op, class Value>
 [[nodiscard]] WARPFOLD_HOST_DEVICE detail::with_fallback<Op, Value> or_else(Op op, Value value) {
   return {std::move(op), std::move(value)};
 }
 
-/// `op`, an operator or a reducer, with NaN items absent. So is a complex number or a zip's item with a NaN in it.
+/// `op`, an operator or a reducer, with NaN items treated as absent. That includes a complex number or a zip's item
+/// with a NaN in it.
 template <class Op>
 [[nodiscard]] WARPFOLD_HOST_DEVICE detail::without_nans<Op> skip_nan(Op op) {
   return {std::move(op)};
@@ -57,7 +59,7 @@ template <class First, class... Rest>
   return {tuple<First, Rest...>(std::move(first), std::move(rest)...)};
 }
 
-/// As `fuse`, over a zip, of which each gets its own field.
+/// Like `fuse`, but over a zip: each operator or reducer gets its own field.
 template <class First, class... Rest>
 [[nodiscard]] WARPFOLD_HOST_DEVICE detail::side_by_side<detail::by_field, First, Rest...> each(First first,
                                                                                                Rest... rest) {

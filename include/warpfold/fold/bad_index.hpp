@@ -5,7 +5,7 @@
 
 namespace warpfold::detail {
 
-/// Finds the first index, or pair of an end and a begin, that does not fit `limit`.
+/// Finds the first index, or the first (end, begin) pair, that is out of bounds for `limit` items.
 struct first_bad_index {
   static constexpr int64_t nowhere = highest<int64_t>();
   template <class State>
@@ -34,7 +34,7 @@ struct first_bad_index {
   }
 };
 
-/// The same for groups' numbers, which may be negative.
+/// Finds the first group number that is past the last group. Negative numbers are allowed.
 struct first_bad_group : first_bad_index {
   template <class Item>
   [[nodiscard]] WARPFOLD_HOST_DEVICE indexed<Item> lift(const Item& item, int64_t index) const {

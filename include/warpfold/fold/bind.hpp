@@ -1,4 +1,4 @@
-// From a call's `[init,] op` or `[init,] reducer` to a fold: the accumulator rule, and the errors for misuse.
+// Binds a call's `[init,] op` or `[init,] reducer` into a fold. Holds the accumulator rule and the errors for misuse.
 #pragma once
 
 #include <warpfold/fold/adaptors.hpp>
@@ -48,7 +48,7 @@ inline constexpr bool mixes_parameters<R (Op::*)(A, B) const noexcept(NoExcept)>
 template <class Op>
 concept lopsided = mixes_parameters<Op> || mixes_parameters<decltype(&Op::operator())>;
 
-/// `sum`, `prod`, `min`, `max`, `any` or `all`: the reducers that are an operator, and so can take an init.
+/// `sum`, `prod`, `min`, `max`, `any` or `all`: the reducers that wrap an operator, and so can take an init.
 template <class Op>
 concept wraps_operator = requires(const Op& op) {
   typename Op::operator_type;
@@ -65,14 +65,15 @@ struct reducer_names {
 };
 template <class Op>
 struct with_reducer_names : Op, reducer_names {};
-/// Whether `Op` has a `lift` or a `combine` of any signature, found by making the name ambiguous, and is no operator.
+/// Whether `Op` looks like a reducer: it has a `lift` or a `combine` of any signature, and cannot be called as an
+/// operator. The members are detected by inheriting the same names twice, which makes them ambiguous.
 template <class Op, class Item>
 concept meant_as_reducer = __is_class(Op) && !__is_final(Op) && !(requires {
                              &with_reducer_names<Op>::lift;
                              &with_reducer_names<Op>::combine;
                            }) && !(requires(Op& op, const Item& item) { op(item, item); });
 
-/// What a misused call binds to, so that its static_assert is the only error.
+/// The type that a misused call binds to. It converts to anything, so that the static_assert is the only error.
 struct misuse : anything {};
 
 template <class Fold>
@@ -89,7 +90,8 @@ template <class Op, class Init, class Item>
 using deduced_t = plain_t<decltype(declval<Op&>()(
     declval<choose_t<same<Init, none>, const Item&, typename init_value<Init>::type>>(), declval<const Item&>()))>;
 
-/// A float that an integer result cannot hold, such as NaN, would come back as a number that looks like any other.
+/// Refuses an `or_else` value that an integer result cannot hold, such as NaN. Converted, it would look like any other
+/// result.
 template <class Result, class Fallback>
 WARPFOLD_HOST_DEVICE void check_fallback([[maybe_unused]] const Fallback& fallback) {
 #if !defined(__CUDA_ARCH__) && !defined(__CUDACC_RTC__)
@@ -131,7 +133,7 @@ concept joins = requires(Op& op) {
   requires converts_to<plain_t<decltype(op(declval<Operand>(), declval<Operand>()))>, Accumulator>;
 };
 
-/// Binds an operator whose accumulator is settled. `Wrapper` is the reducer that it came in, if any.
+/// Binds an operator once its accumulator type is known. `Wrapper` is the reducer that wrapped the operator, if any.
 template <class Input, class Accumulator, class Wrapper = none, class Op, class Init, class Fallback>
 WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fallback& fallback) {
   constexpr bool converts = lifts_to<present_t<Input>, Accumulator> &&
@@ -150,8 +152,8 @@ WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fa
   else return make_fold<Input, present_t<Input>>(operator_reducer<Op, always<Accumulator>>{op}, init, fallback);
 }
 
-/// Binds a reducer other than those that wrap an operator. `accumulate_as` converts the items that it is given, unless
-/// it has a use of its own for the type.
+/// Binds a reducer that does not wrap an operator. `Named` is the type from `accumulate_as`, if any. The items are
+/// converted to it, unless the reducer takes the type itself through `accumulating_as`.
 template <class Input, class Named, class Reducer, class Init, class Fallback>
 WARPFOLD_HOST_DEVICE auto bind_reducer(const Reducer& given, const Init& init, const Fallback& fallback) {
   if constexpr (!same<Named, none> && requires { typename Reducer::template accumulating_as<Named>; }) {
@@ -290,7 +292,7 @@ WARPFOLD_HOST_DEVICE auto bind(const Init& init, const Op& op) {
 template <class Input, class Init, class Op>
 using fold_t = decltype(detail::bind<Input>(declval<const Init&>(), declval<const Op&>()));
 
-/// A state as users know it: that of `prod` goes by the type of its value.
+/// The accumulator type that users see for a state. For `prod`, it is the type of the value without the exponent.
 template <class State>
 struct accumulator_of : type_is<State> {};
 template <class T>
@@ -310,7 +312,7 @@ struct fold_for<Op, Init, Item> : type_is<fold_t<Item, Init, Op>> {};
 template <class Op, class... InitAndItem>
 using accumulator_t = typename detail::accumulator_of<typename detail::fold_for<Op, InitAndItem...>::type::state>::type;
 
-/// The type that `reduce` returns, with the arguments of `accumulator_t`.
+/// The type that `reduce` returns, given the same arguments as `accumulator_t`.
 template <class Op, class... InitAndItem>
 using result_t = typename detail::fold_for<Op, InitAndItem...>::type::result;
 

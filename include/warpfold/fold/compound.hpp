@@ -18,14 +18,14 @@ struct indices_below : indices_below<Count - 1, Count - 1, I...> {};
 template <size_t... I>
 struct indices_below<0, I...> : type_is<index_list<I...>> {};
 
-/// What part `I` gets of an item.
+/// What part `I` of a fused fold receives: the whole item, or with `ByField` its field `I`.
 template <bool ByField, size_t I, class Item>
 WARPFOLD_HOST_DEVICE const auto& share_of(const Item& item) {
   if constexpr (ByField) return warpfold::get<I>(item);
   else return item;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
-/// Runs `Parts`, which are folds, side by side: each on the whole item, or `ByField` on its own field of it.
+/// Runs the folds `Parts` side by side. Each gets the whole item, or with `ByField` its own field of the item.
 template <bool ByField, class Indices, class... Parts>
 struct fused_reducer;
 
@@ -140,7 +140,7 @@ struct keep_fields_apart {
   }
 };
 
-/// `Fold` over `Screen::of` each `Input`.
+/// `Fold`, with each `Input` passed through `Screen::of` first.
 template <class Fold, class Input, class Screen>
 struct screened_fold : Fold {
   using state = typename Fold::state;

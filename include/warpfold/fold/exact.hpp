@@ -1,5 +1,5 @@
-// exact_sum and exact_dot. Every number is a whole multiple of its type's least one, so items add up as integers, in
-// any order, and only the total is rounded.
+// exact_sum and exact_dot. Every number is a whole multiple of its type's smallest positive value, so items can be
+// added as integers, in any order, and only the total is rounded.
 #pragma once
 
 #include <warpfold/core/tuple.hpp>
@@ -10,15 +10,15 @@ WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
 namespace detail {
 
-/// What items have been seen, as far as their integer sum cannot tell. Sets of these are joined by `|`.
+/// Flags for what the integer sum cannot tell about the items seen so far. Sets of flags are joined with `|`.
 struct seen {
   static constexpr uint32_t item = 1, plus_infinity = 2, minus_infinity = 4;
   static constexpr uint32_t nan = plus_infinity | minus_infinity;
-  static constexpr uint32_t plus_sign = 1U << 31;  // Without it, a sum of zero is -0.
+  static constexpr uint32_t plus_sign = 1U << 31;  // If no item sets this, a sum of zero is -0.
 };
 
-/// A number as `sign * magnitude` times 2^(position + lowest_exponent). The sign is 1 or -1, and is multiplied in:
-/// mixed signs would defeat a branch, and on the GPU selecting is slower than multiplying.
+/// A number as `sign * magnitude` times 2^(position + lowest_exponent). The sign is 1 or -1, and is applied by
+/// multiplying: a branch would mispredict on mixed signs, and on the GPU a select is slower than a multiply.
 template <class T>
 struct unpacked {
   static constexpr int precision = 8 * sizeof(T);
@@ -38,7 +38,7 @@ template <floating T>
 struct unpacked<T> {
   static constexpr int precision = float_format<T>::precision;
   static constexpr int lowest_exponent = 2 - float_format<T>::bias - precision;
-  static constexpr int last_position = 2 * float_format<T>::bias;  // That of infinity.
+  static constexpr int last_position = 2 * float_format<T>::bias;  // The position of infinity.
   uint32_t position;
   bool is_finite, is_nan;
   int32_t sign;
@@ -51,11 +51,11 @@ struct unpacked<T> {
     is_finite = position != last_position;
     is_nan = size > float_format<T>::infinity;
     sign = (static_cast<int32_t>(bits >> ((8 * sizeof(T)) - 32)) >> 31) | 1;
-    magnitude = size - (bits_t<T>{position} << (precision - 1));  // This leaves a normal number its leading one.
+    magnitude = size - (bits_t<T>{position} << (precision - 1));  // A normal number keeps its leading one.
   }
 };
 
-/// The product of one or two `Factors`, as terms of up to `term_bits` at positions below `bits`.
+/// The exact product of one or two `Factors`, split into terms of up to `term_bits` bits at positions below `bits`.
 template <class... Factors>
 class exact_terms {
   static constexpr int precision = (unpacked<Factors>::precision + ...);
@@ -74,7 +74,7 @@ class exact_terms {
         is_finite_((factors.is_finite && ...)),
         has_nan_((factors.is_nan || ...)) {}
 
-  /// Calls `add(sign, magnitude, position)` for each term. If the product is not finite, they mean nothing.
+  /// Calls `add(sign, magnitude, position)` for each term. If the product is not finite, the terms are meaningless.
   template <class Add>
   WARPFOLD_HOST_DEVICE void for_each(const Add& add) const {
     WARPFOLD_UNROLL
@@ -87,7 +87,7 @@ class exact_terms {
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_finite() const { return is_finite_; }
 
-  // Together, these two are what was `seen`.
+  // The item's `seen` flags are `usual_kinds() | unusual_kinds()`.
   [[nodiscard]] WARPFOLD_HOST_DEVICE uint32_t usual_kinds() const {
     return seen::item | ((of_integers ? ~0 : ~sign_) & seen::plus_sign);
   }
@@ -114,7 +114,7 @@ WARPFOLD_HOST_DEVICE auto terms_of(const tuple<A, B>& pair) {
   return detail::terms_of(pair.head, pair.tail.head);
 }
 
-/// Has room for 2^63 items.
+/// The state of an exact sum. It has room for 2^63 items.
 template <class Terms, class Result>
 struct exact_state {
   using terms = Terms;
@@ -186,11 +186,11 @@ struct exact_reducer {
 
 }  // namespace detail
 
-/// The sum of real items, rounded once: to the type that `accumulate_as` names, or else to `sum`'s. Integers give an
-/// `__int128_t`. The order of the items plays no part. Empty: +0.
+/// The sum of real items, rounded once: to the type that `accumulate_as` names, or else to `sum`'s type. Integers give
+/// an `__int128_t`. The order of the items plays no part. Empty: +0.
 struct exact_sum final : detail::exact_reducer<false, detail::none> {};
 
-/// The same for the unrounded products of a zip of two.
+/// Like `exact_sum`, but sums the unrounded products of a zip of two inputs.
 struct exact_dot final : detail::exact_reducer<true, detail::none> {};
 
 }  // namespace warpfold

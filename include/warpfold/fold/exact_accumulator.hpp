@@ -1,5 +1,5 @@
-// A worker's exact sum of many floats. Each cell holds one digit with room to spare, so an item changes one or two
-// cells whatever its exponent, and carries can wait.
+// One worker's exact sum of many floats. The sum is an array of 64-bit cells, each holding one digit with spare high
+// bits. So an item changes only one or two cells, whatever its exponent, and carries can be deferred.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -13,16 +13,16 @@ concept sums_floats_exactly = instance_of<State, exact_state> && !State::terms::
 
 template <class Terms>
 struct exact_layout {
-  /// If so, a term fits one cell wherever in the digit it starts.
+  /// Whether a term fits in one cell, wherever in the digit it starts.
   static constexpr bool is_narrow = Terms::term_bits <= 24;
   static constexpr int digit_bits = is_narrow ? 16 : 52;
   static constexpr int64_t digit_mask = (int64_t{1} << digit_bits) - 1;
-  /// The last gets only carries.
+  /// The last cell receives only carries.
   static constexpr int cells = ((Terms::bits - 1) / digit_bits) + 2;
   static constexpr int items_between_carries = is_narrow ? 1 << 22 : 512;
 };
 
-/// Works in `cells` words of the caller's, which lie `Pitch` apart.
+/// Keeps its digits in `cells` words that the caller provides, `Pitch` words apart.
 template <sums_floats_exactly Fold, int Pitch = 1>
 class exact_accumulator {
   using state = typename Fold::present_state;
@@ -35,8 +35,8 @@ class exact_accumulator {
     for (int i = 0; i < cells; ++i) cell(i) = 0;
   }
 
-  /// Adds `item_at(0 .. N - 1)`. If one is not finite, they are read again through `again_at`, whose index need not be
-  /// a constant, so that none has to stay in a register.
+  /// Adds `item_at(0 .. N - 1)`. If any item is not finite, all are read again through `again_at`, which accepts a
+  /// run-time index, so that no item has to stay in a register.
   template <int N, class ItemAt, class AgainAt>
   WARPFOLD_HOST_DEVICE void add(const ItemAt& item_at, const AgainAt& again_at) {
     static_assert(N <= digits::items_between_carries);
@@ -59,7 +59,7 @@ class exact_accumulator {
     for (int k = 0; k < N; ++k) with_terms(again_at(k), [&](const auto& terms) { kinds |= terms.unusual_kinds(); });
   }
 
-  /// Leaves a digit in each cell but the last.
+  /// Propagates the carries, so that every cell but the last holds a single digit.
   WARPFOLD_HOST_DEVICE void carry() {
     int64_t carried = 0;
     WARPFOLD_UNROLL_BY(8)
@@ -72,7 +72,7 @@ class exact_accumulator {
     room_ = digits::items_between_carries;
   }
 
-  /// Nothing if no item was present.
+  /// The sum, or nothing if no item was present.
   [[nodiscard]] WARPFOLD_HOST_DEVICE maybe<state> total() {
     if (kinds == 0) return {};
     carry();
@@ -86,7 +86,7 @@ class exact_accumulator {
     return maybe<state>(all);
   }
 
-  uint32_t kinds = 0;  // That were `seen`.
+  uint32_t kinds = 0;  // The `seen` flags of the items so far.
 
  private:
   template <class Input, class Use>

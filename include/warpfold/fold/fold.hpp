@@ -1,4 +1,5 @@
-// A reducer bound to an item type, an init and an empty result: all that a back end knows of what it computes.
+// A fold is a reducer bound to an item type, an init and an empty result. It is all that a back end knows about what it
+// computes.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -7,7 +8,8 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
 
-/// An init or a count that is read when the work runs, where it runs, so that earlier work on a stream can produce it.
+/// An init or a count that is read from memory only when the work runs, on the back end that runs it. Earlier work on a
+/// stream can therefore produce the value.
 template <class T>
 struct device_value {
   using value_type = T;
@@ -18,7 +20,8 @@ struct device_value {
 
 namespace detail {
 
-/// An init whose value is `*init.pointer`: a `device_value`, or the like over some other iterator.
+/// Whether an init is read when the work runs, as `*init.pointer`. True of `device_value`, and of similar wrappers
+/// around other iterators.
 template <class Init>
 inline constexpr bool read_late = instance_of<Init, device_value>;
 
@@ -48,14 +51,15 @@ concept has_absent_result = requires(Reducer& reducer) { reducer.template all_ab
 template <class Reducer>
 concept wraps_any_grouping = declared_any_grouping<typename Reducer::operator_type>;
 
-/// A helper that merely happens to be called `add` returns something, or takes its state by value.
+/// Whether the reducer has `void add(state&, item)`. An unrelated member called `add` is told apart because it returns
+/// something, or takes its state by value.
 template <class Reducer, class State, class Item>
 concept updates_in_place = requires(Reducer& reducer, State& total, const Item& item) {
   requires same<decltype(reducer.add(total, item)), void>;
 } && !requires(Reducer& reducer, const Item& item) { reducer.add(declval<State>(), item); };
 
-/// `Input` is what the view yields: an item, or `maybe` one. `Item` is what the reducer is given, the same type unless
-/// `accumulate_as` named another. `Init` and `Fallback` may be `none`.
+/// `Input` is what the view yields: an item, or a `maybe` of one. `Item` is what the reducer is given: the item's type,
+/// unless `accumulate_as` named another. `Init` and `Fallback` may be `none`.
 template <class Reducer, class Input, class Item, class Init, class Fallback>
 struct fold {
   using item = Item;
@@ -71,7 +75,7 @@ struct fold {
   /// The known operator that `combine` is, if any.
   static constexpr operator_kind kind =
       may_be_absent<Input> ? operator_kind::unknown : kind_of_combine<Reducer, present_state>();
-  /// If so, an absent state holds padding, and is joined like any other.
+  /// Whether an absent state holds padding, so that it can be joined like any other, with no branch.
   static constexpr bool pads_absent = may_be_absent<Input> && offers_padding<Reducer, present_state>;
   static constexpr bool has_empty = !same<Fallback, none> || !same<Init, none> || requires(Reducer& r) { r.empty(); } ||
                                     requires(Reducer& r) { r.template empty<present_state>(); };
@@ -85,7 +89,7 @@ struct fold {
   Init init;
   Fallback fallback;
 
-  /// The input as it is folded, for those who go past `lift` and `add`.
+  /// The input as the fold sees it, for code that bypasses `lift` and `add`. Derived folds hide this to filter items.
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
   WARPFOLD_HOST_DEVICE static const Input& screened(const Input& input) { return input; }
 
@@ -145,8 +149,8 @@ struct fold {
     }
   }
 
-  /// The result for items whose state is `total`. It is absent only if they all are, and there is no empty result.
-  /// `SkipsNan`: NaNs among them were made absent, which some reducers take account of.
+  /// The result for items whose state is `total`. It is absent only if all the items are absent and there is no empty
+  /// result. `SkipsNan` says that NaN items were made absent, which changes the result of some reducers.
   template <bool SkipsNan = false>
   WARPFOLD_HOST_DEVICE maybe<result> finish(state total) const {
     if (!detail::is_present(total)) return finish_absent<SkipsNan>();
@@ -157,7 +161,7 @@ struct fold {
     else return maybe<result>(reducer.finish(std::move(own)));
   }
 
-  /// The result for some items of which none is present.
+  /// The result when there are items, but all are absent.
   template <bool SkipsNan = false>
   WARPFOLD_HOST_DEVICE maybe<result> finish_absent() const {
     if constexpr (tells_absent_from_empty<SkipsNan>)
@@ -190,7 +194,8 @@ struct fold {
   }
 };
 
-/// Whether `*out` is a real object, to whose type a `Result` converts. Otherwise it is a proxy, and does as it likes.
+/// Whether `*out` is a real object, to whose type a `Result` converts. Otherwise `*out` is a proxy, which does its own
+/// conversion.
 template <class Out, class Result, class Target = plain_t<decltype(*declval<Out&>())>>
 concept stores_converted = same<decltype(*declval<Out&>()), Target&> && converts_to<Result, Target>;
 
@@ -198,7 +203,7 @@ template <class Out, class Result>
 concept receives = requires(Out& out) { *out; } &&
                    (stores_converted<Out, Result> || requires(Out& out, Result result) { *out = std::move(result); });
 
-/// Writes a result, if there is one, converting it once to the output's type. That type plays no earlier part.
+/// Writes a result, if there is one, converting it once to the output's type. That type affects no earlier step.
 template <class Out, class Result>
 WARPFOLD_HOST_DEVICE void store(Out out, maybe<Result> result) {
   if (!result.present) return;

@@ -1,5 +1,6 @@
-// What both back ends need to fold by an unsorted index. A grouping is an `order`, the items' positions sorted stably
-// by group, and the `offsets` of each group in it. The rest is a fold of segments of gathered items.
+// What both back ends need to fold by an unsorted index. A grouping consists of `order`, the items' positions sorted
+// stably by group, and `offsets`, where each group starts in `order`. Given a grouping, the work is a segmented fold of
+// gathered items.
 #pragma once
 
 #include <warpfold/fold/compound.hpp>
@@ -16,7 +17,7 @@ WARPFOLD_HOST_DEVICE int64_t group_of(const Index& index, int64_t groups) {
   return detail::is_good_index(index, groups) ? static_cast<int64_t>(detail::value_of(index)) : no_group;
 }
 
-/// `Fold` over gathered items, each of which brings its own index.
+/// `Fold` over gathered items, each of which carries its position in the input as its index.
 template <class Fold>
 struct at_positions : Fold {
   using state = typename Fold::state;
@@ -45,7 +46,7 @@ struct at_positions : Fold {
 
 using position_list = span_view<const int64_t>;
 
-/// `job` over its items in `order`.
+/// `job`, with its items gathered in `order`.
 template <class View, class Lines, class Out, class Fold, view Order>
 WARPFOLD_HOST_DEVICE auto in_order(const segment_job<View, Lines, Out, Fold>& job, const Order& order) {
   using gathered = gather_view<View, Order, choose_t<uses_index<Fold>, with_positions, checked_before>>;

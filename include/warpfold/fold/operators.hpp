@@ -1,4 +1,4 @@
-// The known operators, and how others say that they are one of them.
+// The known operators, and the traits by which other operators declare that they are equivalent to one.
 #pragma once
 
 #include <warpfold/core/numbers.hpp>
@@ -21,17 +21,17 @@ enum class operator_kind : uint8_t {
 
 /// Specialise this for your own operator or reducer, with any of these `static constexpr` members:
 ///
-/// - `operator_kind kind`: on numbers it computes what that known operator does, which then runs in its place.
-/// - `bool integers_only`: `kind` holds for integers alone; other numbers only take its empty result.
+/// - `operator_kind kind`: on numbers, it is equivalent to that known operator, which then runs in its place.
+/// - `bool integers_only`: `kind` holds only for integers; other numbers take just the empty result from it.
 /// - `bool any_grouping`: every grouping of the items gives the same bits.
 /// - `bool commutes`: swapping the operands changes no bit. It is used only together with `any_grouping`.
 /// - `bool associative`: if false, folding with it does not compile.
-/// - `const char* name`: in ASCII. A stored partial holds it, so that no other operator takes its states.
+/// - `const char* name`: an ASCII name, kept in stored partials so that no other operator can load their states.
 template <class Op>
 struct operator_traits {};
 
 /// Specialise this as true for a type of your own whose constructor `T()` gives its zero. `sum`, `plus`, `bit_or` and
-/// `bit_xor` then give that for no items. A type that is trivial to construct needs none of this.
+/// `bit_xor` then give `T()` for no items. A type that is trivial to construct needs no specialisation.
 template <class T>
 inline constexpr bool zero_by_default = false;
 
@@ -162,7 +162,7 @@ struct logical_or {
 
 namespace detail {
 
-/// The traits of an operator that is no more than the known operator `Kind`, whatever the type.
+/// The traits of an operator that is equivalent to the known operator `Kind` on every type.
 template <operator_kind Kind>
 struct twin_traits {
   static constexpr operator_kind kind = Kind;
@@ -199,11 +199,11 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind declared_kind() {
   else return operator_kind::unknown;
 }
 
-/// Our operator of the kind that `Op` declares, or `none`.
+/// The known operator of the kind that `Op` declares, or `none`.
 template <class Op>
 using known_t = typename known_operator<declared_kind<Op>()>::type;
 
-/// If not, as with `[](auto& a, auto& b)`, the operator is given lvalues.
+/// Whether `Op` accepts rvalues. If it does not, as with `[](auto& a, auto& b)`, it is given lvalues.
 template <class Op, class T>
 concept takes_rvalues = requires(Op& op) { op(declval<T>(), declval<T>()); };
 
@@ -289,7 +289,7 @@ WARPFOLD_HOST_DEVICE T empty_result() {
   else return T();
 }
 
-/// Whether `kind` has a value that changes no bit of a `T` that it is joined with.
+/// Whether `Kind` has padding: a value that leaves every bit of a `T` unchanged when joined with it.
 template <operator_kind Kind, class T>
 inline constexpr bool has_padding =
     Kind != operator_kind::unknown &&

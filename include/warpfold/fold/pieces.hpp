@@ -5,12 +5,13 @@
 
 namespace warpfold::detail {
 
-/// The pieces' lengths are the bits of `rising`, from the lowest, and then those of `falling`, from the highest. A lone
-/// piece may have any length.
+/// Cuts a range into its aligned pieces, whose lengths first rise and then fall. The lengths are the set bits of
+/// `rising` from lowest to highest, and then those of `falling` from highest to lowest. If there is only one piece, it
+/// may have any length.
 struct piece_cut {
   int64_t rising = 0, falling = 0;
   int rising_count = 0, count = 0;
-  int64_t first = 0;  // Where the first begins.
+  int64_t first = 0;  // Where the first piece begins.
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE item_range operator[](int piece) const {
     if (count == 1) return {first, rising + falling};
@@ -22,7 +23,7 @@ struct piece_cut {
   }
 };
 
-/// The pieces of each of `lines`, as segments. The results for one piece lie together.
+/// A list of segments made of the pieces of each of `lines`. The results for one piece are adjacent in the output.
 struct piece_segments {
   even_segments lines;
   piece_cut cut;

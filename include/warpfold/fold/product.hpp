@@ -1,5 +1,5 @@
-// The product of floats, with an exponent that cannot overflow. In a tree, one subtree may overflow where the whole
-// does not, and would then meet another's zero and give NaN.
+// The product of floats, with a separate exponent that cannot overflow. Without it, one subtree could overflow where
+// the whole product does not, and then give NaN when multiplied by another subtree's zero.
 #pragma once
 
 #include <warpfold/core/math.hpp>
@@ -8,14 +8,15 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// `value` times 2^twos. Scaling by two changes no rounding, so a real product depends only on the number meant.
+/// `value` times 2^twos. Scaling by a power of two changes no rounding, so a real product depends only on the number
+/// represented, and not on how it is split between the two fields.
 template <class T>
 struct scaled {
   T value;
   packed_count twos;
 };
 
-/// Its value may overflow or underflow.
+/// The product without normalising, so the result's `value` may overflow or underflow.
 template <class T>
 WARPFOLD_HOST_DEVICE scaled<T> times(const scaled<T>& left, const scaled<T>& right) {
   return {detail::convert<T>(multiplies{}(left.value, right.value)), left.twos.get() + right.twos.get()};
@@ -27,8 +28,8 @@ struct exponent_field {
   static constexpr int shift = float_format<T>::precision - 1, bias = float_format<T>::bias;
   static constexpr bits mask = float_format<T>::infinity;
 
-  /// Leaves `x` with a magnitude in [1, 2), and gives the exponent that it had. Zeros, infinities and NaN stay, and
-  /// give 0. It has no branch, so that loops over it vectorise.
+  /// Scales `x` to a magnitude in [1, 2), and returns the exponent that it had. Zeros, infinities and NaN are left
+  /// unchanged, and return 0. There is no branch, so that loops over this function vectorise.
   WARPFOLD_HOST_DEVICE static int take(T& x) {
     const bits tiny = bits{0} - bits{(detail::bit_cast<bits>(x) & mask) == 0};
     const bits lift = (bits{bias} << shift) + (tiny & (bits{64} << shift));
@@ -47,8 +48,8 @@ struct exponent_field {
   }
 };
 
-/// What `prod` is for an accumulator that is not an integer. While no step overflows or underflows, `twos` stays 0 and
-/// the steps are those of `multiplies`.
+/// The reducer behind `prod`, for an accumulator that is not an integer. As long as no step overflows or underflows,
+/// `twos` stays 0 and the steps are those of `multiplies`.
 template <class T>
 struct scaled_product {
   using is_statistic = void;
@@ -77,7 +78,8 @@ struct scaled_product {
     return {1, 0};
   }
 
-  /// The same number, whose value, or its larger part, has a magnitude in [1, 2) if it can.
+  /// The same number, rescaled where possible so that `value` (for a complex one, its larger part) has a magnitude in
+  /// [1, 2).
   WARPFOLD_HOST_DEVICE static state normalised(const state& given) {
     if constexpr (complex_number<T>) {
       real larger = size_of(given.value);

@@ -1,5 +1,5 @@
-// States as 32-bit words that no compiler, back end or language changes. docs/format.md describes them, and stored
-// partials hold them, so they are frozen.
+// Records: states stored as 32-bit words, in a layout that is the same for every compiler, back end and language.
+// docs/format.md describes them. Stored partials hold them, so the layouts must never change.
 #pragma once
 
 #include <warpfold/fold/compound.hpp>
@@ -9,7 +9,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// `put` writes to words that are zero.
+/// Converts a state to and from words. `put` requires words that are already zero.
 template <class State>
 struct state_words {
   static constexpr int count = (sizeof(State) + 3) / 4;
@@ -45,7 +45,7 @@ template <class T>
 struct state_words<scaled<T>> {
   static constexpr int count = state_words<T>::count + 2;
 
-  /// Back ends take twos out of a real value at different steps, so it is stored with all of them taken out.
+  /// Back ends normalise a real product at different steps, so it is normalised here to make the words the same.
   WARPFOLD_HOST_DEVICE static void put(uint32_t* words, scaled<T> state) {
     if constexpr (!complex_number<T>) {
       state = scaled_product<T>::normalised(state);
@@ -60,7 +60,7 @@ struct state_words<scaled<T>> {
   }
 };
 
-/// The few layouts in which exact sums are stored.
+/// Maps the terms of an exact sum to one of the few layouts in which such sums are stored.
 template <class Terms>
 struct stored_terms : type_is<Terms> {};
 template <class A, class B>
@@ -78,7 +78,7 @@ struct state_words<exact_state<Terms, Result>> {
   static constexpr int shift = Terms::lowest_exponent - stored::terms::lowest_exponent;
   static constexpr int count = state_words<stored_sum>::count + 1;
 
-  /// Once an item is not finite, the integer means nothing.
+  /// If any item was not finite, the integer is meaningless, and is left as zeros.
   WARPFOLD_HOST_DEVICE static void put(uint32_t* words, const state& total) {
     if ((total.kinds & seen::nan) == 0) state_words<stored_sum>::put(words, stored_sum::shifted(total.sum, shift));
     words[count - 1] = total.kinds;
@@ -94,7 +94,7 @@ struct record_flag {
   static constexpr uint32_t absent = 0, present = 1, skipped = 2;
 };
 
-/// A flag and a state; or for fused folds, each part's record in turn.
+/// The layout of a record: a flag and then a state. For a fused fold, each part's record in turn.
 template <class Reducer, class State>
 struct record_format {
   static constexpr int count = 1 + state_words<State>::count;
@@ -159,7 +159,8 @@ struct record_format<fused_reducer<ByField, index_list<I...>, Parts...>, State> 
   }
 };
 
-/// An array of a fold's records, as states that may be absent. As an output it is its own reference.
+/// An array of a fold's records, as states that may be absent. It also serves as an output iterator, and is its own
+/// proxy reference.
 template <class Fold>
 struct record_array {
   using format = record_of<Fold>;

@@ -37,9 +37,9 @@ namespace detail {
 // Built-in reducers have more members, which the back ends use where they exist:
 //   kind<State>        the known operator that `combine` is
 //   any_order<State>   whether every grouping and order gives the same bits
-//   padding<State>()   a state that changes no bit of any that it is joined with
+//   padding<State>()   a state that changes no bit of any state that it is joined with
 //   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
-//   all_absent<SkipsNan, State>()    the result for items that are all absent, where that is not the one for no items
+//   all_absent<SkipsNan, State>()    the result when all items are absent, if it differs from the empty result
 //   finish_without_nans(state)       in place of `finish` under `skip_nan`
 
 // Rules that give an operator_reducer its state type.
@@ -100,7 +100,7 @@ struct operator_reducer {
     return empty_result<declared_kind<Op>(), State>();
   }
 
-  /// An infinity would pass for the extreme of items that are all NaN.
+  /// Under `skip_nan`, the extreme of items that are all NaN is NaN. An infinity would look like a real result.
   template <bool SkipsNan, class State>
     requires(SkipsNan && floating<promoted_t<State>> &&
              (declared_kind<Op>() == operator_kind::minimum || declared_kind<Op>() == operator_kind::maximum))
@@ -180,7 +180,7 @@ struct arg_reducer {
     return {not_a_number<T>(), -1};
   }
 
-  /// Finds the best place in the run with 32-bit steps, and makes a 64-bit index only of that.
+  /// Finds the best item's position within the run in 32-bit arithmetic, and computes only that item's 64-bit index.
   template <int N, class ItemAt, class IndexAt, class T = promoted_t<plain_t<decltype(declval<ItemAt>()(0))>>>
     requires(real_number<T> && N <= (1 << 14))
   WARPFOLD_HOST_DEVICE indexed<T> lift_run(const ItemAt& item_at, const IndexAt& index_at) const {
@@ -191,12 +191,12 @@ struct arg_reducer {
 
 }  // namespace detail
 
-// These are final because their fast paths would pass over a derived class's members.
+// The built-in reducers are final because their fast paths would ignore a derived class's members.
 
 /// Integers and bool widen to 64 bits, and halves to float. Empty: +0.
 struct sum final : detail::operator_reducer<plus, detail::widen> {};
 
-/// Widens as `sum` does. No step on the way overflows or underflows, as one of `multiplies` may. Empty: 1.
+/// Widens as `sum` does. Unlike with `multiplies`, no intermediate product overflows or underflows. Empty: 1.
 struct prod final : detail::operator_reducer<multiplies, detail::widen> {};
 
 /// NaN propagates, and -0 is less than +0. Empty: +inf, or the type's maximum.
@@ -211,7 +211,7 @@ struct any final : detail::operator_reducer<logical_or, detail::always<bool>> {}
 /// Whether no item is zero. Empty: true.
 struct all final : detail::operator_reducer<logical_and, detail::always<bool>> {};
 
-/// `{value, index}` of the first least item, or of the first NaN. Empty: index -1, beside `min`'s empty value.
+/// `{value, index}` of the first least item, or of the first NaN. Empty: index -1, with `min`'s empty value.
 struct argmin final : detail::arg_reducer<detail::extreme::least> {};
 
 /// As `argmin`, for the greatest item.

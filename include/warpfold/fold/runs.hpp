@@ -1,5 +1,5 @@
 // The inner loops of any-order reducers, over `item_at(0 .. N - 1)`. On the host they are shaped to vectorise. On the
-// GPU they are shaped to take few instructions: memory delivers a byte in the time of about four.
+// GPU they are shaped to take few instructions, because memory delivers a byte in the time of about four instructions.
 #pragma once
 
 #include <warpfold/core/numbers.hpp>
@@ -7,7 +7,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// Four byte-sized items from `k` as one word. If they were loaded as one, this costs nothing.
+/// Packs four byte-sized items from `k` into one word. This is free if they were loaded as one word.
 template <class ItemAt>
 WARPFOLD_HOST_DEVICE uint32_t four_bytes(const ItemAt& item_at, int k) {
   uint32_t word = 0;
@@ -34,7 +34,7 @@ WARPFOLD_HOST_DEVICE int32_t narrow_sum(const ItemAt& item_at) {
   return total;
 }
 
-/// Whether some item is not zero; or with `Zero`, whether some is.
+/// Whether some item is nonzero; or with `Zero`, whether some item is zero.
 template <bool Zero, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE bool has_some(const ItemAt& item_at) {
   using value = choose_t<same<T, bool>, uint8_t, T>;  // Loops over bools do not vectorise.
@@ -51,7 +51,8 @@ WARPFOLD_HOST_DEVICE auto best_rank(const ItemAt& item_at) {
   auto best = lowest<typename order::rank>();
 #ifndef __CUDA_ARCH__
   if constexpr (floating<T>) {
-    // Either extreme, and a NaN if there is one, is among the three items whose bits are extreme as integers.
+    // The minimum, the maximum and any NaN are all found among three items: those whose bits are the greatest as a
+    // signed integer, and the greatest and least as an unsigned one.
     bits_t<T> most = 0;
     auto least = ~most;
     for (int k = 0; k < N; ++k) {
@@ -75,13 +76,13 @@ struct placed {
   int place;
 };
 
-/// Rank and place fit one word, so a single maximum finds both.
+/// `first_best` for items of one or two bytes. Rank and place fit in one word, so a single maximum finds both.
 template <extreme Wanted, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
   using order = ranking<Wanted, T>;
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(T) == 1 && N % 4 == 0 && N <= 256) {
-    // They even fit half a word, and one byte permutation makes two such keys.
+    // For bytes, rank and place fit in half a word, and one byte permutation makes two such keys.
     constexpr uint32_t to_unsigned_rank =
         (signed_integer<T> ? 0x80808080U : 0U) ^ (Wanted == extreme::least ? ~0U : 0U);
     uint32_t best = 0;
@@ -106,7 +107,8 @@ WARPFOLD_HOST_DEVICE placed<T> first_best_narrow(const ItemAt& item_at) {
   }
 }
 
-/// Picks the value first, and then looks for its bits; or for any NaN, since picking keeps no NaN's bits.
+/// `first_best` for floats with a native min and max. Finds the best value, and then the first item with the same bits.
+/// Any NaN matches, because `pick` does not keep a NaN's bits.
 template <extreme Wanted, class T, int N, class ItemAt>
 WARPFOLD_HOST_DEVICE placed<T> first_best_picked(const ItemAt& item_at) {
   T best = detail::convert<T>(item_at(0));

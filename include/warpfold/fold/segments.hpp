@@ -1,9 +1,9 @@
-// The one job that segments, axes and keys all come down to: fold each of many ranges, in each of some lines.
+// The job that segments, axes and keys all reduce to: fold each of many ranges, in each of one or more lines.
 //
 // A list of segments has:
 //   size(), count()     as a view has
 //   at(s, items)        segment s of an input that holds `items`
-//   output(s)           the number of its result
+//   output(s)           the position of segment s in the output
 //
 // Lines are worked on in column tiles of `1 << log_width` neighbours. A unit of work is one column tile of one segment.
 #pragma once
@@ -14,7 +14,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// The widest column tiles: a page of floats, and a warp.
+/// The log2 of the widest column tile: a page of floats on the CPU, and a warp on the GPU.
 inline constexpr int log_cpu_column_tile = 10;
 inline constexpr int log_gpu_column_tile = 5;
 
@@ -28,7 +28,7 @@ WARPFOLD_HOST_DEVICE bool is_good_segment(int64_t begin, int64_t end, int64_t it
 }
 
 /// Segments from a zip of users' ends and begins. The ends come first because a zip takes its size from its first view,
-/// and offsets hold one begin too many. A bad segment is empty.
+/// and an array of offsets holds one more begin than there are segments. A bad segment is empty.
 template <view Bounds>
 struct listed_segments {
   Bounds bounds;
@@ -76,7 +76,7 @@ struct even_segments {
   }
 };
 
-/// For an ordinary view.
+/// The lines of an ordinary view: there is just one.
 struct one_line {
   static constexpr int64_t count = 1;
   static constexpr int log_width = 0;
@@ -87,7 +87,8 @@ struct one_line {
   WARPFOLD_HOST_DEVICE static int64_t column_tile_of(int64_t /*unit*/) { return 0; }
 };
 
-/// For a table. The results of a segment lie together, each line's at its place among them.
+/// The lines of a table. A segment's results are adjacent in the output, and `place_of(line)` is a line's position
+/// among them.
 struct many_lines {
   int64_t count;
   int log_width;
@@ -117,7 +118,7 @@ struct segment_job {
     else return (input);
   }
 
-  /// `place` is `lines.place_of` a line.
+  /// Writes one line's result for one segment. `output` is `segments.output(s)`, and `place` is `lines.place_of(line)`.
   WARPFOLD_HOST_DEVICE void write(int64_t output, int64_t place, maybe<typename Fold::result> result) const {
     detail::store(out + ((output * lines.count) + place), std::move(result));
   }
@@ -126,7 +127,7 @@ struct segment_job {
 template <view View, class Lines, class Out, class Fold>
 segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
 
-/// A job with a result for each item. They lie as the items of a row-major table would.
+/// A job with a result for each item. The results are laid out as a row-major table.
 template <class Job, bool Exclusive>
 struct scan_job : Job {
   static constexpr bool exclusive = Exclusive;
@@ -147,7 +148,7 @@ WARPFOLD_HOST_DEVICE bool equal_keys(const Key& a, const Key& b) {
   }
 }
 
-/// Whether two neighbouring keys belong to one run. An absent key matches only another.
+/// Whether two neighbouring keys belong to one run. An absent key matches only another absent key.
 template <class Equal, class Key>
 WARPFOLD_HOST_DEVICE bool same_run(Equal& equal, const Key& left, const Key& right) {
   if (!detail::is_present(left) || !detail::is_present(right))

@@ -34,7 +34,7 @@ struct shifted : Fold {
   }
 };
 
-/// Gives the state itself, which may be absent.
+/// A fold whose result is its unfinished state, which may be absent.
 template <class Fold>
 struct unfinished : shifted<Fold> {
   using result = maybe<typename Fold::present_state>;
@@ -46,7 +46,8 @@ struct unfinished : shifted<Fold> {
   WARPFOLD_HOST_DEVICE maybe<result> finish_empty() const { return maybe<result>(result()); }
 };
 
-/// For the prefixes of one piece. `lefts[0 .. count - 1]` are the totals of the subtrees before it, nearest first.
+/// The fold for scanning one piece of a longer input: `finish` first joins the totals of the subtrees before the piece.
+/// Those totals are `lefts[0 .. count - 1]`, nearest first.
 template <class Fold, class Lefts>
 struct continued : shifted<Fold> {
   Lefts lefts;

@@ -30,13 +30,13 @@ struct counted_sum {
   packed_count count;
 };
 
-/// The mean is kept halved, so that no gap between two overflows, and as a sum of two parts, so that a mean far larger
-/// than the spread costs no accuracy.
+/// The state of `var`. The mean is stored halved, so that the difference of two means cannot overflow. It is stored as
+/// the sum `high + low`, so that a mean far larger than the spread costs no accuracy.
 template <class T>
 struct moments {
   packed_count count;
   T high, low;
-  T squares;  // Of the items' distances from the mean.
+  T squares;  // The sum of the items' squared distances from the mean.
 };
 
 template <bool Root>
@@ -49,7 +49,7 @@ struct variance_reducer final {
     return {1, detail::rounded_product(detail::convert<T>(item), T{0.5}), 0, 0};
   }
 
-  /// The larger part's mean moves towards the other's.
+  /// Starts from the mean of the state with more items, and moves it towards the other state's mean.
   template <class T>
   WARPFOLD_HOST_DEVICE moments<T> combine(moments<T> larger, moments<T> other) const {
     const int64_t count = larger.count.get() + other.count.get();
@@ -95,7 +95,8 @@ struct variance_reducer final {
   }
 };
 
-/// Items too large or too small to square are scaled first, by a power of two, and summed apart.
+/// The state of `norm`. Items too large or too small to square are first scaled by a power of two, and summed
+/// separately.
 template <class T>
 struct scaled_squares {
   static constexpr T scale = same<T, float> ? 0x1p88 : 0x1p960;
@@ -109,7 +110,7 @@ struct log_sum {
   T rest;  // The sum of exp(item - greatest) over all other items.
 };
 
-/// An unsigned item that an int64_t can hold does not make a signed one unsigned.
+/// The type of a dot product. A signed integer times an unsigned one that fits in an int64_t stays signed.
 template <class A, class B>
 using dot_t =
     choose_t<integer<A> && integer<B> && (signed_integer<A> ? sizeof(B) < 8 : signed_integer<B> && sizeof(A) < 8),
@@ -161,7 +162,8 @@ struct dot_reducer {
 
 }  // namespace detail
 
-// In all of these, half items become float. In all but `count`, `minmax` and `dot`, integers become double.
+// In all of the reducers below, half items become float. In all but `count`, `minmax` and `dot`, integers become
+// double.
 
 /// How many items are present, as an int64_t.
 struct count final {
@@ -184,7 +186,7 @@ struct count final {
   }
 };
 
-/// `sum` over `count`, for real or complex items. Empty: NaN.
+/// `sum` divided by `count`, for real or complex items. Empty: NaN.
 struct mean final {
   using is_statistic = void;
 
@@ -222,14 +224,14 @@ struct mean final {
   }
 };
 
-/// The sum of squared distances from the mean, over `count - ddof`: `var{}` is for a population, and `var{.ddof = 1}`
-/// for a sample. NaN if it is empty, or if an item is not finite.
+/// The sum of squared distances from the mean, divided by `count - ddof`: `var{}` is for a population, and
+/// `var{.ddof = 1}` for a sample. NaN if there are no items, or if an item is not finite.
 using var = detail::variance_reducer<false>;
 
 /// The square root of `var`.
 using stddev = detail::variance_reducer<true>;
 
-/// `{min, max}` of real items, each as that reducer gives it.
+/// `{min, max}` of real items, as the reducers `min` and `max` give them.
 struct minmax final {
   using is_statistic = void;
   template <class State>
@@ -323,8 +325,8 @@ struct norm final {
   }
 };
 
-/// `sum` of the rounded products of a zip of two. Integers widen to 64 bits first, and nothing is conjugated. Empty:
-/// +0.
+/// `sum` of the rounded products of a zip of two inputs. Integers widen to 64 bits first, and nothing is conjugated.
+/// Empty: +0.
 struct dot final : detail::dot_reducer<detail::none> {};
 
 /// log(sum(exp(item))), which cannot overflow. An item of -inf changes nothing. Empty: -inf.

@@ -1,4 +1,4 @@
-// The fixed order, for as many items as one thread unrolls. Everything larger is built from these.
+// The fixed order, for as many items as one thread unrolls. Larger trees are built from these small ones.
 #pragma once
 
 #include <warpfold/core/meta.hpp>
@@ -18,7 +18,7 @@ WARPFOLD_HOST_DEVICE auto tree(const Leaf& leaf, const Steps& steps) {
   }
 }
 
-/// The same over only those leaves that lie below `end`, which is above `First`. No other leaf is evaluated.
+/// Like `tree`, but over only the leaves below `end`. Requires `end > First`. No other leaf is evaluated.
 template <int N, int First = 0, class Leaf, class Steps>
 WARPFOLD_HOST_DEVICE auto tree_below(int end, const Leaf& leaf, const Steps& steps) {
   if constexpr (N == 1) {

@@ -6,7 +6,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// It is its own reference.
+/// An output iterator that writes each field of a tuple to its own array. It is also its own proxy reference.
 template <class... Fields>
 struct columns {
   tuple<Fields*...> arrays;

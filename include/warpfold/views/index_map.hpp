@@ -1,4 +1,4 @@
-// From an item's number to its place in memory, over several axes.
+// Maps an item's number to its offset in memory, for arrays of one or more axes.
 #pragma once
 
 #include <warpfold/core/meta.hpp>
@@ -36,14 +36,14 @@ class divisor {
   int shift_ = 0;
 };
 
-/// One axis.
+/// The map for one axis.
 struct linear_map {
   int64_t stride;
 
   WARPFOLD_HOST_DEVICE int64_t operator()(int64_t i) const { return i * stride; }
 };
 
-/// Up to eight axes, numbered in row-major order.
+/// The map for up to eight axes, whose items are numbered in row-major order.
 struct index_map {
   static constexpr int most_axes = 8;
   struct axis {

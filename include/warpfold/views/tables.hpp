@@ -21,7 +21,7 @@ struct table_view : known_length {
   index_map lines;
 };
 
-/// `Map` may be a reference.
+/// One line of a table, as an ordinary view. `Map` may be a reference.
 template <view Base, class Map>
 struct line_view : known_length {
   using item = typename Base::item;
@@ -33,7 +33,7 @@ struct line_view : known_length {
   WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return base[origin + items(i)]; }
 };
 
-/// Turns the indices of rows into those of each of their items, and bad ones into -1.
+/// Expands indices of rows into the indices of each of their items. A bad row index gives -1.
 template <view Base>
 struct row_indices : known_length {
   using item = int64_t;
@@ -49,7 +49,7 @@ struct row_indices : known_length {
   }
 };
 
-/// `input` with each outermost part that `replace` accepts replaced by its result.
+/// Copies the view tree `input`, replacing each outermost part that `replace` accepts with `replace(part)`.
 template <view View, class Replace>
 WARPFOLD_HOST_DEVICE auto rebuilt(const View& input, const Replace& replace) {
   if constexpr (requires { replace(input); }) {
@@ -87,8 +87,8 @@ inline constexpr bool has_bends<transform_view<Base, Function, Value>> = has_ben
 template <class... Bases>
 inline constexpr bool has_bends<zip_view<Bases...>> = (has_bends<Bases> || ...);
 
-/// Makes a line that bends over several axes cheap to index, for `count` items from `first`. The result is good only
-/// if `fits` is left true.
+/// For `rebuilt`: turns a line that spans several axes (one that "bends") into one with a single stride, which is cheap
+/// to index. The result covers `count` items from `first`, and is valid only if `fits` is still true afterwards.
 struct straighten {
   int64_t first, count;
   bool& fits;

@@ -1,14 +1,15 @@
-// Inputs as the back ends see them. <warpfold/views.hpp> makes these from users' ranges.
+// Views: inputs as the back ends see them. <warpfold/views.hpp> makes views from users' ranges.
 //
 // A view has:
 //   item            the type it yields, which is `maybe<T>` if items can be absent
 //   view[i]         item i
 //   size()          its length, or an upper bound if `counted_late`
-//   count()         its length, to be asked only where the work runs
+//   count()         its exact length; call it only on the back end that runs the work
 //   computes        whether users' code produces its items
 //
-// A computed item is rounded before it is used. On the GPU the view that computes it does so. On the host the reader
-// does, since one barrier after a whole batch lets the batch vectorise.
+// A computed item is rounded before use, so that its last operation cannot be fused into the fold. On the GPU the view
+// that computes the item rounds it. On the host the code that reads the view does, because a single compiler barrier
+// after a whole batch lets the batch vectorise.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -30,7 +31,7 @@ WARPFOLD_HOST_DEVICE T rounded_on_device(T value) {
 #endif
 }
 
-/// `input`, an item of `View`, ready for arithmetic.
+/// Prepares `input`, an item of `View`, for arithmetic: on the host, rounds it if the view computed it.
 template <view View, class Item>
 WARPFOLD_HOST_DEVICE decltype(auto) settled(const Item& input) {
 #ifdef __CUDA_ARCH__
@@ -41,7 +42,8 @@ WARPFOLD_HOST_DEVICE decltype(auto) settled(const Item& input) {
 #endif
 }
 
-/// The length of an input that only offsets on the device bound: the most that the GPU takes.
+/// Stands for the length of an input that is bounded only by offsets in device memory. It is the most items that the
+/// GPU accepts.
 inline constexpr int64_t unknown_length = int64_t{1} << 46;
 
 /// The part common to views whose length the host knows.
@@ -83,7 +85,7 @@ struct iota_view : known_length {
   }
 };
 
-/// Bits, lowest first, from bit `offset` of the first byte. With no bytes, all are set.
+/// A view of bits, lowest first, from bit `offset` of the first byte. With a null pointer, all bits are set.
 struct bitmap_view : known_length {
   using item = bool;
   span_view<const uint8_t> base;
@@ -94,7 +96,7 @@ struct bitmap_view : known_length {
   }
 };
 
-/// The first `*wanted` items of `base`, clamped to what it has.
+/// The first `*wanted` items of `base`, clamped to the size of `base`.
 template <view Base, class Count>
 struct prefix_view {
   using item = typename Base::item;
@@ -118,7 +120,7 @@ template <class Function, class... Fields>
 inline constexpr bool takes_fields<Function, tuple<Fields...>> =
     requires(Function& function, const Fields&... fields) { function(fields...); };
 
-/// The function of a transform that is a mask.
+/// Implements a mask, as a transform of a zip of values and flags.
 struct keep_if {
   template <class T, class Flag>
   WARPFOLD_HOST_DEVICE maybe<T> operator()(const T& value, Flag keep) const {
@@ -126,7 +128,7 @@ struct keep_if {
   }
 };
 
-/// Whether a mask is anywhere in a view.
+/// Whether any part of a view is a mask.
 template <class View>
 inline constexpr bool has_mask = same<View, keep_if>;
 template <template <class...> class View, class... Parts>
@@ -211,7 +213,7 @@ WARPFOLD_HOST_DEVICE bool is_past_groups(Index index, int64_t groups) {
 
 /// Marks a gather whose indices are all known to be good.
 struct checked_before {};
-/// The same, where each item also tells where it came from.
+/// Marks a gather whose indices are known to be good, and whose items also carry their positions in `values`.
 struct with_positions {};
 
 template <class Item>
@@ -246,7 +248,7 @@ struct gather_view {
   }
 };
 
-/// The items of `base` from `first` on, but for the last `dropped`. `Base` may be a reference.
+/// The items of `base` from `first` on, except the last `dropped`. `Base` may be a reference.
 template <class Base>
 struct slice_view {
   using item = typename plain_t<Base>::item;
@@ -263,7 +265,8 @@ struct slice_view {
   WARPFOLD_HOST_DEVICE decltype(auto) operator[](int64_t i) const { return base[first + i]; }
 };
 
-/// A slice that holds `base` as a `Held`, by default a copy. That of an array is an array.
+/// The items of `base` from `first` on. The slice stores `base` as a `Held`, by default a copy. A slice of a
+/// `span_view` is another `span_view`.
 template <class Held = none, view View>
 WARPFOLD_HOST_DEVICE auto sliced(const View& base, int64_t first) {
   if constexpr (instance_of<View, span_view>) return View{{base.length - first}, base.data + first};
