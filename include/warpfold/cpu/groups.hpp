@@ -9,7 +9,8 @@
 
 namespace warpfold::detail {
 
-/// Shares out the items of an index, to so few threads that their tables stay linear in those.
+/// Divides the items of an index among threads. Each thread keeps a table with an entry per group, so the number of
+/// threads is limited to keep the tables' total size linear in the number of items.
 template <view Index>
 class index_shares {
  public:
@@ -22,8 +23,8 @@ class index_shares {
 
   [[nodiscard]] int count() const { return count_; }
 
-  /// Each thread calls `start(share)`, and what that gives as `use(position, group)`, with `no_group` for an item in
-  /// none. It throws for a bad index.
+  /// Each thread calls `use = start(share)`, and then `use(position, group)` for each of its items. An item in no group
+  /// has `no_group`. Throws for a bad index.
   template <class Start>
   void for_each(const Start& start) const {
     for_each_piece(count_, count_, [&](int64_t share) {
@@ -47,7 +48,7 @@ class index_shares {
   int64_t each_;
 };
 
-/// Calls `work(group)` for each.
+/// Calls `work(group)` for each group, in parallel.
 template <class Work>
 void for_each_group(const cpu& where, int64_t groups, const Work& work) {
   const int threads = thread_count(where, groups, 1 << 14);
@@ -62,7 +63,7 @@ template <view Index>
 void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_t groups, int64_t* order,
                   int64_t* offsets) {
   const index_shares shares(call, where, index, groups);
-  // The items in no group count as one more. Threads share no cache line.
+  // The items in no group count as one extra group. The pitch keeps threads from sharing a cache line.
   const auto slot_of = [groups](int64_t group) { return group == no_group ? groups : group; };
   const int64_t pitch = groups + 16;
   const auto places = uninitialised<int64_t>(shares.count() * pitch);
@@ -80,7 +81,7 @@ void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_
   });
   const segment_job sizes{position_list{{groups}, offsets + 1}, one_line{}, offsets + 1,
                           detail::bind<int64_t>(none{}, plus{})};
-  // Through `Index`, so that only files that group compile it.
+  // `!view<Index>` is false. It makes the type dependent, so that only files that group compile this scan.
   cpu_scan(call, where, scan_job<plain_t<decltype(sizes)>, !view<Index>>{sizes}, even_segments{1, groups});
 
   shares.for_each([&](int64_t share) {
@@ -91,7 +92,8 @@ void cpu_grouping(const char* call, const cpu& where, const Index& index, int64_
   for (int64_t i = index.count(); i < index.size(); ++i) order[i] = i;
 }
 
-/// For a flat job whose order changes no bit: each thread keeps a state for each group.
+/// Folds by index without sorting: each thread keeps a state for each group. Only for a job with one line and an
+/// any-order fold.
 template <class Job, view Index>
 void cpu_scatter(const char* call, const cpu& where, const Job& job, const Index& index, int64_t groups) {
   using totals = std::vector<maybe<typename Job::state>>;

@@ -28,7 +28,7 @@ void check_for_cpu(const char* call, const cpu& where, const named<Arguments>&..
   check_buffers(call, reachable, arguments...);
 }
 
-/// Gives a bad index's place, and `none_bad` for a good one.
+/// Maps a bad index to its position, and a good one to `none_bad`.
 struct place_if_bad {
   static constexpr int64_t none_bad = highest<int64_t>();
   int64_t limit;
@@ -47,7 +47,7 @@ void check_gather(const char* call, const cpu& where, const Indices& indices, in
   if (place != place_if_bad::none_bad) throw_bad_index(call, place, detail::value_of(indices[place]), limit);
 }
 
-/// `input` with its counts and indices checked, and so with no item that is absent but by a mask.
+/// Checks the late counts and gather indices in `input`. In the returned view, only a mask can make an item absent.
 template <view View>
 auto verified(const char* call, const cpu& where, const View& input) {
   if constexpr (instance_of<View, prefix_view>) {

@@ -6,7 +6,7 @@
 
 namespace warpfold::detail {
 
-/// Where each run begins, and then where the last one ends.
+/// The offset at which each run begins, followed by the end of the last run.
 struct run_offsets {
   counted_ptr<int64_t> offsets;
   int64_t runs;
@@ -17,7 +17,8 @@ struct run_offsets {
   }
 };
 
-/// Compares each pair of keys once, and keeps the answers as bits until their places are known.
+/// Finds the runs in two passes. The first compares each pair of adjacent keys once, and keeps the answers as bits. The
+/// second writes the offsets, now that each block's first run number is known.
 template <class Keys, class Equal>
 run_offsets find_runs(const cpu& where, const keyed<Keys, Equal>& input, int64_t count) {
   constexpr int64_t block = 1 << 14;

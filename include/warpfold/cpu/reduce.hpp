@@ -23,11 +23,11 @@ maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, con
   const int64_t count = input.count();
   if (count == 0) return fold.finish_empty();
 
-  // Waking a thread takes about as long as four leaves.
+  // Waking a thread takes about as long as folding four leaves.
   const int threads = thread_count(where, count, 4 * folder::leaf);
   if (threads == 1) return fold.finish(folder(input, fold)(0, count));
 
-  // With 16 pieces or more each, the threads' shares differ by at most a sixteenth.
+  // With 16 pieces or more per thread, the threads' shares differ by at most a sixteenth.
   const int64_t piece =
       Fold::any_order ? divide_up(count, threads) : greater(floor_power_of_two(count / threads / 16), folder::leaf);
   const int64_t pieces = divide_up(count, piece);

@@ -21,7 +21,7 @@ class ordered;
 
 /// Runs a call on the CPU, and returns when it is done. No result depends on the number of threads.
 struct cpu {
-  /// The most threads to use. 0 means OpenMP's default. Without OpenMP, and in a forked child, there is one.
+  /// The most threads to use. 0 means OpenMP's default. Without OpenMP, or in a forked child, only one is used.
   int64_t threads = 0;
 
   cpu() = default;
@@ -38,7 +38,7 @@ struct cpu {
 namespace detail {
 
 #ifdef WARPFOLD_OWN_THREADS
-// The C library has threads of its own, and its calls can be interrupted. src/cpu/threads.cpp defines these.
+// The C library has threads of its own, and its calls can be interrupted. src/interpreter/threads.cpp defines these.
 void run_shares(int shares, void (*work)(const void* context, int share), const void* context);
 void check_interruption();
 
@@ -49,10 +49,11 @@ void for_each_share(int shares, const Work& work) {
   run_shares(shares, [](const void* context, int share) { (*static_cast<const Work*>(context))(share); }, &work);
 }
 #else
-/// Long loops call this now and then.
+/// Long loops call this periodically. Only the C library's version does anything.
 inline void check_interruption() {}
 
-/// Whether the process is a fork that has run no program of its own. Code that it loaded afterwards saw no fork.
+/// Whether this process was forked and has not called exec. A fork handler cannot tell this to code that was loaded
+/// after the fork.
 inline bool is_forked_child() {
   constexpr unsigned forked_without_exec = 0x40;
   char line[512] = {};
@@ -67,14 +68,15 @@ inline bool is_forked_child() {
 }
 
 #ifdef _OPENMP
-/// A fork has none of libgomp's threads, and would wait for them in its first parallel region, whoever's that is.
+/// Ends libgomp's threads before each fork. Otherwise the child, which inherits none of them, would wait for them in
+/// its first parallel region, whether that region is ours or the user's.
 inline void end_threads_before_forks() {
   [[maybe_unused]] static const int once =
       pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 }
 #endif
 
-/// Calls `work(share)`, which must not throw, for each of `shares`, on a thread of its own where there is one.
+/// Calls `work(share)` for each of `shares`, each on its own thread if threads are available. `work` must not throw.
 template <class Work>
 void for_each_share(int shares, const Work& work) {
 #ifdef _OPENMP
@@ -85,8 +87,8 @@ void for_each_share(int shares, const Work& work) {
 }
 #endif
 
-// A fork has none of its parent's threads. The handler is set at start-up because the parent may use OpenMP, and fork,
-// before its first call to us.
+// A forked child has none of its parent's threads. The handler is set at start-up because the parent may use OpenMP,
+// and fork, before its first call to us.
 inline bool in_forked_child = false;
 inline const int fork_handler = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
 
@@ -104,7 +106,7 @@ inline int thread_count([[maybe_unused]] const cpu& where, [[maybe_unused]] int6
 #endif
 }
 
-/// Calls `work(i)` for each i from `first` up to `end`.
+/// Calls `work(i)` for each i from `first` up to `end`, checking periodically for an interruption.
 template <class Work>
 void for_each_between_checks(int64_t first, int64_t end, const Work& work) {
   while (first < end) {
@@ -119,7 +121,7 @@ void for_each_piece(int threads, int64_t pieces, const Work& work) {
   std::exception_ptr failure;
   int64_t failed_piece = pieces;
   mutex failing;
-  // A thread gets the same range in every call, which is then still in its cache.
+  // A thread gets the same range in every call, so on a repeated call that range may still be in its cache.
   const auto run_share = [&](int share) {
     const default_float_mode mode;
     int64_t piece = pieces * share / threads;

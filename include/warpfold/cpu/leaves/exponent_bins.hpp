@@ -1,5 +1,5 @@
-// The CPU's exact sum of a long range of floats. Its caches have room for a word for each sign and exponent, so an
-// item needs no shift and no negation.
+// The CPU's exact sum of a long range of floats. A CPU's caches have room for one 64-bit bin per sign and exponent, so
+// adding an item needs no shift and no negation.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -19,7 +19,7 @@ class exponent_bins {
   /// Shorter ranges would not pay for clearing and reading the bins.
   static constexpr int64_t least_items = 8 * exponents;
 
-  /// The bins for infinity and NaN are always full, which saves a test for them.
+  /// The bins for infinity and NaN are always full, so the test for a full bin also catches those items.
   exponent_bins() { bins_[exponents - 1] = bins_[(2 * exponents) - 1] = full; }
 
   /// Adds those of `item_at(0 .. N - 1)` that are present.
@@ -41,7 +41,7 @@ class exponent_bins {
     total_.kinds |= (any ? seen::item : 0) | ((positives & float_format<T>::sign) != 0 ? seen::plus_sign : 0);
   }
 
-  /// Nothing if no item was present.
+  /// The sum, or nothing if no item was present.
   [[nodiscard]] maybe<State> total() {
     for (uint64_t bin = 0; bin < 2 * exponents; ++bin) {
       if (bins_[bin] != 0 && bins_[bin] != full)
@@ -51,7 +51,7 @@ class exponent_bins {
   }
 
  private:
-  /// `member` is any number that belongs in the bin.
+  /// Moves a bin's contents into the total. `member` is any number that belongs in the bin.
   [[gnu::noinline]] void empty(uint64_t bin, T member) {
     const unpacked<T> number(member);
     if (number.is_finite) total_.sum.add(number.sign * static_cast<int64_t>(bins_[bin]), number.position);

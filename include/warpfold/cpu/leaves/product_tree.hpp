@@ -1,5 +1,5 @@
-// The CPU's leaves for `prod`. Exponents add up in any order, so they are taken out, and what is left goes through the
-// vector trees of `multiplies`, which then cannot overflow.
+// The CPU's leaves for `prod`. Exponents can be added in any order, so they are split off first. The remaining
+// significands go through the vector trees of `multiplies`, where they cannot overflow.
 #pragma once
 
 #include <warpfold/cpu/leaves/vectors.hpp>
@@ -11,7 +11,7 @@ namespace warpfold::detail {
 template <class Fold>
 concept has_product_trees = instance_of<typename Fold::state, scaled> && floating<typename Fold::result>;
 
-/// Turns 64 values, `value_at(k)`, into eight `totals`, and gives the exponents that it took out of them.
+/// Folds 64 values, `value_at(k)`, into eight `totals`, and returns the sum of the exponents that it split off.
 template <int Bytes, floating T, class ValueAt>
 int product_eighths(vector_width<Bytes> /*width*/, const ValueAt& value_at, T* totals) {
   T values[64];
@@ -42,26 +42,27 @@ scaled<T> short_product(int count, const ValueAt& value_at) {
   return {tree_below<32>(count, [&](int k) { return values[k]; }, plain{}), twos};
 }
 
-/// The running products of up to 64 values, after some totals. Each factor is below 2, and there are fewer than 127.
+/// The running products of up to 64 values, preceded by some earlier totals. They cannot overflow, because each factor
+/// is below 2 and there are fewer than 127 factors.
 template <floating T>
 class product_scan {
  public:
   static constexpr int length = 64;
 
-  /// Puts `total` before the values, and after the totals so far.
+  /// Adds `total` to the earlier totals, as the one nearest to the values.
   void follow(const scaled<T>& total) {
     const scaled<T> left = scaled_product<T>::normalised(total);
     lefts_[left_count_++].value = left.value;
     left_twos_ += left.twos.get();
   }
 
-  /// Takes back the last `total` that it followed.
+  /// Undoes the latest `follow(total)`.
   void drop(const scaled<T>& total) {
     --left_count_;
     left_twos_ -= scaled_product<T>::normalised(total).twos.get();
   }
 
-  /// Gives the total of the values alone.
+  /// Scans the values, and returns their total without the earlier totals.
   template <int Bytes, class ValueAt>
   scaled<T> run(vector_width<Bytes> /*width*/, int count, const ValueAt& value_at) {
     T items[length];
@@ -83,15 +84,15 @@ class product_scan {
 
   [[nodiscard]] scaled<T> state(int k) const { return {values_[k], left_twos_ + static_cast<int64_t>(twos_[k])}; }
 
-  /// What `finish` gives for each state. The states are then lost.
+  /// What `finish` gives for each state. This overwrites the states.
   const T* results() {
-    constexpr int far = 1 << 20;  // Beyond what the values' own exponents can make up for.
+    constexpr int far = 1 << 20;  // More than the values' own exponents can cancel.
     const auto before = static_cast<int>(lesser<int64_t>(greater<int64_t>(left_twos_, -far), far));
     for (int k = 0; k < length; ++k) {
       T value = values_[k];
       const int twos = before + static_cast<int>(twos_[k]) + field::take(value);
       const int held = lesser(twos, field::bias + 1);
-      // A product that underflows is slow, so one that is sure to is taken with 0.
+      // A multiplication that underflows is slow, so multiply by 0 where the result is sure to vanish.
       const bool vanishes = twos < -field::bias - field::shift - 1;
       const int first = vanishes ? 0 : held >> 1;
       const int rest = vanishes ? -field::bias : held - first;

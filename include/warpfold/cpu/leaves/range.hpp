@@ -1,4 +1,4 @@
-// One thread's fold of a range of the input: the tree by recursion, down to leaves that run as vector loops.
+// One thread's fold of a range of the input. It recurses through the tree, down to leaves that run as vector loops.
 #pragma once
 
 #include <warpfold/cpu/leaves/exponent_bins.hpp>
@@ -28,7 +28,7 @@ void construct(T* place, const T& value) {
   ::new (static_cast<void*>(place)) T(value);
 }
 
-/// Hardware prefetchers stop at the end of each 4 KiB page; this reaches into the next.
+/// Hardware prefetchers stop at the end of each 4 KiB page; this function prefetches from the next page.
 template <int64_t Count, class T>
 void prefetch_ahead(const T* items) {
   constexpr std::uintptr_t distance = 4096;
@@ -38,7 +38,8 @@ void prefetch_ahead(const T* items) {
   }
 }
 
-/// Calls `use` with `Count` items from `first` in an array: the input's own, or else one that is filled for it.
+/// Calls `use` with a pointer to `Count` items from `first`: into the input's own array if possible, or else into a
+/// local copy.
 template <int Count, view View, class Use>
 void with_items(const View& input, int64_t first, const Use& use) {
   if constexpr (instance_of<View, span_view> && same<typename View::item, bool>) {
@@ -59,7 +60,8 @@ void with_items(const View& input, int64_t first, const Use& use) {
   }
 }
 
-/// Branches on a short length cost more than folding padding does. The array must go on for long enough to be read.
+/// Whether short ranges are folded as a fixed number of items with padding, which costs less than branching on the
+/// length. The array must extend far enough for the fixed-size read.
 template <class View, class Fold>
 concept pads_short_ranges =
     has_vector_trees<Fold> && instance_of<View, span_view> && same<typename View::item, typename Fold::state>;
@@ -72,13 +74,13 @@ class range_folder {
   static constexpr int smallest_leaf = 64;
 
  public:
-  /// A leaf's buffers fit the first-level cache.
+  /// The number of items in a leaf, chosen so that a leaf's buffers fit in the first-level cache.
   static constexpr int64_t leaf =
       batched ? floor_power_of_two(16384 / greater(sizeof(input), lesser<size_t>(sizeof(state), 32))) : 256;
 
   range_folder(const View& items, const Fold& fold) : items_(items), fold_(fold) {}
 
-  /// The state of `count` items from `first`; there must be at least one.
+  /// The state of `count` items from `first`. Requires `count > 0`.
   state operator()(int64_t first, int64_t count) const {
     if constexpr (Fold::any_order) return in_any_order(first, first + count);
     else return in_tree_order(first, count);
@@ -114,7 +116,7 @@ class range_folder {
     return fold_.combine(std::move(left), in_tree_order(first + split, count - split));
   }
 
-  /// Each pass leaves an eighth as many states.
+  /// The tree over `count` items, a power of two, in passes that each leave an eighth as many states.
   template <int Bytes>
   state perfect_tree(vector_width<Bytes> width, int64_t first, int count) const {
     local_array<state, leaf / 8> storage;
@@ -136,7 +138,7 @@ class range_folder {
     return totals[0];
   }
 
-  /// As `perfect_tree`, on the values alone.
+  /// Like `perfect_tree`, for `prod`: multiplies the significands, and sums the exponents separately.
   template <int Bytes>
   state perfect_product(vector_width<Bytes> width, int64_t first, int count) const {
     typename Fold::result totals[leaf / 8];
@@ -171,7 +173,7 @@ class range_folder {
     }
   }
 
-  /// The exact sum of as many batches as can be split, past which it moves `at`.
+  /// Sums batches exactly with `add_by_splitting` until one cannot be split, and advances `at` past those summed.
   void split_batches(int64_t& at, int64_t end, maybe<state>& total) const {
     if constexpr (floating<input> && same<decltype(fold_.screened(declval<const input&>())), const input&>) {
       if (end - at < split_batch) return;
@@ -186,7 +188,7 @@ class range_folder {
     }
   }
 
-  /// The exact sum of whole batches of any items, past which it moves `at`.
+  /// Sums all remaining whole batches exactly, whatever their items, and advances `at` past them.
   state exact_batches(int64_t& at, int64_t end) const {
     const auto fill = [&](auto& sums, const auto& add) {
       for (; end - at >= smallest_leaf; at += smallest_leaf) detail::with_items<smallest_leaf>(items_, at, add);

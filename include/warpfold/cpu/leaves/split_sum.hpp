@@ -1,7 +1,8 @@
-// The CPU's exact sum of floats that lie near each other in size, as most data do, in loops that vectorise.
+// The CPU's exact sum of floats of similar magnitude, as most data are, in loops that vectorise.
 //
 // Adding a large constant rounds a number to a multiple of that constant's last place, and leaves the multiple in the
-// sum's bits, as an integer. What was rounded off is exact, and goes the same way with a smaller constant.
+// sum's bits, as an integer. The remainder that was rounded off is exact, and is split in the same way with a smaller
+// constant.
 #pragma once
 
 #include <warpfold/fold/exact.hpp>
@@ -10,18 +11,18 @@ namespace warpfold::detail {
 
 inline constexpr int split_batch = 256;
 
-/// Adds `split_batch` items to `total`, an `exact_state`, and says so; unless one is not finite, or has a bit over 102
-/// places below the greatest.
+/// Adds `split_batch` items to `total`, an `exact_state`, and returns true. Returns false and adds nothing if an item
+/// is not finite, or has a set bit more than 102 places below the top of the greatest item.
 template <floating T, class State>
 bool add_by_splitting(const T* items, State& total) {
-// A compiler that may regroup would cancel the constants.
+// A compiler that may reassociate would cancel the constants.
 #ifdef __clang__
 #pragma clang fp reassociate(off)
 #endif
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
   return false;
 #endif
-  constexpr int places = 51;  // Of each part.
+  constexpr int places = 51;  // The bits in each of the high and low parts.
   constexpr int lowest_exponent = State::terms::lowest_exponent;
 
   // The upper half of a double holds its exponent.

@@ -8,8 +8,8 @@ namespace warpfold::detail {
 template <int Bytes>
 struct vector_width {};
 
-/// Calls `work(vector_width<Bytes>{})`, compiled for the widest vectors that this CPU has. FMA is never among the
-/// features switched on, as it would be with AVX-512, because it would change the bits of users' inlined code.
+/// Calls `work(vector_width<Bytes>{})`, compiled for the widest vectors that this CPU has. AVX-512 is not used: it
+/// would switch on FMA too, which would change the bits of users' inlined code.
 #if defined(__x86_64__) && !defined(__AVX2__)
 template <class Work>
 __attribute__((target("avx2"), flatten)) auto with_avx2(const Work& work) {
@@ -31,7 +31,7 @@ __attribute__((flatten)) auto with_widest_vectors(const Work& work) {
 }
 #endif
 
-/// An unrolled loop. No pragma for one passes both nvcc and g++.
+/// An unrolled loop. No unroll pragma is accepted by both nvcc and g++.
 template <int Count, class Body>
 void repeat(const Body& body) {
   [&]<int... Index>(std::integer_sequence<int, Index...>) {
@@ -44,8 +44,8 @@ template <class Fold>
 concept has_vector_trees =
     floating<typename Fold::state> && (Fold::kind == operator_kind::plus || Fold::kind == operator_kind::multiplies);
 
-/// Turns eight vectors of items into one of totals, each the tree over eight neighbours.
-/// Vectors go by reference only: by value their calling convention would depend on the target.
+/// Turns eight vectors of items into one of totals, each the tree over eight neighbours. Vectors are passed only by
+/// reference: by value, their calling convention would depend on the target.
 template <operator_kind Kind, floating T, int Bytes>
 struct vector_trees {
   static constexpr int lanes = Bytes / sizeof(T);
@@ -76,8 +76,8 @@ struct vector_trees {
     return total[0];
   }
 
-  /// Gives each of 64 values the tree over those up to it, and then puts `count` totals before them all, from the last
-  /// of `lefts` to the first. These lie `pitch` apart. Gives the total of the 64 alone.
+  /// Scans 64 values in the fixed order, and then joins `count` earlier totals on the left of every result. The totals
+  /// lie `pitch` apart in `lefts`, and are applied from last to first. Returns the total of the 64 values alone.
   template <class Cell>
   static T scan(const T* values, T* results, const Cell* lefts, int count, int64_t pitch) {
     constexpr int vectors = 64 / lanes;
@@ -125,7 +125,7 @@ struct vector_trees {
     }
   }
 
-  /// In each half: the joined pairs of that half of `a`, then those of `b`.
+  /// Each 16-byte half of `out` gets the joined pairs of that half of `a`, and then those of `b`.
   static void pairs(vector& out, const vector& a, const vector& b) {
     if constexpr (lanes == 2) {
       join(out, __builtin_shufflevector(a, b, 0, 2), __builtin_shufflevector(a, b, 1, 3));

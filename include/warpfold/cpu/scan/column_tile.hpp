@@ -1,15 +1,15 @@
 // One thread's scan of a range of one column tile of lines.
 //
 // An item's result is the item, joined on its left with one subtree for each set bit of its position, lowest first.
-// Those subtrees are kept as a stack, which grows and shrinks as a binary counter does. If any grouping will do, a
-// running total takes its place.
+// Those subtrees are kept as a stack, which grows and shrinks as a binary counter does. If the fold allows any
+// grouping, a running total replaces the stack.
 #pragma once
 
 #include <warpfold/cpu/segments/column_tile.hpp>
 
 namespace warpfold::detail {
 
-/// A `maybe` without the flag, so that loops over them vectorise.
+/// A `maybe` without the flag, so that loops over arrays of it vectorise.
 template <small_and_plain T>
 union bare {
   char nothing = 0;
@@ -31,7 +31,7 @@ class column_tile_scanner {
   using cell = typename cell_for<state>::type;
   static constexpr bool keeps_previous = fold_type::any_grouping || Job::exclusive;
   static constexpr int leaf = 64;
-  /// If so, vectors go straight from the input to the output.
+  /// Whether vectors can go straight from the input to the output.
   static constexpr bool is_plain_arithmetic =
       has_vector_trees<fold_type> && !Job::is_table && !Job::exclusive && same<decltype(fold_type::init), none> &&
       same<typename Job::view_type::item, state> && same<decltype(Job::out), state*>;
@@ -51,7 +51,8 @@ class column_tile_scanner {
     }
   }
 
-  /// `left(l)` gives the totals of the 2^l rows that bit l of `piece.begin` stands for.
+  /// Scans one piece of a segment. For each set bit l of `piece.begin`, `left(l)` gives the totals of the 2^l earlier
+  /// rows that the bit stands for.
   template <class Left>
   void scan_piece(int64_t column_tile, item_range segment, item_range piece, const Left& left) {
     begin_unit(column_tile, segment);
@@ -84,7 +85,8 @@ class column_tile_scanner {
 
   void prepend(const state& left, cell& right) const { right.set(job_.fold.combine(left, std::move(right.value))); }
 
-  /// Few lines go one by one, a leaf of rows at a time; many go side by side, a row at a time.
+  /// Scans a narrow column tile line by line, a leaf of rows at a time; and a wide one across all its lines, a row at a
+  /// time.
   void scan(int64_t at, int64_t end) {
     if constexpr (small_and_plain<state> && small_and_plain<typename Job::view_type::item>) {
       with_widest_vectors([&](auto vectors) {
@@ -144,7 +146,7 @@ class column_tile_scanner {
       row[i].set(job_.fold.lift(settled<view>(job_.line(first_line_ + i)[begin_ + at]), at));
   }
 
-  /// Leaves the total of a full leaf in `row_`.
+  /// Scans up to a leaf of one line. If the leaf is full, its total is left in `row_`.
   template <int Bytes>
   void scan_leaf(vector_width<Bytes> vectors, int64_t line, int64_t at, int count) {
     using view = typename Job::view_type;
@@ -160,7 +162,7 @@ class column_tile_scanner {
     });
   }
 
-  /// What the loops need is in local copies, which no write to the output can be thought to change.
+  /// The loops work on local copies, so that the compiler need not assume that a write to the output changes them.
   template <int Bytes, class ItemAt>
   void scan_items(vector_width<Bytes> vectors, int64_t line, int64_t at, int count, const ItemAt& item_at) {
     const fold_type fold = job_.fold;
@@ -229,7 +231,7 @@ class column_tile_scanner {
     for (int level = depth_ - 1; level >= 0; --level) prepend_each(stack_[(level * pitch()) + line].value, 0, count);
   }
 
-  /// The output may be the input, under another type.
+  /// A compiler barrier between reads and writes, since the output may alias the input under another type.
   static void after_reading() { asm("" : : : "memory"); }
 
   void write(int64_t at, int64_t line, const cell& total, bool is_first) const {
@@ -239,7 +241,7 @@ class column_tile_scanner {
 
   Job job_;
   int64_t first_line_ = 0, width_ = 0, begin_ = 0;
-  std::vector<cell> stack_;  // Level by level from the farthest, with `pitch` cells in each.
+  std::vector<cell> stack_;  // The subtrees' totals, farthest first, with `pitch()` cells in each level.
   int depth_ = 0;
   std::vector<cell> previous_;  // The last row's results.
   std::vector<cell> row_;

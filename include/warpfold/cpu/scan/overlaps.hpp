@@ -30,7 +30,7 @@ void check_disjoint(const char* call, const Segments& segments, int64_t items) {
   for (int64_t number = 0; number < segments.count(); ++number) {
     if (const item_range segment = segments.at(number, items); segment.length > 0) sorted.push_back({segment, number});
   }
-  // Not by <algorithm>, which would slow every compile.
+  // qsort, because <algorithm> would slow every compile.
   std::qsort(sorted.data(), sorted.size(), sizeof(numbered), [](const void* a, const void* b) {
     const int64_t gap = static_cast<const numbered*>(a)->rows.begin - static_cast<const numbered*>(b)->rows.begin;
     return int{gap > 0} - int{gap < 0};

@@ -1,5 +1,5 @@
-// Scans on the CPU. A unit that is too long for one thread goes in pieces, and each piece is read twice: for its total,
-// and then for its results. The pieces go in rounds, so that the second reading is from the cache.
+// Scans on the CPU. A unit that is too long for one thread is cut into pieces, and each piece is read twice: for its
+// total, and then for its results. Pieces are processed in rounds, so that the second read comes from the cache.
 #pragma once
 
 #include <warpfold/cpu/scan/column_tile.hpp>
@@ -7,7 +7,7 @@
 
 namespace warpfold::detail {
 
-/// `pieces` are the numbers of the tasks that are pieces.
+/// Scans the tasks that are pieces, whose numbers are in `pieces`. Each thread takes `each` pieces in a round.
 template <class Job, class Segments>
 void scan_pieces(const Job& job, const task_list<Job, Segments>& tasks, const std::vector<int64_t>& pieces,
                  int64_t each) {

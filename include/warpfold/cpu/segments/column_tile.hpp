@@ -16,7 +16,7 @@ inline constexpr bool is_array_table<table_view<span_view<T>, Map>> = true;
 template <class Values, class Indices>
 inline constexpr bool is_array_table<gather_view<Values, Indices, checked_before>> = is_array_table<Values>;
 
-/// Whether `count` lines from `first` are neighbours in that array.
+/// Whether `count` lines from `first` are adjacent in the array behind an `is_array_table` view.
 template <class View>
 bool lie_side_by_side(const View& table, int64_t first, int64_t count) {
   if constexpr (instance_of<View, gather_view>) return lie_side_by_side(table.values, first, count);
@@ -39,13 +39,13 @@ class column_tile_folder {
   /// Works on a copy, so that threads share no function object.
   explicit column_tile_folder(const Job& job) : job_(job) {}
 
-  /// Folds `count` items, from item `at` of the segment that starts at `begin`. There must be at least one.
+  /// Folds `count` items, from item `at` of the segment that starts at `begin`. Requires `count > 0`.
   totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
     fold_into(0, column_tile, begin, at, count);
     return levels_[0];
   }
 
-  /// Leaves the result in `left`.
+  /// Joins each line's two states, and leaves the results in `left`.
   void join(int64_t column_tile, totals& left, totals& right) const {
     for (int64_t i = 0; i < width(column_tile); ++i)
       left[i].set(job_.fold.combine(std::move(left[i].value), std::move(right[i].value)));
@@ -132,8 +132,9 @@ class column_tile_folder {
     for (int64_t i = 0; i < lines; ++i) out[i].set(states.data()[i]);
   }
 
-  /// Otherwise goes line by line over so few rows at a time that they stay in the first-level cache, whatever their
-  /// stride.
+  /// Folds a range into `levels_[level]`. Uses `fold_across` if there are enough lines and they are adjacent in memory.
+  /// Otherwise it goes line by line, over few enough rows at a time that they stay in the first-level cache, whatever
+  /// their stride.
   void fold_into(size_t level, int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
     if (levels_.size() == level) levels_.emplace_back(size_t{1} << job_.lines.log_width);
     int64_t rows_at_once = job_.lines.log_width < 4 ? 1024 : 8;

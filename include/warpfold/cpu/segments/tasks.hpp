@@ -1,5 +1,5 @@
-// Cuts segments into tasks of about equal numbers of items: runs of whole units, and pieces of those that are too long
-// for one task.
+// Cuts segments into tasks with about equal numbers of items. A task is several consecutive whole units, or a piece of
+// a unit that is too long for one task.
 #pragma once
 
 #include <vector>
@@ -20,14 +20,15 @@ void check_segment(const char* call, const Segments& segments, int64_t segment, 
   }
 }
 
-/// The bits of a `std::vector<bool>` share words, so only one thread may write them.
+/// The back end to use for writing to `Out`. The bits of a `std::vector<bool>` share words, so only one thread may
+/// write them.
 template <class Out>
 cpu writing_to(const cpu& where) {
   return same<decltype(*declval<Out&>()), std::vector<bool>::reference> ? cpu{1} : where;
 }
 
-/// The units from `first` to `end`; or, where these are equal, a piece of unit `first`. A unit's pieces follow each
-/// other, and all but the last have one length, a power of two.
+/// The units from `first` up to `end`; or, if `first == end`, one piece of unit `first`. A unit's pieces are
+/// consecutive tasks, and all but the last have the same length, a power of two.
 struct task {
   int64_t first, end;
   item_range piece{};
@@ -55,7 +56,7 @@ class task_list {
     double total = 0;
     for (const double cost : group_costs) total += cost;
     threads_ = thread_count(where, static_cast<int64_t>(lesser(total, 0x1p50)), (1 << 14) >> job.lines.log_width);
-    // With 16 tasks or more each, the threads' shares differ little.
+    // With 16 tasks or more per thread, the threads' shares differ little.
     if (threads_ > 1) cut(group_costs, total / threads_ / 16, longest_piece);
     else tasks_.push_back({.first = 0, .end = units_});
   }
@@ -77,8 +78,9 @@ class task_list {
   }
 
  private:
-  static constexpr int64_t group = 256;    // Units are weighed one by one only in a group that outweighs a task.
-  static constexpr int64_t overhead = 16;  // What a unit costs by itself, in items.
+  // Costs are summed over groups of this many units. Units are costed singly only in a group that exceeds one task.
+  static constexpr int64_t group = 256;
+  static constexpr int64_t overhead = 16;  // The fixed cost of a unit, in items.
 
   void cut(const std::vector<double>& group_costs, double target, int64_t longest_piece) {
     int64_t first = 0;

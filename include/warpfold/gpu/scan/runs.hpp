@@ -1,10 +1,12 @@
-// A warp's rows while they are scanned. Each lane holds `Rounds` runs of `Run` neighbouring rows of its line; runs are
-// numbered lane group by lane group, and then round by round.
+// Holds a warp's rows in the middle of a scan. Each lane holds `Shape::rounds` runs of `Shape::run` neighbouring rows
+// of its line. Runs are ordered by lane group within a round, and then by round.
 //
-// An item's result is the tree over its prefix. That is the item, joined on its left with one subtree for each set bit
-// of its position, lowest first. So every step of a scan puts some total before all the items of some runs. If any
-// grouping will do, it goes before their last items only, and the others catch up at the end. So do the exponents of
-// a product, whose values then take only factors below 2, too few to overflow.
+// An item's result is the tree over its prefix: the item, joined on its left with one subtree for each set bit of its
+// position, lowest first. So every step of a scan prepends some total to all the items of some runs.
+//
+// If the fold allows any grouping, a total is prepended only to each run's last item, and the other items catch up at
+// the end. A product's exponents are deferred in the same way. Its values are then multiplied only by factors below 2,
+// and by too few of them to overflow.
 #pragma once
 
 #include <warpfold/fold/product.hpp>
@@ -18,14 +20,14 @@ namespace warpfold::detail {
 /// Where a run's results go.
 struct run_place {
   int64_t row, line;
-  int rows;    // Any number; only those below `Run` count.
-  bool opens;  // Whether it is the first of its segment.
+  int rows;    // May be any number; only the first `Run` rows count.
+  bool opens;  // Whether the run is the first of its segment.
 };
 
-/// Shared memory in which a round changes hands, so that neighbouring lanes write neighbouring results.
+/// Shared memory through which a round is transposed, so that neighbouring lanes write neighbouring results.
 template <class State, int Run>
 struct round_stage {
-  slot<State> states[Run][warp_lanes + (warp_lanes / Run)];  // The excess spreads a column over the banks.
+  slot<State> states[Run][warp_lanes + (warp_lanes / Run)];  // The padding spreads a column over the banks.
 };
 template <class State>
 struct round_stage<State, 1> {};
@@ -37,7 +39,7 @@ struct alignas(Run * sizeof(slot<State>) % vector_bytes == 0 ? vector_bytes : al
   WARPFOLD_DEVICE slot<State>& operator[](int k) { return of_row[k]; }
 };
 
-/// Works on a lane's `states`. If `Whole`, every run is full.
+/// Scans one lane's `states` in place. `Whole` promises that every run is full.
 template <class Job, class Shape, bool Whole>
 class scanned_runs {
   static constexpr int rounds = Shape::rounds;
@@ -54,7 +56,7 @@ class scanned_runs {
 
   WARPFOLD_DEVICE void set_count(int r, int count) { counts_[r] = count; }
 
-  /// Scans a run's states, `lifted(k)`, within it.
+  /// Scans the run of round `r` by itself. `lifted(k)` gives the state of its item `k`.
   template <class Lifted>
   WARPFOLD_DEVICE void start(int r, const Lifted& lifted) {
     WARPFOLD_UNROLL
@@ -70,7 +72,7 @@ class scanned_runs {
     add_last_exponent(r, -1);
   }
 
-  /// Means something only if the run is full.
+  /// The last state of the run of round `r`. Valid only if the run is full.
   [[nodiscard]] WARPFOLD_DEVICE const held& last(int r) const { return states_[r][run - 1]; }
 
   WARPFOLD_DEVICE void prepend(int r, const held& left) {
@@ -84,7 +86,8 @@ class scanned_runs {
     }
   }
 
-  /// Takes the next total that lies before the warp's first run, nearest first. It is for the rounds that `applies` to.
+  /// Takes the next of the totals that lie before the warp's first run, which must come nearest first. The total is
+  /// prepended to the rounds for which `applies(r)` is true.
   template <class Applies>
   WARPFOLD_DEVICE void take_outer(const held& left, const Applies& applies) {
     if (!has_outer_) outer_ = left;
@@ -93,7 +96,7 @@ class scanned_runs {
     if constexpr (!lasts_only) prepend_each(left, applies);
   }
 
-  /// After the last `take_outer`, gives each place the state of its result. The whole warp calls.
+  /// Gives each item its final state. Call it after the last `take_outer`. The whole warp must call.
   template <class Applies, class Opens>
   WARPFOLD_DEVICE void settle(const Applies& applies, const Opens& opens) {
     if (lasts_only && has_outer_) prepend_each(outer_, applies);
@@ -121,7 +124,7 @@ class scanned_runs {
     }
   }
 
-  /// Writes a round, in which a lane group's run goes to `place_of(lane_group)`. The whole warp calls.
+  /// Writes the results of round `r`. Each lane group's run goes to `place_of(lane_group)`. The whole warp must call.
   template <class PlaceOf>
   WARPFOLD_DEVICE void store(int r, const PlaceOf& place_of, round_stage<typename Job::state, run>& stage) const {
     const lane_grouping warp{job_.lines.log_width};
@@ -175,7 +178,8 @@ class scanned_runs {
     else return state;
   }
 
-  /// From `start` to `settle`, the exponents in a run count from its last one.
+  /// Adds `sign` times the exponent of a run's last item to the other items' exponents. Between `start` and `settle`,
+  /// those exponents are relative to the last item's.
   WARPFOLD_DEVICE void add_last_exponent([[maybe_unused]] int r, [[maybe_unused]] int sign) {
     if constexpr (is_product) {
       const int64_t twos = sign * last(r).get().twos.get();

@@ -1,4 +1,4 @@
-// Where most segments are tiny, a lane scans and writes each of those by itself.
+// The path for inputs whose segments are mostly tiny: one lane scans and writes each tiny segment by itself.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -8,17 +8,17 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// Up to this many items, the tree over each prefix leans wholly to the left, as a loop does.
+/// For up to this many items, the tree over each prefix is the same as a left-to-right loop.
 inline constexpr int tiny_rows = 3;
 
-/// Judges by the first segments. The whole warp calls.
+/// Whether most segments are tiny, judged from the first 32. The whole warp must call.
 template <class SegmentAt>
 WARPFOLD_DEVICE bool are_mostly_tiny(int count, const SegmentAt& segment_at) {
   return count >= warp_lanes &&
          simt::count_bits(simt::ballot(segment_at(lane_index()).length <= tiny_rows)) >= scan_tuning::tiny_lanes;
 }
 
-/// Scans those of `count` segments that are tiny, and says whether any is not. The whole warp calls.
+/// Scans the tiny ones among `count` segments, and returns whether any others remain. The whole warp must call.
 template <class Job, class SegmentAt>
 WARPFOLD_DEVICE bool scan_tiny_segments(const Job& job, int count, const SegmentAt& segment_at) {
   constexpr int rounds = step_shape<Job>::rounds;

@@ -1,4 +1,5 @@
-// Slices a view where its arrays are, so that the address of each of the next few items costs next to nothing.
+// Advances a view by moving the pointers of its arrays, so that the addresses of the next few items are almost free to
+// compute.
 #pragma once
 
 #include <warpfold/gpu/platform/simt.hpp>
@@ -8,7 +9,8 @@ namespace warpfold::detail {
 
 inline constexpr int longest_run = 16;
 
-/// The next `longest_run` items of a strided array. Each address is one addition from the last; unused ones vanish.
+/// The next `longest_run` items of a strided array. Each address takes one addition from the previous one, and the
+/// compiler drops those that are unused.
 template <class T>
 struct stepping_view : known_length {
   using item = plain_t<T>;
@@ -34,7 +36,7 @@ inline constexpr bool steps_through_array = false;
 template <class T>
 inline constexpr bool steps_through_array<line_view<span_view<T>, linear_map>> = true;
 
-/// For `rebuilt`.
+/// For `rebuilt`: advances each part of a view to item `first`.
 struct advance {
   int64_t first;
 

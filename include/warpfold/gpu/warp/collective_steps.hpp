@@ -26,7 +26,7 @@ WARPFOLD_DEVICE auto finish_collective(int count, const slot<typename Fold::stat
 
 /// A thread's place among the lanes that call together.
 struct lane_group {
-  int first, lane;  // `first` counts within the warp, and `lane` from there.
+  int first, lane;  // The group's first lane within the warp, and this thread's lane within the group.
   uint32_t members;
 
   template <class T>
@@ -52,7 +52,8 @@ WARPFOLD_DEVICE lane_group warp_in_block() {
   return {0, lane, lowest_lanes(Threads % warp_lanes == 0 ? warp_lanes : Threads - (thread - lane))};
 }
 
-/// Places in a block's storage. They lie alike for every fold, so that one may follow another with no barrier.
+/// The slots of a block's storage. Their spacing is the same for every fold, so that one collective may follow another
+/// with no barrier.
 template <class Held, class Room>
 struct spaced_slots {
   Room* first;
@@ -69,7 +70,8 @@ WARPFOLD_DEVICE auto slots_of(Storage& storage) {
   return spaced_slots<held, plain_t<decltype(storage.slots[0])>>{storage.slots};
 }
 
-/// Gives each of the first `count` lanes the tree over the lanes up to it. `subtree` gets the largest that ends there.
+/// Gives each of the first `count` lanes the tree over the lanes up to it. `subtree` gets the largest whole subtree
+/// that ends at this lane.
 template <int Lanes, class T, class Fold>
 WARPFOLD_DEVICE slot<T> scan_lanes(slot<T> held, lane_group group, int count, const Fold& fold, slot<T>& subtree) {
   subtree = held;
@@ -110,7 +112,8 @@ WARPFOLD_DEVICE auto scan_in_block(Storage& storage, const T& value, const Op& o
   const auto fold = detail::bind<T>(none{}, op);
   if constexpr (can_scan<Exclusive, plain_t<decltype(fold)>>()) {
     const auto totals = detail::slots_of<decltype(fold)>(storage);
-    const auto subtrees = totals + Storage::warps;  // The last busy warp's is never needed, and holds the total.
+    // The last busy warp's subtree is never needed, so its slot holds the block's total.
+    const auto subtrees = totals + Storage::warps;
     const lane_group group = warp_in_block<Threads>();
     const int thread = simt::linear_thread_index();
     const int warp = thread / warp_lanes;

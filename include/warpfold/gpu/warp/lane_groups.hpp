@@ -1,7 +1,8 @@
 // Folds in which each lane loads a short run by itself, and so can start anywhere.
 //
-// A warp is divided into lane groups, each as many neighbouring lanes as a column tile has lines. A lane group takes a
-// run of rows, and each of its lanes one line of them. For an ordinary view a lane group is one lane.
+// A warp is divided into lane groups. Each has as many neighbouring lanes as a column tile has lines. A lane group
+// takes a run of rows, and each of its lanes takes one line of those rows. For an ordinary view, a lane group is one
+// lane.
 #pragma once
 
 #include <warpfold/gpu/warp/advance.hpp>
@@ -23,14 +24,16 @@ struct lane_grouping {
 template <class Steps>
 concept pads = has_padding<Steps::kind, typename Steps::state>;
 
-/// What stands where there is no state: padding if there is any, which may be joined, and otherwise nothing.
+/// A vacancy fills a slot that has no state. It is the fold's padding, which may be joined, if the fold has any.
+/// Otherwise it holds nothing, and must not be joined.
 template <class Steps>
 WARPFOLD_DEVICE slot<typename Steps::state> vacancy() {
   if constexpr (pads<Steps>) return slot<typename Steps::state>::of(padding<Steps::kind, typename Steps::state>());
   else return {};
 }
 
-/// The tree over the first `count` of `states`, the rest being vacancies, with no branch that lanes could take apart.
+/// The tree over the first `count` of `states`, where the rest are vacancies. It has no branch on which lanes could
+/// diverge.
 template <int N, class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_first(slot<T> (&states)[N], int count, const Steps& steps) {
   WARPFOLD_UNROLL
@@ -48,7 +51,7 @@ template <int Run, class Item, class Steps>
 class item_run {
   static_assert(Run <= longest_run);
   using held = slot<typename Steps::state>;
-  /// If so, padding can take an item's place.
+  /// Whether items have the state's type, so that padding can take a missing item's place.
   static constexpr bool items_are_states = pads<Steps> && one_of<Item, typename Steps::state, held>;
 
  public:
@@ -58,7 +61,7 @@ class item_run {
     }
   }
 
-  /// Once. `count` may be anything up to `Run`, negative included.
+  /// Loads `count` items from `first`. Call it only once. `count` may be anything up to `Run`, even negative.
   template <view Line>
   WARPFOLD_DEVICE void load(const Line& line, int64_t first, int count) {
     count_ = count;
@@ -75,13 +78,13 @@ class item_run {
     }
   }
 
-  /// Drops the first `skip` items, fewer than `Run`, and fills up from `next`, to hold `count`.
+  /// Drops the first `skip` items, where `skip < Run`, and refills from `next`. The run then holds `count` items.
   WARPFOLD_DEVICE void slide(int skip, const item_run& next, int count) {
     slot<Item> window[2 * Run];
     WARPFOLD_UNROLL
     for (int k = 0; k < 2 * Run; ++k) window[k] = k < Run ? items_[k % Run] : next.items_[k % Run];
     WARPFOLD_UNROLL
-    for (int level = 1; level <= 4; ++level) {  // Counted, since nvcc unrolls only such loops.
+    for (int level = 1; level <= 4; ++level) {  // A fixed trip count, which nvcc needs to unroll the loop.
       const int step = Run >> level;
       WARPFOLD_UNROLL
       for (int k = 0; k < 2 * Run; ++k) {
@@ -95,12 +98,12 @@ class item_run {
 
   [[nodiscard]] WARPFOLD_DEVICE int count() const { return count_; }
 
-  /// The state of item `k` of those whose indices start at `index`; or a vacancy.
+  /// The state of item `k`, or a vacancy if there is no such item. `index` is the index of item 0.
   [[nodiscard]] WARPFOLD_DEVICE held lifted(int k, int64_t index, const Steps& steps) const {
     return items_are_states || k < count_ ? held::of(steps.lift(items_[k].get(), index + k)) : vacancy<Steps>();
   }
 
-  /// The tree over the items, whose indices start at `index`; or a vacancy.
+  /// The tree over the items, or a vacancy if there are none. `index` is the index of item 0.
   [[nodiscard]] WARPFOLD_DEVICE held fold(int64_t index, const Steps& steps) const {
     held states[Run];
     WARPFOLD_UNROLL
@@ -113,9 +116,9 @@ class item_run {
   int count_ = 0;
 };
 
-/// The tree over a group of lane groups that holds `count` states and then vacancies, in which this lane group is
-/// number `place`. The group starts at a multiple of its size, a power of two, and its first lane group gets the
-/// result. The whole warp calls.
+/// The tree over the states of a set of adjacent lane groups, of which the first `count` hold states and the rest
+/// vacancies. This lane group is number `place` in the set. The set's size is a power of two, and it starts at a
+/// multiple of that size. Its first lane group gets the result. The whole warp must call.
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_lane_groups(slot<T> held, int place, int count, lane_grouping warp, const Steps& steps) {
   WARPFOLD_UNROLL
@@ -128,9 +131,9 @@ WARPFOLD_DEVICE slot<T> fold_lane_groups(slot<T> held, int place, int count, lan
   return held;
 }
 
-/// A lane's own tree is built from left to right, as a binary counter counts: while bit l of the number of leaves is
-/// set, level l holds a finished subtree. These are its lowest levels, which stay in registers. The rest go in `upper`,
-/// an array in local memory, which a stream of input soon pushes out of the caches.
+/// Builds one lane's tree from left to right, as a binary counter counts: while bit l of the number of leaves is set,
+/// level l holds a finished subtree. This class keeps the lowest levels in registers. The rest go in `upper`, an array
+/// in local memory, which is slow because streaming the input soon evicts it from the caches.
 template <class T>
 class own_subtrees {
   static constexpr int low_levels = sizeof(T) <= 16 ? 4 : 1;
@@ -138,7 +141,7 @@ class own_subtrees {
  public:
   using upper_levels = slot<T>[32 - low_levels];
 
-  /// Lanes without a tree go through the same motions, so that the warp never diverges.
+  /// Lanes without a tree pass false, and execute the same steps so that the warp never diverges.
   WARPFOLD_DEVICE explicit own_subtrees(bool real) : real_(real) {}
 
   template <class Steps>
@@ -181,8 +184,8 @@ class own_subtrees {
   uint32_t count_ = 0;
 };
 
-/// The tree over one step's `all_rows` items from `at`, in each lane's `line`, if it is `live`. The first lane group
-/// gets the results. If `Whole`, the step is full, which spares every test.
+/// Folds one step: `all_rows` items from `at`, in the `line` of each lane that is `live`. The first lane group gets the
+/// results. `Whole` promises that the step is full, which removes every bounds test.
 template <class Shape, bool Whole, view Line, class Steps>
 WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64_t at, int all_rows, lane_grouping warp,
                                const Steps& steps) {
@@ -212,8 +215,8 @@ WARPFOLD_DEVICE auto fold_step(const Line& line, bool live, int64_t begin, int64
   return detail::fold_first(totals, busy_rounds, steps);
 }
 
-/// The tree over items `at` to `end` of the segment that starts at `begin`, in each lane's `line`, if it is `live`.
-/// The first lane group gets the results. With `WholeSteps`, the other lanes too must have a line of real items.
+/// Folds items `at` to `end` of the segment that starts at `begin`, in the `line` of each lane that is `live`. The
+/// first lane group gets the results. With `WholeSteps`, lanes that are not live must also have a line of real items.
 template <class Shape, bool WholeSteps, view Line, class Steps>
 WARPFOLD_DEVICE auto fold_column_tile(const Line& line, bool live, int64_t begin, int64_t at, int64_t end,
                                       lane_grouping warp, const Steps& steps) {

@@ -1,4 +1,5 @@
-// A warp's and a block's fold of a range of the input. `steps` is a fold, or anything else with its state's members.
+// A warp's and a block's fold of a range of the input. `steps` is a fold, or any other type with the members that a
+// fold has for making and joining states.
 #pragma once
 
 #include <warpfold/fold/tree.hpp>
@@ -7,7 +8,8 @@
 
 namespace warpfold::detail {
 
-/// The tree over a tile, given the state of each lane's item `k` in each row. Every lane gets the result.
+/// The tree over a tile, where `lifted(row, k)` is the state of this lane's item `k` in a row. Every lane gets the
+/// result.
 template <class Shape, class Lifted, class Steps>
 WARPFOLD_DEVICE auto fold_tile(const Lifted& lifted, const Steps& steps) {
   using held = slot<typename Steps::state>;
@@ -18,14 +20,15 @@ WARPFOLD_DEVICE auto fold_tile(const Lifted& lifted, const Steps& steps) {
   return fold_rows(rows, steps);
 }
 
-/// Whole tiles go by wide loads. What is left goes as one padded tile, whose loads overlap, or else row by row. Every
-/// lane gets the result.
+/// Whole tiles are read with wide loads. If the fold has padding, the remainder is folded as one padded tile, so that
+/// its loads overlap in time; otherwise it is folded row by row. Every lane gets the result.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int64_t end, const Steps& steps) {
   using state = typename Steps::state;
   constexpr int run = Shape::run;
   const int lane = lane_index();
-  // From the lane's first item in a tile. Being constants, these become offsets in instructions instead of registers.
+  // An item's offset from the lane's first item in a tile. These are constants, so they become immediate offsets and
+  // take no registers.
   const auto place = [](int row, int k) { return (row * Shape::row_items) + k; };
   subtree_stack<state> done;
 
@@ -59,7 +62,7 @@ WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int6
   return done.total(steps);
 }
 
-/// Each lane keeps one running state, and lanes meet only at the end. Lane 0 gets the result.
+/// Each lane keeps one running state, and the lanes' states are joined only at the end. Lane 0 gets the result.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64_t end, const Steps& steps) {
   using held = slot<typename Steps::state>;
@@ -75,7 +78,7 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
     steps.template add_run<Shape::rows * run>(total, item_at, index_at);
   }
 
-  // What is left goes item by item, with several loads in flight.
+  // The remainder is read item by item, with several loads in flight.
   using item = slot<typename View::item>;
   constexpr int loads = lesser<int>(Shape::rows * run, floor_power_of_two(64 / sizeof(item)));
   WARPFOLD_UNROLL_BY(1)
@@ -95,7 +98,7 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
   return fold_lanes<warp_lanes>(total.present ? held::of(total.value) : held{}, lane, busy_lanes, steps);
 }
 
-/// The tree over items `at` to `end`, of which there must be one. Lane 0 gets the result.
+/// The tree over items `at` to `end`. Requires `at < end`. Lane 0 gets the result.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto warp_fold(const View& input, int64_t at, int64_t end, const Steps& steps) {
   if constexpr (Steps::any_order) return warp_fold_in_any_order<Shape>(input, at, end, steps);
@@ -124,8 +127,8 @@ struct warp_totals {
   slot<State> of_warp[Shape::warps];
 };
 
-/// Folds the items from `first` to `end`, of which each warp takes `1 << log_share`. There must be at least one, and no
-/// more than the warps can take. Thread 0 gets the result. A barrier must separate two calls.
+/// Folds the items from `first` to `end`, of which each warp takes `1 << log_share`. There must be at least one item,
+/// and no more than the warps can take. Thread 0 gets the result. A barrier must separate two calls.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto block_fold(const View& input, int64_t first, int64_t end, int log_share, const Steps& steps) {
   auto& totals = simt::shared<warp_totals<Shape, typename Steps::state>>().of_warp;

@@ -1,4 +1,4 @@
-// The tree across the lanes of a warp. `steps` is a fold, or anything else with its `kind` and `combine`.
+// The tree across the lanes of a warp. `steps` is a fold, or any other type with a fold's `kind` and `combine`.
 #pragma once
 
 #include <warpfold/gpu/warp/slot.hpp>
@@ -9,7 +9,8 @@ template <operator_kind Kind, class T>
 inline constexpr bool reaches_redux =
     simt::has_redux && integer<T> && has_padding<Kind, T> && Kind != operator_kind::multiplies;
 
-/// `Kind` over the members' integers, in every member. The instruction takes 32 bits, so 64 go in parts.
+/// Reduces the integers of the lanes in `members` with the redux instruction, and gives all of them the result. The
+/// instruction takes 32 bits, so 64-bit values are reduced in parts.
 template <operator_kind Kind, integer T>
 WARPFOLD_DEVICE T redux(T value, uint32_t members) {
   using word = choose_t<signed_integer<T>, int32_t, uint32_t>;
@@ -37,7 +38,7 @@ WARPFOLD_DEVICE T redux(T value, uint32_t members) {
   }
 }
 
-/// The tree over the first `count` of a group of `Lanes` lanes, in which this one is number `lane`. The result is in
+/// The tree over the first `count` of a group of `Lanes` lanes, in which this lane is number `lane`. The result is in
 /// the group's first lane. The slots of lanes from `count` on are not looked at.
 template <int Lanes, class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Steps& steps,
@@ -53,7 +54,8 @@ WARPFOLD_DEVICE slot<T> fold_lanes(slot<T> held, int lane, int count, const Step
   }
 }
 
-/// Counts the warp as one of `expected` arrivals. The last then sees what every lane of the others wrote before.
+/// Counts the warp as one of `expected` arrivals. Returns true in the last warp to arrive, which then sees what every
+/// lane of the other warps wrote before arriving.
 WARPFOLD_DEVICE bool warp_arrives_last(uint32_t* counter, int expected) {
   simt::warp_barrier();
   const bool last = simt::ballot(lane_index() == 0 && simt::arrive(counter, expected)) != 0;
@@ -61,7 +63,7 @@ WARPFOLD_DEVICE bool warp_arrives_last(uint32_t* counter, int expected) {
   return last;
 }
 
-/// The sum of the values of this lane and those below it. The whole warp calls.
+/// The sum of the values of this lane and those below it. The whole warp must call.
 WARPFOLD_DEVICE int running_sum(int value) {
   for (int distance = 1; distance < warp_lanes; distance *= 2) {
     const auto below = static_cast<int>(simt::shuffle(value, lane_index() - distance, all_lanes));
@@ -70,7 +72,7 @@ WARPFOLD_DEVICE int running_sum(int value) {
   return value;
 }
 
-/// One level of the tree between lanes `distance` apart. Both get the result.
+/// One level of the tree between lanes `distance` apart. Both lanes get the result.
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const Steps& steps) {
   const slot<T> theirs = shuffle_xor(mine, distance);
@@ -82,8 +84,9 @@ WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const S
   }
 }
 
-/// The perfect tree over `Rows` rows of 32 states, row after row, in every lane. It takes Rows + 4 shuffles where a
-/// tree per row would take 5 Rows: at the lowest levels partners split two rows between them, so no shuffle is wasted.
+/// The perfect tree over `Rows` rows of 32 states, taken row after row. Every lane gets the result. It takes Rows + 4
+/// shuffles, where a tree per row would take 5 * Rows: at the lowest levels, partner lanes split two rows between them,
+/// so no shuffle is wasted.
 template <int Rows, class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_rows(slot<T> (&rows)[Rows], const Steps& steps) {
   WARPFOLD_UNROLL
@@ -120,7 +123,7 @@ class subtree_stack {
     count_ += Leaves;
   }
 
-  /// The tree over all leaves, of which there must be one, in every lane.
+  /// The tree over all leaves. Requires at least one leaf. Every lane gets the result.
   template <class Steps>
   [[nodiscard]] WARPFOLD_DEVICE slot<T> total(const Steps& steps) const {
     slot<T> right = shuffle(mine_, simt::lowest_bit(count_));
