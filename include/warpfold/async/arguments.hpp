@@ -16,7 +16,7 @@ concept iterator_like = requires(std::decay_t<T> first) {
   ++first;
 };
 
-/// A range that does not hold its items. The last are spans other than the standard's.
+/// A range that does not own its items. The last clause accepts span types other than `std::span`.
 template <class Range>
 concept borrows =
     view<Range> || std::ranges::enable_borrowed_range<Range> || requires(Range& span) { span.subspan(0); };
@@ -58,7 +58,8 @@ auto start_reduce(const Where& where, const View& input, Out& destination, const
   constexpr bool into = !same<plain_t<Out>, none>;
   constexpr const char* call = into ? "async::reduce_into" : "async::reduce";
   using fold = fold_t<typename View::item, typename core_init<Init>::type, Op>;
-  // Later work may read the value, and could not learn that there is none.
+  // If the input may turn out empty, require an empty result: later work may read the value, and could not learn that
+  // there is none.
   if constexpr (!can_fold<Where, View, fold, View::counted_late || may_be_absent<typename View::item>>()) {
     return misuse{};
   } else {
@@ -98,7 +99,8 @@ auto ends_of(Input& input) {
   else return iterator_pair<decltype(std::begin(input)), decltype(std::end(input))>{std::begin(input), std::end(input)};
 }
 
-/// As if it had been passed by value, which a future cannot be.
+/// Decays functions and arrays as passing by value would. Other arguments stay references, since a future cannot be
+/// copied.
 template <class T>
 decltype(auto) decayed(T& argument) {
   if constexpr (std::is_function_v<T> || std::is_array_v<T>) return std::decay_t<T&>(argument);
@@ -175,7 +177,7 @@ class async_reducer {
     return from_output<Iterator>(policy, input, rest...);
   }
 
-  /// `Source` is the type that says where the input is.
+  /// `Source` is the range or iterator type that tells whether the input is on the host or the device.
   template <class Source, class Policy, class Input, class... Rest>
   static auto from_output(Policy& policy, Input& input, Rest&... rest) {
     constexpr int fold_arguments = static_cast<int>(sizeof...(Rest)) - (Into ? 1 : 0);

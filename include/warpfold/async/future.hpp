@@ -20,7 +20,7 @@ namespace detail {
 
 struct futures;
 
-/// Containers claim to be copyable whatever they hold.
+/// Looks inside containers, which claim to be copyable whatever they hold.
 template <class T>
 constexpr bool is_copyable() {
   if constexpr (requires { typename T::allocator_type::value_type; })
@@ -32,7 +32,7 @@ constexpr bool is_copyable() {
 template <class T>
 struct outcome {
   maybe<T> result;
-  std::atomic<int> readers = 0;  // Later work that has yet to read it.
+  std::atomic<int> readers = 0;  // The number of later jobs that have yet to read `result`.
 
   T take() {
     if (readers == 0) return std::move(result.value);
@@ -49,8 +49,8 @@ auto start_job(const char* call, work_handles before, Action action);
 
 /// Work that has been started, and gives no value. Its const members are safe to call from several threads.
 ///
-/// Dropping it does not stop the work, and never waits for the GPU's part. It waits for the CPU's, which borrows your
-/// arrays, unless later CPU work follows that.
+/// Dropping an event does not stop the work, and never waits for GPU work. It does wait for CPU work, which borrows
+/// your arrays, unless later CPU work follows that work.
 class event {
  public:
   event() = default;
@@ -72,19 +72,20 @@ class event {
     return true;
   }
 
-  /// @throws cuda_error after a device fault, or whatever made this work, or any that it follows, fail on the CPU.
+  /// @throws cuda_error after a device fault; or the exception with which this work, or work that it follows, failed on
+  /// the CPU.
   void wait() const { detail::wait_for_all(checked("wait")); }
 
   void get() const { detail::wait_for_all(checked("get")); }
 
-  /// Waits, and leaves this invalid.
+  /// Waits, and leaves this event invalid.
   void extract() {
     checked("extract");
     event(std::move(*this)).wait();
   }
 
 #if WARPFOLD_HAS_GPU
-  /// The stream that the work was put on. An event never uses it again, so it may be destroyed first.
+  /// The stream that the work was put on. The event never uses the stream again, so the stream may be destroyed first.
   /// @throws invalid_argument if the work is on the CPU, or comes from `when_all`.
   [[nodiscard]] cudaStream_t stream() const {
     checked("stream");
@@ -94,8 +95,8 @@ class event {
   }
 #endif
 
-  /// Calls `next()` on a CPU worker once this has ended well. Gives an event, or a future of what `next` returns. If
-  /// that is itself an event or a future, the result stands for it.
+  /// Calls `next()` on a CPU worker once this event has succeeded. Returns an event, or a future of what `next`
+  /// returns. If `next` itself returns an event or a future, that is unwrapped.
   template <class Next>
   [[nodiscard]] auto then(Next next) const {
     return detail::start_job("then", checked("then"), std::move(next));
@@ -124,7 +125,7 @@ class event {
   bool valid_ = false;
 };
 
-/// An event with a value. It can be the init of a later call, which then follows it.
+/// An event with a value. It can be the init of a later call, which then starts after it.
 template <class T>
 class future : public event {
  public:
@@ -138,7 +139,7 @@ class future : public event {
     return *address();
   }
 
-  /// The same, but moves the value out, and leaves this invalid.
+  /// Like `get`, but moves the value out, and leaves this future invalid.
   [[nodiscard]] T extract() {  // NOLINT(*-shadowing-base-method)
     checked("extract");
     const future mine = std::move(*this);
@@ -154,7 +155,7 @@ class future : public event {
                              [next = std::move(next), value = lend()]() mutable { return next(*value); });
   }
 
-  /// The same, but moves the value, and leaves this invalid.
+  /// As above, but moves the value into `next`, and leaves this future invalid.
   template <class Next>
   [[nodiscard]] auto then(Next next) && {
     checked("then");
@@ -199,7 +200,7 @@ concept events = is_event<T> || requires(T& range) {
   { *std::begin(range) } -> is_event;
 };
 
-/// The library's way into events and futures.
+/// Gives the library access to the private parts of events and futures.
 struct futures {
   static event make(work_handles all, void* stream = nullptr) {
     event made;
@@ -224,13 +225,13 @@ struct futures {
     return source.lend();
   }
 
-  /// Null for a future of the CPU's.
+  /// Null for a future of CPU work.
   template <class T>
   static const counted_ptr<gpu_work>& gpu_work_of(const future<T>& source) {
     return source.on_gpu_;
   }
 
-  /// Adds to `all` what `source` still waits for.
+  /// Appends to `all` the handles of `source` whose work is not yet known to have succeeded.
   template <events Source>
   static void gather(const char* call, work_handles& all, const Source& source) {
     if constexpr (is_event<Source>) {

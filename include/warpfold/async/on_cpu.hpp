@@ -1,4 +1,4 @@
-// Starts a call on the CPU. What can be refused without reading an item is refused here, on the caller's thread.
+// Starts a call on the CPU. Errors that can be found without reading an item are thrown here, on the caller's thread.
 #pragma once
 
 #include <warpfold/async/order.hpp>
@@ -6,12 +6,12 @@
 
 namespace warpfold::detail {
 
-/// A worker has OpenMP settings of its own, so the caller's go with the call.
+/// Resolves the default thread count on the caller's thread, because a worker has OpenMP settings of its own.
 inline cpu with_callers_threads(const cpu& where) {
   return where.threads == 0 ? cpu{thread_count(where, highest<int64_t>(), 1)} : where;
 }
 
-/// An init as the core takes it: a future becomes the address at which its value will be.
+/// An init as the synchronous calls take it: a future becomes a `device_value` that points to where its value will be.
 template <class Init>
 struct core_init : type_is<Init> {};
 template <class T>

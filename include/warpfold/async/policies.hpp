@@ -1,11 +1,11 @@
-// From an execution policy, or from iterators alone, to a back end. <warpfold/cccl.hpp> adds Thrust's.
+// Chooses a back end from an execution policy, or from the iterators alone. <warpfold/cccl.hpp> adds Thrust's policies.
 #pragma once
 
 #include <warpfold/async/order.hpp>
 
 namespace warpfold::detail {
 
-/// A specialisation has `backend_of(policy)`.
+/// Specialised for each policy of another library, with a static `backend_of(policy)`.
 template <class Policy>
 struct foreign_policy {};
 
@@ -19,7 +19,8 @@ decltype(auto) backend_of(Policy& policy) {
   else return foreign_policy<plain_t<Policy>>::backend_of(policy);
 }
 
-/// Where an iterator's items are. `any` is for those that compute them, and `unknown` for those that cannot be asked.
+/// Where an iterator's items are. `any` is for iterators that compute their items, and `unknown` for those whose system
+/// cannot be determined.
 enum class memory_system : uint8_t { host, device, any, unknown };
 
 template <class Iterator>

@@ -1,6 +1,6 @@
-// The threads that run futures' CPU work: a few workers, and a watcher for what that work awaits elsewhere.
+// The threads that run futures' CPU work: a few workers, and a watcher that polls external work, as on the GPU.
 //
-// A job is queued only once all that it follows has ended, so no thread is spent on waiting for a prerequisite.
+// A job is queued only once all its prerequisites have ended, so no thread is spent on waiting for one.
 #pragma once
 
 #include <pthread.h>
@@ -13,13 +13,13 @@
 
 namespace warpfold::detail {
 
-/// These are templates only so that a file that starts no future does not compile them.
+/// The scheduler and its jobs are templates only so that a file that starts no future does not compile them.
 template <class Lazily>
 class scheduler;
 
 enum class job_kind : uint8_t {
-  ordinary,  // Runs on a worker, unless something that it follows has failed.
-  signal,    // Runs whatever happened, at once, on the thread that finds it free to. It must not block or throw.
+  ordinary,  // Runs on a worker, unless a prerequisite has failed.
+  signal,    // Runs even after a failure, at once, on the thread that unblocks it. It must not block or throw.
 };
 
 template <class Lazily = void>
@@ -44,7 +44,8 @@ class cpu_job final : public work {
     if (failure_) std::rethrow_exception(failure_);
   }
 
-  /// The work borrows the caller's arrays, so somebody must see it end: its own future, or that of later work.
+  /// Called when the job's last future is dropped. The job borrows the caller's arrays, so this waits for it, unless a
+  /// later job follows it and so takes over that duty.
   void abandon() {
     if (!followed_) owner_.await(*this);
   }
@@ -53,7 +54,7 @@ class cpu_job final : public work {
   friend scheduler<Lazily>;
   enum class status : uint8_t { blocked, queued, running, done };
 
-  /// Lets go of the caller's objects too, so that none is destroyed after the future is ready.
+  /// Runs the action, and then releases the caller's objects, so that none is destroyed after the future is ready.
   void run() {
     try {
       if (kind_ == job_kind::ordinary) wait_for_all(before_);
@@ -73,13 +74,13 @@ class cpu_job final : public work {
   job_kind kind_;
   std::atomic<status> status_ = status::blocked;
   std::atomic<bool> followed_ = false;
-  // The scheduler's mutex guards the rest, and changes of status.
+  // The scheduler's mutex guards the members below, and changes of status.
   std::vector<counted_ptr<cpu_job>> followers_;
-  size_t unmet_ = 1;  // Prerequisites, and the submission itself.
+  size_t unmet_ = 1;  // Counts unfinished prerequisites, plus one until the job has been submitted.
 };
 
-/// It is never destroyed, since futures may be dropped while static objects are. It uses pthreads because <thread> and
-/// <condition_variable> would add a tenth to every compile.
+/// The scheduler is never destroyed, since futures may be dropped during static destruction. It uses pthreads because
+/// <thread> and <condition_variable> would add a tenth to every compile time.
 template <class Lazily = void>
 class scheduler {
   using job = cpu_job<Lazily>;
@@ -87,7 +88,7 @@ class scheduler {
   using lock = mutex_lock;
 
  public:
-  /// Each runs one call at a time, with that call's own OpenMP threads.
+  /// Each worker runs one call at a time, with that call's own OpenMP threads.
   static constexpr int worker_count = 4;
 
   static scheduler& instance() {
@@ -119,7 +120,8 @@ class scheduler {
     counted_ptr<job> follower;
   };
 
-  /// Null for work on the GPU, and for that of a shared library that has a scheduler of its own.
+  /// The job behind `earlier`, if this scheduler owns it. Null for GPU work, and for a job of a shared library that has
+  /// a scheduler of its own.
   job* own(const work_handle& earlier) const {
     if (earlier.what->on_gpu()) return nullptr;
     job* const found = static_cast<job*>(earlier.what.get());  // NOLINT(*-static-cast-downcast)
@@ -155,7 +157,7 @@ class scheduler {
     meet(held, later);
   }
 
-  /// One prerequisite of `later` has ended.
+  /// Records that one prerequisite of `later` has ended. After the last one, starts or queues `later`.
   void meet(lock& held, const counted_ptr<job>& later) {
     if (--later->unmet_ > 0) return;
     if (later->kind_ == job_kind::signal) return run(held, *later);
@@ -176,11 +178,12 @@ class scheduler {
     for (const auto& later : std::exchange(chosen.followers_, {})) meet(held, later);
   }
 
-  /// A worker that waits, inside a continuation, runs what it waits for. Otherwise all of them could be waiting.
+  /// Waits for `target`. A worker that waits inside a continuation runs the jobs that it waits for, since otherwise all
+  /// workers could end up waiting.
   void await(job& target) {
     if (target.ready()) return;
     lock held(mutex_);
-    std::vector<counted_ptr<work>> path;  // From `target` back to the prerequisite in hand.
+    std::vector<counted_ptr<work>> path;  // From `target` back to the prerequisite being examined.
     while (target.status_ != status::done) {
       job& next = path.empty() ? target : static_cast<job&>(*path.back());  // NOLINT(*-static-cast-downcast)
       if (next.status_ == status::done) path.pop_back();
@@ -213,7 +216,8 @@ class scheduler {
     }
   }
 
-  /// It polls, because a host function would never run after a device fault, and one blocking wait would hide the rest.
+  /// The watcher polls, because a CUDA host function would never run after a device fault, and a blocking wait for one
+  /// piece of work would miss the end of the others.
   void watch_forever() {
     constexpr unsigned shortest_pause_us = 10;
     constexpr unsigned longest_pause_us = 500;
@@ -244,7 +248,7 @@ class scheduler {
   pthread_cond_t status_changed_ = PTHREAD_COND_INITIALIZER;
   pthread_cond_t watch_added_ = PTHREAD_COND_INITIALIZER;
   std::vector<counted_ptr<job>> arriving_, leaving_;  // One queue, in two halves.
-  size_t taken_ = 0;                                  // Of `leaving_`.
+  size_t taken_ = 0;                                  // How many jobs of `leaving_` have been taken.
   std::vector<watch> to_watch_;
   int workers_ = 0;
   bool has_watcher_ = false;

@@ -45,8 +45,8 @@ struct foreign_policy<Policy> {
 #if WARPFOLD_HAS_GPU
 /// The allocator of a Thrust policy, as a memory resource for one piece of work.
 ///
-/// Thrust's allocators need not be stream-ordered, so their memory stays on loan until the work has ended. One that
-/// says it works on the very same stream, as RMM's does, gets it back at once.
+/// Thrust's allocators need not be stream-ordered, so their memory stays on loan until the work has ended. An allocator
+/// whose `stream()` is the call's stream, as with RMM's, gets its memory back at once.
 template <class Policy>
 class policy_memory {
   using allocator = std::remove_reference_t<decltype(declval<Policy&>().get_allocator())>;
@@ -71,7 +71,7 @@ class policy_memory {
     }
   }
 
-  /// Whoever takes it waits for the work before dropping it.
+  /// Hands over the memory on loan. The new owner must wait for the work before dropping it.
   counted_ptr<void> take_loan() {
     loan_->taken = true;
     return loan_->blocks.empty() ? nullptr : loan_;
@@ -93,7 +93,7 @@ class policy_memory {
     loan(const loan&) = delete;
     loan& operator=(const loan&) = delete;
     ~loan() {
-      if (!taken && !blocks.empty()) cudaStreamSynchronize(stream);  // The call failed part of the way.
+      if (!taken && !blocks.empty()) cudaStreamSynchronize(stream);  // The call failed partway.
       try {
         while (!blocks.empty()) repay_last();
       } catch (...) {  // NOLINT(bugprone-empty-catch): Thrust's own allocators throw here after a device fault.

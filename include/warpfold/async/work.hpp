@@ -19,11 +19,11 @@ class work {
   work& operator=(const work&) = delete;
 
   [[nodiscard]] bool on_gpu() const { return on_gpu_; }
-  /// Whether it is already known to have ended well. This asks nobody.
+  /// Whether the work is already known to have succeeded. This only reads a flag, and never polls.
   [[nodiscard]] bool succeeded() const { return succeeded_.load(std::memory_order_acquire); }
-  /// Whether it has ended, well or not.
+  /// Whether the work has ended, with success or failure.
   [[nodiscard]] virtual bool ready() = 0;
-  /// Throws what made it fail.
+  /// Waits for the work, and throws its failure, if any.
   virtual void wait() = 0;
 
  protected:
@@ -34,24 +34,24 @@ class work {
   bool on_gpu_;
 };
 
-/// Work on the GPU, with room for its result on both sides. It needs no CUDA type, so that a file that is compiled
-/// without CUDA can take a future from one that is.
+/// Work on the GPU, with room for its result in both host and device memory. It uses no CUDA type, so that a file
+/// compiled without CUDA can take a future from a file compiled with it.
 struct gpu_work : work {
   gpu_work() : work(true) {}
   void* on_host = nullptr;
   void* on_device = nullptr;
 };
 
-/// A share in some work.
+/// Keeps pending work alive.
 struct work_handle {
   counted_ptr<work> what;
-  /// If dropping the work unfinished would not be safe, something whose last owner waits for it.
+  /// Set if it is unsafe to drop the work before it ends. The guard's last owner then waits for the work.
   counted_ptr<void> guard;
 };
 
 using work_handles = std::vector<work_handle>;
 
-/// Keeps the first work handle in each work. Otherwise every fork and join would double them.
+/// Removes all but the first handle to each piece of work. Otherwise every fork and join would double the handles.
 template <class Handles>
 void drop_repeats(Handles& all) {
   if (all.size() < 2) return;
@@ -63,7 +63,7 @@ void drop_repeats(Handles& all) {
   });
 }
 
-/// Waits for all of them, and then throws the first one's failure.
+/// Waits for the work of every handle, and then throws the first failure in list order.
 template <class Handles>
 void wait_for_all(const Handles& all) {
   std::exception_ptr failure;

@@ -1,11 +1,12 @@
-// Splits an array's axes into those that are reduced and those that are kept, and finds the way through its memory.
+// Splits an array's axes into those that are reduced and those that are kept, and chooses how to traverse its memory.
 #pragma once
 
 #include <warpfold/host/strided.hpp>
 
 namespace warpfold::detail {
 
-/// `input` with each gather of rows made into a plain array, so that its first axis can be treated like any other.
+/// For `rebuilt`: presents each gather of rows as a plain strided array, so that its first axis can be treated like any
+/// other.
 struct hide_gathers {
   const char* call;
 
@@ -21,13 +22,13 @@ struct hide_gathers {
   }
 };
 
-/// `input` over the arrays' memory, without their shapes.
+/// `input`, with each strided array replaced by the flat memory beneath it.
 template <view View>
 auto memory_of(const View& input) {
   return detail::rebuilt(input, []<class Base>(const strided_view<Base>& array) { return array.base; });
 }
 
-/// `input` with its items numbered over `along`, and its lines over `across`.
+/// `input` as a table, with its items numbered over the axes `along`, and its lines over the axes `across`.
 template <view View>
 auto table_of(const char* call, const View& input, const dimensions& along, const dimensions& across) {
   return detail::rebuilt(input, [&]<class Base>(const strided_view<Base>& array) {
@@ -44,8 +45,8 @@ inline int checked_axis(const char* call, int64_t axis, const dimensions& shape)
   return static_cast<int>(axis < 0 ? axis + shape.size() : axis);
 }
 
-/// Each result is the fold of a line, whose items are numbered over the reduced axes. Lines are numbered in the order
-/// of memory, not of the output.
+/// Describes a reduction over some axes as lines. Each result is the fold of one line, whose items are numbered over
+/// the reduced axes. Lines are numbered in memory order, not in output order.
 class axis_split {
  public:
   axis_split(const char* call, const layout& places, const dimensions& axes) : call_(call), places_(places) {
@@ -77,7 +78,7 @@ class axis_split {
   [[nodiscard]] const dimensions& reduced() const { return reduced_; }
   [[nodiscard]] const dimensions& kept() const { return kept_; }
 
-  /// Whether every line is one range of memory, the same in each of the input's arrays.
+  /// Whether every line is a contiguous range of memory, laid out alike in each of the input's arrays.
   template <view View>
   [[nodiscard]] bool has_plain_lines(const View& input) const {
     bool alike = true;
@@ -111,14 +112,16 @@ class axis_split {
     return items_.shape.size() == 0 || places_.spacing(kept_[kept_.size() - 1]) < items_.spacing(nearest_item_axis());
   }
 
-  /// If items that are neighbours in memory lie a fixed number of places apart in one line, that number; else 0.
+  /// The distance, in item numbers along a line, between items that are neighbours in memory. It is 0 if neighbours in
+  /// memory belong to different lines, or if a line has no axis.
   [[nodiscard]] int64_t neighbour_distance() const {
     if (lines_are_nearer() || items_.shape.size() == 0) return 0;
     return items_over(items_.shape, axes_between(nearest_item_axis() + 1, items_.shape.size()));
   }
 
  private:
-  /// A short last axis does not fill a memory transaction, so the axis around it decides.
+  /// The reduced axis with the smallest stride. A short last axis is passed over, because it does not fill a memory
+  /// transaction.
   [[nodiscard]] int nearest_item_axis() const {
     const int rank = items_.shape.size();
     int nearest = 0;

@@ -1,4 +1,4 @@
-// The errors for bad offsets and indices, which the CPU raises by itself and the GPU when asked to check.
+// The errors for bad offsets and indices, which the CPU always raises, and the GPU raises only when asked to check.
 #pragma once
 
 #include <warpfold/host/errors.hpp>

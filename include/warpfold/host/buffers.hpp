@@ -13,7 +13,7 @@ inline constexpr bool is_reversed_array = false;
 template <std::contiguous_iterator Iterator, class Item, class Difference>
 inline constexpr bool is_reversed_array<iterator_view<std::reverse_iterator<Iterator>, Item, Difference>> = true;
 
-/// The same items, in the order of memory.
+/// A reversed array's items, in memory order.
 template <class View>
 auto unreversed(const View& array) {
   return span_view<const typename View::item>{{array.size()}, std::to_address(array.first.base()) - array.size()};
@@ -23,7 +23,7 @@ auto unreversed(const View& array) {
 template <class Argument, class Visit>
 void for_each_buffer(const Argument& input, const char* role, const Visit& visit) {
   if constexpr (instance_of<Argument, span_view>) {
-    // With no length, an array may be empty, or start before its first segment.
+    // An array of unknown length cannot be checked: it may be empty, or start before its first segment.
     if (input.size() > 0 && input.size() != unknown_length) visit(input.data, input.size(), role);
   } else if constexpr (is_reversed_array<Argument>) {
     if (input.size() != unknown_length) detail::for_each_buffer(detail::unreversed(input), role, visit);
@@ -40,7 +40,7 @@ void for_each_buffer(const Argument& input, const char* role, const Visit& visit
   }
 }
 
-/// An argument, and what messages call it.
+/// An argument, and its name in error messages.
 template <class T>
 struct named {
   const T& argument;
@@ -72,7 +72,7 @@ inline void check_address(const char* call, const void* address, size_t alignmen
   }
 }
 
-/// Checks what holds on every back end, then calls `reachable(address, role)`.
+/// Checks that each array is non-null and aligned, then calls the back end's own check, `reachable(address, role)`.
 template <class Reachable, class... Arguments>
 void check_buffers(const char* call, const Reachable& reachable, const named<Arguments>&... arguments) {
   [[maybe_unused]] const auto check = [&]<class T>(const T* address, int64_t /*count*/, const char* role) {

@@ -1,4 +1,4 @@
-// What the library needs of std::shared_ptr. <memory> brings <ostream>, and would add a tenth to every compile.
+// A minimal std::shared_ptr. <memory> includes <ostream>, and would add a tenth to every compile time.
 #pragma once
 
 #include <type_traits>
@@ -38,7 +38,8 @@ class counted_ptr {
   counted_ptr() = default;
   counted_ptr(decltype(nullptr) /*none*/) {}  // NOLINT(*-explicit-*)
 
-  /// The last owner calls `release(address)`, even if that is null. So does this, if it fails.
+  /// The last owner calls `release(address)`, even if `address` is null. If this constructor throws, it calls `release`
+  /// first.
   template <class Release>
   counted_ptr(T* address, Release release) : address_(address) {
     try {
@@ -90,7 +91,7 @@ class counted_ptr {
   explicit operator bool() const { return address_ != nullptr; }
   friend bool operator==(const counted_ptr& a, const counted_ptr& b) { return a.address_ == b.address_; }
 
-  /// If so, all that its former owners did can be seen.
+  /// Whether this is the only owner. If so, all writes by former owners are visible.
   [[nodiscard]] bool is_sole_owner() const { return __atomic_load_n(&count_->owners, __ATOMIC_ACQUIRE) == 1; }
 
  private:

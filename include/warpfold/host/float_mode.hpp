@@ -6,8 +6,8 @@
 
 namespace warpfold::detail {
 
-/// For its lifetime the thread rounds to nearest, keeps subnormals and traps nothing. Then the thread's own mode
-/// returns.
+/// While this object lives, the thread rounds to nearest, keeps subnormals and traps nothing. The destructor restores
+/// the thread's own mode.
 class default_float_mode {
  public:
   default_float_mode() : differs_(!is_default()) {
@@ -21,7 +21,8 @@ class default_float_mode {
   default_float_mode(const default_float_mode&) = delete;
   default_float_mode& operator=(const default_float_mode&) = delete;
 
-  /// Gives `value`, worked out by now. A compiler knows of no modes, and could put its last steps off until later.
+  /// Returns `value`, and forces it to be computed by this point. Compilers do not know about float modes, and could
+  /// otherwise move its last operations past the destructor.
   template <class T>
   [[nodiscard]] T computed(T value) const {
     asm volatile("" : : "r"(__builtin_addressof(value)) : "memory");
@@ -29,7 +30,7 @@ class default_float_mode {
   }
 
  private:
-  /// Reads the control register, since <cfenv> cannot tell of flushing, and takes a hundred times as long.
+  /// Reads the control register, since <cfenv> does not report flush-to-zero, and takes a hundred times as long.
   static bool is_default() {
 #ifdef __x86_64__
     std::uint32_t control = 0;

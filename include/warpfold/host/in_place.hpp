@@ -6,8 +6,8 @@
 
 namespace warpfold::detail {
 
-/// Refuses an output that shares memory with `input`, except that result i may take the place of what item i is read
-/// from: whoever writes a result has read its item, and nobody else reads it later.
+/// Refuses an output that shares memory with `input`, unless result i overwrites exactly the memory that item i is read
+/// from. That is safe because the thread that writes a result has already read its item, and no thread reads it later.
 template <class Out, view View>
 void check_in_place_or_apart(const char* call, const named<Out>& output, const View& input) {
   if constexpr (instance_of<View, span_view> && instance_of<Out, span_view>) {

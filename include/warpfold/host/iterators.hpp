@@ -1,7 +1,7 @@
-// The standard's concepts for iterators, and its access to ranges.
+// Provides the standard iterator concepts and range access functions, as cheaply as possible.
 #pragma once
 
-// libstdc++ declares these with its strings, and the streams in its <iterator> would add a tenth to every compile.
+// libstdc++ declares them in <string>, and the streams in its <iterator> would add a tenth to every compile time.
 #include <string>
 #ifndef __GLIBCXX__
 #include <iterator>

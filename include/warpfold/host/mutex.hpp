@@ -1,4 +1,4 @@
-// <mutex> would add a tenth to every compile.
+// A minimal mutex and lock on pthreads. <mutex> would add a tenth to every compile time.
 #pragma once
 
 #include <pthread.h>
@@ -9,7 +9,7 @@ struct mutex {
   pthread_mutex_t handle = PTHREAD_MUTEX_INITIALIZER;
 };
 
-/// Holds a mutex for its lifetime, unless it is told to let go.
+/// Holds a mutex for its lifetime, except between `unlock` and `lock`.
 class mutex_lock {
  public:
   explicit mutex_lock(mutex& guarded) : handle_(&guarded.handle) { lock(); }

@@ -1,4 +1,4 @@
-// From users' ranges and iterators to views and outputs. Contiguous ones become pointers.
+// Converts users' ranges and iterators to views and outputs. Contiguous ones become pointers.
 #pragma once
 
 #include <type_traits>
@@ -55,7 +55,7 @@ concept input_range = detail::view<std::remove_cvref_t<Input>> || requires(Input
 
 namespace detail {
 
-/// Arrays become read-only, so that const and mutable ones share their compiled code.
+/// The view of an input. Arrays become read-only, so that const and mutable ones share their compiled code.
 template <input_range Input>
 auto as_view(Input& input) {
   if constexpr (!view<std::remove_cv_t<Input>>) {

@@ -1,8 +1,8 @@
-// The standard function objects. Ours run in place of those that mean a known operator, since these have no device
-// code.
+// Traits for the standard function objects. They have no device code, so where one is equivalent to a known operator,
+// the known operator runs in its place.
 #pragma once
 
-// libstdc++ declares these with its strings, and the rest of its <functional> would add a tenth to every compile.
+// libstdc++ declares them in <string>, and the rest of its <functional> would add a tenth to every compile time.
 #include <string>
 #ifndef __GLIBCXX__
 #include <functional>

@@ -25,7 +25,7 @@ class dimensions {
     for (const auto value : range) push_back(static_cast<int64_t>(value));
   }
 
-  // Every call makes several of these, so only the values in use are ever touched.
+  // Every call makes several copies, so only the values in use are copied.
   dimensions(const dimensions& other) { *this = other; }
   dimensions& operator=(const dimensions& other) {  // NOLINT(*-self-assignment)
     size_ = other.size_;
@@ -102,7 +102,8 @@ struct layout {
 
   bool operator==(const layout&) const = default;
 
-  /// Just `axes`, in that order, with as few axes as number the items alike.
+  /// The layout of just `axes`, in that order, merged into as few axes as possible without changing the order of the
+  /// items.
   [[nodiscard]] layout merged(const dimensions& axes) const {
     layout few{.shape = {}, .strides = {}, .origin = origin};
     if (items_over(shape, axes) == 0) return few;
@@ -135,7 +136,7 @@ struct layout {
     return result;
   }
 
-  /// Whether the items lie in row-major order from the first in memory, with no gaps.
+  /// Whether the items lie in row-major order from the start of the memory, with no gaps.
   [[nodiscard]] bool is_packed() const {
     const layout few = merged(axes_between(0, shape.size()));
     return few.shape.size() == 0 || few.strides == dimensions{1};
@@ -148,13 +149,15 @@ struct layout {
     return nearer;
   }
 
-  /// The distance between neighbours along an axis. One that never moves through memory counts as the farthest.
+  /// The distance between neighbours along an axis. An axis with a stride of 0, or at most one item, counts as the
+  /// farthest.
   [[nodiscard]] int64_t spacing(int64_t axis) const {
     return shape[axis] <= 1 || strides[axis] == 0 ? highest<int64_t>() : std::abs(strides[axis]);
   }
 };
 
-/// Counts as a view of its first axis, so that transforms, zips and gathers nest over it. It never reaches a back end.
+/// A user's strided array. It poses as a view of its first axis, so that transforms, zips and gathers can wrap it. It
+/// is converted before it reaches a back end.
 template <view Base>
 struct strided_view : known_length {
   using item = typename Base::item;
@@ -177,8 +180,8 @@ inline constexpr bool has_shape<zip_view<Bases...>> = (has_shape<Bases> || ...);
 template <class Values, class Indices, class Checking>
 inline constexpr bool has_shape<gather_view<Values, Indices, Checking>> = has_shape<Values>;
 
-/// The shape of `input`, and the strides of its first array, by which the back ends choose their way through all.
-/// Gathered rows may lie anywhere, so their axis has no stride.
+/// The shape of `input`, and the strides of its first array, from which the back ends choose how to traverse all its
+/// arrays. Gathered rows may lie anywhere, so their axis has no stride.
 template <view View>
 layout leading_layout(const View& input) {
   if constexpr (instance_of<View, strided_view>) {
@@ -195,7 +198,7 @@ layout leading_layout(const View& input) {
   }
 }
 
-/// Over all axes.
+/// The number of items, over all axes.
 template <view View>
 int64_t item_count(const View& input) {
   if constexpr (has_shape<View>) {
@@ -233,8 +236,8 @@ struct flatten {
   }
 };
 
-/// Column tiles as wide as `log_most` allows if neighbouring lines are nearer in memory than neighbouring items, else
-/// of one.
+/// Groups `count` lines into column tiles. If neighbouring lines are nearer in memory than neighbouring items, the
+/// tiles are up to `1 << log_most` lines wide. Otherwise each tile is one line.
 inline many_lines tiled(int64_t count, bool lines_are_nearer, int log_most,
                         const index_map& outputs = {.outer_stride = 1, .inner = {}}) {
   int log_width = 0;
@@ -242,7 +245,8 @@ inline many_lines tiled(int64_t count, bool lines_are_nearer, int log_most,
   return {count, log_width, divisor(divide_up(greater<int64_t>(count, 1), int64_t{1} << log_width)), outputs};
 }
 
-/// An input whose first axis is to be cut into segments: as it is, or if it has a shape, with a line for each feature.
+/// Prepares an input whose first axis is to be cut into segments. An input with a shape becomes a table with a line for
+/// each feature; any other stays as it is.
 struct by_rows {
   const char* call;
 

@@ -51,7 +51,7 @@ inline size_t stored_size(const shard_facts& facts, int64_t pieces, int64_t reco
          (4 * pieces * facts.lines() * record_words) + 4;
 }
 
-/// `records_of(totals)` gives a record_list.
+/// Serialises a shard. `records_of(totals)` gives a record_list.
 template <class Totals, class Records>
 std::vector<std::byte> stored(const shard<Totals>& items, int record_words, const Records& records_of) {
   const shard_header header{.version = items.version,
@@ -81,7 +81,8 @@ std::vector<std::byte> stored(const shard<Totals>& items, int record_words, cons
   return bytes;
 }
 
-/// Checks all that it can with no fold at hand, and allocates nothing that the bytes do not hold.
+/// Parses a stored partial. The constructor checks all that can be checked without knowing the fold, and allocates no
+/// more than the bytes really hold.
 class stored_shard {
  public:
   stored_shard(const char* call, const void* first, size_t size) : call_(call), next_(static_cast<const char*>(first)) {
@@ -109,7 +110,7 @@ class stored_shard {
 
   [[nodiscard]] const shard_facts& facts() const { return facts_; }
 
-  /// The shard, if it is of the fold `wanted`. `totals_of(records)` takes a record_list.
+  /// Reads the shard, or throws if its fold is not `wanted`. `totals_of(records)` takes a record_list.
   template <class Totals, class FromRecords>
   shard<Totals> read(const fold_identity& wanted, const FromRecords& totals_of) {
     const bool migrates = header_.version == 1 && facts_.signature == wanted.version_1_signature;

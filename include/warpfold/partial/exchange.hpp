@@ -18,7 +18,7 @@ class rank_error : public error {
   rank_error(const char* call, int rank, const std::string& cause)
       : error(call, "rank " + std::to_string(rank) + " failed: " + cause), rank_(rank) {}
 
-  /// The lowest on which it did.
+  /// The lowest rank on which the call failed.
   [[nodiscard]] int rank() const noexcept { return rank_; }
 
  private:
@@ -58,7 +58,7 @@ class exchange {
           call_, "the root is " + std::to_string(root) + ", but there are " + std::to_string(size) + " ranks");
   }
 
-  /// Does nothing once this rank knows of a failure.
+  /// Runs `work`, and records any exception for the next collective. Does nothing once this rank knows of a failure.
   template <class Work>
   void attempt(const Work& work) {
     if (status_.rank != status::fine) return;
@@ -68,11 +68,11 @@ class exchange {
     }
   }
 
-  /// Ranks that differ in `digest`, which stands for arguments that they must share, all fail at their next merge.
+  /// `digest` is a hash of the arguments that all ranks must share. If it differs, every rank fails at the next merge.
   void set_terms(uint32_t digest) { status_.terms = digest; }
 
-  /// Says whether this rank's next message is from a shard that knows its start. A merge of some that do and some that
-  /// do not gives no partial.
+  /// Says whether this rank's next message is from a shard that knows its start. If only some ranks' shards do, the
+  /// merge gives no partial.
   void set_placed(bool placed) { status_.starts = placed ? status::placed : status::unplaced; }
 
   [[nodiscard]] int64_t sum_before(int64_t count) const {
@@ -86,8 +86,8 @@ class exchange {
     return value;
   }
 
-  /// `room` is the most bytes that a stored partial may take, and the same on all ranks. It gives nothing if a rank has
-  /// no partial yet, which it says with a null `own`.
+  /// Merges the partials of all ranks. `room` is the most bytes that a stored partial may take, and must be the same on
+  /// all ranks. A rank with no partial yet passes a null `own`, and then every rank gets nothing.
   template <class Partial, class Op>
   std::optional<Partial> merge_all(const Partial* own, const Op& op, int64_t room) {
     const bytes all = merge(MPI_Allreduce, own, op, room);
@@ -95,7 +95,7 @@ class exchange {
     return all.empty() ? std::nullopt : std::optional(Partial::from_bytes(all, op));
   }
 
-  /// Of the lower ranks. A failure among them is kept for `agree`.
+  /// Merges the partials of the lower ranks. A failure among those ranks is kept for `agree`.
   template <class Partial, class Op>
   Partial merge_before(const Partial& own, const Op& op, int64_t room) {
     const status mine = status_;
@@ -118,9 +118,9 @@ class exchange {
   struct status {
     static constexpr int fine = -1, in_merge = -2;
     int rank = fine;
-    int length = 0;  // Of the stored partial that follows.
+    int length = 0;  // The size of the stored partial that follows.
     static constexpr uint32_t placed = 1, unplaced = 2;
-    uint32_t starts = placed;  // Which of those two the ranks so far are.
+    uint32_t starts = placed;  // The OR of `placed` and `unplaced` over the ranks so far.
     uint32_t terms = 0;
     char text[240] = {};
   };
@@ -161,7 +161,7 @@ class exchange {
     join_ = [&op](const bytes& left, const bytes& right) {
       auto earlier = Partial::from_bytes(left, op);
       const auto later = Partial::from_bytes(right, op);
-      // Any other order would merge or not, as MPI happens to group the ranks.
+      // Shards out of rank order would merge or fail depending on how MPI groups the ranks, so always refuse them.
       if (later.start() < earlier.start()) throw std::runtime_error("they must be in the order of their ranks");
       return earlier.merge(later).to_bytes();
     };
@@ -171,7 +171,7 @@ class exchange {
   }
 
   bytes send(collective* run, const bytes& stored, int64_t room) {
-    // Rounded up, so that ranks whose operators differ by mistake seldom differ in this too.
+    // Rounded up, so that ranks that mistakenly pass different operators seldom also differ in message size.
     size_ = divide_up(room + int64_t{sizeof(status)}, 256) * 256;
     if (size_ > INT32_MAX)
       throw invalid_argument(
@@ -180,7 +180,7 @@ class exchange {
     bytes all(size_);
     write(mine.data(), status_, stored);
 
-    // MPI gives an operator no context but the datatype.
+    // MPI passes an operator no context except the datatype, so `this` is attached to the datatype.
     struct handles {
       MPI_Datatype type = MPI_DATATYPE_NULL;
       MPI_Op op = MPI_OP_NULL;
@@ -227,7 +227,7 @@ class exchange {
       static_cast<exchange*>(context)->join(static_cast<std::byte*>(left), static_cast<std::byte*>(right));
   }
 
-  /// A rank's own failure explains more than a merge's, so it comes first.
+  /// Joins two messages into `right`. A rank's own failure explains more than a failed merge, so it takes priority.
   void join(const std::byte* left, std::byte* right) {
     const auto earlier = from_bytes<status>(left);
     const auto later = from_bytes<status>(right);
@@ -252,9 +252,9 @@ class exchange {
   const char* call_;
   MPI_Comm comm_;
   int rank_ = 0;
-  int64_t size_ = 0;  // Of a message.
+  int64_t size_ = 0;  // The size of a message.
   status status_;
-  std::exception_ptr failure_, caught_;  // This rank's own, and the latest.
+  std::exception_ptr failure_, caught_;  // This rank's own failure, and the latest exception caught.
   std::function<bytes(const bytes&, const bytes&)> join_;
 };
 

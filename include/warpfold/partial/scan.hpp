@@ -7,7 +7,8 @@
 
 namespace warpfold::detail {
 
-/// `scan` is a `checked_scan` of `chunk`, whose own totals are `own`.
+/// Scans `chunk` as the continuation of the items in `before`. `scan` is the `checked_scan` of `chunk`, and `own` holds
+/// the chunk's totals.
 template <scan_kind Kind, class Place, class Out, class Fold, view View>
 void scan_after(const checked_scan<Kind, Place, Out, Fold>& scan, const View& chunk, const shard_of<Fold>& before,
                 const shard_of<Fold>& own) {

@@ -25,22 +25,22 @@ struct shard_facts {
   int64_t start = 0, end = 0;
   int axis = not_known;  // Until the first chunk.
   dimensions kept{};     // The extents of the other axes.
-  uint32_t version = 1;  // The lowest of the stored form that can hold it.
+  uint32_t version = 1;  // The lowest version of the stored form that can hold this shard.
 
   [[nodiscard]] int64_t lines() const { return items_over(kept, axes_between(0, kept.size())); }
 
-  /// The pieces, counted from `start`.
+  /// The shard's aligned pieces, with positions counted from `start`.
   [[nodiscard]] piece_cut cut() const {
     if (start == end) return {};
     if (rule != grouping::tree) return {.falling = end - start, .count = 1};
-    // The place after the start that is a multiple of the highest power of two.
+    // Pieces grow up to `middle`, the position in (start, end] that is a multiple of the highest power of two.
     const int level = 63 - __builtin_clzll(start ^ end);
     const int64_t middle = end >> level << level;
     const int rising_count = __builtin_popcountll(middle - start);
     return {middle - start, end - middle, rising_count, rising_count + __builtin_popcountll(end - middle)};
   }
 
-  /// Those of a chunk that follows these items, and has `shape`. `along` is one of its axes, or `no_axis`.
+  /// The facts of a chunk that follows these items, and has `shape`. `along` is one of its axes, or `no_axis`.
   [[nodiscard]] shard_facts followed_by(const char* call, const dimensions& shape, int along) const {
     shard_facts next{signature, rule, end, end, along, {}, version};
     int64_t count = 1;
@@ -70,13 +70,13 @@ struct shard_facts {
                                      "; only the reduced axis may differ in length");
   }
 
-  /// Gives an exact sum the rule of one that has a start, or of one that has none.
+  /// Sets an exact sum's grouping and version, according to whether it has a start.
   void place_exact_sum(bool has_start) {
     rule = has_start ? grouping::any : grouping::unplaced;
     version = has_start ? 2 : 1;
   }
 
-  /// `doing` needs every item from the first on.
+  /// Throws unless the shard starts at item 0. `doing` names the operation for the message.
   void check_starts_at_zero(const char* call, const char* doing, const char* otherwise = "") const {
     if (start == 0) return;
     throw invalid_argument(call, std::string(doing) + " needs all earlier items, but those from 0 up to " +
@@ -106,9 +106,9 @@ struct fold_identity {
 
   // Version 1 of the stored form had another signature for some folds, and no exponent in the record of a product.
   std::string version_1_signature;
-  std::vector<int> exponents{};  // Where in a record the two words of each are.
+  std::vector<int> exponents{};  // The offset in a record of each exponent, which takes two words.
 
-  /// The facts of an empty partial. With no start, it is at 0, or if it is an exact sum, anywhere.
+  /// The facts of an empty partial. With no start, it starts at 0, except that an exact sum is then unplaced.
   [[nodiscard]] shard_facts at(const char* call, maybe<int64_t> start) const {
     const int64_t first = start.present ? start.value : 0;
     if (first < 0 || first > shard_facts::last_end)
@@ -120,9 +120,9 @@ struct fold_identity {
   }
 };
 
-/// Calls `fold(cut, index, number)` until each piece has been in a cut. `index` is that of the cut's first item, and
-/// `number` that of its first piece. Back ends count from each piece's start, so a fold that `uses_index` takes one at
-/// a time.
+/// Calls `fold(cut, index, number)` with cuts that together cover all pieces. `index` is the index of the cut's first
+/// item, and `number` is the number of its first piece. Back ends count indices from each piece's start, so a fold that
+/// `uses_index` gets one piece per cut.
 template <class Fold>
 void for_each_cut(const shard_facts& facts, bool uses_index, const Fold& fold) {
   const piece_cut all = facts.cut();
@@ -133,7 +133,8 @@ void for_each_cut(const shard_facts& facts, bool uses_index, const Fold& fold) {
          facts.start + all[number].begin, number);
 }
 
-/// Each piece of a chunk, its first index, and where `lefts` has the totals of all before it, nearest first.
+/// The steps of a chunk's scan. Each has a piece, the index of its first item, and the range of `lefts` that holds the
+/// totals of everything before the piece, nearest first.
 template <class Totals>
 struct scan_steps {
   struct step {
@@ -144,8 +145,8 @@ struct scan_steps {
   std::vector<counted_ptr<const Totals>> lefts;
 };
 
-/// `Totals` holds a state for each line. They never change, so copies share them. Each `join(left, right)` gives new
-/// ones.
+/// A shard's facts, and the totals of its pieces. A `Totals` holds a state for each line. Totals are immutable, so
+/// copies of a shard share them, and each `join(left, right)` returns new ones.
 template <class Totals>
 struct shard : shard_facts {
   using shared = counted_ptr<const Totals>;
@@ -182,13 +183,13 @@ struct shard : shard_facts {
     pieces.push_back(std::move(total));
   }
 
-  /// Null if there is no item. Any before `start` count as absent.
+  /// The total of the whole shard, or null if it has no items. Items before `start` count as absent.
   template <class Join>
   [[nodiscard]] shared total(const Join& join) const {
     return pieces.empty() ? nullptr : total(0, static_cast<int>(pieces.size()), join);
   }
 
-  /// For the scan of `next`, which follows these items.
+  /// The steps for scanning `next`, the chunk that follows these items.
   template <class Join>
   [[nodiscard]] scan_steps<Totals> steps_through(const char* call, const shard& next, const Join& join) const {
     scan_steps<Totals> steps;
@@ -203,8 +204,9 @@ struct shard : shard_facts {
   }
 
  private:
-  /// For two exact sums of which one has a start. The other then starts at 0, as any partial with no start does. If
-  /// the first starts there too, that cannot be meant, and both may be from anywhere.
+  /// This shard, adjusted to merge with `other`, where both are exact sums and only one has a start. The one with no
+  /// start is taken to start at 0, as any other partial would. If the one with a start also begins at 0, that cannot be
+  /// what was meant, so both become unplaced.
   [[nodiscard]] shard beside(const shard& other) const {
     const shard& placed = rule == grouping::unplaced ? other : *this;
     const bool other_is_empty = (rule == grouping::unplaced ? end : other.end) == 0;
@@ -214,7 +216,8 @@ struct shard : shard_facts {
     return made;
   }
 
-  /// One with no items may lie anywhere within the other.
+  /// Whether this shard comes before `other`. Throws for a gap or an overlap, but an empty shard may lie anywhere
+  /// within the other.
   [[nodiscard]] bool comes_before(const char* call, const shard& other) const {
     const auto lies_in = [](const shard& one, const shard& whole) {
       return one.start == one.end && one.start >= whole.start && one.start <= whole.end;

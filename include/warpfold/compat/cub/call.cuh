@@ -17,7 +17,8 @@ using CUB_NS_QUALIFIER::NullType;
 
 namespace warpfold::detail::compat {
 
-/// A `cudaStream_t`, or a wrapper of one. It is made in the caller's file, whose flags say what stream 0 is.
+/// A `cudaStream_t`, or a wrapper of one. It is constructed in the caller's file, because that file's compiler flags
+/// decide which stream 0 means.
 class stream_argument {
  public:
   // NOLINTBEGIN(*-explicit-*)
@@ -42,7 +43,8 @@ class stream_argument {
   cudaStream_t handle_;
 };
 
-// These tell the forms apart. No argument is two of them, so neither `nullptr` nor `0` makes a call ambiguous.
+// These concepts tell the overloads apart. No argument satisfies two of them, so neither `nullptr` nor `0` makes a call
+// ambiguous.
 
 template <class T>
 concept count = std::is_integral_v<T>;
@@ -58,7 +60,7 @@ concept iterator = !stream_like<T> && requires(T first) {
 template <class T>
 concept functor = !stream_like<T> && !iterator<T>;
 
-/// In the place of a resource: the first two arguments of CUB's own form.
+/// The first two arguments of CUB's two-phase form, passed in place of a resource.
 struct two_phase {
   void* storage;
   size_t& bytes;
@@ -89,7 +91,7 @@ cudaError_t run(stream_argument stream, Resource& source, const Body& body) noex
     } else {
       size_t needed = 0;
       body(measure{&needed});
-      source.bytes = greater<size_t>(needed, 1);  // Allocating none gives null, which would ask for the size again.
+      source.bytes = greater<size_t>(needed, 1);  // Allocating 0 bytes gives null, which would repeat the size query.
     }
     return cudaSuccess;
   } catch (const cuda_error& failure) {
@@ -114,14 +116,14 @@ auto items(Iterator first, Count length) {
 template <class Iterator>
 using value_t = std::remove_cv_t<typename cuda::std::iterator_traits<Iterator>::value_type>;
 
-/// An output's value type, if it has one.
+/// An output's value type, or `Otherwise` if it has none.
 template <class Out, class Otherwise>
 using output_value_t = CUB_NS_QUALIFIER::detail::non_void_value_t<Out, Otherwise>;
 
 template <class Op, class Init, class Item>
 using accumulator_t = std::decay_t<cuda::std::invoke_result_t<Op, Init, Item>>;
 
-/// `op` as CUB accumulates it where there is no init.
+/// `op`, with the accumulator type that CUB uses when there is no init.
 template <class In, class Op>
 auto over_items(Op op) {
   return accumulate_as<accumulator_t<Op, value_t<In>, value_t<In>>>(op);
@@ -135,7 +137,7 @@ namespace warpfold::cub {
 
 namespace compat = detail::compat;
 
-/// Why this thread's latest failed call failed. The text lasts until its next failure.
+/// The message of this thread's latest failed call. The text is valid until the thread's next failure.
 inline const char* last_error_message() { return detail::compat::last_message.c_str(); }
 
 }  // namespace warpfold::cub

@@ -120,7 +120,7 @@ struct DeviceScan {
     return ExclusiveScan(data, data, op, init, num_items, stream, compat::two_phase{storage, bytes});
   }
 
-  // In one call, a stream may also follow the count at once.
+  // In the one-call form of the scans by key, a stream may also directly follow the count, with no `equal`.
   template <compat::iterator Keys, compat::iterator In, compat::iterator Out,
             compat::functor Equal = cuda::std::equal_to<>, compat::count Count,
             compat::resource Resource = library_pool>

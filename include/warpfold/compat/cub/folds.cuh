@@ -1,4 +1,4 @@
-// CUB's reductions in the core's terms: the accumulator, the init or empty result, and the output of each.
+// Expresses CUB's reductions as warpfold calls: the accumulator, the init or empty result, and the output of each.
 #pragma once
 
 #include <warpfold/compat/cub/call.cuh>
@@ -12,7 +12,7 @@ struct output_through {
   mutable Write write;
   int64_t place = 0;
 
-  /// For the core's checks.
+  /// The memory that this output writes, for the library's address and overlap checks.
   [[nodiscard]] auto memory_behind(int64_t results) const {
     const auto array = [results](const auto& out) {
       if constexpr (std::is_pointer_v<plain_t<decltype(out)>>) return detail::written(out, results);
@@ -32,14 +32,14 @@ struct output_through {
   }
 };
 
-/// `out[place] = value`, which also serves an output that is only dereferenced.
+/// `out[place] = value`, or `*out = value` for an output that can only be dereferenced.
 template <class Out, class T>
 WARPFOLD_DEVICE void write_at(Out out, int64_t place, const T& value) {
   if constexpr (requires { out + place; }) detail::store(out + place, maybe<T>(value));
   else detail::store(out, maybe<T>(value));
 }
 
-/// The whole of an input, as what to reduce.
+/// What `DeviceReduce` reduces: a whole input.
 template <view View>
 struct whole {
   using item = typename View::item;
@@ -57,7 +57,7 @@ struct whole {
   }
 };
 
-/// Segments of an input whose length nobody has said.
+/// What `DeviceSegmentedReduce` reduces: segments of an input whose length is unknown.
 template <view View, class Segments>
 struct parts {
   using item = typename View::item;
@@ -87,7 +87,7 @@ auto parts_of(In first, int64_t length, Begins begins, Ends ends) {
   return parts<decltype(view_from(first, 0)), plain_t<decltype(list)>>{view_from(first, unknown_length), list};
 }
 
-/// Whether every `From` is still itself as a `To`.
+/// Whether every `From` converts to a `To` without loss.
 template <class From, class To>
 concept survives_as = same<From, To> || (std::is_arithmetic_v<From> && std::is_arithmetic_v<To> &&
                                          std::numeric_limits<From>::digits <= std::numeric_limits<To>::digits &&
@@ -150,7 +150,7 @@ auto keys_for(const Keys& keys) {
   else return warpfold::transform(keys, convert_to<key>{});
 }
 
-/// What CUB gives for no items. It takes no part otherwise, so the least of infinities is infinite.
+/// What CUB gives for no items. Here it is used only for no items, so the minimum of infinities is infinite.
 template <extreme Wanted, class T>
 T extreme_of_none() {
   return Wanted == extreme::least ? cuda::std::numeric_limits<T>::max() : cuda::std::numeric_limits<T>::lowest();
@@ -187,7 +187,7 @@ struct write_apart {
   }
 };
 
-/// CUB compares the items as `Value`s, the output's type, and for none gives index 1.
+/// CUB compares the items as `Value`s, the output's type, and for no items gives index 1.
 template <extreme Wanted, class Value, class Where, class Input, class Write>
 void find_extreme(const Where& where, const Input& input, const Write& write) {
   using op = choose_t<Wanted == extreme::least, argmin, argmax>;

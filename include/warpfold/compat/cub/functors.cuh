@@ -1,4 +1,4 @@
-// CUB's function objects, and ThreadReduce. Each takes operands of two types.
+// CUB's function objects, and ThreadReduce. The two operands of each may differ in type.
 #pragma once
 
 #include <warpfold/collectives.hpp>
@@ -105,7 +105,7 @@ struct ArgMin : compat::pair_operator<detail::extreme::least> {};
 /// As `ArgMin`, for the greater value.
 struct ArgMax : compat::pair_operator<detail::extreme::greatest> {};
 
-/// Folds a thread's own `items`, which are as for `warpfold::thread_reduce`.
+/// Folds a thread's own `items`, which may be any container that `warpfold::thread_reduce` takes.
 template <class Items, class Op, class Item = detail::plain_t<typename detail::fixed_length<Items>::item>,
           class Accumulator = compat::accumulator_t<Op, Item, Item>>
 [[nodiscard]] WARPFOLD_DEVICE Accumulator ThreadReduce(const Items& items, Op op) {

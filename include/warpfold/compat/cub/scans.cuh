@@ -1,4 +1,4 @@
-// CUB's scans in the core's terms: their accumulators, `FutureValue`, and results that take the place of the keys.
+// Expresses CUB's scans as warpfold calls: their accumulator types, `FutureValue`, and outputs that overwrite the keys.
 #pragma once
 
 #include <warpfold/compat/cub/call.cuh>
@@ -6,7 +6,7 @@
 namespace warpfold::detail {
 namespace compat {
 
-/// A `FutureValue` as an init. It keeps its iterator to itself, and only converts.
+/// A `FutureValue` as an init. A `FutureValue` hides its iterator, so it is read through its conversion operator.
 template <class Future>
 struct future_init {
   using value_type = typename Future::value_type;
@@ -35,7 +35,7 @@ auto sum_over() {
   return accumulate_as<accumulator_t<cuda::std::plus<>, value_t<In>, value_t<In>>>(plus{});
 }
 
-/// The device's current pool, for memory whose size a query could not foresee.
+/// Allocates from the device's current pool, for memory whose size the size query could not foresee.
 struct current_pool {
   static void* allocate(cudaStream_t stream, size_t bytes, size_t /*alignment*/) {
     const ignore_other_captures relaxed;
