@@ -5,14 +5,14 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-/// The tree's levels read every other value.
+/// A fast path for the stride at which each level of the tree reads its operands: every other value.
 template <class Word>
 void copy_every_other(int count, const char* from, char* to) {
   with_widest_vectors([=]<int Bytes>(vector_width<Bytes> /*width*/) {
     constexpr int lanes = Bytes / sizeof(Word);
     using vector [[gnu::vector_size(Bytes)]] = Word;
     int64_t k = 0;
-    for (; k + lanes < count; k += lanes) {  // What follows the last value may not be there to read.
+    for (; k + lanes < count; k += lanes) {  // Memory past the last value may not be readable.
       vector low;
       vector high;
       memcpy(&low, from + (2 * k * sizeof(Word)), Bytes);

@@ -18,7 +18,7 @@ struct column {
 
 using column_list = std::vector<column>;
 
-/// The fields of an array of `element`s.
+/// Appends to `list` a column for each field of an array of `element`s.
 inline void list_fields(column_list& list, const type& element, const char* first, int64_t step = 1) {
   for (const wf_field& field : element.fields)
     list.push_back({first == nullptr ? nullptr : const_cast<char*>(first) + field.offset, step * element.bytes});
@@ -26,11 +26,11 @@ inline void list_fields(column_list& list, const type& element, const char* firs
 
 struct item_batch {
   column_list fields;
-  const uint8_t* present = nullptr;        // Null if all are.
-  std::vector<const item_batch*> parts{};  // Of a zip.
+  const uint8_t* present = nullptr;        // Null if all items are present.
+  std::vector<const item_batch*> parts{};  // The batches of a zip's inputs.
 };
 
-/// Numbers of items: those of a list, or else evenly spaced ones.
+/// A sequence of item numbers: those in `list` if it is not null, or else evenly spaced ones.
 struct places {
   int64_t first = 0, stride = 1;
   const int64_t* list = nullptr;
@@ -38,7 +38,7 @@ struct places {
   int64_t operator[](int k) const { return list != nullptr ? list[k] : first + (k * stride); }
 };
 
-/// Memory that is not cleared, and is taken only when it is first used.
+/// Uninitialised memory, allocated on first use.
 template <class T = char>
 class buffer {
  public:
@@ -54,7 +54,7 @@ class buffer {
   int64_t count_;
 };
 
-/// Calls `use(size)`, where a common size is a constant, so that copies of it are single moves.
+/// Calls `use(size)`. Common sizes are passed as compile-time constants, so that a copy of that size is a single move.
 template <class Use>
 void with_size(int bytes, const Use& use) {
   switch (bytes) {
@@ -67,10 +67,10 @@ void with_size(int bytes, const Use& use) {
   }
 }
 
-/// Each of `count` values of `bytes`. In order, so `to` may lie at or before `from`.
+/// Copies `count` values of `bytes` each. It copies forwards, so `to` may overlap `from` if it starts at or before it.
 void copy_column(int count, int bytes, column from, column to);
 
-/// `to[k] = from[list[k]]`, and the reverse. The side that is not listed is contiguous.
+/// `to[k] = from[list[k]]`, and the reverse. The side that `list` does not index is contiguous.
 void gather_column(int count, int bytes, column from, const int64_t* list, char* to);
 void scatter_column(int count, int bytes, const char* from, column to, const int64_t* list);
 

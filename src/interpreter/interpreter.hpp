@@ -6,7 +6,7 @@
 
 namespace warpfold::detail::runtime {
 
-/// For one thread.
+/// Each thread needs its own interpreter.
 class interpreter {
  public:
   explicit interpreter(function code, const uint64_t* constants = nullptr)
@@ -14,14 +14,17 @@ class interpreter {
 
   [[nodiscard]] const function& code() const { return code_; }
 
-  /// An output with no data is skipped. One may lie over an input, at or before the item that it is for.
+  /// Computes the function for `count` items. An output with null data is skipped. An output may overlap an input, if
+  /// each result lies at or before its own item.
   void run(int count, const column_list& inputs, const column_list& outputs);
 
-  /// The results, contiguous. They last until the next call, and may be the inputs' own memory.
+  /// Like `run`, but returns the results as contiguous columns. They are valid until the next call, and may point into
+  /// the inputs.
   const column_list& results(int count, int capacity, const column_list& inputs);
 
  private:
-  /// So many items that a step's overhead is small, and so few that all steps' values stay in the first-level cache.
+  /// The number of items that go through the steps together: enough to make a step's overhead small, and few enough
+  /// that all steps' values stay in the first-level cache.
   static constexpr int strip = 512;
 
   struct instruction {

@@ -1,4 +1,5 @@
-// A loop for each step and each type that it takes. Which of them exist is also the rule for what a function may hold.
+// The interpreter's loops: one for each kind of step and each type that it takes. A function may contain a step only if
+// its loop exists here.
 #include <warpfold/cpu/leaves/vectors.hpp>
 
 #include "plan/function.hpp"

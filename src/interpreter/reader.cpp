@@ -7,7 +7,8 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-/// It takes copies, since a write through `out` could change anything that a lambda holds.
+/// Turns each nonzero byte into 1. The loop uses local copies, since the compiler must assume that a write through
+/// `out` can change anything that the lambda captured.
 void settle_bytes(int count, const char* bytes, char* out) {
   with_widest_vectors([&](auto /*width*/) {
     const int end = count;

@@ -1,4 +1,4 @@
-// Reads batches of a view's items. An array's own memory serves wherever the items are evenly spaced.
+// Reads batches of a view's items. Evenly spaced items of an array are read in place, with no copy.
 #pragma once
 
 #include "interpreter.hpp"
@@ -7,12 +7,12 @@
 
 namespace warpfold::detail::runtime {
 
-/// For one thread.
+/// Each thread needs its own reader.
 class reader {
  public:
   reader(const bound_call& call, const bound_view& view, const numbering& order, int capacity);
 
-  /// The `count` items of `line` at `rows`. They last until the next read.
+  /// The `count` items of `line` at `rows`. They are valid until the next read.
   const item_batch& along(places rows, int64_t line, int count) {
     return read(positions_ == nullptr ? rows : places{.list = positions_ + rows.first}, line, false, count);
   }
@@ -29,18 +29,18 @@ class reader {
   places offsets_of(places varying, int64_t fixed, bool across, int count);
   void read_terminal(places offsets, int count);
   void read_gather(places offsets, int count);
-  /// Other languages keep any byte but 0 for a true bool. This makes each 1.
+  /// Turns each true bool into 1, because other languages treat any nonzero byte as true.
   void settle_bools(int count);
   void keep_only(const uint8_t* present, int count);
 
   const bound_view* view_;
-  const int64_t* positions_;  // Then rows must be consecutive.
+  const int64_t* positions_;  // If not null, maps row numbers to items; `along` then requires consecutive rows.
   int capacity_;
   int64_t origin_ = 0;
   index_map items_, lines_;
   std::optional<strided_reader> strided_;
   std::vector<reader> parts_;
-  std::optional<interpreter> function_;  // A transform, or what makes a mask bools or indices int64.
+  std::optional<interpreter> function_;  // A transform, or the conversion of a mask to bool or of indices to int64.
   buffer<int64_t> offsets_, indices_;
   buffer<> storage_;
   std::vector<buffer<>> bools_;  // For each of an array's bool fields.

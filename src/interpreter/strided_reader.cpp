@@ -14,9 +14,10 @@ strided_reader::strided_reader(const index_map& map, int64_t length, int bytes) 
   for (int axis = 0; axis < map.inner_axes; ++axis) row_items_ *= map.inner[axis].extent.value();
   if (length == 0 || row_items_ < 64 || std::abs(map.last_stride()) * bytes < cache_line) return;
   rows_ = length / row_items_;
-  pitch_ = (divide_up(row_items_ * bytes, cache_line) | 1) * cache_line;  // Odd, so that rows share no cache set.
+  // An odd number of cache lines, so that rows share no cache set.
+  pitch_ = (divide_up(row_items_ * bytes, cache_line) | 1) * cache_line;
   const int64_t sharing = cache_line / (greater<int64_t>(std::abs(map.outer_stride), 1) * bytes);
-  // Each thread fills panels of its own, so there must be many.
+  // Each thread fills panels of its own, so keep a panel to at most a sixteenth of the rows.
   const int64_t most = lesser(lesser(2 * sharing, most_panel_bytes / pitch_), rows_ / 16);
   if (most < 4) return;
   panel_rows_ = floor_power_of_two(lesser<int64_t>(most, 32));

@@ -7,16 +7,16 @@
 
 namespace warpfold::detail::runtime {
 
-/// For one thread.
+/// Each thread needs its own strided reader.
 class strided_reader {
  public:
-  /// Item i, of `length`, lies `map(i)` items of `bytes` from the line's origin.
+  /// The line has `length` items of `bytes` each. Item i lies `map(i)` items from the line's origin.
   strided_reader(const index_map& map, int64_t length, int bytes);
 
-  /// Whether this beats a list of every item's place.
+  /// Whether this reader is faster than gathering through a list of every item's offset.
   [[nodiscard]] bool is_worth_using() const;
 
-  /// If not, the items are best read where they lie.
+  /// Whether a range should go through `copy`. If not, its items are best read in place.
   [[nodiscard]] bool must_copy(int64_t first, int count) const {
     return panel_rows_ > 0 || !map_.is_straight(first, count);
   }
@@ -27,8 +27,8 @@ class strided_reader {
 
   index_map map_;
   int bytes_;
-  // A row is all items that share a place on the outermost axis. Where neighbouring rows share cache lines, as in a
-  // transpose, several at a time are gathered in a panel.
+  // A row is all items that share an index on the outermost axis. Where neighbouring rows share cache lines, as in a
+  // transpose, several rows at a time are copied into a buffer, the panel.
   int64_t row_items_ = 1, rows_ = 0, panel_rows_ = 0, pitch_ = 0;
   buffer<> panel_;
   const char* panel_origin_ = nullptr;

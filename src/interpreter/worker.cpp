@@ -53,7 +53,8 @@ void worker::join(int64_t column_tile, totals& left, totals& right) {
     folds_[f].join(width(column_tile), in(left, f), 1, in(right, f), 1, in(left, f));
 }
 
-/// `current_` is the total of `1 << level` rows that follow `before`. The subtrees are then those of all these rows.
+/// Pushes `current_`, the total of the `1 << level` rows that follow the first `before` rows. Afterwards `subtrees_`
+/// covers all of those rows.
 void worker::push(int64_t column_tile, int64_t before, int level) {
   for (; ((before >> level) & 1) != 0; ++level) {
     join(column_tile, subtrees_[level], current_);
@@ -62,7 +63,7 @@ void worker::push(int64_t column_tile, int64_t before, int level) {
   current_.swap(subtree(level));
 }
 
-/// The total of the subtrees that make up `rows`.
+/// Sets `out` to the total of the first `rows` rows, by joining their subtrees.
 void worker::fold_subtrees(int64_t column_tile, int64_t rows, totals& out) {
   out = subtrees_[__builtin_ctzll(rows)];
   for (rows &= rows - 1; rows != 0; rows &= rows - 1) {
@@ -71,7 +72,8 @@ void worker::fold_subtrees(int64_t column_tile, int64_t rows, totals& out) {
   }
 }
 
-/// With the rows in bit-reversed order, each level of their tree joins one half of the batch with the other.
+/// Folds `1 << log_rows` rows into `current_`. The rows are stored in bit-reversed order, so that each level of their
+/// tree joins one half of the batch with the other.
 void worker::fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_rows) {
   const int lines = width(column_tile);
   for (int row = 0; row < 1 << log_rows; ++row) {
@@ -89,9 +91,9 @@ void worker::fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_r
 
 worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
   const bool direct = !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::reads_in_place);
-  // Several folds read one batch from the cache; a lone one does best with the fewest calls.
+  // Several folds share a batch that fits the cache. A single fold is fastest with the fewest, largest batches.
   const int most = direct && folds_.size() == 1 ? 1 << 20 : capacity_ >> lines_.log_width;
-  int64_t counted = 0;  // As if a last, short batch of a line were whole.
+  int64_t counted = 0;  // The rows so far, with a line's last, short batch counted as a whole one.
   for (int64_t done = 0; done < count;) {
     check_interruption();
     current_.resize(offsets_.back());

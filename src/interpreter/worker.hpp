@@ -1,5 +1,5 @@
-// What one thread needs to fold or scan any range of a call's input. The templates' own code shares the ranges
-// out.
+// What one thread needs to fold or scan any range of a call's input. The templates' CPU code divides the ranges among
+// the threads.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ class worker {
   /// Each fold's states for the lines of a column tile.
   using totals = std::vector<char>;
 
-  /// The segment of a unit, and the number of its result.
+  /// The segment of a unit, and the position of its result in the output.
   struct unit {
     item_range rows;
     int64_t output;
@@ -24,11 +24,11 @@ class worker {
 
   explicit worker(const bound_call& call);
 
-  /// Must be called once, before the rest. The widest column tile is `1 << log_capacity()`.
+  /// Must be called once, before any member below. The widest column tile is `1 << log_capacity()`.
   void set_column_tiles(const many_lines& lines);
   [[nodiscard]] int log_capacity() const { return __builtin_ctz(capacity_); }
 
-  // These are as in column_tile_folder and column_tile_scanner.
+  // These members do what their counterparts in column_tile_folder and column_tile_scanner do.
   totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count);
   void join(int64_t column_tile, totals& left, totals& right);
   void write(int64_t output, int64_t column_tile, totals& states);
@@ -36,7 +36,8 @@ class worker {
   void fold_unit(int64_t column_tile, unit given);
   void scan_unit(int64_t column_tile, item_range rows);
   void flush();
-  /// Scans `piece` of `segment`, given in `subtree(level)` the total for each bit of `piece.begin`.
+  /// Scans `piece` of `segment`. For each set bit `level` of `piece.begin`, the caller must first put the total of the
+  /// earlier rows that the bit stands for in `subtree(level)`.
   void scan_piece(int64_t column_tile, item_range segment, item_range piece);
   totals& subtree(int level);
 
@@ -65,10 +66,10 @@ class worker {
   reader reader_;
   writer writer_;
   many_lines lines_{};
-  std::vector<int64_t> offsets_ = {0};  // Of each fold's states in `totals`, and then their end.
+  std::vector<int64_t> offsets_ = {0};  // Where each fold's states begin in `totals`, and then where the last end.
   totals current_, before_;
   std::array<totals, 64> subtrees_;
-  std::vector<states> lefts_;  // Those before a batch, the farthest first.
+  std::vector<states> lefts_;  // The totals of the subtrees before a batch, farthest first.
 
   // Short units of one line that lie back to back are read together.
   int64_t queued_line_ = 0;

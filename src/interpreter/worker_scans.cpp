@@ -1,4 +1,5 @@
-// The scans of a worker. An exclusive result is the inclusive one before it, so results are written one place on.
+// The scans of a worker. An item's exclusive result is the previous item's inclusive one, so an exclusive scan writes
+// each result one position later.
 #include "worker.hpp"
 
 namespace warpfold::detail::runtime {

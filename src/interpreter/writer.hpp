@@ -1,4 +1,4 @@
-// Writes batches of results, converted, to the caller's arrays.
+// Converts batches of results to the output types, and writes them to the caller's arrays.
 #pragma once
 
 #include "interpreter.hpp"
@@ -6,7 +6,7 @@
 
 namespace warpfold::detail::runtime {
 
-/// For one thread, and the outputs from `first` up to `end`.
+/// Writes the outputs numbered from `first` up to `end`. Each thread needs its own writer.
 class writer {
  public:
   writer(const plan& code, const wf_arguments& given, int first, int end, const scalars& results, int capacity)

@@ -1,4 +1,4 @@
-"""Functions of numbers that work in traced code, and what stands in there for those of Python, math and NumPy."""
+"""Elementary functions for traced code, and the stand-ins that replace those of Python, math and NumPy there."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def ceil(x: Value) -> Value:
 
 
 def log1p(x: Value) -> Any:
-    """Dividing by the very sum that was rounded cancels its error."""
+    """log(1 + x). Scaling by x / ((1 + x) - 1) cancels the rounding error of 1 + x."""
     x = as_float(x)
     whole = 1 + x
     return select((whole == 1) | (x == math.inf), x, log(whole) * (x / (whole - 1)))
@@ -98,7 +98,7 @@ def _extreme(of_two: Callable[[Any, Any], Value], builtin: Callable[..., Any]) -
     """Python's `min` or `max`, with our rules for NaN and signed zeros."""
 
     def held(a: Value, b: Any) -> Value:
-        """It is one of the two, so its type must hold either."""
+        """The extreme of two operands, in a type that can hold either."""
         wider = type_holding(common_type(a, b), *(each for each in (a, b) if is_traced(each)))
         return of_two(a if a.path.narrows or wider is common_type(a, b) else convert(a, wider), b)
 
@@ -200,7 +200,7 @@ class StandIn:
 
 
 class Conversion(StandIn):
-    """For a number type, such as `float` or `np.int32`, whose own constructor would demand a value."""
+    """Stands in for a number type, such as `float` or `np.int32`, whose own constructor needs a real value."""
 
     def __init__(self, original: Any) -> None:
         super().__init__(original, self._convert)
@@ -218,9 +218,10 @@ class Conversion(StandIn):
 
 
 def _in_double(function: Callable[..., Value], grows: bool = False) -> Callable[..., Value]:
-    """As `math` computes; but of float32, only a result that `grows` can need more than float32.
+    """Wraps `function` to compute in double, as `math` does.
 
-    Its result widens no float32 that the operands would not.
+    Float32 operands stay in float32, unless `grows` says that the result can need more. The result does not widen a
+    float32 that the operands would not have widened.
     """
 
     def call(*operands: Any) -> Value:
@@ -246,7 +247,7 @@ def _shown(operand: Any) -> Any:
 
 
 def of_pandas(function: Any) -> StandIn | None:
-    """Its compiled code would take a symbol for an object that is not missing."""
+    """A stand-in for pandas' `isna` or `notna`, whose compiled code would never find a symbol missing."""
     if function.__name__ not in _PANDAS_TESTS or not (function.__module__ or "").startswith("pandas"):
         return None
     return StandIn(function, _if_traced(function, _PANDAS_TESTS[function.__name__]))
@@ -282,10 +283,10 @@ _CALLS: dict[Any, Callable[..., Any]] = {
     **{original: _if_traced(original, traced) for original, traced in _IF_TRACED.items()},
 }
 
-#: Those of pandas, by name, since it is never imported here.
+#: Traced forms of pandas' tests. They are keyed by name, since pandas is never imported here.
 _PANDAS_TESTS = {"isna": lambda x: x != x, "notna": lambda x: x == x}
 
-# By identity, since not all that a function refers to can be hashed.
+# Keyed by identity, since not everything that a function refers to is hashable.
 STAND_INS: dict[int, Any] = {
     **{id(original): StandIn(original, call) for original, call in _CALLS.items()},
     **{

@@ -1,4 +1,4 @@
-"""One run of a traced function: the way that it takes at each branch, and what its code must not do meanwhile."""
+"""One call of a traced function: the branches that it takes, and the checks on code that cannot be traced."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _pairs(code: CodeType) -> Iterator[tuple[dis.Instruction, dis.Instruction, i
 
 @functools.lru_cache(maxsize=1024)
 def identity_test_in(code: CodeType, has_stand_ins: bool) -> str | None:
-    """Why `code` is refused, if it has an `is` that a symbol, or a function's stand-in, would answer wrongly."""
+    """The reason to refuse `code`, if it has an `is` test that a symbol or a stand-in would answer wrongly."""
     for first, second, line in _pairs(code):
         if second.opname == "IS_OP" and (first.argval is not None if first.opname == "LOAD_CONST" else has_stand_ins):
             return f"{code.co_name} uses `is` on line {line}, which works only with None; write =="
@@ -59,7 +59,7 @@ def _handler_in(code: CodeType) -> str | None:
 
 @functools.lru_cache(maxsize=1024)
 def _locals_looked_at(code: CodeType) -> tuple[str, ...]:
-    """The variables that `code` passes to `type` or `id`, which no object can notice."""
+    """The variables that `code` passes to `type` or `id`. A symbol cannot intercept those calls."""
     return tuple(
         second.argval
         for first, second, _ in _pairs(code)
@@ -68,28 +68,31 @@ def _locals_looked_at(code: CodeType) -> tuple[str, ...]:
 
 
 class Path(Graph):
-    """A graph, and the way that the current run of the function takes at each branch."""
+    """A graph, and the choice that the current call of the function makes at each branch."""
 
     def __init__(self, narrows: bool) -> None:
         super().__init__()
         self.narrows = narrows  # Whether a Python float becomes a float32 even if that may not hold it.
-        self.choices: list[bool] = []  # Where they run out, the answer is True.
-        self.taken: dict[int, bool] = {}  # By condition, in the order met.
+        self.choices: list[bool] = []  # The answers to give at successive branches; True once they run out.
+        self.taken: dict[int, bool] = {}  # The answer given for each condition, in the order met.
         self.refusal: TypeError | None = None
         self.tracer: FrameType | None = None  # The frame that called the function, while it runs.
 
     def refuse(self, reason: str) -> NoReturn:
-        """It is kept, since the function may catch it."""
+        """Raises a TypeError, and records it in case the traced function catches it."""
         self.refusal = self.refusal or TypeError(reason)
         raise self.refusal
 
     def check_code(self, code: CodeType) -> None:
-        """Of a function that meets symbols."""
+        """Refuses `code`, which handles symbols, if it catches exceptions or misuses `is`."""
         if reason := _handler_in(code) or identity_test_in(code, False):
             self.refuse(reason)
 
     def check_callers(self) -> None:
-        """Those that the function reached through an object or a table are seen only now, as they use a symbol."""
+        """Checks the user's functions on the call stack.
+
+        A function that is reached through an object or a table cannot be found until it uses a symbol.
+        """
         frame: FrameType | None = sys._getframe(1)
         while self.tracer and frame and frame is not self.tracer:
             if not frame.f_code.co_filename.startswith(NOT_THE_CALLERS):

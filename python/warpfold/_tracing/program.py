@@ -1,4 +1,4 @@
-"""The steps that a traced function comes down to: a wf_function, and the constants that it is run with."""
+"""The steps that a traced function compiles to: a wf_function, and the constants that it is called with."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Op(enum.IntEnum):
-    """wf_opcode."""
+    """Mirrors wf_opcode."""
 
     ARGUMENT = 0
     CONSTANT = enum.auto()
@@ -53,7 +53,7 @@ class Op(enum.IntEnum):
 
 UNUSED = -1  # An operand that a step does not have.
 MOST_STEPS = 4096
-#: Where a field is, and where the bool is that says whether it came from a NaN, if it can.
+#: The position of a field, and that of the bool that says whether it came from a NaN, or None if it cannot have.
 Flagged = tuple[int, int | None]
 
 
@@ -61,10 +61,10 @@ Flagged = tuple[int, int | None]
 class Program:
     steps: tuple[Step, ...]
     results: tuple[int, ...]
-    constants: tuple[int, ...]  # Their bits.
+    constants: tuple[int, ...]  # The bit pattern of each constant.
 
     def spec(self, constants: list[int]) -> FunctionSpec:
-        """Adds its constants to those of a call."""
+        """The program as the native module takes it. Appends its constants to `constants`, the call's list."""
         first = len(constants)
         constants += self.constants
         if first == 0:
@@ -76,7 +76,7 @@ class Program:
         return np.array([self.constants[number]], "u8").view(BY_CODE[code].storage)[0]
 
     def flagging_nans(self, inputs: Sequence[Flagged]) -> tuple[Program, list[Flagged]]:
-        """With more results: for each that may come from a NaN that was converted to an integer, whether it does."""
+        """This program with extra bool results, which flag results that came from converting a NaN to an integer."""
         graph = Graph()
         values: list[int] = []
         flags: list[int | None] = []
@@ -95,7 +95,7 @@ class Program:
             used = [] if op == Op.CONSTANT else [k for k in operands if k != UNUSED]
             values.append(graph.add(Op(op), scalar, *([values[k] for k in used] or [self.constants[first]])))
             own = [flags[k] for k in used]
-            if op == Op.SELECT and any_of(*own[1:]) is not None:  # Only the way that is taken counts.
+            if op == Op.SELECT and any_of(*own[1:]) is not None:  # Only the selected operand counts.
                 ways = (graph.add(Op.CONSTANT, BOOL, 0) if each is None else each for each in own[1:])
                 own[1:] = [graph.add(Op.SELECT, BOOL, values[first], *ways)]
             if op == Op.CONVERT and scalar.kind in "iu" and BY_CODE[self.steps[first][1]].kind == "f":
@@ -124,14 +124,14 @@ class Program:
 
 
 class Graph:
-    """Steps as they are made. The same step always has the same number, on every path through a function."""
+    """The steps recorded so far. The same step always has the same number, on every path through a function."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.numbers: dict[Step, int] = {}
 
     def add(self, op: Op, scalar: Scalar, a: int = UNUSED, b: int = UNUSED, c: int = UNUSED) -> int:
-        """A constant has its bits as `a`."""
+        """The number of this step, which is recorded if it is new. For a constant, `a` is its bit pattern."""
         step = (int(op), scalar.code, a, b, c)
         number = self.numbers.setdefault(step, len(self.steps))
         if number == len(self.steps):
@@ -141,7 +141,7 @@ class Graph:
         return number
 
     def program(self, results: Sequence[int]) -> Program:
-        """Only the steps that `results` need."""
+        """A program of only the steps that `results` need."""
         needed = set(results)
         for number in range(len(self.steps) - 1, -1, -1):
             if number in needed and self.steps[number][0] > Op.CONSTANT:

@@ -29,7 +29,8 @@ from .paths import LOOKED_AT, Path, Symbol
 from .program import Op
 from .structs import Struct
 
-#: Numbers such that a type which holds them all holds a value. None if none are known; empty if any type will do.
+#: Bounds on a weak value: any type that holds all of these numbers also holds the value. None if no bounds are known;
+#: empty if any type will do.
 Extremes: TypeAlias = "frozenset[Any] | None"
 _FLOAT32_RANGE = (2.0**-150, 2.0**128 - 2.0**103)  # These round to zero and to infinity.
 _KEEP_EXTREMES: dict[Op, Callable[..., Any]] = {
@@ -44,7 +45,7 @@ _TYPE_OF_KIND: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c"
 
 
 def weak_type(operand: Any) -> Scalar | type:
-    """A scalar, or for a number that does not widen others its Python type."""
+    """The operand's Scalar; or its Python type if it is weak, that is, if it does not widen other operands."""
     if isinstance(operand, Value):
         return operand.weak or operand.scalar
     if isinstance(operand, np.generic) or (isinstance(operand, np.ndarray) and operand.ndim == 0):
@@ -79,7 +80,7 @@ def path_of(*operands: Any) -> Path:
 
 
 def is_plain(operand: Any) -> bool:
-    """Whether it is, or stands for, a number of Python's own and not of NumPy's."""
+    """Whether `operand` is, or stands for, a built-in Python number rather than a NumPy one."""
     return operand.plain if isinstance(operand, Value) else not isinstance(operand, np.generic | np.ndarray)
 
 
@@ -88,7 +89,7 @@ def _extremes(operand: Any) -> Extremes:
 
 
 def holds(scalar: Scalar, operand: Any) -> bool:
-    """Whether a number that does not widen others stays itself as a `scalar`, up to rounding."""
+    """Whether `operand`, if it is weak, keeps its value as a `scalar`, up to rounding."""
     kind, extremes = weak_type(operand), _extremes(operand)
     if kind is int and scalar.kind in "iu" and scalar is not INT64:
         least, greatest = scalar.limits
@@ -102,7 +103,7 @@ def holds(scalar: Scalar, operand: Any) -> bool:
 
 
 def type_holding(scalar: Scalar, *operands: Any) -> Scalar:
-    """`scalar`, or as much wider as these need."""
+    """`scalar`, widened if necessary to hold all of `operands`."""
     if all(holds(scalar, each) for each in operands):
         return scalar
     if scalar is UINT64:
@@ -111,7 +112,11 @@ def type_holding(scalar: Scalar, *operands: Any) -> Scalar:
 
 
 def common_type(a: Any, b: Any) -> Scalar:
-    """NumPy refuses a Python integer that the other's type cannot hold. One that is not known yet widens it."""
+    """The type in which to combine `a` and `b`.
+
+    NumPy refuses a Python integer that the other operand's type cannot hold. A traced Python integer has no value to
+    check yet, so it widens the type instead.
+    """
     scalar = promote(weak_type(a), weak_type(b))
     if scalar.kind not in "iu":
         return scalar
@@ -119,7 +124,7 @@ def common_type(a: Any, b: Any) -> Scalar:
 
 
 def apply(op: Op, scalar: Scalar, *operands: Any, gives: Scalar | None = None, kinds: str = "biufc") -> Value:
-    """`op` of the operands as `scalar`s, which must be of one of these `kinds`."""
+    """Records `op` on the operands, converted to `scalar`, whose kind must be one of `kinds`."""
     path = path_of(*operands)
     if scalar.kind not in kinds:
         path.refuse(f"{op.name.lower()} is not defined for {scalar}")
@@ -138,7 +143,7 @@ def apply(op: Op, scalar: Scalar, *operands: Any, gives: Scalar | None = None, k
 
 
 def convert(value: Value, scalar: Scalar) -> Value:
-    """Rounds to `scalar`. A half then goes on as a float32."""
+    """Rounds to `scalar`. A half is then widened to float32 for later steps."""
     made = Value(value.path, step_for(value.path, value, scalar), scalar)
     return made if scalar.computed is scalar else convert(made, scalar.computed)
 
@@ -149,7 +154,7 @@ def make_complex(real: Any, imaginary: Any) -> Value:
 
 
 def select(condition: Value, a: Any, b: Any) -> Any:
-    """Also of two tuples or structs, field by field."""
+    """`a if condition else b`, with no branch. Tuples and structs are selected field by field."""
     if isinstance(a, tuple) or isinstance(b, tuple):
         if not (isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b)):
             raise TypeError("two branches give values with different numbers of fields")
@@ -247,7 +252,7 @@ Binary = Callable[[Any, Any], "Value"]
 
 
 def _binary(op: Op, kinds: str = "biufc", counts: bool = False) -> Binary:
-    """With `counts`, bools are numbers."""
+    """The method for a binary operator. With `counts`, bool operands are treated as integers."""
 
     def method(a: Any, b: Any) -> Value:
         scalar = common_type(a, b)
@@ -257,7 +262,7 @@ def _binary(op: Op, kinds: str = "biufc", counts: bool = False) -> Binary:
 
 
 def _counted(operand: Any) -> Any:
-    """Python's bools are integers."""
+    """Converts a traced bool to an integer, as Python's arithmetic does."""
     if not isinstance(operand, Value) or operand.scalar is not BOOL:
         return operand
     made = convert(operand, INT64)
@@ -266,7 +271,7 @@ def _counted(operand: Any) -> Any:
 
 
 def as_python_does(method: Callable[..., Value], counts: bool = True) -> Callable[..., Value]:
-    """Plain numbers give a plain one. Without `counts`, bools stay bools."""
+    """Wraps `method` so that plain operands give a plain result. With `counts`, plain bools become integers."""
 
     def call(*operands: Any) -> Value:
         if not all(map(is_plain, operands)):
@@ -304,9 +309,10 @@ def _imaginary(x: Value) -> Value:
 
 
 class Value(Symbol):
-    """`weak` is the Python type of one that does not widen others, and `extremes` then says what it may be.
+    """A traced number: one step of a path, and its type.
 
-    A `plain` one stands for a number of Python's own, whose bools add up as integers.
+    A weak value does not widen other operands. `weak` is then its Python type, and `extremes` bounds it. A `plain`
+    value stands for a built-in Python number, whose bools add up as integers.
     """
 
     __slots__ = ("extremes", "path", "plain", "scalar", "step", "weak")
@@ -365,11 +371,11 @@ class Value(Symbol):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """`isinstance` asks this too."""
+        """Makes `isinstance` see the type of the number that this value stands for."""
         return _TYPE_OF_KIND[self.scalar.kind] if self.plain else self.dtype.type
 
     def __getattr__(self, name: str) -> Any:
-        """`hasattr` must not find that a number lacks what it has."""
+        """Refuses attributes that a real number has, so that `hasattr` does not wrongly answer False."""
         if not name.startswith("_") and hasattr(self.__class__, name):
             self.path.refuse(f"a traced number has no {name}")
         raise AttributeError(f"a number has no attribute {name!r}")
@@ -398,7 +404,8 @@ class Value(Symbol):
         if not isinstance(result, Value):
             return result
         made = Value(self.path, result.step, result.scalar)
-        # NumPy's own result would widen others. A float that stays in range need not, nor what comes from an init.
+        # NumPy's own result would widen other operands. Ours stays weak if it is a float that stays in range, or comes
+        # from an init.
         if result.extremes == frozenset() or (result.scalar.kind in "fc" and function is not np.exp):
             made.weak, made.extremes = result.weak, result.extremes
         elif result.weak is int:
@@ -406,7 +413,7 @@ class Value(Symbol):
         return made
 
     def _for_numpy(self, operand: Any) -> Any:
-        """A NumPy scalar on the left of an operator would hand it straight back to NumPy."""
+        """Makes a NumPy scalar a Value: on the left of an operator, it would hand the operation back to NumPy."""
         if isinstance(operand, Value):
             return operand.made_plain(False)
         if isinstance(operand, np.generic | np.ndarray) and isinstance(kind := weak_type(operand), Scalar):
