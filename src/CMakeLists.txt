@@ -10,11 +10,11 @@ add_custom_command(OUTPUT headers.cpp DEPENDS ${kernel_headers} ${root}/cmake/em
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp interpreter/*.cpp jit/*.cpp partial/*.cpp plan/*.cpp)
 # The slowest to compile come first.
-file(GLOB slowest interpreter/*_folds.cpp interpreter/loops.cpp)
+file(GLOB slowest interpreter/*_folds.cpp interpreter/loops.cpp plan/reducers.cpp)
 add_library(warpfold_objects OBJECT ${slowest} ${sources} ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
 set_target_properties(warpfold_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                   VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(warpfold_objects PRIVATE jit/standins .)
+target_include_directories(warpfold_objects PRIVATE .)
 target_link_libraries(warpfold_objects PUBLIC warpfold::warpfold PRIVATE warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_objects PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)

@@ -8,8 +8,8 @@
 #include <warpfold/host/ranges.hpp>
 #include <warpfold/host/std_twins.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/platform/launch_context.hpp>
 #include <warpfold/gpu/platform/limits.hpp>
+#include <warpfold/gpu/platform/where.hpp>
 #endif
 
 namespace warpfold {
@@ -32,7 +32,7 @@ concept is_measure = requires(const Where& where) { where.bytes; };
 
 [[noreturn]] inline void throw_no_result(const char* call) {
   throw invalid_argument(
-      call, "no item is present, and the operator has no result for that; pass an init, or use warpfold::or_else");
+      call, "no item is present, and the operator has no result for that; pass an init, or a result for no items");
 }
 
 // Each of these says whether the call may go on, and has raised a failed static_assert if not.

@@ -52,7 +52,7 @@ template <int Lanes = detail::warp_lanes, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto warp_reduce(const T& value, Op op, int count = Lanes) {
   const auto fold = detail::bind<T>(detail::none{}, op);
   if constexpr (detail::bound<detail::plain_t<decltype(fold)>>) {
-    const detail::lane_group group = detail::group_in_warp<Lanes>();
+    const detail::calling_lanes group = detail::group_in_warp<Lanes>();
     const auto total = detail::fold_lanes<Lanes>(detail::lift_if_below(count, group.lane, value, fold), group.lane,
                                                  count, fold, group.members);
     return detail::finish_collective(count, group.from(0, total), fold);

@@ -6,6 +6,11 @@
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/groups/plan.hpp>
+#include <warpfold/gpu/groups/scatter_kernels.hpp>
+#include <warpfold/gpu/groups/sort_kernels.hpp>
+#include <warpfold/gpu/scan/tiles_kernel.hpp>
+#include <warpfold/gpu/segments/kernel.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 #endif
 
 namespace warpfold {
@@ -37,7 +42,7 @@ class groups {
       const auto context = context_of(call, where);
       context.check(detail::named{numbers, "the index"});
       detail::check_device_groups(call, items_, count_);
-      if constexpr (!detail::is_measure<Where>) allocate(context.call());
+      if constexpr (!detail::is_measure<Where>) allocate(context.launcher());
       detail::gpu_grouping(context, numbers, count_, memory_.get(), memory_ ? memory_.get() + items_ : nullptr);
 #endif
     }
@@ -65,7 +70,7 @@ class groups {
       throw invalid_argument(call,
                              "the stream is being captured, and a plan outlives its graph; make it before, or give "
                              "reduce_by_index the index");
-    void* const memory = detail::pool::of(on).allocate(on, 8 * (items_ + count_ + 1));
+    void* const memory = detail::pool_of(on).allocate(on, 8 * (items_ + count_ + 1));
     device_ = on.device();
     memory_ = detail::counted_ptr<int64_t>(static_cast<int64_t*>(memory), [stream = on.stream()](int64_t* held) {
       const detail::ignore_other_captures relaxed;

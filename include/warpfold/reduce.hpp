@@ -4,7 +4,7 @@
 #include <warpfold/backend.hpp>
 #include <warpfold/cpu/reduce.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/reduce/plan.hpp>
+#include <warpfold/gpu/reduce/reduce.hpp>
 #endif
 
 namespace warpfold {

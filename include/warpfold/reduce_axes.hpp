@@ -6,6 +6,9 @@
 #include <warpfold/host/axes.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/axes/plan.hpp>
+#include <warpfold/gpu/axes/transposed_kernel.hpp>
+#include <warpfold/gpu/segments/kernel.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 #endif
 
 namespace warpfold {

@@ -51,7 +51,7 @@ void reduce_by_index(const Where& where, const View& input, const Index& index, 
       } else {
 #if WARPFOLD_HAS_GPU
         const auto context = context_of(call, where);
-        if constexpr (planned && !is_measure<Where>) check_plan_device(call, given, context.call().device());
+        if constexpr (planned && !is_measure<Where>) check_plan_device(call, given, context.launcher().device());
         context.check(output, items, numbers, start);
         if constexpr (!is_measure<Where>) check_apart(call, output, items, numbers, start);
         if (results == 0) return;

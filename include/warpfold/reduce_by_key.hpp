@@ -4,7 +4,9 @@
 #include <warpfold/cpu/keys.hpp>
 #include <warpfold/keys.hpp>
 #if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/keys/kernel.hpp>
 #include <warpfold/gpu/keys/plan.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 #endif
 
 namespace warpfold {

@@ -6,6 +6,8 @@
 #include <warpfold/host/in_place.hpp>
 #if WARPFOLD_HAS_GPU
 #include <warpfold/gpu/scan/plan.hpp>
+#include <warpfold/gpu/scan/segments_kernel.hpp>
+#include <warpfold/gpu/scan/tiles_kernel.hpp>
 #endif
 
 namespace warpfold {

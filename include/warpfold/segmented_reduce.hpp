@@ -4,7 +4,9 @@
 #include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/segments.hpp>
 #if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/segments/kernel.hpp>
 #include <warpfold/gpu/segments/plan.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 #endif
 
 namespace warpfold {

@@ -53,12 +53,12 @@ void check_disjoint(const Where& where, Offsets&& offsets, Count count) {
     using detail::context_of;
     const auto context = context_of(call, where);
     const int64_t size = offsets.size();
-    const detail::record_buffer buffer(context.call(), detail::record_list(4 * size));
+    const detail::record_buffer buffer(context.launcher(), detail::record_list(4 * size));
     auto* const ends = reinterpret_cast<int64_t*>(buffer.words());
     warpfold::inclusive_scan(where, offsets.bounds, detail::columns(tuple(ends, ends + size)),
                              accumulate_as<tuple<int64_t, int64_t>>(detail::keep_latest{}));
     std::vector<int64_t> bounds(2 * size);
-    detail::copy_and_wait(context.call(), bounds.data(), ends, 16 * size);
+    detail::copy_and_wait(context.launcher(), bounds.data(), ends, 16 * size);
     const detail::span_view<const int64_t> all{{2 * size}, bounds.data()};
     detail::check_disjoint(call, detail::listed(detail::window(all, 0, size), detail::window(all, size, size)), count);
 #endif

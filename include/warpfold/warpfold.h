@@ -185,6 +185,25 @@ typedef enum wf_fold_kind {
   WF_EXACT_DOT
 } wf_fold_kind;
 
+typedef enum wf_fold_flag {
+  WF_TAKES_INIT = 1,
+  WF_TAKES_DDOF = 2,
+  WF_IS_TOTAL = 4,    /* Its result for no items is a true total, such as 0, and no stand-in such as NaN. */
+  WF_IS_LOGICAL = 8,  /* It reads each item as a bool. */
+  WF_IS_EXACT = 16,   /* It rounds once, straight to its `accumulator`. */
+  WF_FINDS_INDEX = 32 /* Its result is a value and an index. */
+} wf_fold_flag;
+
+typedef struct wf_fold_facts {
+  const char* name; /* As in C++. */
+  int arity;        /* The numbers in each item, or 0 for any item. */
+  int result_fields;
+  unsigned flags; /* Of wf_fold_flag. */
+} wf_fold_facts;
+
+/* Describes a wf_fold_kind. The kinds are numbered from 0 with no gaps; past the last, this returns false. */
+bool wf_fold_describe(int kind, wf_fold_facts* facts);
+
 /* Sets out[i] = left[i] op right[i] for `count` accumulators. Several threads call it at once. It returns 0, or
  * anything else to stop the run. */
 typedef int wf_pair_function(const void* left, const void* right, void* out, int64_t count, void* context);
@@ -192,7 +211,7 @@ typedef int wf_pair_function(const void* left, const void* right, void* out, int
 typedef struct wf_fold {
   wf_fold_kind kind;
   wf_type accumulator; /* As accumulate_as. The default is C++'s, and for WF_CUSTOM the items' own type. */
-  bool has_init;       /* Operators, and WF_SUM to WF_ALL. */
+  bool has_init;       /* For the kinds with WF_TAKES_INIT. */
   bool init_on_device; /* It is read where and when the work runs. */
   bool has_empty;      /* As or_else. */
   bool skip_nan;
@@ -380,7 +399,7 @@ wf_status wf_partial_inspect(const void* bytes, size_t size, wf_partial_facts* f
 
 /* ---- The cache ---- */
 
-/* How many modules this process has compiled, and how many it has read from disk. */
+/* How many times this process has run the compiler, and how many results it has read from disk instead. */
 void wf_cache_counts(int64_t* compiled, int64_t* read);
 
 /* ---- The little of CUDA that a program or a binding needs around a plan. Only `device` and `stream` count. ---- */

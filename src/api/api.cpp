@@ -107,6 +107,13 @@ extern "C" {
 
 const char* wf_error_message() { return message; }
 
+bool wf_fold_describe(int kind, wf_fold_facts* facts) {
+  if (kind < 0 || kind >= std::ssize(rt::reducer_table()) || facts == nullptr) return false;
+  const rt::reducer_row& row = rt::reducer_table()[kind];
+  *facts = {row.name, row.arity, row.result_template != nullptr ? 2 : 1, row.flags};
+  return true;
+}
+
 wf_status wf_plan_create(const wf_spec* spec, wf_plan** plan) {
   if (plan != nullptr) *plan = nullptr;
   return guarded(__func__, {spec, static_cast<void*>(plan)}, [&] { *plan = new wf_plan(*spec); });
@@ -237,18 +244,18 @@ void wf_cache_counts(int64_t* compiled, int64_t* read) {
 
 int wf_device_count() {
   int count = 0;
-  return rt::start_cuda() == cudaSuccess && WARPFOLD_DRIVER(cuDeviceGetCount, &count) == cudaSuccess ? count : 0;
+  return rt::start_cuda() == 0 && WARPFOLD_DRIVER(cuDeviceGetCount, &count) == 0 ? count : 0;
 }
 
 int wf_current_device() {
   int device = 0;
-  return rt::start_cuda() == cudaSuccess && rt::has_context() && cudaGetDevice(&device) == cudaSuccess ? device : 0;
+  return rt::start_cuda() == 0 && rt::has_context() && rt::driver_api::current_device(device) == 0 ? device : 0;
 }
 
 int wf_device_of(const void* address) {
-  cudaPointerAttributes memory{};
-  const bool known = rt::start_cuda() == cudaSuccess && cudaPointerGetAttributes(&memory, address) == cudaSuccess;
-  return known && memory.type == cudaMemoryTypeDevice ? memory.device : -1;
+  wf::detail::memory_place place{};
+  const bool known = rt::start_cuda() == 0 && rt::driver_api::locate(address, place) == 0;
+  return known && place.is_on_device ? place.device : -1;
 }
 
 wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory) {
@@ -258,19 +265,19 @@ wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory)
 
 wf_status wf_device_free(const wf_where* where, void* memory) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    device.check(cudaFreeAsync(memory, device.stream()), "freeing an array");
+    device.check(rt::driver_api::release(memory, device.stream()), "freeing an array");
   });
 }
 
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    wf::detail::copy_and_wait(wf::detail::cuda_launcher("wf_device_copy", device.stream()), to, from, bytes);
+    wf::detail::copy_and_wait(rt::driver_stream("wf_device_copy", device.stream()), to, from, bytes);
   });
 }
 
 wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes) {
   return guarded_on(__func__, where, {}, [&](const rt::on_device& device) {
-    if (bytes > 0) device.check(cudaMemsetAsync(memory, 0, bytes, device.stream()), "clearing an array");
+    if (bytes > 0) device.check(rt::driver_api::clear(memory, bytes, device.stream()), "clearing an array");
   });
 }
 

@@ -55,24 +55,10 @@ class array_fold {
   int capacity = 0;        // The most items in a batch, to be set before the first.
 };
 
-using fold_pointer = std::unique_ptr<array_fold>;
-
 fold_pointer make_operator(const fold_part& part, const scalars& items);
 fold_pointer make_extreme(const fold_part& part, const scalars& items);
-fold_pointer make_statistic(const fold_part& part, const scalars& items);
+fold_pointer make_exact_sum(const fold_part& part, const scalars& items);
+fold_pointer make_exact_dot(const fold_part& part, const scalars& items);
 fold_pointer make_custom(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants);
-
-inline fold_pointer make_known(const fold_part& part, const scalars& items) {
-  switch (part.kind) {
-    case WF_MINIMUM:
-    case WF_MAXIMUM:
-    case WF_ARGMIN:
-    case WF_ARGMAX:
-    case WF_MINMAX: return make_extreme(part, items);
-    default:
-      return part.is_operator() || part.kind == WF_COUNT || part.kind == WF_DOT ? make_operator(part, items)
-                                                                                : make_statistic(part, items);
-  }
-}
 
 }  // namespace warpfold::detail::runtime

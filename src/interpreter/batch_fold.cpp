@@ -26,7 +26,7 @@ batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, 
     : part_(&code.folds[number]),
       share_(code.each ? number : -1),
       fold_(part_->kind == WF_CUSTOM ? make_custom(code.call, *part_, code.input_of(number).fields, given.constants)
-                                     : make_known(*part_, code.input_of(number).fields)),
+                                     : part_->row().on_cpu(*part_, code.input_of(number).fields)),
       sparse_(sparse || part_->skip_nan || code.input_of(number).has_mask),
       keeps_states_(code.keeps_states),
       empty_(part_->result.bytes),

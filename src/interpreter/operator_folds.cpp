@@ -6,7 +6,7 @@ namespace {
 
 function preparation(const fold_part& part, const scalars& items) {
   const wf_scalar accumulator = part.accumulator.scalar();
-  if (part.is_operator()) return conversion(items, {accumulator});
+  if (part.row().has(WF_TAKES_INIT)) return conversion(items, {accumulator});
   function made;
   const auto argument = [&](int field, wf_scalar as) {
     return made.converted(made.add(WF_ARGUMENT, items[field], field), as);

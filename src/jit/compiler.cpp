@@ -17,7 +17,7 @@ class toolkit_library {
                       name +
                           " was not found; install the CUDA 13 toolkit and put its libraries on the loader's "
                           "path, or for Python pip install 'warpfold[cuda]'",
-                      cudaErrorInsufficientDriver);
+                      cu::no_driver);
     }
   }
 
@@ -73,41 +73,47 @@ std::string shortened(const std::string& log) {
 }
 
 /// Each template argument is mangled as `Li<digits>E`.
-module_facts facts_in(const char* mangled) {
+program_facts facts_in(const char* mangled) {
   int values[fact_count] = {};
   for (int& value : values) {
     mangled = strstr(mangled, "Li") + 2;
     value = std::stoi(mangled);
   }
-  return detail::bit_cast<module_facts>(values);
+  return detail::bit_cast<program_facts>(values);
 }
 
 }  // namespace
 
-compilation::compilation(const char* call, const module_source& source, int architecture, bool as_ptx)
-    : call_(call), source_(source), as_ptx_(as_ptx) {
-  text_ = "#include <jit/device_types.hpp>\n#include <jit/facts.hpp>\n" + source.includes;
-  for (size_t i = 0; i < source.callers_sources.size(); ++i)
-    text_ += "#include <operator" + std::to_string(i) + ".cu>\n";
-  text_ += "namespace warpfold::detail::runtime {\n" + source.definitions + "}\n";
+compilation::compilation(const char* call, const module_source& source) : call_(call), source_(source) {
+  const type_source& types = source.types;
+  const auto include = [&](const std::string& header) { text_ += "#include <" + header + ">\n"; };
+  include("jit/device_types.hpp");
+  include("jit/facts.hpp");
+  for (const std::string& header : types.headers) include(header);
+  if (!source.header.empty()) include(source.header);
+  for (size_t i = 0; i < types.callers_sources.size(); ++i) include("operator" + std::to_string(i) + ".cu");
+  text_ += "namespace warpfold::detail::runtime {\n" + types.definitions;
+  text_ += source.kernel.empty() ? "}\n" : "constexpr auto kernel = " + source.kernel + ";\n}\n";
 
-  const std::string target = "-arch=sm_" + std::to_string(architecture);
+  // Facts alone need no machine code.
+  const std::string target =
+      (source.kernel.empty() ? "-arch=compute_" : "-arch=sm_") + std::to_string(source.gpu.architecture);
   // Without the last, NVRTC would raise the whole process's stack limit.
-  options_ = {"-std=c++20",   target,      "-default-device",           "--device-int128",
-              "--fmad=false", "-no-cache", "--modify-stack-limit=false"};
-  if (source.lto_irs.empty()) return;
+  options_ = {"-std=c++20", target, "-default-device",           "--device-int128", "--fmad=false",
+              "-no-cache",  "-w",   "--modify-stack-limit=false"};
+  if (types.lto_irs.empty() || source.kernel.empty()) return;
   options_.insert(options_.end(), {"-dlto", "-rdc=true"});
   // Under LTO only the linker's flag stops contraction.
   link_options_ = {"-lto", target, "-fma=0", "-no-cache"};
-  if (as_ptx) link_options_.emplace_back("-ptx");
+  if (source.gpu.as_ptx) link_options_.emplace_back("-ptx");
 }
 
 std::string compilation::key() const {
   std::vector<std::string> parts = {header_digest, toolkit_library(call_, nvrtc_name).version("nvrtcVersion"),
-                                    as_ptx_ ? "ptx" : "cubin", text_};
+                                    source_.gpu.as_ptx ? "ptx" : "cubin", text_};
   if (!link_options_.empty()) parts.push_back(toolkit_library(call_, linker_name).version("nvJitLinkVersion"));
-  parts.push_back(joined({source_.kernels.begin(), source_.kernels.end()}));
-  for (const auto* list : {&options_, &link_options_, &source_.callers_sources, &source_.lto_irs})
+  parts.push_back(source_.kernel);
+  for (const auto* list : {&options_, &link_options_, &source_.types.callers_sources, &source_.types.lto_irs})
     parts.push_back(joined(*list));
   return joined(parts);
 }
@@ -115,11 +121,11 @@ std::string compilation::key() const {
 compiled_code compilation::run() const {
   const toolkit_library nvrtc(call_, nvrtc_name);
   std::vector<std::string> callers_names;
-  callers_names.reserve(source_.callers_sources.size());
-  for (size_t i = 0; i < source_.callers_sources.size(); ++i)
+  callers_names.reserve(source_.types.callers_sources.size());
+  for (size_t i = 0; i < source_.types.callers_sources.size(); ++i)
     callers_names.push_back("operator" + std::to_string(i) + ".cu");
   std::vector<const char*> names = pointers_to(callers_names);
-  std::vector<const char*> texts = pointers_to(source_.callers_sources);
+  std::vector<const char*> texts = pointers_to(source_.types.callers_sources);
   names.insert(names.end(), header_names.begin(), header_names.end());
   texts.insert(texts.end(), header_texts.begin(), header_texts.end());
 
@@ -133,9 +139,9 @@ compiled_code compilation::run() const {
     report += "warpfold::detail::runtime::fact(warpfold::detail::runtime::facts, " + std::to_string(i) +
               (i + 1 < fact_count ? "), " : ")>");
   nvrtc("nvrtcAddNameExpression", program, report.c_str());
-  for (const std::string& kernel : source_.kernels) {
-    if (!kernel.empty()) nvrtc("nvrtcAddNameExpression", program, kernel.c_str());
-  }
+  constexpr const char* kernel = "warpfold::detail::runtime::kernel";
+  if (!source_.kernel.empty()) nvrtc("nvrtcAddNameExpression", program, kernel);
+
   const std::vector<const char*> options = pointers_to(options_);
   if (nvrtc.attempt("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data()) != 0)
     throw compile_error(call_,
@@ -143,18 +149,19 @@ compiled_code compilation::run() const {
 
   const auto mangled = [&](const std::string& expression) {
     const char* name = "";
-    if (!expression.empty()) nvrtc("nvrtcGetLoweredName", program, expression.c_str(), &name);
+    nvrtc("nvrtcGetLoweredName", program, expression.c_str(), &name);
     return name;
   };
   compiled_code compiled;
   compiled.facts = facts_in(mangled(report));
-  for (int role = 0; role < kernel_roles; ++role) compiled.kernels[role] = mangled(source_.kernels[role]);
-  compiled.code = link_options_.empty() ? nvrtc.fetch(as_ptx_ ? "nvrtcGetPTX" : "nvrtcGetCUBIN", program)
-                                        : link(nvrtc.fetch("nvrtcGetLTOIR", program), compiled.kernels);
+  if (source_.kernel.empty()) return compiled;
+  compiled.kernel = mangled(kernel);
+  compiled.code = link_options_.empty() ? nvrtc.fetch(source_.gpu.as_ptx ? "nvrtcGetPTX" : "nvrtcGetCUBIN", program)
+                                        : link(nvrtc.fetch("nvrtcGetLTOIR", program), compiled.kernel);
   return compiled;
 }
 
-std::string compilation::link(const std::string& own_ir, const kernel_names& kernels) const {
+std::string compilation::link(const std::string& own_ir, const std::string& kernel) const {
   const toolkit_library linker(call_, linker_name);
   const std::vector<const char*> options = pointers_to(link_options_);
   void* handle = nullptr;
@@ -175,10 +182,11 @@ std::string compilation::link(const std::string& own_ir, const kernel_names& ker
   };
   require(created == 0);
   add(own_ir, "warpfold");
-  for (const std::string& ir : source_.lto_irs) add(ir, "operator");
+  for (const std::string& ir : source_.types.lto_irs) add(ir, "operator");
   require(linker.attempt("nvJitLinkComplete", handle) == 0);
-  const std::string code = linker.fetch(as_ptx_ ? "nvJitLinkGetLinkedPtx" : "nvJitLinkGetLinkedCubin", handle);
-  for (const std::string& kernel : kernels) require(code.find(kernel) != std::string::npos);
+  const std::string code =
+      linker.fetch(source_.gpu.as_ptx ? "nvJitLinkGetLinkedPtx" : "nvJitLinkGetLinkedCubin", handle);
+  require(code.find(kernel) != std::string::npos);
   return code;
 }
 

@@ -13,18 +13,17 @@ extern const char* const header_digest;
 
 class compilation {
  public:
-  compilation(const char* call, const module_source& source, int architecture, bool as_ptx);
+  compilation(const char* call, const module_source& source);
 
   /// All that the code depends on.
   [[nodiscard]] std::string key() const;
   [[nodiscard]] compiled_code run() const;
 
  private:
-  [[nodiscard]] std::string link(const std::string& own_ir, const kernel_names& kernels) const;
+  [[nodiscard]] std::string link(const std::string& own_ir, const std::string& kernel) const;
 
   const char* call_;
   const module_source& source_;
-  bool as_ptx_;
   std::string text_;
   std::vector<std::string> options_, link_options_;
 };

@@ -27,7 +27,26 @@ std::string statement(const wf_step& step, size_t number, int left_fields, int& 
   return "    const " + type + " v" + to_string(number) + " = " + value + ";\n";
 }
 
+/// A member whose value is `get(view)`.
+template <class Get>
+argument_bytes from_view(const view_path& path, Get get) {
+  return from_call([path, get](const bound_call& call) { return std::invoke(get, path.in(call)); });
+}
+
+void add_variants(std::string& text, const bound_view& view) {
+  if (view.is_terminal()) text += view.is_packed ? 'p' : 's';
+  for (const bound_view& part : view.parts) add_variants(text, part);
+}
+
 }  // namespace
+
+std::string variant_of(const bound_call& call) {
+  std::string text(1, static_cast<char>(call.order.kind));
+  add_variants(text, call.input);
+  if (call.guide) add_variants(text, *call.guide);
+  if (call.ends) add_variants(text, *call.ends);
+  return text;
+}
 
 std::string describer::spelled(const std::vector<argument_bytes>& list) {
   std::string text;
@@ -53,19 +72,19 @@ std::string describer::spelled(const type& given) {
 /// A function of one value, or if `left_fields` is not 0, of two that have so many fields each. Its constants are its
 /// members.
 argument_bytes describer::functor(const function& code, const type* accumulator, int left_fields) {
-  argument_bytes made{{}, alignof(uint64_t)};
+  std::vector<argument_bytes> words;
   for (const wf_step& step : code.steps) {
-    if (step.opcode == WF_CONSTANT) made.bytes += argument_bytes::of(call_.arguments.constants[step.operands[0]]).bytes;
+    if (step.opcode == WF_CONSTANT)
+      words.push_back(
+          from_call([number = step.operands[0]](const bound_call& call) { return call.arguments.constants[number]; }));
   }
-  made.bytes.resize(greater(made.bytes.size(), sizeof(uint64_t)));
-  if (source_ == nullptr) return made;
-
+  if (words.empty()) words.push_back(from_call([](const bound_call& /*call*/) { return uint64_t{0}; }));
+  argument_bytes made = argument_bytes::holding({{"constants", argument_bytes::array_of(words)}});
   made.type = "function" + to_string(functors_++);
   const std::string fields = spelled(code.result_types());
   const std::string result = accumulator != nullptr ? spelled(*accumulator) : fields;
-  std::string& text = source_->definitions;
-  text +=
-      "struct " + made.type + " {\n  uint64_t constants[" + to_string(made.bytes.size() / sizeof(uint64_t)) + "];\n";
+  std::string& text = source_.definitions;
+  text += "struct " + made.type + " {\n  uint64_t constants[" + to_string(words.size()) + "];\n";
   text += accumulator != nullptr ? "  using T = " + result + ";\n" : "  template <class T>\n";
   text += "  WARPFOLD_HOST_DEVICE " + result + " operator()(const T& left" +
           (left_fields > 0 ? ", const T& right" : "") + ") const {\n";
@@ -84,167 +103,202 @@ argument_bytes describer::foreign_operator(const fold_part& part) {
     throw invalid_argument(call_.code.call,
                            "this operator has code only for the CPU; for the GPU give it a function, source or LTO-IR");
   argument_bytes made = argument_bytes::empty();
-  if (source_ == nullptr) return made;
 
   const auto add_once = [](std::vector<std::string>& all, const std::string& one) {
     if (std::ranges::find(all, one) == all.end()) all.push_back(one);
   };
   if (part.lto_ir.empty()) {
-    add_once(source_->callers_sources, part.source);
+    add_once(source_.callers_sources, part.source);
   } else {
-    add_once(source_->callers_sources,
+    add_once(source_.callers_sources,
              "extern \"C\" __device__ void " + part.name + "(const void*, const void*, void*);");
-    add_once(source_->lto_irs, part.lto_ir);
+    add_once(source_.lto_irs, part.lto_ir);
   }
   made.type = "function" + to_string(functors_++);
-  source_->definitions +=
+  source_.definitions +=
       "struct " + made.type + " {\n  using T = " + spelled(part.accumulator) +
       ";\n  WARPFOLD_HOST_DEVICE T operator()(const T& left, const T& right) const { return call_operator(::" +
       part.name + ", left, right); }\n};\n";
   return made;
 }
 
-argument_bytes describer::range_of(const bound_view& terminal) {
-  const int64_t reach = terminal.reach;
-  switch (terminal.tree->kind) {
+argument_bytes describer::range_of(const view_path& path) {
+  const view_tree& tree = *path.in(call_).tree;
+  const argument_bytes::member length{"length", from_view(path, &bound_view::reach)};
+  const argument_bytes::member data{"data", from_view(path, &bound_view::lowest)};
+  switch (tree.kind) {
     case WF_ARRAY:
-      if (terminal.tree->element.bytes > static_cast<int>(largest_device_value))
+      if (tree.element.bytes > static_cast<int>(largest_device_value))
         throw invalid_type(call_.code.call, "on the GPU an item must fit in 1024 bytes, and these have " +
-                                                to_string(terminal.tree->element.bytes));
-      return typed(argument_bytes::holding(reach, terminal.lowest), "array_of", terminal.tree->element);
-    case WF_IOTA: return typed(argument_bytes::holding(reach, terminal.first), "iota_view<int64_t>");
-    case WF_BITMAP:
-      return typed(argument_bytes::holding(reach, divide_up(terminal.first + reach, 8), terminal.lowest,
-                                           static_cast<int>(terminal.first)),
+                                                to_string(tree.element.bytes));
+      return typed(argument_bytes::holding({length, data}), "array_of", tree.element);
+    case WF_IOTA:
+      return typed(argument_bytes::holding({length, {"first", from_view(path, &bound_view::first)}}),
+                   "iota_view<int64_t>");
+    case WF_BITMAP: {
+      const auto bytes = from_view(path, [](const bound_view& bits) { return divide_up(bits.first + bits.reach, 8); });
+      const auto offset = from_view(path, [](const bound_view& bits) { return static_cast<int>(bits.first); });
+      return typed(argument_bytes::holding(
+                       {length, {"base", argument_bytes::holding({{"length", bytes}, data})}, {"offset", offset}}),
                    "bitmap_view");
+    }
     default: {
-      const argument_bytes values = view(terminal.parts[0]);
-      const argument_bytes indices = view(terminal.parts[1]);
-      return typed(argument_bytes::holding(values, indices), "gather_view", values, indices);
+      const argument_bytes values = view(path.part(0));
+      const argument_bytes indices = view(path.part(1));
+      return typed(argument_bytes::holding({{"values", values}, {"indices", indices}}), "gather_view", values, indices);
     }
   }
 }
 
-argument_bytes describer::terminal(const bound_view& given, const numbering& order) {
+argument_bytes describer::terminal(const view_path& path, bool is_numbered) {
   using enum numbering::form;
-  argument_bytes base = range_of(given);
-  const layout& places = given.places;
-  const bool as_it_is = order.kind == memory || (order.kind == flat && given.is_packed);
-  variant_ += as_it_is ? 's' : static_cast<char>('0' + static_cast<int>(order.kind));
-  if (as_it_is) return base;
+  const numbering::form form = is_numbered ? call_.order.kind : flat;
+  argument_bytes base = range_of(path);
+  if (form == memory || (form == flat && path.in(call_).is_packed)) return base;
 
-  const auto map = [&](const dimensions& axes) { return places.map(call_.code.call, axes); };
-  if (order.kind == flat)
-    return typed(argument_bytes::holding(given.size(), base, places.origin, map(given.all_axes())), "line_view", base,
-                 "index_map");
-  const argument_bytes items =
-      order.kind == rows ? argument_bytes::of(linear_map{places.strides[0]}) : argument_bytes::of(map(order.along));
-  return typed(
-      argument_bytes::holding(items_over(places.shape, order.along), base, places.origin, items, map(order.across)),
-      "table_view", base, order.kind == rows ? "linear_map" : "index_map");
+  const auto origin = from_view(path, [](const bound_view& array) { return array.places.origin; });
+  const auto map_of = [&](auto axes_of) {
+    return from_call([=](const bound_call& call) { return path.in(call).places.map(call.code.call, axes_of(call)); });
+  };
+  if (form == flat) {
+    const auto items = map_of([path](const bound_call& call) { return path.in(call).all_axes(); });
+    return typed(
+        argument_bytes::holding(
+            {{"length", from_view(path, &bound_view::items)}, {"base", base}, {"origin", origin}, {"items", items}}),
+        "line_view", base, "index_map");
+  }
+  const auto length =
+      from_call([path](const bound_call& call) { return items_over(path.in(call).places.shape, call.order.along); });
+  const auto items = form == rows
+                         ? from_view(path, [](const bound_view& array) { return linear_map{array.places.strides[0]}; })
+                         : map_of([](const bound_call& call) { return call.order.along; });
+  const auto lines = map_of([](const bound_call& call) { return call.order.across; });
+  return typed(argument_bytes::holding(
+                   {{"length", length}, {"base", base}, {"origin", origin}, {"items", items}, {"lines", lines}}),
+               "table_view", base, form == rows ? "linear_map" : "index_map");
 }
 
-argument_bytes describer::view(const bound_view& given, const numbering& order) {
+argument_bytes describer::view(const view_path& path, bool is_numbered) {
+  const bound_view& given = path.in(call_);
   if (given.tree->count_type != WF_DEFAULT_TYPE) {
-    const argument_bytes whole = terminal(given, order);
-    return typed(argument_bytes::holding(whole, given.count), "prefix_view", whole, scalars{given.tree->count_type});
+    const argument_bytes whole = terminal(path, is_numbered);
+    return typed(argument_bytes::holding({{"base", whole}, {"wanted", from_view(path, &bound_view::count)}}),
+                 "prefix_view", whole, scalars{given.tree->count_type});
   }
-  if (given.is_terminal()) return terminal(given, order);
+  if (given.is_terminal()) return terminal(path, is_numbered);
+
   std::vector<argument_bytes> parts;
   parts.reserve(given.parts.size());
-  for (const bound_view& part : given.parts) parts.push_back(view(part, order));
+  for (int number = 0; number < std::ssize(given.parts); ++number)
+    parts.push_back(view(path.part(number), is_numbered));
   if (given.tree->kind == WF_TRANSFORM) {
     const argument_bytes code = functor(given.tree->transform, nullptr, 0);
-    return typed(argument_bytes::holding(parts[0], code), "transform_view", parts[0], code, given.tree->fields);
+    return typed(argument_bytes::holding({{"base", parts[0]}, {"function", code}}), "transform_view", parts[0], code,
+                 given.tree->fields);
   }
-  if (given.tree->kind == WF_ZIP) return typed(argument_bytes::tuple_of(parts), "zip_view", parts);
-  return typed(argument_bytes::holding(argument_bytes::tuple_of(parts), argument_bytes::empty()), "masked_view", parts);
+  const argument_bytes zip = argument_bytes::holding({{"bases", argument_bytes::tuple_of(parts)}});
+  if (given.tree->kind == WF_ZIP) return typed(zip, "zip_view", parts);
+  return typed(argument_bytes::holding({{"base", zip}, {"function", argument_bytes::empty()}}), "masked_view", parts);
 }
 
 argument_bytes describer::bounds() {
-  const argument_bytes begins = view(*call_.guide);
+  const view_path guide{view_path::root::guide};
+  const argument_bytes begins = view(guide);
   argument_bytes ends;
   if (call_.ends) {
-    ends = view(*call_.ends);
+    ends = view({view_path::root::ends});
   } else if (const bound_view& list = *call_.guide;
              list.tree->kind == WF_ARRAY && list.is_packed && !list.tree->counted_late) {
-    ends = argument_bytes::holding(list.reach - 1,
-                                   reinterpret_cast<std::uintptr_t>(list.lowest) + list.tree->element.bytes);
+    const auto second = [](const bound_view& offsets) {
+      return reinterpret_cast<std::uintptr_t>(offsets.lowest) + offsets.tree->element.bytes;
+    };
+    ends = argument_bytes::holding(
+        {{"length", from_view(guide, [](const bound_view& offsets) { return offsets.reach - 1; })},
+         {"data", from_view(guide, second)}});
     ends.type = begins.type;
   } else {
-    ends = typed(argument_bytes::holding(begins, int64_t{1}, int64_t{0}), "slice_view", begins);
+    const auto number = [](int64_t value) { return from_call([value](const bound_call& /*call*/) { return value; }); };
+    ends = typed(argument_bytes::holding({{"base", begins}, {"first", number(1)}, {"dropped", number(0)}}),
+                 "slice_view", begins);
   }
-  return typed(argument_bytes::holding(ends, begins), "zip_view", ends, begins);
+  return typed(argument_bytes::holding({{"bases", argument_bytes::tuple_of({ends, begins})}}), "zip_view", ends,
+               begins);
 }
 
 argument_bytes describer::keys() {
   const function& equal = call_.code.equal;
-  const argument_bytes list = view(*call_.guide);
+  const argument_bytes list = view({view_path::root::guide});
   const argument_bytes compare = equal.steps.empty()
                                      ? typed(argument_bytes::empty(), "none")
                                      : functor(equal, nullptr, static_cast<int>(call_.code.guide->fields.size()));
-  return typed(argument_bytes::holding(list, compare), "keyed", list, compare);
+  return typed(argument_bytes::holding({{"keys", list}, {"equal", compare}}), "keyed", list, compare);
 }
 
-/// Has the bytes of the bound reducer, and the type that is bound.
+/// Has the layout of the bound reducer, and the type that is bound.
 argument_bytes describer::reducer(const fold_part& part, wf_scalar item) {
   if (part.accumulator.bytes > static_cast<int>(largest_device_value))
     throw invalid_type(call_.code.call, "on the GPU an accumulator must fit in 1024 bytes, and this has " +
                                             to_string(part.accumulator.bytes));
+  const reducer_row& row = part.row();
   argument_bytes made;
-  if (part.kind == WF_CUSTOM)
-    made = part.steps.steps.empty()
-               ? foreign_operator(part)
-               : functor(part.steps, &part.accumulator, static_cast<int>(part.accumulator.fields.size()));
-  else
+  if (part.kind == WF_CUSTOM) {
+    const argument_bytes op = part.steps.steps.empty() ? foreign_operator(part)
+                                                       : functor(part.steps, &part.accumulator,
+                                                                 static_cast<int>(part.accumulator.fields.size()));
+    made = argument_bytes::holding({{"op", op}});
+    made.type = op.type;
+  } else {
+    const auto ddof = from_call([value = part.ddof](const bound_call& /*call*/) { return value; });
     made =
-        typed(part.kind == WF_VAR || part.kind == WF_STDDEV ? argument_bytes::of(part.ddof) : argument_bytes::empty(),
-              name_of(part.kind));
-
-  if (source_ != nullptr && part.kind >= WF_MINMAX)
-    source_->include(part.is_exact() ? "warpfold/fold/exact.hpp" : "warpfold/fold/statistics.hpp");
+        typed(row.has(WF_TAKES_DDOF) ? argument_bytes::holding({{"ddof", ddof}}) : argument_bytes::empty(), row.name);
+  }
+  if (row.header != nullptr) source_.headers.push_back(std::string("warpfold/") + row.header);
   if (part.finds_overflow) {
-    if (source_ != nullptr) source_->include("plan/overflow.hpp");
+    source_.headers.emplace_back("plan/overflow.hpp");
     return typed(made, "overflow_of", made, part.accumulator);
   }
   // Items that a reducer takes as they are keep their fast paths.
-  const bool as_they_are = part.kind >= WF_ARGMIN && part.kind < WF_DOT && part.accumulator.scalar() == promoted(item);
+  const bool as_they_are = row.promotes_items && part.accumulator.scalar() == promoted(item);
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
 }
 
 argument_bytes describer::part(int number) {
   const fold_part& given = call_.code.folds[number];
-  const auto value = [](const void* bytes, const type& of) {
-    return argument_bytes{{static_cast<const char*>(bytes), static_cast<size_t>(of.bytes)},
-                          static_cast<size_t>(of.alignment())};
-  };
-  argument_bytes init = given.init_on_device ? argument_bytes::of(call_.arguments.init)
-                        : given.has_init     ? value(call_.arguments.init, given.accumulator)
-                                             : argument_bytes::empty();
-  if (given.kind == WF_PROD && given.has_init && !given.init_on_device)
-    init = argument_bytes::holding(init, packed_count(0));
+  argument_bytes init = argument_bytes::empty();
+  if (given.init_on_device) {
+    init = from_call([](const bound_call& call) { return call.arguments.init; });
+  } else if (given.has_init) {
+    init =
+        argument_bytes::at(given.accumulator, [](const launch_values& values) { return values.call.arguments.init; });
+    if (given.kind == WF_PROD)
+      init = argument_bytes::holding(
+          {{"value", init}, {"twos", from_call([](const bound_call& /*call*/) { return packed_count(0); })}});
+  }
+  const auto empty_result = [number](const launch_values& values) { return values.call.arguments.empties[number]; };
+  const argument_bytes fallback =
+      given.has_fallback ? argument_bytes::at(given.result, empty_result) : argument_bytes::empty();
+
   const argument_bytes op = reducer(given, call_.code.input_of(number).fields[0]);
-  argument_bytes made = argument_bytes::holding(
-      op, init, given.has_fallback ? value(call_.arguments.empties[number], given.result) : argument_bytes::empty());
+  argument_bytes made = argument_bytes::holding({{"reducer", op}, {"init", init}, {"fallback", fallback}});
   made.type = op.type;
   if (given.skip_nan) made = typed(made, "without_nans", made);
   if (!given.has_fallback) return made;
-  const bool is_pair = given.kind >= WF_ARGMIN && given.kind <= WF_MINMAX;
-  const argument_bytes result =
-      is_pair ? typed({}, given.kind == WF_MINMAX ? "extremes" : "indexed", scalars{given.result.scalar()})
-              : typed({}, "plain_t", given.result);
-  return typed(made, "with_fallback", made, result);
+  const char* const pair = given.row().result_template;
+  return typed(made, "with_fallback", made,
+               pair != nullptr ? typed({}, pair, scalars{given.result.scalar()}) : typed({}, "plain_t", given.result));
 }
 
 argument_bytes describer::fold() {
   std::vector<argument_bytes> parts;
   parts.reserve(call_.code.folds.size());
   for (int number = 0; number < std::ssize(call_.code.folds); ++number) parts.push_back(part(number));
-  const argument_bytes all = parts.size() == 1
-                                 ? parts[0]
-                                 : typed(argument_bytes::holding(argument_bytes::tuple_of(parts),
-                                                                 argument_bytes::empty(), argument_bytes::empty()),
-                                         "side_by_side", call_.code.each ? "by_field" : "none", parts);
+  argument_bytes all = parts[0];
+  if (parts.size() > 1) {
+    const argument_bytes fused = argument_bytes::holding({{"parts", argument_bytes::tuple_of(parts)}});
+    all = typed(argument_bytes::holding(
+                    {{"reducer", fused}, {"init", argument_bytes::empty()}, {"fallback", argument_bytes::empty()}}),
+                "side_by_side", call_.code.each ? "by_field" : "none", parts);
+  }
   const fold_part& first = call_.code.folds[0];
   const argument_bytes init = first.has_init
                                   ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
@@ -252,33 +306,35 @@ argument_bytes describer::fold() {
   argument_bytes bound = typed(all, "fold_t", "view::item", init, all);
   if (!call_.shard) return bound;
 
-  const shard_work& work = *call_.shard;
-  if (source_ != nullptr) {
-    source_->include("warpfold/fold/records.hpp");
-    source_->include("warpfold/fold/shard_folds.hpp");
-  }
-  const argument_bytes numbered = argument_bytes::holding(bound, work.first_index);
+  source_.headers.insert(source_.headers.end(), {"warpfold/fold/records.hpp", "warpfold/fold/shard_folds.hpp"});
+  const argument_bytes numbered = argument_bytes::holding(
+      {{"", bound}, {"first", from_call([](const bound_call& call) { return call.shard->first_index; })}});
   if (call_.code.keeps_states) return typed(numbered, "unfinished", bound);
-  return typed(argument_bytes::holding(numbered, work.records, work.lefts), "continued", bound,
-               typed({}, "record_array", bound));
+  return typed(
+      argument_bytes::holding({{"", numbered},
+                               {"lefts", from_call([](const bound_call& call) { return call.shard->records; })},
+                               {"count", from_call([](const bound_call& call) { return call.shard->lefts; })}}),
+      "continued", bound, typed({}, "record_array", bound));
 }
 
 argument_bytes describer::output(int first, int end, const type* result) {
-  if (call_.code.keeps_states) return typed(argument_bytes::of(call_.shard->records), "record_array<folding>");
+  if (call_.code.keeps_states)
+    return typed(from_call([](const bound_call& call) { return call.shard->records; }), "record_array<folding>");
   const std::vector<type>& types = call_.code.outputs;
-  const int64_t place = call_.shard ? call_.even.origin : 0;
+  const auto place = [](const bound_call& call) { return call.shard ? call.even.origin : 0; };
   if (end - first == 1 && result != nullptr &&
-      (*result == types[first] || (!result->is_struct && !types[first].is_struct)))
-    return typed(
-        argument_bytes::of(static_cast<char*>(call_.arguments.outputs[first].data) + (place * types[first].bytes)),
-        "pointer_to", types[first]);
-  argument_bytes arrays{{}, alignof(void*)};
-  std::vector<argument_bytes> list;
-  for (int i = first; i < end; ++i) {
-    arrays.bytes += argument_bytes::of(call_.arguments.outputs[i].data).bytes;
-    list.push_back(typed({}, "plain_t", types[i]));
+      (*result == types[first] || (!result->is_struct && !types[first].is_struct))) {
+    const auto address = [=, bytes = types[first].bytes](const bound_call& call) {
+      return static_cast<char*>(call.arguments.outputs[first].data) + (place(call) * bytes);
+    };
+    return typed(from_call(address), "pointer_to", types[first]);
   }
-  return typed(argument_bytes::holding(arrays, place), "outputs", list);
+  std::vector<argument_bytes> arrays;
+  for (int i = first; i < end; ++i)
+    arrays.push_back(
+        typed(from_call([i](const bound_call& call) { return call.arguments.outputs[i].data; }), "plain_t", types[i]));
+  return typed(argument_bytes::holding({{"arrays", argument_bytes::array_of(arrays)}, {"place", from_call(place)}}),
+               "outputs", arrays);
 }
 
 }  // namespace warpfold::detail::runtime

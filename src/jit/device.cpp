@@ -4,16 +4,15 @@
 
 namespace warpfold::detail::runtime {
 
-cudaError_t start_cuda() {
-  static const cudaError_t status =
-      dlopen("libcuda.so.1", RTLD_NOW) == nullptr ? cudaErrorInsufficientDriver : WARPFOLD_DRIVER(cuInit, 0U);
+int start_cuda() {
+  static const int status = dlopen("libcuda.so.1", RTLD_NOW) == nullptr ? cu::no_driver : WARPFOLD_DRIVER(cuInit, 0U);
   return status;
 }
 
 on_device::on_device(const char* call, const wf_where& where)
     : call_(call), device_(where.device), stream_(as_stream(where.stream)) {
   check(start_cuda(), "starting CUDA");
-  if (int current = -1; has_context() && cudaGetDevice(&current) == cudaSuccess && current == device_) return;
+  if (int current = -1; has_context() && driver_api::current_device(current) == 0 && current == device_) return;
   if (device_ < 0 || device_ >= wf_device_count())
     throw invalid_argument(call, "there is no device " + std::to_string(device_) + "; this machine has " +
                                      std::to_string(wf_device_count()));
@@ -35,32 +34,31 @@ int on_device::architecture() const {
   thread_local int minor = 0;
   if (asked_on == device_) return (10 * major) + minor;
   asked_on = -1;
-  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device_), "querying the device");
-  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device_), "querying the device");
+  check(driver_api::attribute(cu::major_version, device_, major), "querying the device");
+  check(driver_api::attribute(cu::minor_version, device_, minor), "querying the device");
   asked_on = device_;
   return (10 * major) + minor;
 }
 
-bool on_device::is_capturing(cudaStream_t stream) const {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  constexpr int implicit_capture = 906;  // The legacy stream says this while some other is captured.
-  const cudaError_t asked = cudaStreamIsCapturing(stream, &status);
-  if (static_cast<int>(asked) != implicit_capture) check(asked, "querying a stream");
-  return status != cudaStreamCaptureStatusNone;
+bool on_device::is_capturing(void* stream) const {
+  bool capturing = false;
+  // The legacy stream gives `implicit_capture` while some other is captured.
+  if (const int status = driver_api::is_capturing(stream, capturing); status != cu::implicit_capture)
+    check(status, "querying a stream");
+  return capturing;
 }
 
-void on_device::follow(cudaStream_t earlier) const {
+void on_device::follow(void* earlier) const {
   if (earlier == stream_) return;
   const bool joins = is_capturing(earlier);
   if (!joins && is_capturing(stream_)) return;
-  if (joins && stream_ == cudaStreamLegacy)
+  if (joins && stream_ == as_stream(nullptr))
     throw invalid_argument(
         call_,
         "another stream of the call is being captured, and the default stream cannot join a capture; "
         "run the call on the captured stream");
-  constexpr unsigned without_timing = 2;
   void* event = nullptr;
-  check(WARPFOLD_DRIVER(cuEventCreate, &event, without_timing), "ordering two streams");
+  check(WARPFOLD_DRIVER(cuEventCreate, &event, cu::without_timing), "ordering two streams");
   const on_exit destroy([&] { WARPFOLD_DRIVER(cuEventDestroy_v2, event); });
   check(WARPFOLD_DRIVER(cuEventRecord, event, earlier), "ordering two streams");
   check(WARPFOLD_DRIVER(cuStreamWaitEvent, stream_, event, 0U), "ordering two streams");
@@ -68,19 +66,19 @@ void on_device::follow(cudaStream_t earlier) const {
 
 void* on_device::allocate(size_t bytes) const {
   // On a stream with no work, so that waiting for it takes no time.
-  cudaStream_t idle = nullptr;
-  check(cudaStreamCreateWithFlags(&idle, cudaStreamNonBlocking), "allocating an array");
-  const on_exit destroy([&] { cudaStreamDestroy(idle); });
-  const cuda_launcher call(call_, idle);
-  void* const memory = pool::of(call).allocate(call, greater<size_t>(bytes, 1));
-  check(cudaStreamSynchronize(idle), "allocating an array");
+  void* idle = nullptr;
+  check(driver_api::create(idle), "allocating an array");
+  const on_exit destroy([&] { driver_api::destroy(idle); });
+  const driver_stream call(call_, idle);
+  void* const memory = pool_of(call).allocate(call, greater<size_t>(bytes, 1));
+  check(driver_api::wait(idle), "allocating an array");
   return memory;
 }
 
 void on_device::wait() const {
   if (is_capturing(stream_)) throw invalid_argument(call_, "the stream is being captured, so it cannot be waited for");
   const ignore_other_captures relaxed;
-  check(cudaStreamSynchronize(stream_), "waiting for the stream");
+  check(driver_api::wait(stream_), "waiting for the stream");
 }
 
 }  // namespace warpfold::detail::runtime

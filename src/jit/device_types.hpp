@@ -6,6 +6,9 @@
 
 #include "plan/steps.hpp"
 
+/// NVRTC has no offsetof.
+#define WARPFOLD_OFFSET(type, member) __INTADDR__(&((type*)0)->member)
+
 namespace warpfold {
 
 template <class T>

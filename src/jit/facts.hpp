@@ -1,40 +1,51 @@
-// What the host must learn from the compiler about a module's types, to plan its launches.
+// What the host must learn from the compiler about a program's types, to plan its launches. The functions that fill
+// it are those that the C++ templates use, so both choose the same route and the same tiles.
 #pragma once
 
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/axes/arguments.hpp>
+#include <warpfold/gpu/groups/arguments.hpp>
+#include <warpfold/gpu/reduce/arguments.hpp>
 
 namespace warpfold::detail::runtime {
 
-/// The members of a reduce_shape or a exact_shape.
-struct flat_facts {
-  int state_bytes, threads, warps, tile_items, max_blocks;
-  int row_items, ample_tiles;
-  int blocks_each, chunk_tiles;
-};
-
-struct module_facts {
+struct program_facts {
   flat_facts flat;
-  job_facts job, over_totals;
+  job_facts job;
+  job_facts second_job;  // The job over a transposing kernel's totals, or over the items that an index has sorted.
+  int can_transpose;
+  int by_index;  // An `index_route`.
 };
 
-inline constexpr int fact_count = sizeof(module_facts) / sizeof(int);
+inline constexpr int fact_count = sizeof(program_facts) / sizeof(int);
 
 #ifdef __CUDACC_RTC__
-template <class Shape, class Fold>
-constexpr flat_facts facts_for_flat() {
-  flat_facts facts{sizeof(slot<typename Fold::state>), Shape::threads, Shape::warps, Shape::tile_items,
-                   Shape::max_blocks};
-  if constexpr (requires { Shape::chunk_tiles; }) {
-    facts.blocks_each = Shape::blocks_each;
-    facts.chunk_tiles = Shape::chunk_tiles;
-  } else {
-    facts.row_items = Shape::row_items;
-    facts.ample_tiles = Shape::ample_tiles;
-  }
-  return facts;
+
+template <class Job, class SecondJob = Job>
+constexpr program_facts facts_of_jobs() {
+  return {{}, facts_for<Job>(), facts_for<SecondJob>(), can_transpose<Job>};
 }
 
-constexpr int fact(const module_facts& facts, int number) {
+template <class Job, class Fold = typename Job::fold_type>
+using totals_job =
+    choose_t<can_transpose<Job>,
+             segment_job<span_view<const slot<typename Fold::state>>, one_line, decltype(Job::out), over_states<Fold>>,
+             Job>;
+
+/// With `HasGrouping` the caller has given the positions, already sorted.
+template <class Job, class Order, bool HasGrouping>
+struct by_index {
+  static constexpr index_route route = HasGrouping ? index_route::sort_positions : index_route_of<Job>;
+
+  static auto sorted(const Job& job) {
+    if constexpr (route == index_route::sort_items) return detail::over_payloads(job, position_list{});
+    else return detail::in_order(job, Order{});
+  }
+  using sorted_job = decltype(sorted(declval<Job>()));
+
+  static constexpr program_facts facts{{}, facts_for<Job>(), facts_for<sorted_job>(), 0, static_cast<int>(route)};
+};
+
+constexpr int fact(const program_facts& facts, int number) {
   struct list {
     int values[fact_count];
   };
@@ -44,6 +55,7 @@ constexpr int fact(const module_facts& facts, int number) {
 /// The facts come back in its mangled name, which needs no GPU to read.
 template <int... Facts>
 __global__ void report() {}
+
 #endif
 
 }  // namespace warpfold::detail::runtime

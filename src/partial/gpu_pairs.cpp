@@ -12,7 +12,7 @@ void join_on_gpu(const fold_part& part, int device_number, const char* left, con
                  int64_t count) {
   const wf_where where{.gpu = true, .device = device_number < 0 ? wf_current_device() : device_number};
   const on_device device("partial", where);
-  const cuda_launcher call("partial", device.stream());
+  const driver_stream call("partial", device.stream());
 
   const size_t bytes = part.accumulator.bytes;
   record_list pairs(divide_up(2 * count * part.accumulator.bytes, 4));

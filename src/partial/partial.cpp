@@ -60,7 +60,7 @@ template <class Use>
 void with_records(const wf_where& where, record_list& records, bool writes, const Use& use) {
   if (!where.gpu) return use(records.data());
   const on_device device(name, where);
-  const cuda_launcher call(name, device.stream());
+  const driver_stream call(name, device.stream());
   if (!writes) return use(record_buffer(call, records).words());
   const record_buffer buffer(call, std::ssize(records));
   use(buffer.words());

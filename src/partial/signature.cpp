@@ -27,9 +27,9 @@ std::string custom_name(const fold_part& part, const uint64_t* constants, int ve
 std::string part_text(const fold_part& part, const uint64_t* constants, int version) {
   if (part.kind == WF_CUSTOM)
     return "custom<" + listed(part.accumulator.field_types()) + ">" + custom_name(part, constants, version);
-  if (part.kind == WF_COUNT || part.is_exact()) return name_of(part.kind);
-  const std::string ddof = part.kind == WF_VAR || part.kind == WF_STDDEV ? "," + std::to_string(part.ddof) : "";
-  return name_of(part.kind == WF_PROD && version == 1 ? WF_MULTIPLIES : part.kind) +
+  if (part.row().arity == 0 || part.is_exact()) return part.row().name;
+  const std::string ddof = part.row().has(WF_TAKES_DDOF) ? "," + std::to_string(part.ddof) : "";
+  return reducer_table()[part.kind == WF_PROD && version == 1 ? WF_MULTIPLIES : part.kind].name +
          ("<" + listed({part.result.scalar()}) + ddof + ">");
 }
 

@@ -22,7 +22,7 @@ struct chunk {
   std::vector<wf_array> arrays;
 };
 
-wf_array upload(const char* call, feed_lane& lane, const bound_view& terminal, int axis, item_range rows) {
+wf_array upload(const char* call, feed_lane<driver_api>& lane, const bound_view& terminal, int axis, item_range rows) {
   const int64_t first = terminal.first + rows.begin;
   switch (terminal.tree->kind) {
     case WF_IOTA: return {.offset = first};
@@ -51,13 +51,13 @@ void for_each_chunk(const bound_call& whole, const shard_facts& facts, const wf_
   for (const bound_view* each : terminals)
     feeding.item_bytes += each->tree->kind == WF_IOTA ? 0 : each->tree->element.bytes;
 
-  const auto stage = [&](feed_lane& lane, item_range rows) {
+  const auto stage = [&](feed_lane<driver_api>& lane, item_range rows) {
     chunk made{facts.axis == shard_facts::no_axis ? dimensions{0} : whole.input.places.shape, {}};
     made.shape[greater(facts.axis, 0)] = rows.length;
     for (const bound_view* each : terminals) made.arrays.push_back(upload(name, lane, *each, facts.axis, rows));
     return made;
   };
-  feed(cuda_launcher(name, device.stream()), feeding, facts, stage, [&](chunk& ready) {
+  feed(driver_stream(name, device.stream()), feeding, facts, stage, [&](chunk& ready) {
     for (wf_array& array : ready.arrays) {
       array.shape = ready.shape.begin();
       array.rank = ready.shape.size();

@@ -8,8 +8,6 @@ namespace warpfold::detail::runtime {
 void run_on_cpu(bound_call& call, const wf_where& where);
 
 void run_on_gpu(const bound_call& call, const wf_where& where);
-/// For a scan that has begins and ends. It waits, and throws if two segments overlap.
-void check_disjoint_on_gpu(const bound_call& call, wf_where where);
 size_t measure_on_gpu(const bound_call& call, const wf_where& where);
 /// Gives the PTX if asked, and else null.
 const char* compile_for_gpu(const bound_call& call, int architecture, bool as_ptx);

@@ -52,6 +52,8 @@ struct numbering {
   form kind = form::flat;
   dimensions along, across;            // The axes that number a table's items, and its lines.
   const int64_t* positions = nullptr;  // On the CPU: if not null, the item that each number stands for.
+
+  [[nodiscard]] bool is_table() const { return kind == form::rows || kind == form::table; }
 };
 
 /// How the lines are cut.
@@ -95,6 +97,11 @@ struct bound_call {
     return cuts == cut::pieces ? pieces.size() : guide->size() - (ends ? 0 : 1);
   }
 
+  [[nodiscard]] bool is_flat_reduce() const { return cuts == cut::whole && !code.is_scan(); }
+  /// Whether it reduces some axes of an array whose lines are not plain ranges of memory.
+  [[nodiscard]] bool may_transpose() const {
+    return !code.is_scan() && cuts == cut::even && order.kind == numbering::form::table;
+  }
   /// The index that a call by groups must sort, or null if it was given a grouping.
   [[nodiscard]] const bound_view* index() const {
     return cuts != cut::groups || ends ? nullptr : guide ? &*guide : &input;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <warpfold/fold/statistics.hpp>
-
 namespace warpfold::detail::runtime {
 namespace {
 
@@ -72,90 +70,28 @@ bool holds_struct(const view_tree& view) {
   return view.parts.empty() ? view.element.is_struct : holds_struct(view.parts[0]);
 }
 
-/// By the templates' own rules. WF_DEFAULT_TYPE means that the fold is not for such items.
-wf_scalar default_accumulator(wf_fold_kind kind, wf_scalar item, wf_scalar second) {
-  return with_scalar(item, [&]<class T>(type_is<T> /*item*/) {
-    switch (kind) {
-      case WF_PLUS:
-      case WF_MULTIPLIES: return scalar_of<arithmetic_t<T, T>>;
-      case WF_BIT_AND:
-      case WF_BIT_OR:
-      case WF_BIT_XOR: return integer<T> ? scalar_of<arithmetic_t<T, T>> : WF_DEFAULT_TYPE;
-      case WF_LOGICAL_AND:
-      case WF_LOGICAL_OR:
-      case WF_ANY:
-      case WF_ALL: return WF_BOOL;
-      case WF_SUM:
-      case WF_PROD:
-      case WF_EXACT_SUM: return scalar_of<widen::type<T>>;
-      case WF_DOT:
-      case WF_EXACT_DOT:
-        return with_scalar(second, []<class U>(type_is<U> /*second*/) { return scalar_of<dot_t<T, U>>; });
-      case WF_MEAN:
-      case WF_VAR:
-      case WF_STDDEV:
-      case WF_NORM:
-      case WF_LOGSUMEXP: return scalar_of<measured_t<T>>;
-      default: return scalar_of<promoted_t<T>>;
-    }
-  });
-}
-
-bool takes(wf_fold_kind kind, const scalars& items, wf_scalar accumulator) {
-  const auto all = [&](const auto& holds) { return std::ranges::all_of(items, holds); };
-  if (accumulator == WF_DEFAULT_TYPE) return false;
-  const bool convertible = all([&](wf_scalar item) { return converts(item, accumulator); });
-  switch (kind) {
-    case WF_PLUS:
-    case WF_MULTIPLIES: return convertible || accumulator == WF_BOOL;
-    case WF_MEAN:
-    case WF_NORM: return convertible;
-    case WF_DOT: return convertible && accumulator != WF_BOOL;
-    case WF_BIT_AND:
-    case WF_BIT_OR:
-    case WF_BIT_XOR: return convertible && is_integer(accumulator);
-    case WF_LOGICAL_AND:
-    case WF_LOGICAL_OR: return accumulator == WF_BOOL;
-    case WF_EXACT_SUM:
-    case WF_EXACT_DOT: return convertible && !is_complex(accumulator) && (!is_integer(accumulator) || all(is_integer));
-    default: return convertible && !is_complex(accumulator);
-  }
-}
-
-type result_of(wf_fold_kind kind, wf_scalar accumulator) {
-  if (kind == WF_ARGMIN || kind == WF_ARGMAX) return type(scalars{promoted(accumulator), WF_INT64});
-  if (kind == WF_MINMAX) return type(scalars(2, promoted(accumulator)));
-  if (kind < WF_MEAN || kind > WF_LOGSUMEXP) return type(accumulator);
-  const wf_scalar measured = default_accumulator(kind, accumulator, accumulator);
-  return type(kind == WF_NORM && is_complex(measured) ? real_part_of(measured) : measured);
-}
-
 void settle_known(const char* call, const view_tree& input, const wf_fold& given, fold_part& part) {
-  if (part.kind == WF_COUNT) {
-    part.accumulator = part.result = type(WF_INT64);
-    return;
+  const reducer_row& row = part.row();
+  const std::string name = row.name;
+  const bool is_named = row.arity != 0 && is_given(given.accumulator);
+  if (row.arity != 0 && (std::ssize(input.fields) != row.arity || holds_struct(input))) {
+    throw invalid_type(call, name + " takes " + (row.arity == 2 ? "a zip of two numbers" : "numbers") +
+                                 ", but the items are " + (holds_struct(input) ? "structs of " : "") +
+                                 to_text(input.fields));
   }
-  const bool paired = part.kind == WF_DOT || part.kind == WF_EXACT_DOT;
-  const std::string name = name_of(part.kind);
-  if (input.fields.size() != (paired ? 2U : 1U) || holds_struct(input)) {
-    throw invalid_type(call, name + " takes " + (paired ? "a zip of two numbers" : "numbers") + ", but the items are " +
-                                 (holds_struct(input) ? "structs of " : "") + to_text(input.fields));
-  }
-  if (given.accumulator.field_count != 0) throw invalid_type(call, name + " accumulates in a number, not in a struct");
-  const wf_scalar accumulator = is_given(given.accumulator)
-                                    ? checked_scalar(call, given.accumulator.scalar)
-                                    : default_accumulator(part.kind, input.fields.front(), input.fields.back());
-  constexpr wf_fold_kind wrapped[] = {WF_PLUS, WF_MULTIPLIES, WF_MINIMUM, WF_MAXIMUM, WF_LOGICAL_OR, WF_LOGICAL_AND};
-  if (part.kind >= WF_SUM && part.kind <= WF_ALL) part.kind = wrapped[part.kind - WF_SUM];
-  if (!takes(part.kind, input.fields, accumulator)) {
+  if (is_named && given.accumulator.field_count != 0)
+    throw invalid_type(call, name + " accumulates in a number, not in a struct");
+  const wf_scalar accumulator = is_named ? checked_scalar(call, given.accumulator.scalar)
+                                         : row.accumulator(input.fields.front(), input.fields.back());
+  if (accumulator == WF_DEFAULT_TYPE || !row.takes(input.fields, accumulator)) {
     throw invalid_type(call, name + " is not for items of " + to_text(input.fields) +
-                                 (is_given(given.accumulator) ? " accumulated as " + to_text({accumulator}) : ""));
+                                 (is_named ? " accumulated as " + to_text({accumulator}) : ""));
   }
-  if (accumulator == WF_BOOL && part.kind <= WF_MULTIPLIES)
-    part.kind = part.kind == WF_PLUS ? WF_LOGICAL_OR : WF_LOGICAL_AND;
-  if (given.kind == WF_PROD && !is_integer(accumulator)) part.kind = WF_PROD;
+  if (row.runs_as != nullptr) part.kind = row.runs_as(accumulator);
   part.accumulator = type(accumulator);
-  part.result = given.finds_overflow ? type(WF_BOOL) : result_of(part.kind, accumulator);
+  part.result = given.finds_overflow    ? type(WF_BOOL)
+                : row.result != nullptr ? type(row.result(accumulator))
+                                        : part.accumulator;
 }
 
 /// The inputs of a function of two values.
@@ -205,7 +141,7 @@ void settle_custom(const char* call, const view_tree& input, const wf_fold& give
 fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold& given, bool alone) {
   const char* const call = owner.call;
   fold_part part;
-  part.kind = checked_enum(call, given.kind, WF_CUSTOM, WF_EXACT_DOT, "wf_fold_kind");
+  part.kind = checked_enum(call, given.kind, WF_CUSTOM, reducer_table().back().kind, "wf_fold_kind");
   part.has_init = given.has_init || given.init_on_device;
   part.init_on_device = given.init_on_device;
   part.has_fallback = given.has_empty;
@@ -220,8 +156,8 @@ fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold&
   if (part.finds_overflow && !(part.is_exact() && is_integer(part.accumulator.scalar())))
     throw invalid_type(call, "finds_overflow is for an exact sum in an integer type");
 
-  if (part.has_init && !(part.is_operator() && alone)) {
-    throw invalid_type(call, std::string(alone ? name_of(part.kind) : "a tuple of folds") +
+  if (part.has_init && !(part.row().has(WF_TAKES_INIT) && alone)) {
+    throw invalid_type(call, std::string(alone ? part.row().name : "a tuple of folds") +
                                  " takes no init; for the result of no items, give an empty result");
   }
   const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.has_groups() ||
@@ -286,15 +222,6 @@ void settle_index(plan& owner, const wf_spec& spec) {
 }
 
 }  // namespace
-
-const char* name_of(wf_fold_kind kind) {
-  constexpr const char* names[] = {"this operator", "plus",    "multiplies",  "minimum",    "maximum", "bit_and",
-                                   "bit_or",        "bit_xor", "logical_and", "logical_or", "sum",     "prod",
-                                   "min",           "max",     "any",         "all",        "argmin",  "argmax",
-                                   "minmax",        "count",   "mean",        "var",        "stddev",  "norm",
-                                   "logsumexp",     "dot",     "exact_sum",   "exact_dot"};
-  return names[kind];
-}
 
 const type* view_tree::whole_struct() const {
   if (kind == WF_GATHER || kind == WF_MASKED) return parts[0].whole_struct();

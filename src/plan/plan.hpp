@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "function.hpp"
+#include "reducers.hpp"
 
 namespace warpfold::detail::runtime {
 
@@ -24,10 +25,7 @@ struct view_tree {
   [[nodiscard]] const type* whole_struct() const;
 };
 
-/// As in C++.
-const char* name_of(wf_fold_kind kind);
-
-/// One operator or reducer. WF_SUM to WF_ALL have become the operators that they wrap, but for WF_PROD of floats.
+/// One operator or reducer. Its `kind` is the one that runs: see `reducer_row::runs_as`.
 struct fold_part {
   wf_fold_kind kind = WF_CUSTOM;
   type accumulator;  // What items are converted to; or for dot and the exact sums, what is computed in or rounded to.
@@ -39,20 +37,22 @@ struct fold_part {
   std::string source, lto_ir, name;
   std::function<int(const void* left, const void* right, void* out, int64_t count)> pairs;
 
-  [[nodiscard]] bool is_operator() const { return kind < WF_SUM || kind == WF_PROD; }
-  [[nodiscard]] bool finds_index() const { return kind == WF_ARGMIN || kind == WF_ARGMAX; }
-  [[nodiscard]] bool is_exact() const { return kind >= WF_EXACT_SUM; }
+  [[nodiscard]] const reducer_row& row() const { return reducer_table()[kind]; }
+  [[nodiscard]] bool finds_index() const { return row().has(WF_FINDS_INDEX); }
+  [[nodiscard]] bool is_exact() const { return row().has(WF_IS_EXACT); }
   [[nodiscard]] bool has_empty() const { return kind != WF_CUSTOM || has_init || has_fallback; }
 };
 
-class module_table;
+class program_table;
 
-std::shared_ptr<module_table> make_module_table();
+std::shared_ptr<program_table> make_program_table();
 
 struct plan {
   explicit plan(const wf_spec& spec);
 
-  [[nodiscard]] bool is_scan() const { return algorithm >= WF_SCAN && algorithm <= WF_SCAN_BY_KEY; }
+  [[nodiscard]] bool is_scan() const {
+    return algorithm == WF_SCAN || algorithm == WF_SEGMENTED_SCAN || algorithm == WF_SCAN_BY_KEY;
+  }
   [[nodiscard]] bool has_groups() const { return algorithm == WF_REDUCE_BY_INDEX || algorithm == WF_GROUP; }
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
   [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
@@ -77,7 +77,7 @@ struct plan {
   std::vector<type> outputs;
   int first_result = 0, end_result = 0;
 
-  std::shared_ptr<module_table> modules = make_module_table();
+  std::shared_ptr<program_table> programs = make_program_table();
 };
 
 }  // namespace warpfold::detail::runtime

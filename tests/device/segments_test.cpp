@@ -120,7 +120,7 @@ TEST(SegmentGraphs, ReplayWithNewOffsetsAndKeys) {
 using wf::detail::run_count;
 using wf::detail::tile_status;
 
-/// Tile 300 finds only the tiles before `known` with a running tally. Each has one run, which ends at 10 (tile + 1).
+/// Tile 300 finds only the tiles before `known` with a running count. Each has one run, which ends at 10 (tile + 1).
 __global__ void look_far_back(tile_status* statuses, int known, run_count* out) {
   for (int tile = wf::detail::lane_index(); tile < 300; tile += 32) {
     statuses[tile].publish(tile < known ? tile_status::running : tile_status::own,

@@ -5,12 +5,12 @@
 #include <warpfold/gpu/reduce/kernel.hpp>
 #include <warpfold/gpu/scan/segments_kernel.hpp>
 #include <warpfold/gpu/scan/tiles_kernel.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 
 namespace warpfold::detail {
 
 template <class View, class Op, class Fold = fold_t<typename View::item, none, Op>>
-constexpr auto kernel_for =
-    reduce_kernel<reduce_shape_t<View, typename Fold::state>, View, typename Fold::result*, Fold>;
+constexpr auto kernel_for = reduce_kernel<View, typename Fold::result*, Fold>;
 
 __device__ auto half_sum = kernel_for<span_view<const float16>, sum>;
 __device__ auto byte_argmax = kernel_for<span_view<const signed char>, argmax>;

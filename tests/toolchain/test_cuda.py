@@ -98,7 +98,7 @@ def test_exact_sums_compile_under_nvrtc_with_128_bit_integers():
     namespace warpfold::detail {
     using input = span_view<const double>;
     using exact = fold_t<double, none, exact_sum>;
-    __device__ auto kernel = exact_kernel<exact_shape_t<input, exact>, input, double*, exact>;
+    __device__ auto kernel = exact_kernel<input, double*, exact>;
     }"""
     assert ".entry" in nvrtc_ptx(source, b"--device-int128")
 

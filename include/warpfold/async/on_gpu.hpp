@@ -1,4 +1,4 @@
-// Starts a call on the GPU: makes its stream wait for what it follows, enqueues it, and stream events its end.
+// Starts a call on the GPU: makes its stream wait for what it follows, enqueues it, and records an event at its end.
 #pragma once
 
 #include <warpfold/async/on_cpu.hpp>
@@ -101,7 +101,7 @@ class gpu_submission {
     scheduler<Lazily>::start(
         call_.name(), before_, [flag] { __atomic_store_n(static_cast<uint32_t*>(flag->on_host), 1, __ATOMIC_RELEASE); },
         job_kind::signal);
-    call_.check(static_cast<cudaError_t>(await_word(call_.stream(), flag->on_host, 1, 0)), "ordering the stream");
+    call_.check(await_word(call_.stream(), flag->on_host, 1, 0), "ordering the stream");
   }
 
   cuda_launcher call_;
@@ -122,11 +122,10 @@ struct loading_context {
 
   [[nodiscard]] int multiprocessors() const { return call.multiprocessors(); }
 
-  template <auto Kernel, class... Arguments>
-  void launch(const Arguments&... /*arguments*/) const {
-    call.load<Kernel>();
+  template <class Kernel, class... Arguments>
+  void launch(Kernel /*kernel*/, grid /*shape*/, const Arguments&... /*arguments*/) const {
+    call.load(entry_point<Kernel, Arguments...>{});
   }
-
   template <class Launch>
   void run(size_t /*bytes*/, const Launch& launch) const {
     launch(*this, workspace{});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/async/work.hpp>
+#include <warpfold/gpu/platform/cuda_launcher.hpp>
 #include <warpfold/gpu/platform/pool.hpp>
 
 namespace warpfold::detail {
@@ -23,7 +24,7 @@ class stream_event final : public gpu_work {
 
   void wait() override {
     if (const cudaError_t status = await_end(); status != cudaSuccess)
-      throw_cuda_error("wait", status, "running the work, or earlier work on its device");
+      throw_cuda_error<cuda_api>("wait", status, "running the work, or earlier work on its device");
   }
 
   cudaEvent_t event = nullptr;

@@ -67,9 +67,9 @@ WARPFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
     T value;
     WARPFOLD_HOST_DEVICE unconstructed() {}   // NOLINT(*-use-equals-default,*-member-init)
     WARPFOLD_HOST_DEVICE ~unconstructed() {}  // NOLINT(*-use-equals-default)
-  } argument_bytes;
-  memcpy(static_cast<void*>(&argument_bytes.value), bytes, sizeof(T));
-  return argument_bytes.value;
+  } storage;
+  memcpy(static_cast<void*>(&storage.value), bytes, sizeof(T));
+  return storage.value;
 }
 
 /// Holds `value` if `present`. A trivially copyable value is stored either way, which avoids a branch.

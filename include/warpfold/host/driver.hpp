@@ -12,6 +12,13 @@
 
 namespace warpfold::detail {
 
+/// The driver's own values. tests/toolchain/driver_constants.cpp checks them against cuda.h.
+namespace driver {
+inline constexpr int relaxed_capture = 2;
+inline constexpr int memory_type = 2, is_managed = 8;  // Attributes of a pointer.
+inline constexpr int device_memory = 2;
+}  // namespace driver
+
 /// Null while the driver is not loaded.
 template <class Function>
 Function* driver_function(const char* name) {
@@ -60,13 +67,12 @@ inline bool is_device_only(const void* address) {
     if (get_attributes == nullptr) return false;
   }
 
-  constexpr int wanted[] = {2, 8};  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE and _IS_MANAGED.
-  constexpr unsigned device_memory = 2;
-  unsigned memory_type = 0;
+  constexpr int wanted[] = {driver::memory_type, driver::is_managed};
+  int memory_type = 0;
   unsigned managed = 0;
   void* answers[] = {&memory_type, &managed};
   return get_attributes(2, wanted, answers, reinterpret_cast<std::uintptr_t>(address)) == 0 &&
-         memory_type == device_memory && managed == 0;
+         memory_type == driver::device_memory && managed == 0;
 }
 
 }  // namespace warpfold::detail

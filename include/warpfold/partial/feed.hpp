@@ -66,18 +66,19 @@ inline void check_streamed_memory(const char* call, const void* address, const c
 }
 
 /// A chunk's device memory, and the stream that fills it.
+template <class Api>
 class feed_lane {
  public:
-  feed_lane(const cuda_launcher& call, int64_t bytes, cpu packers)
+  feed_lane(const gpu_stream<Api>& call, int64_t bytes, cpu packers)
       : call_(call), bytes_(bytes), packers_(packers), device_(call, divide_up(bytes, 4)) {
     const ignore_other_captures relaxed;
-    call.check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    call.check(Api::create(stream_), "creating a stream");
   }
   ~feed_lane() {
     const ignore_other_captures relaxed;
-    cudaStreamSynchronize(stream_);
-    cudaStreamDestroy(stream_);
-    if (staging_ != nullptr) cudaFreeHost(staging_);
+    Api::wait(stream_);
+    Api::destroy(stream_);
+    if (staging_ != nullptr) Api::release_pinned(staging_);
   }
   feed_lane(const feed_lane&) = delete;
   feed_lane& operator=(const feed_lane&) = delete;
@@ -90,15 +91,14 @@ class feed_lane {
     if (bytes == 0) return to;
     const ignore_other_captures relaxed;
     const bool is_ready = items.is_contiguous() && is_pinned(items.at(0), bytes);
-    call_.check(cudaMemcpyAsync(to, is_ready ? items.at(0) : staged(items, place), bytes, cudaMemcpyDefault, stream_),
-                "copying a chunk");
+    call_.check(Api::copy(to, is_ready ? items.at(0) : staged(items, place), bytes, stream_), "copying a chunk");
     return to;
   }
 
   /// Waits for the copies. The next ones will overwrite them.
   void finish() {
     const ignore_other_captures relaxed;
-    call_.check(cudaStreamSynchronize(stream_), "copying a chunk");
+    call_.check(Api::wait(stream_), "copying a chunk");
     used_ = 0;
   }
 
@@ -106,18 +106,12 @@ class feed_lane {
 
  private:
   [[nodiscard]] bool is_pinned(const char* first, int64_t bytes) const {
-    for (const char* address : {first, first + bytes - 1}) {
-      cudaPointerAttributes memory{};
-      call_.check(cudaPointerGetAttributes(&memory, address), "checking a pointer");
-      if (memory.type != cudaMemoryTypeHost) return false;
-    }
-    return true;
+    return call_.place_of(first).is_pinned && call_.place_of(first + bytes - 1).is_pinned;
   }
 
   /// The driver would do this on one thread, and could not overlap it with the copy before.
   const char* staged(const host_items& items, int64_t place) {
-    if (staging_ == nullptr)
-      call_.check(cudaHostAlloc(&staging_, bytes_, cudaHostAllocMapped), "allocating pinned memory");
+    if (staging_ == nullptr) call_.check(Api::allocate_pinned(staging_, bytes_), "allocating pinned memory");
     char* const to = static_cast<char*>(staging_) + place;
     const int64_t count = items.range.length;
     const int threads = thread_count(packers_, count * items.item_bytes, 1 << 18);
@@ -127,11 +121,11 @@ class feed_lane {
     return to;
   }
 
-  const cuda_launcher& call_;
+  const gpu_stream<Api>& call_;
   int64_t bytes_, used_ = 0;
   cpu packers_;
-  record_buffer device_;
-  cudaStream_t stream_ = nullptr;
+  record_buffer<Api> device_;
+  typename Api::stream stream_ = nullptr;
   void* staging_ = nullptr;
 };
 
@@ -141,8 +135,8 @@ struct feed_plan : streaming {
 
 /// For each chunk of the items of `whole`, calls `stage(lane, rows)`, which uploads its arrays, and later `fold` with
 /// what that returned. `fold` must wait for its work. Chunks are aligned in the order, so that most are one piece.
-template <class Stage, class Fold>
-void feed(const cuda_launcher& call, const feed_plan& plan, const shard_facts& whole, const Stage& stage,
+template <class Api, class Stage, class Fold>
+void feed(const gpu_stream<Api>& call, const feed_plan& plan, const shard_facts& whole, const Stage& stage,
           const Fold& fold) {
   if (plan.chunk_bytes <= 0)
     throw invalid_argument(call.name(),
@@ -150,8 +144,8 @@ void feed(const cuda_launcher& call, const feed_plan& plan, const shard_facts& w
   const int64_t count = whole.end - whole.start;
   const int64_t row_bytes = greater<int64_t>(checked_product(call.name(), whole.lines(), plan.item_bytes), 1);
   const int64_t step = floor_power_of_two(plan.chunk_bytes / row_bytes);
-  const int64_t bytes = (lesser(step, count) * row_bytes) + (plan.arrays * 2 * feed_lane::alignment);
-  feed_lane lanes[] = {{call, bytes, plan.packers}, {call, bytes, plan.packers}};
+  const int64_t bytes = (lesser(step, count) * row_bytes) + (plan.arrays * 2 * feed_lane<Api>::alignment);
+  feed_lane<Api> lanes[] = {{call, bytes, plan.packers}, {call, bytes, plan.packers}};
   wait_for_stream(call);  // Now the lanes' streams may use their memory, and the input is ready.
 
   const auto rows_from = [&](int64_t first) {

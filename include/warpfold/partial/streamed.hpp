@@ -1,6 +1,7 @@
 // A view of host memory, as the chunks of it that a feed has brought to the GPU.
 #pragma once
 
+#include <warpfold/gpu/platform/cuda_launcher.hpp>
 #include <warpfold/partial/feed.hpp>
 #include <warpfold/partial/totals.hpp>
 
@@ -20,7 +21,7 @@ inline constexpr bool can_stream<zip_view<Bases...>> = (can_stream<Bases> && ...
 template <bool AlongAxis>
 struct upload_rows {
   const char* call;
-  feed_lane& lane;
+  feed_lane<cuda_api>& lane;
   int axis;
   item_range rows;
 
@@ -68,7 +69,7 @@ void for_each_chunk(const cuda_launcher& call, feed_plan plan, const shard_facts
     plan.item_bytes += sizeof(*items);
     ++plan.arrays;
   });
-  const auto stage = [&](feed_lane& lane, item_range rows) {
+  const auto stage = [&](feed_lane<cuda_api>& lane, item_range rows) {
     return detail::rebuilt(input, upload_rows<AlongAxis>{call.name(), lane, whole.axis, rows});
   };
   feed(call, plan, whole, stage, fold);

@@ -9,8 +9,10 @@
 #include <warpfold/partial/bytes.hpp>
 #include <warpfold/partial/signature.hpp>
 #if WARPFOLD_HAS_GPU
-#include <warpfold/gpu/reduce/plan.hpp>
+#include <warpfold/gpu/reduce/reduce.hpp>
+#include <warpfold/gpu/segments/kernel.hpp>
 #include <warpfold/gpu/segments/plan.hpp>
+#include <warpfold/gpu/segments/queue_kernel.hpp>
 #include <warpfold/partial/record_buffer.hpp>
 #endif
 
@@ -109,11 +111,11 @@ auto piece_totals(const char* call, const cpu& where, const shard_facts& facts, 
 
 #if WARPFOLD_HAS_GPU
 template <bool AlongAxis, class Source, view View, class Op>
-auto piece_totals(const char* call, const launch_context<Source>& context, const shard_facts& facts, const View& chunk,
+auto piece_totals(const char* call, const cuda_context<Source>& context, const shard_facts& facts, const View& chunk,
                   const Op& op) {
   using fold = fold_t<typename View::item, none, Op>;
   const int64_t words = checked_product(call, facts.lines(), record_of<fold>::count);
-  const record_buffer buffer(context.call(), checked_product(call, facts.cut().count, words));
+  const record_buffer buffer(context.launcher(), checked_product(call, facts.cut().count, words));
   for_each_piece_job<AlongAxis>(call, facts, chunk, record_array<fold>{buffer.words()}, op, log_gpu_column_tile,
                                 [&](const auto& job, [[maybe_unused]] const piece_segments& pieces) {
                                   if constexpr (fold::any_grouping && !AlongAxis)

@@ -69,7 +69,7 @@ class product_scan {
     if (count == length) {
       for (int k = 0; k < length; ++k) items[k] = value_at(k);
     } else {
-      for (int k = 0; k < length; ++k) items[k] = 1;
+      for (T& item : items) item = 1;
       for (int k = 0; k < count; ++k) items[k] = value_at(k);
     }
     for (int k = 0; k < length; ++k) {

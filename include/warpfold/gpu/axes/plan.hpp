@@ -1,7 +1,7 @@
-// reduce_axes on the GPU: the host's side.
+// Plans and launches a reduce over some axes.
 #pragma once
 
-#include <warpfold/gpu/axes/transposed_kernel.hpp>
+#include <warpfold/gpu/axes/arguments.hpp>
 #include <warpfold/gpu/segments/plan.hpp>
 #include <warpfold/host/axes.hpp>
 
@@ -49,22 +49,21 @@ void gpu_transposed(const Context& context, const Job& job, const axis_split& sp
   segments_plan plan = plan_even_segments(over_totals, lines);
   plan.queue.offset = divide_up(total_count * facts_of(job).state_bytes, 16) * 16;
 
-  context.run(scratch_through(over_totals, plan.queue), [&](const auto& call, const workspace& scratch) {
+  context.run(scratch_through(over_totals, plan.queue), [&](const auto& launcher, const workspace& scratch) {
     held* const totals = scratch.array<held>();
     const int64_t blocks = divide_up(chunking.lanes, segment_tuning::transposed_threads);
-    call.template launch<transposed_kernel<Job>>(blocks, segment_tuning::transposed_threads, job, chunking, totals);
-    launch_segments(call, job_over_totals(job, total_count, totals), lines, plan, scratch);
+    launcher.launch(kernels::transposed{}, {blocks, segment_tuning::transposed_threads}, job, chunking, totals);
+    launch_segments(launcher, job_over_totals(job, total_count, totals), lines, plan, scratch);
   });
 }
 
-/// There must be a line.
+/// Requires `split.line_count() > 0`; the caller skips empty outputs.
 template <class Context, view View, class Out, class Fold>
 void gpu_axes(const Context& context, const View& input, const axis_split& split, const Out& out, const Fold& fold) {
   if (split.has_plain_lines(input))
     return gpu_segments(context, split.plain_job(input, out, fold), split.plain_segments());
   const auto job = split.table_job(input, out, fold, log_gpu_column_tile);
-  // Large values would need more registers than there are.
-  if constexpr (lane_group_shape_t<decltype(job)>::bytes <= 16) {
+  if constexpr (can_transpose<decltype(job)>) {
     if (is_worth_transposing(split)) return gpu_transposed(context, job, split);
   }
   gpu_segments(context, job, split.table_segments());

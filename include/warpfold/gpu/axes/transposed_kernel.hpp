@@ -6,21 +6,10 @@
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/axes/arguments.hpp>
 #include <warpfold/gpu/warp/lane_groups.hpp>
 
 namespace warpfold::detail {
-
-struct transposed_plan {
-  static constexpr int log_chunk = 6;
-  static constexpr int chunk = 1 << log_chunk;
-  int64_t columns;
-  int64_t window;  // A lane takes the chunks that start in this many columns.
-  divisor rows, windows;
-  int64_t lanes;
-  int64_t chunks;  // In each line.
-};
 
 template <class Job>
 WARPFOLD_KERNEL(segment_tuning::transposed_threads, lane_group_shape_t<Job>::queue_resident_threads)
@@ -68,5 +57,8 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
     earlier = later;
   }
 }
+
+template <class Job, class... Rest>
+struct entry_point<kernels::transposed, Job, Rest...> : compiled<transposed_kernel<Job>> {};
 
 }  // namespace warpfold::detail

@@ -1,8 +1,7 @@
-// Groups on the GPU: the host's side.
+// Plans and launches the reduce by an unsorted index, and the sort that makes a grouping.
 #pragma once
 
-#include <warpfold/gpu/groups/scatter_kernels.hpp>
-#include <warpfold/gpu/groups/sort_kernels.hpp>
+#include <warpfold/gpu/groups/arguments.hpp>
 #include <warpfold/gpu/platform/launch_context.hpp>
 #include <warpfold/gpu/scan/plan.hpp>
 #include <warpfold/gpu/segments/plan.hpp>
@@ -35,22 +34,23 @@ struct scratch_layout {
 };
 
 /// A launch context within scratch that a call already holds.
+template <class Launcher>
 struct inner_context {
-  const cuda_launcher& call;
+  const Launcher& launcher;
   void* memory;
 
-  [[nodiscard]] const char* name() const { return call.name(); }
+  [[nodiscard]] const char* name() const { return launcher.name(); }
 
   template <class Launch>
   void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
-    if (bytes == 0) return launch(call, workspace{});
-    launch_on_dirty(call, memory, {bytes, zeroed}, [&](const workspace& scratch) { launch(call, scratch); });
+    if (bytes == 0) return launch(launcher, workspace{});
+    launch_on_dirty(launcher, memory, {bytes, zeroed}, [&](const workspace& scratch) { launch(launcher, scratch); });
   }
 };
 
 /// `Payload` is a view whose items fit one, or `own_position`. The items in no group are dropped, or with `keeps_all`
 /// come last, which may take one more pass.
-template <view Index, class Payload>
+template <class Index, class Payload>
 class group_sort {
  public:
   group_sort(const char* call, scratch_layout& room, const Index& index, const Payload& payload, int64_t groups,
@@ -71,33 +71,35 @@ class group_sort {
     spare_at_ = room.take(passes_ > 1 ? 8 * index.size() : 0);
   }
 
-  /// Fills `order`, with items or positions, and `offsets`. Positions are followed by `released.clean_up`.
-  void launch(const cuda_launcher& call, const workspace& scratch, int64_t* order, int64_t* offsets,
+  /// Fills `order`, with items or positions, and `offsets`. Positions are followed by the `clean_up` of `released`.
+  template <class Launcher>
+  void launch(const Launcher& launcher, const workspace& scratch, int64_t* order, int64_t* offsets,
               const workspace& released = {}) const {
-    const inner_context inner{call, scratch.array<char>(scan_at_)};
+    const inner_context<Launcher> inner{launcher, scratch.array<char>(scan_at_)};
     sort_pass last = pass(0, scratch, order);
-    call.launch<count_digits_kernel<Index, own_position>>(tiles_, sort_tuning::threads, index_, last);
+    launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, index_, last, own_position{});
     scan_counts(inner, last);
-    call.launch<deal_kernel<Index, Payload>>(tiles_, sort_tuning::threads, index_, payload_, last);
+    launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, index_, payload_, last);
     for (int number = 1; number < passes_; ++number) {
       const position_list words{{index_.size()}, last.out};
       last = pass(number, scratch, order);
-      call.launch<count_digits_kernel<position_list, none>>(tiles_, sort_tuning::threads, words, last);
+      launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, words, last, none{});
       scan_counts(inner, last);
-      call.launch<deal_kernel<position_list, none>>(tiles_, sort_tuning::threads, words, none{}, last);
+      launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, words, none{}, last);
     }
     const int each = groups_ > sort_tuning::many_groups ? 8 : 1;
-    call.launch<group_offsets_kernel<int64_t>>(divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads),
-                                               sort_tuning::threads, last, each, offsets);
-    if constexpr (!view<Payload>)
-      call.launch<positions_kernel<int64_t>>(tiles_, sort_tuning::threads, last, index_.size(), released);
+    launcher.launch(kernels::group_offsets{},
+                    {divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads), sort_tuning::threads}, last, each,
+                    offsets);
+    if constexpr (same<Payload, own_position>)
+      launcher.launch(kernels::positions{}, {tiles_, sort_tuning::threads}, last, index_.size(), released);
   }
 
  private:
   /// The passes take turns between two arrays, so that the last writes to `order`.
   [[nodiscard]] sort_pass pass(int number, const workspace& scratch, int64_t* order) const {
     const auto each = static_cast<int>(divide_up(key_bits_, passes_));
-    const int low = greater(bits_below(index_.size()), view<Payload> ? 32 : 0);
+    const int low = greater(bits_below(index_.size()), same<Payload, own_position> ? 0 : 32);
     sort_pass made{groups_, tiles_,  ungrouped_, low, low + (number * each), lesser(each, key_bits_ - (number * each)),
                    nullptr, nullptr, order};
     if (scratch.memory == nullptr) return made;
@@ -110,9 +112,7 @@ class group_sort {
   template <class Context>
   static void scan_counts(const Context& context, const sort_pass& pass) {
     const int64_t count = (pass.digits() * pass.tiles) + 1;
-    // Through `Index`, so that only files that sort compile its kernel.
-    using job = choose_t<view<Index>, digit_scan, none>;
-    gpu_scan_tiles(context, job{{{{count}, pass.counts}, {}, pass.counts, {}}}, 1, count);
+    gpu_scan_tiles(context, digit_scan{{{{count}, pass.counts}, {}, pass.counts, {}}}, 1, count);
   }
 
   const Index& index_;
@@ -123,13 +123,14 @@ class group_sort {
   size_t scan_at_ = 0, counts_at_ = 0, spare_at_ = 0;
 };
 
-template <class Context, view Index>
+template <class Context, class Index>
 void gpu_grouping(const Context& context, const Index& index, int64_t groups, int64_t* order, int64_t* offsets) {
   scratch_layout room;
   const own_position payload;
   const group_sort sort(context.name(), room, index, payload, groups, true);
-  context.run(workspace::header_bytes + room.bytes,
-              [&](const auto& call, const workspace& scratch) { sort.launch(call, scratch, order, offsets, scratch); });
+  context.run(workspace::header_bytes + room.bytes, [&](const auto& launcher, const workspace& scratch) {
+    sort.launch(launcher, scratch, order, offsets, scratch);
+  });
 }
 
 /// The plan for `groups` segments of `job`. Its queue takes room that depends on the number of items alone: wider rows
@@ -144,17 +145,18 @@ segments_plan plan_groups(const char* call, scratch_layout& room, const Job& job
   return plan;
 }
 
-/// Folds a job whose items are already in the order of their groups. There must be a result.
+/// Folds a job whose items are already in the order of their groups. The caller skips empty outputs.
 template <class Context, class Job>
 void gpu_grouped(const Context& context, const Job& job, const group_segments& segments) {
   scratch_layout room;
   const segments_plan plan = plan_groups(context.name(), room, job, segments.size());
-  context.run(room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
-              [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
+  context.run(
+      room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
+      [&](const auto& launcher, const workspace& scratch) { launch_segments(launcher, job, segments, plan, scratch); });
 }
 
-/// Sorts, and then folds `job_over(order)`. There must be a result.
-template <class Context, view Index, class Payload, class JobOver>
+/// Sorts, and then folds `job_over(order)`. The caller skips empty outputs.
+template <class Context, class Index, class Payload, class JobOver>
 void gpu_sorted(const Context& context, const Index& index, const Payload& payload, int64_t groups,
                 const JobOver& job_over) {
   scratch_layout room;
@@ -163,43 +165,40 @@ void gpu_sorted(const Context& context, const Index& index, const Payload& paylo
   const size_t offsets_at = room.take(8 * (groups + 1));
   const segments_plan plan =
       plan_groups(context.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);
-  context.run(workspace::header_bytes + room.bytes, [&](const auto& call, const workspace& scratch) {
+  context.run(workspace::header_bytes + room.bytes, [&](const auto& launcher, const workspace& scratch) {
     auto* const order = scratch.array<int64_t>(order_at);
     auto* const offsets = scratch.array<int64_t>(offsets_at);
-    sort.launch(call, scratch, order, offsets);
-    launch_segments(call, job_over(position_list{{index.size()}, order}), segments_at(offsets, groups), plan, scratch);
+    sort.launch(launcher, scratch, order, offsets);
+    launch_segments(launcher, job_over(position_list{{index.size()}, order}), segments_at(offsets, groups), plan,
+                    scratch);
   });
 }
 
-/// For a flat job that has `atomic_states`. There must be a group.
-template <class Context, class Job, view Index>
+/// For a flat job whose fold `has_atomic_states`. Requires `groups > 0`.
+template <class Context, class Job, class Index>
 void gpu_scatter(const Context& context, const Job& job, const Index& index, int64_t groups) {
   check_device_groups(context.name(), index.size(), groups);
   constexpr int64_t step = int64_t{scatter_tuning::threads} * scatter_tuning::rounds;
   const int64_t share =
       step * lesser(floor_power_of_two(index.size() / step / scatter_tuning::ample_blocks), scatter_tuning::most_steps);
-  const auto launch = [&](const auto& call, const workspace& scratch) {
+  const auto launch = [&](const auto& launcher, const workspace& scratch) {
     const scatter_plan plan{groups, share, scratch};
     if (index.size() > 0)
-      call.template launch<scatter_kernel<Job, Index>>(divide_up(index.size(), share), scatter_tuning::threads, job,
-                                                       index, plan);
-    call.template launch<scattered_results_kernel<Job>>(divide_up(groups, scatter_tuning::threads),
-                                                        scatter_tuning::threads, job, plan);
+      launcher.launch(kernels::scatter{}, {divide_up(index.size(), share), scatter_tuning::threads}, job, index, plan);
+    launcher.launch(kernels::scattered_results{}, {divide_up(groups, scatter_tuning::threads), scatter_tuning::threads},
+                    job, plan);
   };
   context.run(workspace::header_bytes + (9 * groups), launch, 9 * groups);
 }
 
-/// There must be a result.
-template <class Context, class Job, view Index>
+/// The caller skips empty outputs.
+template <class Context, class Job, class Index>
 void gpu_by_index(const Context& context, const Job& job, const Index& index, int64_t groups) {
-  using item = typename Job::view_type::item;
-  using fold = typename Job::fold_type;
-  if constexpr (!Job::is_table && atomic_states<fold>::exist) {
+  if constexpr (index_route_of<Job> == index_route::scatter) {
     gpu_scatter(context, job, index, groups);
-  } else if constexpr (!Job::is_table && fits_payload<item> && !uses_index<fold>) {
-    gpu_sorted(context, index, job.input, groups, [&](position_list words) {
-      return segment_job{payload_view<item>{words, {}}, job.lines, job.out, job.fold};
-    });
+  } else if constexpr (index_route_of<Job> == index_route::sort_items) {
+    gpu_sorted(context, index, job.input, groups,
+               [&](position_list words) { return detail::over_payloads(job, words); });
   } else {
     gpu_sorted(context, index, own_position{}, groups,
                [&](position_list order) { return detail::in_order(job, order); });

@@ -2,10 +2,9 @@
 // bit. Each block keeps the groups that are commonest in its share of the input in shared memory.
 #pragma once
 
-#include <warpfold/fold/groups.hpp>
+#include <warpfold/gpu/groups/arguments.hpp>
 #include <warpfold/gpu/platform/device_code.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/warp/clean_up.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -16,10 +15,7 @@ struct atomic_states {
   using state = typename Fold::present_state;
   using word = choose_t<sizeof(state) <= 4, uint32_t, uint64_t>;
   using enum operator_kind;
-  static constexpr operator_kind kind =
-      same<decltype(Fold::reducer), count> ? plus : kind_of_combine<decltype(Fold::reducer), state>();
-  static constexpr bool exist =
-      is_any_order<state>(kind) && kind != multiplies && (integer<state> || floating<state>) && sizeof(state) <= 8;
+  static constexpr operator_kind kind = atomic_kind<Fold>;
   static constexpr bool picks = kind == minimum || kind == maximum;
   static constexpr bool inverts = kind == bit_and || kind == logical_and;
   static constexpr operator_kind joined_by = picks ? maximum : kind == plus || kind == bit_xor ? kind : bit_or;
@@ -60,13 +56,6 @@ struct atomic_states {
   static constexpr word top_bit = word{1} << ((8 * sizeof(word)) - 1);
 };
 
-struct scatter_plan {
-  int64_t groups, share;  // A block's share of the items.
-  workspace scratch;      // Zeros: 8 bytes for each group's word, and then one for its mark.
-
-  [[nodiscard]] WARPFOLD_DEVICE uint8_t* marks() const { return scratch.array<uint8_t>(8 * groups); }
-};
-
 template <class Word>
 struct kept_groups {
   Word totals[scatter_tuning::kept_groups];
@@ -77,7 +66,7 @@ template <class Job, class Index>
 WARPFOLD_KERNEL(scatter_tuning::threads, 1024)
 scatter_kernel(Job job, Index index, scatter_plan plan) {
   using states = atomic_states<typename Job::fold_type>;
-  static_assert(states::exist);
+  static_assert(has_atomic_states<typename Job::fold_type>);
   using word = typename states::word;
   constexpr int threads = scatter_tuning::threads;
   constexpr int rounds = scatter_tuning::rounds;
@@ -145,8 +134,14 @@ scattered_results_kernel(Job job, scatter_plan plan) {
     else if (states::marks_absent && plan.marks()[group] != 0) job.write(group, 0, job.fold.finish_absent());
     else job.write(group, 0, job.fold.finish_empty());
   }
-  plan.scratch.clean_up(false);
+  clean_up(plan.scratch, false);
 }
+
+template <class Job, class Index, class... Rest>
+struct entry_point<kernels::scatter, Job, Index, Rest...> : compiled<scatter_kernel<Job, Index>> {};
+
+template <class Job, class... Rest>
+struct entry_point<kernels::scattered_results, Job, Rest...> : compiled<scattered_results_kernel<Job>> {};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -3,48 +3,17 @@
 // are in no group, or puts them in one more, so that they come last.
 #pragma once
 
-#include <warpfold/fold/groups.hpp>
+#include <warpfold/gpu/groups/arguments.hpp>
 #include <warpfold/gpu/platform/device_code.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/warp/clean_up.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// Whether the sort can carry items like these, which spares reading them in a scattered order afterwards.
-template <class Item>
-concept fits_payload = number<Item> && sizeof(Item) <= 4;
-
-template <class Item>
-struct payload_as {
-  WARPFOLD_HOST_DEVICE Item operator()(int64_t word) const {
-    return detail::bit_cast<Item>(static_cast<bits_t<Item>>(word));
-  }
-};
-
-template <class Item>
-using payload_view = transform_view<position_list, payload_as<Item>, Item>;
-
-/// As a payload.
-struct own_position {};
-
-struct sort_pass {
-  int64_t groups, tiles;
-  int64_t ungrouped;  // The key of an item in no group: `groups`, or `no_group` to drop it.
-  int payload_bits;
-  int shift, bits;  // Of the digit.
-  int64_t* counts;  // For each digit, those of each tile; and then one more, which the scan makes the total.
-  int64_t* kept;    // The number of words, from the first pass on.
-  int64_t* out;
-
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int digits() const { return 1 << bits; }
-  [[nodiscard]] WARPFOLD_DEVICE int digit_of(int64_t word) const {
-    return static_cast<int>(word >> shift) & (digits() - 1);
-  }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t& count_of(int digit) const {
-    return counts[(digit * tiles) + simt::block_index()];
-  }
-};
+/// This block's count of a digit; after the scan, where its words with that digit go.
+[[nodiscard]] WARPFOLD_DEVICE int64_t& count_of(const sort_pass& pass, int digit) {
+  return pass.counts[(digit * pass.tiles) + simt::block_index()];
+}
 
 /// A thread's words, each negative if there is none. Each warp takes a range of the tile, 32 at a time. With no
 /// `Payload`, `index` holds the words of an earlier pass.
@@ -84,7 +53,7 @@ struct digit_counts {
 /// `Payload` is `own_position` or `none`.
 template <class Index, class Payload>
 WARPFOLD_KERNEL(sort_tuning::threads, 1024)
-count_digits_kernel(Index index, sort_pass pass) {
+count_digits_kernel(Index index, sort_pass pass, Payload /*payload*/) {
   if (never()) name_view_code(index);
   simt::await_previous_kernel();
   uint32_t* const counts = simt::shared<digit_counts>().of;
@@ -98,7 +67,7 @@ count_digits_kernel(Index index, sort_pass pass) {
   }
   simt::block_barrier();
   for (int digit = simt::thread_index(); digit < pass.digits(); digit += sort_tuning::threads)
-    pass.count_of(digit) = counts[digit];
+    count_of(pass, digit) = counts[digit];
   if (simt::block_index() == 0 && simt::thread_index() == 0) pass.counts[pass.digits() * pass.tiles] = 0;
 }
 
@@ -165,7 +134,7 @@ class tile_dealer {
     int total = 0;
     WARPFOLD_UNROLL
     for (int k = 0; k < own_digits; ++k) {
-      starts[k] = k < own ? pass_.count_of(first + k) : 0;
+      starts[k] = k < own ? count_of(pass_, first + k) : 0;
       for (int warp = 0; warp < warps && k < own; ++warp) total += shared_.places[warp][first + k];
     }
     const int so_far = running_sum(total);
@@ -211,7 +180,7 @@ deal_kernel(Index index, Payload payload, sort_pass pass) {
 
 /// Each thread searches the last pass's words for where `each` groups start: for the first among all words, on a way
 /// that its neighbours mostly share, and for the rest in growing steps from there.
-template <class Word>
+template <class Word = int64_t>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
 group_offsets_kernel(sort_pass last, int each, Word* offsets) {
   simt::await_previous_kernel();
@@ -233,7 +202,7 @@ group_offsets_kernel(sort_pass last, int each, Word* offsets) {
 }
 
 /// Leaves only the positions, and zeros for any that were dropped. It releases `scratch`, if that has memory.
-template <class Word>
+template <class Word = int64_t>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
 positions_kernel(sort_pass last, Word items, workspace scratch) {
   simt::await_previous_kernel();
@@ -248,13 +217,21 @@ positions_kernel(sort_pass last, Word items, workspace scratch) {
     if (const int64_t i = first + (r * sort_tuning::threads); i < items)
       last.out[i] = static_cast<int64_t>(words[r] & ~(~uint64_t{0} << last.payload_bits));
   }
-  scratch.clean_up(false);
+  clean_up(scratch, false);
 }
 
-/// The exclusive sum of a pass's counts, in place.
-using digit_scan = scan_job<segment_job<position_list, one_line, int64_t*,
-                                        fold<operator_reducer<plus, always<int64_t>>, int64_t, int64_t, none, none>>,
-                            true>;
+template <class Index, class Payload, class... Rest>
+struct entry_point<kernels::count_digits, Index, sort_pass, Payload, Rest...>
+    : compiled<count_digits_kernel<Index, Payload>> {};
+
+template <class Index, class Payload, class... Rest>
+struct entry_point<kernels::deal, Index, Payload, Rest...> : compiled<deal_kernel<Index, Payload>> {};
+
+template <class Word, class... Rest>
+struct entry_point<kernels::group_offsets, sort_pass, int, Word*, Rest...> : compiled<group_offsets_kernel<Word>> {};
+
+template <class Word, class... Rest>
+struct entry_point<kernels::positions, sort_pass, Word, Rest...> : compiled<positions_kernel<Word>> {};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -17,7 +17,7 @@ struct run_count {
   }
 };
 
-/// The tally of the first `count` lanes, in every lane.
+/// The runs of the first `count` lanes, in every lane.
 WARPFOLD_DEVICE run_count count_runs_in_lanes(run_count mine, int count) {
   const auto over_lanes = [count](int64_t value, auto op) {
     const auto steps = detail::bind<int64_t>(none{}, op);
@@ -56,7 +56,7 @@ class tile_status {
   uint64_t words_[2] = {};
 };
 
-/// Gives the tally of all earlier tiles. They must be numbered as their blocks start, so that those waited for are
+/// Counts the runs of all earlier tiles. They must be numbered as their blocks start, so that those waited for are
 /// running. The whole warp calls.
 WARPFOLD_DEVICE run_count look_back(const tile_status* statuses, int64_t tile) {
   simt::sleep(2 * segment_tuning::look_back_pause_ns);
@@ -69,7 +69,7 @@ WARPFOLD_DEVICE run_count look_back(const tile_status* statuses, int64_t tile) {
       if (seen.reached() != tile_status::unknown) break;
       simt::sleep(segment_tuning::look_back_pause_ns);
     }
-    // The nearest running tally stands for all that lies before it.
+    // The nearest running count stands for all that lies before it.
     complete = simt::ballot(other < 0 || seen.reached() == tile_status::running);
     if ((complete & lanes_below()) == 0) mine = mine + seen.counted();
   }

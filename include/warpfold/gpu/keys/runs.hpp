@@ -3,41 +3,17 @@
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
+#include <warpfold/gpu/keys/arguments.hpp>
 #include <warpfold/gpu/keys/look_back.hpp>
 #include <warpfold/gpu/platform/device_code.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
 #include <warpfold/gpu/warp/advance.hpp>
+#include <warpfold/gpu/warp/load.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-struct key_shares {
-  static constexpr int warps = segment_tuning::key_threads / warp_lanes;
-  static constexpr int least_share = 64;
-  static constexpr int most_share = 1024;
-  static constexpr int team_column_tiles = 4;
-  int share;  // Keys for each warp.
-  int64_t tiles;
-  divisor teams;  // Blocks for each tile. All find its runs, and each works on some of their column tiles; the first
-                  // reports.
-
-  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t blocks() const { return tiles * teams.value(); }
-  /// The scratch opens with a count of the blocks begun, and the tiles' statuses. They must be zero.
-  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t scratch_bytes() const { return (1 + tiles) * sizeof(tile_status); }
-};
-
-#ifndef __CUDACC_RTC__
-template <class Job>
-key_shares plan_shares(const Job& job, int64_t count) {
-  // Fewer keys for each warp where each has many values.
-  const int64_t by_width =
-      segment_tuning::batch_tiles_of_table * key_shares::most_share / greater<int64_t>(job.lines.count, 1);
-  const int64_t share =
-      greater<int64_t>(floor_power_of_two(lesser<int64_t>(by_width, key_shares::most_share)), key_shares::least_share);
-  return {static_cast<int>(share), greater<int64_t>(divide_up(count, share * key_shares::warps), 1),
-          divisor(divide_up(job.lines.column_tiles(), key_shares::team_column_tiles))};
-}
-#endif
+static_assert(sizeof(tile_status) == key_shares::status_bytes);
 
 /// The runs that end in a warp's share, as a list of segments.
 struct share_runs {

@@ -1,10 +1,12 @@
-// Lets one piece of host code serve both a call on the GPU and the measuring of its scratch.
+// A launch context gives a plan its scratch and its launcher. With it, one piece of host code serves both a call on
+// the GPU and the measuring of that call's scratch.
 //
 // A launch context has:
-//   name()
+//   name()                         the call's, for messages
 //   check(arguments...)            refuses memory that the GPU cannot use
-//   run(bytes, launch, zeroed)     calls `launch(call, workspace)` with that much scratch, of which the header and the
-//                                  next `zeroed` bytes are zero. If any was asked for, the last kernel must release it.
+//   run(bytes, launch, zeroed)     calls `launch(launcher, workspace)` with that much scratch, of which the header and
+//                                  the next `zeroed` bytes are zero. If any was asked for, the last kernel must release
+//                                  it.
 #pragma once
 
 #include <warpfold/gpu/platform/scratch.hpp>
@@ -12,27 +14,30 @@
 
 namespace warpfold::detail {
 
-template <class Source>
+template <class Launcher, class Source>
 class launch_context {
  public:
-  launch_context(const char* name, cudaStream_t stream, Source& source) : call_(name, stream), source_(source) {}
+  /// `more` goes to the launcher's constructor.
+  template <class... More>
+  launch_context(const char* name, Source& source, const More&... more) : launcher_(name, more...), source_(source) {}
 
-  [[nodiscard]] const char* name() const { return call_.name(); }
-  [[nodiscard]] const cuda_launcher& call() const { return call_; }
+  [[nodiscard]] const char* name() const { return launcher_.name(); }
+  [[nodiscard]] const Launcher& launcher() const { return launcher_; }
 
   template <class... Arguments>
   void check(const named<Arguments>&... arguments) const {
-    check_buffers(name(), call_, arguments...);
+    check_buffers(name(), launcher_, arguments...);
   }
 
   template <class Launch>
   void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
-    if (bytes == 0) return launch(call_, workspace{});
-    lend(call_, source_, {.bytes = bytes, .zeroed = zeroed}, [&](const workspace& scratch) { launch(call_, scratch); });
+    if (bytes == 0) return launch(launcher_, workspace{});
+    lend(launcher_, source_, scratch_request{bytes, zeroed},
+         [&](const workspace& scratch) { launch(launcher_, scratch); });
   }
 
  private:
-  cuda_launcher call_;
+  Launcher launcher_;
   Source& source_;
 };
 
@@ -57,12 +62,5 @@ class measuring_context {
   const char* name_;
   size_t* bytes_;
 };
-
-template <class Resource>
-auto context_of(const char* name, const gpu<Resource>& where) {
-  return launch_context<std::remove_reference_t<decltype(where.resource())>>(name, where.stream(), where.resource());
-}
-
-inline measuring_context context_of(const char* name, const measure& where) { return {name, where.bytes}; }
 
 }  // namespace warpfold::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
-#include <warpfold/gpu/warp/slot.hpp>
+#include <warpfold/gpu/platform/slot.hpp>
 #include <warpfold/host/errors.hpp>
 
 namespace warpfold::detail {

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include <warpfold/gpu/platform/cuda_launcher.hpp>
+#include <warpfold/gpu/platform/slot.hpp>
+#include <warpfold/gpu/platform/stream.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
 #include <warpfold/host/driver.hpp>
 #include <warpfold/host/mutex.hpp>
@@ -12,8 +13,8 @@ namespace warpfold::detail {
 
 /// The `T` of the call's context, so that a device reset leaves no stale pointer in use. They are never freed, because
 /// CUDA may be gone by the time static objects are destroyed.
-template <class T>
-T& per_cuda_context(const cuda_launcher& call) {
+template <class T, class Api>
+T& per_cuda_context(const gpu_stream<Api>& call) {
   struct entry {
     unsigned long long context;
     entry* older;
@@ -21,7 +22,7 @@ T& per_cuda_context(const cuda_launcher& call) {
   };
   static auto* const get_context_id = driver_function<int(void*, unsigned long long*)>("cuCtxGetId");
   unsigned long long context = 0;
-  call.check(static_cast<cudaError_t>(get_context_id(nullptr, &context)), "querying the context");
+  call.check(get_context_id(nullptr, &context), "querying the context");
 
   thread_local entry* recent = nullptr;
   if (recent != nullptr && recent->context == context) return recent->value;
@@ -41,6 +42,7 @@ T& per_cuda_context(const cuda_launcher& call) {
 ///
 /// The first few streams, which in most programs are all there are, keep their cells for good. That spares their
 /// kernels the ticket, and lets those cells grow.
+template <class Api>
 class pool {
  public:
   static constexpr size_t cell_bytes = size_t{256} << 10;
@@ -58,14 +60,16 @@ class pool {
     bool taken = false;
   };
 
-  /// The call must not be under capture.
-  static pool& of(const cuda_launcher& call) { return per_cuda_context<pool>(call); }
+  explicit pool(const gpu_stream<Api>& call) {
+    const ignore_other_captures relaxed;
+    call.check(Api::create(memory_, call.device(), uint64_t{64} << 20), "creating a memory pool");
+  }
 
   /// A cell of `bytes` or more that the call's stream may use next, or null if there is none.
-  cell* take_cell(const cuda_launcher& call, size_t bytes) {
+  cell* take_cell(const gpu_stream<Api>& call, size_t bytes) {
     if (bytes > most_kept_bytes) return nullptr;
     unsigned long long stream_id = 0;  // Unlike a handle, never reused.
-    call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
+    call.check(Api::id_of(call.stream(), stream_id), "querying the stream");
 
     const mutex_lock lock(mutex_);
     cell* found = find_cell([&](const cell& c) { return c.stream_id == stream_id; });
@@ -79,25 +83,25 @@ class pool {
     return found;
   }
 
-  void return_cell(const cuda_launcher& call, cell& used, bool launched) {
+  void return_cell(const gpu_stream<Api>& call, cell& used, bool launched) {
     // A call that failed between two launches may have left work behind, and counters that are not zero. Its ticket
     // never comes, so the cell stays with this stream until a later call succeeds.
-    if (!launched) cudaMemsetAsync(used.memory, 0, workspace::header_bytes, call.stream());
+    if (!launched) Api::clear(used.memory, workspace::header_bytes, call.stream());
     const mutex_lock lock(mutex_);
     ++used.issued;
     used.taken = false;
   }
 
-  /// Stream-ordered memory, for what cells cannot serve. Free it with cudaFreeAsync.
-  void* allocate(const cuda_launcher& call, size_t bytes) {
+  /// Stream-ordered memory, for what cells cannot serve. Free it with `Api::release`.
+  void* allocate(const gpu_stream<Api>& call, size_t bytes) {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
-    call.check(cudaMallocFromPoolAsync(&memory, bytes, memory_, call.stream()), "allocating scratch");
+    call.check(Api::allocate(memory, bytes, memory_, call.stream()), "allocating scratch");
     return memory;
   }
 
   /// Pinned host memory. There are as many as threads have ever waited at once.
-  void* take_mailbox(const cuda_launcher& call) {
+  void* take_mailbox(const gpu_stream<Api>& call) {
     const mutex_lock lock(mutex_);
     if (mailboxes_.empty()) {
       mailboxes_.reserve(++mailbox_count_);  // So that returning one cannot fail.
@@ -114,28 +118,10 @@ class pool {
   }
 
  private:
-  friend pool& per_cuda_context<pool>(const cuda_launcher& call);
-
-  explicit pool(const cuda_launcher& call) {
-    const ignore_other_captures relaxed;
-    cudaMemPoolProps properties{};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = call.device();
-    call.check(cudaMemPoolCreate(&memory_, &properties), "creating a memory pool");
-    // By default a pool gives its memory back at every wait, and may make one stream wait for another to reuse a block.
-    uint64_t kept_bytes = uint64_t{64} << 20;
-    int no = 0;
-    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
-               "creating a memory pool");
-    call.check(cudaMemPoolSetAttribute(memory_, cudaMemPoolReuseAllowInternalDependencies, &no),
-               "creating a memory pool");
-  }
-
-  static void* allocate_pinned(const cuda_launcher& call, size_t bytes) {
+  static void* allocate_pinned(const gpu_stream<Api>& call, size_t bytes) {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
-    call.check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating pinned memory");
+    call.check(Api::allocate_pinned(memory, bytes), "allocating pinned memory");
     return memset(memory, 0, bytes);
   }
 
@@ -147,16 +133,16 @@ class pool {
     return nullptr;
   }
 
-  void resize(const cuda_launcher& call, cell& target, size_t bytes) {
+  void resize(const gpu_stream<Api>& call, cell& target, size_t bytes) {
     void* const memory = allocate(call, bytes);
-    call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes, call.stream()), "clearing scratch");
+    call.clear(memory, workspace::header_bytes);
     const ignore_other_captures relaxed;
-    if (target.memory != nullptr) cudaFreeAsync(target.memory, call.stream());
+    if (target.memory != nullptr) Api::release(target.memory, call.stream());
     target.memory = static_cast<char*>(memory);
     target.bytes = bytes;
   }
 
-  cell* add_cell(const cuda_launcher& call, unsigned long long stream_id) {
+  cell* add_cell(const gpu_stream<Api>& call, unsigned long long stream_id) {
     cell& added = cells_[cell_count_];
     if (cell_count_ >= kept_cells) {
       if (tickets_ == nullptr) tickets_ = static_cast<uint64_t*>(allocate_pinned(call, most_cells * sizeof(uint64_t)));
@@ -168,7 +154,7 @@ class pool {
     return &added;
   }
 
-  cudaMemPool_t memory_ = nullptr;
+  typename Api::memory_pool memory_{};
   mutex mutex_;
   cell cells_[most_cells];
   int cell_count_ = 0;
@@ -176,5 +162,11 @@ class pool {
   std::vector<void*> mailboxes_;
   size_t mailbox_count_ = 0;
 };
+
+/// The call must not be under capture.
+template <class Api>
+pool<Api>& pool_of(const gpu_stream<Api>& call) {
+  return per_cuda_context<pool<Api>>(call);
+}
 
 }  // namespace warpfold::detail

@@ -2,7 +2,19 @@
 #pragma once
 
 #include <warpfold/gpu/platform/pool.hpp>
-#include <warpfold/gpu/platform/where.hpp>
+
+namespace warpfold {
+
+/// The library's own bounded pool of scratch memory.
+struct library_pool {};
+
+/// Device memory of the caller's, as a resource. It may be dirty and have any alignment, and serves one call at a time.
+struct scratch {
+  void* pointer = nullptr;
+  size_t bytes = 0;
+};
+
+}  // namespace warpfold
 
 namespace warpfold::detail {
 
@@ -27,27 +39,25 @@ struct scratch_request {
 /// The size of a `warpfold::scratch` that holds `bytes` wherever it starts.
 inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes + workspace::alignment - 1; }
 
-template <class Launch>
-void launch_on_dirty(const cuda_launcher& call, void* memory, scratch_request request, const Launch& launch) {
-  call.check(cudaMemsetAsync(memory, 0, workspace::header_bytes + request.zeroed, call.stream()), "clearing scratch");
+template <class Launcher, class Launch>
+void launch_on_dirty(const Launcher& call, void* memory, scratch_request request, const Launch& launch) {
+  call.clear(memory, workspace::header_bytes + request.zeroed);
   launch(workspace{.memory = static_cast<char*>(memory)});
 }
 
-template <class Launch>
-void lend(const cuda_launcher& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
+template <class Api, class Launch>
+void lend(const gpu_stream<Api>& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   void* memory = nullptr;
   if (call.capturing()) {
     // The graph owns this allocation, so its replays share nothing with the pool.
-    call.check(cudaMallocAsync(&memory, bytes, call.stream()), "allocating scratch");
+    call.check(Api::allocate(memory, bytes, call.stream()), "allocating scratch");
   } else {
-    pool& source = pool::of(call);
-    if (pool::cell* const cell = source.take_cell(call, bytes)) {
+    pool<Api>& source = pool_of(call);
+    if (auto* const cell = source.take_cell(call, bytes)) {
       bool launched = false;
       const on_exit give_back([&] { source.return_cell(call, *cell, launched); });
-      if (request.zeroed > 0)
-        call.check(cudaMemsetAsync(cell->memory + workspace::header_bytes, 0, request.zeroed, call.stream()),
-                   "clearing scratch");
+      if (request.zeroed > 0) call.clear(cell->memory + workspace::header_bytes, request.zeroed);
       launch(workspace{.memory = cell->memory, .finished = cell->finished, .ticket = cell->issued + 1});
       launched = true;
       return;
@@ -56,50 +66,23 @@ void lend(const cuda_launcher& call, const library_pool& /*source*/, scratch_req
   }
   const on_exit give_back([&] {
     const ignore_other_captures relaxed;
-    cudaFreeAsync(memory, call.stream());
+    Api::release(memory, call.stream());
   });
   launch_on_dirty(call, memory, request, launch);
 }
 
-template <class Launch>
-void lend(const cuda_launcher& call, const scratch& source, scratch_request request, const Launch& launch) {
+template <class Api, class Launch>
+void lend(const gpu_stream<Api>& call, const scratch& source, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
   if (source.pointer == nullptr || source.bytes < skipped + bytes) {
     throw invalid_argument(call.name(), "the scratch holds " +
                                             std::to_string(source.pointer == nullptr ? 0 : source.bytes) +
                                             " bytes; pass " + std::to_string(with_alignment_slack(bytes)) +
-                                            ", as warpfold::measure gives");
+                                            ", which is what measuring the call gives");
   }
   call(source.pointer, "the scratch");
   launch_on_dirty(call, static_cast<char*>(source.pointer) + skipped, request, launch);
-}
-
-template <class Resource, class Launch>
-  requires allocates_stream_first<Resource> || allocates_async<Resource>
-void lend(const cuda_launcher& call, Resource& source, scratch_request request, const Launch& launch) {
-  const size_t bytes = request.bytes;
-  const auto refusal = [&](const char* reason) {
-    return out_of_memory(call.name(),
-                         "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
-  };
-  void* memory = nullptr;
-  try {
-    if constexpr (allocates_stream_first<Resource>)
-      memory = source.allocate(call.stream(), bytes, workspace::alignment);
-    else memory = source.allocate_async(bytes, workspace::alignment, call.stream());
-  } catch (const std::exception& failure) {
-    throw refusal(failure.what());
-  }
-  if (memory == nullptr) throw refusal("it returned null");
-
-  const on_exit give_back([&] {
-    if constexpr (allocates_stream_first<Resource>)
-      source.deallocate(call.stream(), memory, bytes, workspace::alignment);
-    else source.deallocate_async(memory, bytes, workspace::alignment, call.stream());
-  });
-  call(memory, "the resource's memory");
-  launch_on_dirty(call, memory, request, launch);
 }
 
 }  // namespace warpfold::detail

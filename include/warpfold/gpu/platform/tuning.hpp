@@ -2,7 +2,8 @@
 // They are the best measured on an H100 for the cases in bench/, and serve every GPU. Large states are untuned.
 #pragma once
 
-#include <warpfold/gpu/warp/load.hpp>
+#include <warpfold/gpu/platform/slot.hpp>
+#include <warpfold/gpu/platform/traffic.hpp>
 
 namespace warpfold::detail {
 
@@ -230,7 +231,7 @@ WARPFOLD_HOST_DEVICE constexpr job_facts facts_for() {
           tile_shape<Job>::resident_threads};
 }
 
-/// The C library, which learns a job's types at run time, has an overload of this.
+/// The C library's jobs, whose types are known only at run time, have their own overload.
 template <class Job>
 WARPFOLD_HOST_DEVICE constexpr job_facts facts_of(const Job& /*job*/) {
   constexpr job_facts facts = facts_for<Job>();

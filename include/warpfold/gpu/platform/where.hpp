@@ -1,22 +1,12 @@
 // Where GPU work runs, and where its scratch memory comes from.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include <type_traits>
 
-#include <warpfold/core/meta.hpp>
+#include <warpfold/gpu/platform/cuda_launcher.hpp>
+#include <warpfold/gpu/platform/launch_context.hpp>
 
 namespace warpfold {
-
-/// The library's own bounded pool of scratch memory.
-struct library_pool {};
-
-/// Device memory of the caller's, as a resource. It may be dirty and have any alignment, and serves one call at a time.
-struct scratch {
-  void* pointer = nullptr;
-  size_t bytes = 0;
-};
 
 /// In place of a back end: launches nothing, and sets `*bytes` to the size of `scratch` that the call needs on the GPU.
 /// For `reduce_into`, that size serves the same call with fewer items too.
@@ -106,4 +96,45 @@ class gpu {
 template <class Resource>
 gpu(cudaStream_t, Resource&&) -> gpu<Resource>;
 
+namespace detail {
+
+/// Scratch from the caller's memory resource.
+template <class Resource, class Launch>
+  requires allocates_stream_first<Resource> || allocates_async<Resource>
+void lend(const cuda_launcher& call, Resource& source, scratch_request request, const Launch& launch) {
+  const size_t bytes = request.bytes;
+  const auto refusal = [&](const char* reason) {
+    return out_of_memory(call.name(),
+                         "the memory resource could not give " + std::to_string(bytes) + " bytes: " + reason);
+  };
+  void* memory = nullptr;
+  try {
+    if constexpr (allocates_stream_first<Resource>)
+      memory = source.allocate(call.stream(), bytes, workspace::alignment);
+    else memory = source.allocate_async(bytes, workspace::alignment, call.stream());
+  } catch (const std::exception& failure) {
+    throw refusal(failure.what());
+  }
+  if (memory == nullptr) throw refusal("it returned null");
+
+  const on_exit give_back([&] {
+    if constexpr (allocates_stream_first<Resource>)
+      source.deallocate(call.stream(), memory, bytes, workspace::alignment);
+    else source.deallocate_async(memory, bytes, workspace::alignment, call.stream());
+  });
+  call(memory, "the resource's memory");
+  launch_on_dirty(call, memory, request, launch);
+}
+
+template <class Source>
+using cuda_context = launch_context<cuda_launcher, Source>;
+
+template <class Resource>
+auto context_of(const char* name, const gpu<Resource>& where) {
+  return cuda_context<std::remove_reference_t<decltype(where.resource())>>(name, where.resource(), where.stream());
+}
+
+inline measuring_context context_of(const char* name, const measure& where) { return {name, where.bytes}; }
+
+}  // namespace detail
 }  // namespace warpfold

@@ -1,7 +1,7 @@
-// The library's own memory, as kernels see it.
+// Scratch memory as a kernel's argument.
 #pragma once
 
-#include <warpfold/gpu/warp/warp.hpp>
+#include <warpfold/core/meta.hpp>
 
 namespace warpfold::detail {
 
@@ -29,47 +29,9 @@ struct workspace {
     return reinterpret_cast<T*>(memory + header_bytes + offset);
   }
 
-  /// For the one thread that knows all others to be done, and the counters to be zero.
+  /// Hands the scratch back to the pool. One thread calls it, once all others are done and the counters are zero.
   WARPFOLD_DEVICE void release() const {
     if (finished != nullptr) *finished = ticket;
-  }
-
-  /// Otherwise every thread of the last kernel ends with this, saying whether the counters have been `used`, and how
-  /// much of the blank room.
-  WARPFOLD_DEVICE void clean_up(bool used, size_t blank_bytes_used = 0) const {
-    if (!used && finished == nullptr) return;
-    simt::block_barrier();
-    if (warp_index() == 0 && warp_arrives_last(&header()->arrived, simt::block_count())) wipe(blank_bytes_used);
-  }
-
-  /// For one warp of the block that has arrived last.
-  WARPFOLD_DEVICE void wipe(size_t blank_bytes_used) const {
-    for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) blank()[word] = 0;
-    simt::warp_barrier();
-    if (lane_index() == 0) reset_and_release();
-  }
-
-  /// As `release`, where the counters are not zero yet.
-  WARPFOLD_DEVICE void reset_and_release() const {
-    *header() = {};
-    if (finished != nullptr) simt::signal_host(const_cast<uint64_t*>(finished), ticket);
-  }
-};
-
-/// An output in host memory for `reduce`, which must learn whether there was a result, and may not assign to it.
-template <class Result>
-struct mailbox_output {
-  struct contents {
-    slot<Result> result;
-    uint64_t delivered;
-  };
-  contents* box;
-
-  WARPFOLD_HOST_DEVICE mailbox_output operator*() const { return *this; }
-  // NOLINTNEXTLINE(*-unconventional-assign-operator,*-assignment-signature): it is a proxy.
-  WARPFOLD_DEVICE void operator=(const Result& result) const {
-    box->result = slot<Result>::of(result);
-    simt::signal_host(&box->delivered, 1);
   }
 };
 

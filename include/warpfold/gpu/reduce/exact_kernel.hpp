@@ -1,32 +1,14 @@
-// An exact reduce of floats on the GPU. Each thread tallies in shared memory, blocks add their digits to the scratch by
-// integer atomics, and the last block rounds.
+// An exact reduce of floats on the GPU. Each thread accumulates in shared memory, blocks add their digits to the
+// scratch by integer atomics, and the last block rounds.
 #pragma once
 
-#include <warpfold/fold/exact_accumulator.hpp>
 #include <warpfold/gpu/platform/device_code.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/reduce/arguments.hpp>
+#include <warpfold/gpu/warp/clean_up.hpp>
+#include <warpfold/gpu/warp/load.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
-
-template <view View, class Fold>
-using exact_shape_t = exact_shape<View, exact_accumulator<Fold>::cells>;
-
-struct exact_plan {
-  int64_t blocks;
-  int chunk_items;
-};
-
-/// `shape` is a `exact_shape`, or has the same members.
-template <class Shape>
-WARPFOLD_HOST_DEVICE constexpr exact_plan plan_exact(Shape shape, int64_t count, int multiprocessors) {
-  const int64_t rounds = divide_up(greater<int64_t>(count, 1), shape.warps * shape.tile_items);
-  const int64_t blocks = lesser<int64_t>(rounds, lesser(multiprocessors * shape.blocks_each, shape.max_blocks));
-  // Chunks are short enough for each warp to get several.
-  const auto tiles = static_cast<int>(lesser<int64_t>(floor_power_of_two(rounds / blocks / 8), shape.chunk_tiles));
-  return {blocks, tiles * shape.tile_items};
-}
 
 /// A thread's cells are a column, so no two lanes meet in a bank whatever their exponents.
 template <int Cells, int Threads>
@@ -73,7 +55,7 @@ WARPFOLD_DEVICE void add_to_totals(const exact_table<Layout::cells, Threads>& ta
   }
 }
 
-template <class Shape, class View, class Out, class Fold>
+template <class View, class Out, class Fold, class Shape = exact_shape_t<View, Fold>>
 WARPFOLD_KERNEL(Shape::threads, Shape::resident_threads)
 exact_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch) {
   using digits = exact_layout<typename Fold::present_state::terms>;
@@ -107,10 +89,13 @@ exact_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch)
     table.cells[cell][0] = static_cast<int64_t>(take(cell));
   simt::block_barrier();
   if (!leader) return;
-  scratch.reset_and_release();
+  reset_and_release(scratch);
   const auto total = mine.total();
   detail::store(out, total.present ? fold.finish(typename Fold::state(total.value)) : fold.finish_empty());
 }
+
+template <class View, class Out, class Fold, class... Rest>
+struct entry_point<kernels::exact, View, Out, Fold, Rest...> : compiled<exact_kernel<View, Out, Fold>> {};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

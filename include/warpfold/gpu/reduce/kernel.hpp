@@ -1,48 +1,15 @@
-// reduce on the GPU: its plan and its one kernel.
+// The one kernel of a flat reduce.
 #pragma once
 
 #include <warpfold/gpu/platform/device_code.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/reduce/arguments.hpp>
 #include <warpfold/gpu/warp/range.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// Each block takes a piece of the input, and each of its warps a share of that. Both are powers of two, so each is a
-/// whole subtree.
-struct reduce_plan {
-  int log_share;
-  int blocks;  // That have items, or 1 if there are none.
-};
-
-/// `shape` is a `reduce_shape`, or has the same members.
-template <class Shape>
-WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(Shape shape, int64_t count, int max_blocks) {
-  // A lone block spreads even a small input over its warps, and saves the second stage.
-  const bool alone = count <= shape.warps * shape.tile_items;
-  const auto covers = [count, shape](int blocks, int log_share) {
-    return (int64_t{blocks} * shape.warps << log_share) >= count;
-  };
-  int log_share = 0;
-  while ((1 << log_share) < (alone ? shape.row_items : shape.tile_items)) ++log_share;
-  // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
-  while ((1 << log_share) < shape.ample_tiles * shape.tile_items && !covers(shape.max_blocks / 4, log_share))
-    ++log_share;
-  while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;
-  return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / shape.warps) + 1};
-}
-
-/// Enough for `count` items or fewer.
-template <class Shape>
-WARPFOLD_HOST_DEVICE constexpr size_t reduce_scratch_bytes(Shape shape, int64_t count, size_t slot_bytes) {
-  if (plan_reduce(shape, count, shape.max_blocks).blocks == 1) return 0;
-  const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.tile_items), shape.max_blocks);
-  return workspace::header_bytes + (blocks * slot_bytes);
-}
-
 /// Each block folds one piece; the last to finish folds the pieces' totals.
-template <class Shape, class View, class Out, class Fold>
+template <class View, class Out, class Fold, class Shape = whole_input_shape_t<View, Fold>>
 WARPFOLD_KERNEL(Shape::threads, Shape::resident_threads)
 reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratch) {
   using held = slot<typename Fold::state>;
@@ -81,6 +48,9 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
     scratch.release();
   }
 }
+
+template <class View, class Out, class Fold, class... Rest>
+struct entry_point<kernels::reduce, View, Out, Fold, Rest...> : compiled<reduce_kernel<View, Out, Fold>> {};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

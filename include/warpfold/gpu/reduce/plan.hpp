@@ -1,58 +1,39 @@
-// reduce on the GPU: the host's side.
+// Plans and launches a flat reduce.
 #pragma once
 
-#include <warpfold/gpu/platform/launch_context.hpp>
 #include <warpfold/gpu/platform/limits.hpp>
-#include <warpfold/gpu/reduce/exact_kernel.hpp>
-#include <warpfold/gpu/reduce/kernel.hpp>
+#include <warpfold/gpu/reduce/arguments.hpp>
 
 namespace warpfold::detail {
 
-template <class Context, view View, class Out, class Fold>
-void run_reduce(const Context& context, const View& input, const Out& out, const Fold& fold) {
-  using shape = whole_input_shape_t<View, Fold>;
-  const reduce_plan plan = plan_reduce(shape{}, input.size(), shape::max_blocks);
-  context.run(reduce_scratch_bytes(shape{}, input.size(), sizeof(slot<typename Fold::state>)),
-              [&](const auto& call, const workspace& scratch) {
-                call.template launch<reduce_kernel<shape, View, Out, Fold>>(plan.blocks, shape::threads, input, out,
-                                                                            fold, plan, scratch);
-              });
+/// Enough for `count` items or fewer.
+inline size_t reduce_scratch_bytes(const flat_facts& shape, int64_t count) {
+  if (plan_reduce(shape, count, shape.max_blocks).blocks == 1) return 0;
+  const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.tile_items), shape.max_blocks);
+  return workspace::header_bytes + (blocks * shape.state_bytes);
 }
 
-template <class Context, view View, class Out, sums_floats_exactly Fold>
-void run_reduce(const Context& context, const View& input, const Out& out, const Fold& fold) {
-  using shape = exact_shape_t<View, Fold>;
-  context.run(workspace::header_bytes, [&](const auto& call, const workspace& scratch) {
-    const exact_plan plan = plan_exact(shape{}, input.size(), call.multiprocessors());
-    call.template launch<exact_kernel<shape, View, Out, Fold>>(plan.blocks, shape::threads, input, out, fold,
-                                                               plan.chunk_items, scratch);
+template <class Context, class View, class Out, class Fold>
+void launch_reduce(const Context& context, const flat_facts& shape, const View& input, const Out& out,
+                   const Fold& fold) {
+  const reduce_plan plan = plan_reduce(shape, input.size(), shape.max_blocks);
+  context.run(reduce_scratch_bytes(shape, input.size()), [&](const auto& launcher, const workspace& scratch) {
+    launcher.launch(kernels::reduce{}, {plan.blocks, shape.threads}, input, out, fold, plan, scratch);
   });
 }
 
-template <class Context, view View, class Out, class Fold>
-void gpu_reduce_into(const Context& context, const View& input, const Out& out, const Fold& fold) {
-  check_device_items(context.name(), input.size());
-  context.check(named{input, "the input"}, named{fold.init, "the init"}, named{written(out, 1), "the output"});
-  run_reduce(context, input, out, fold);
-}
-
-/// The kernel writes straight to pinned host memory, which saves a copy.
-template <class Source, view View, class Fold>
-maybe<typename Fold::result> gpu_reduce(const launch_context<Source>& context, const View& input, const Fold& fold) {
-  using result = typename Fold::result;
-  const cuda_launcher& call = context.call();
-  if (call.capturing())
-    throw invalid_argument(
-        call.name(),
-        "the stream is being captured, so it cannot be waited for; use reduce_into, or call this outside the capture");
-
-  pool& source = pool::of(call);
-  auto* const box = static_cast<typename mailbox_output<result>::contents*>(source.take_mailbox(call));
-  const on_exit give_back([&] { source.return_mailbox(box); });
-  box->delivered = 0;
-  gpu_reduce_into(context, input, mailbox_output<result>{box}, fold);
-  call.wait_for(box->delivered);
-  return box->delivered != 0 ? maybe<result>(box->result.get()) : maybe<result>();
+/// In place of `launch_reduce`, where `shape.is_exact`.
+template <class Context, class View, class Out, class Fold>
+void launch_exact(const Context& context, const flat_facts& shape, const View& input, const Out& out,
+                  const Fold& fold) {
+  context.run(workspace::header_bytes, [&](const auto& launcher, const workspace& scratch) {
+    const int64_t rounds = divide_up(greater<int64_t>(input.size(), 1), shape.warps * shape.tile_items);
+    const int64_t blocks =
+        lesser<int64_t>(rounds, lesser(launcher.multiprocessors() * shape.blocks_each, shape.max_blocks));
+    // Chunks are short enough for each warp to get several.
+    const auto tiles = static_cast<int>(lesser<int64_t>(floor_power_of_two(rounds / blocks / 8), shape.chunk_tiles));
+    launcher.launch(kernels::exact{}, {blocks, shape.threads}, input, out, fold, tiles * shape.tile_items, scratch);
+  });
 }
 
 }  // namespace warpfold::detail

@@ -9,12 +9,6 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// When a warp passes a segment on.
-struct queue_rule {
-  int64_t most_unqueued;   // Rows.
-  int64_t most_when_late;  // The same for a warp that has had far more work than most, as in a graph sorted by degree.
-};
-
 struct alignas(16) step_run {
   static constexpr int continued = 1 << 15;  // In `number`: the unit began in an earlier step.
   int64_t row;
@@ -38,11 +32,6 @@ struct scan_unit {
   item_range rows;
   int64_t column_tile;
 };
-
-template <class Job>
-WARPFOLD_HOST_DEVICE int step_rows_of(const Job& job) {
-  return (facts_of(job).scan_rounds * facts_of(job).scan_run * warp_lanes) >> job.lines.log_width;
-}
 
 /// The whole warp calls each member.
 template <class Job>
@@ -139,7 +128,7 @@ class batch_scanner {
   /// A segment is queued once, for all its column tiles. Only segments that overlap can find the queue full, and so
   /// their other column tiles go unwritten.
   [[nodiscard]] WARPFOLD_DEVICE bool passes_on(const scan_unit& unit, bool is_late) const {
-    return unit.rows.length > most_unqueued(is_late) && (unit.column_tile > 0 || queue_.add(unit.rows));
+    return unit.rows.length > most_unqueued(is_late) && (unit.column_tile > 0 || add_tiles(queue_, unit.rows));
   }
 
   /// The unit at the front has had `earlier` steps.

@@ -1,10 +1,9 @@
-// Scans on the GPU: the host's side.
+// Plans and launches scans: flat, along an axis, in segments and by key.
 #pragma once
 
+#include <warpfold/gpu/keys/plan.hpp>
 #include <warpfold/gpu/platform/limits.hpp>
-#include <warpfold/gpu/platform/scratch.hpp>
-#include <warpfold/gpu/scan/segments_kernel.hpp>
-#include <warpfold/gpu/scan/tiles_kernel.hpp>
+#include <warpfold/gpu/scan/arguments.hpp>
 
 namespace warpfold::detail {
 
@@ -17,7 +16,7 @@ void check_scan_size(const char* call, const Job& job, int64_t segments) {
   check_device_extent(call, job.lines.count, int64_t{1} << (30 + job.lines.log_width), "items in a row");
 }
 
-/// Lays out the scratch of `queue` after `before` bytes, which must be zero too, and runs `launch(call, queue)`.
+/// Lays out the scratch of `queue` after `before` bytes, which must be zero too, and runs `launch(launcher, queue)`.
 template <class Context, class Job, class Launch>
 void run_with_queue(const Context& context, const Job& job, tile_queue queue, size_t before, const Launch& launch) {
   const size_t totals = tile_queue::totals_bytes(job, queue.capacity);
@@ -28,19 +27,19 @@ void run_with_queue(const Context& context, const Job& job, tile_queue queue, si
   const bool tiles_meet = queue.is_listed() ? queue.capacity > 0 : queue.even_tiles.value() > 1;
   context.run(
       tiles_meet || before > 0 ? workspace::header_bytes + queue.list_offset + list : 0,
-      [&](const auto& call, const workspace& scratch) {
+      [&](const auto& launcher, const workspace& scratch) {
         queue.scratch = scratch;
-        launch(call, queue);
+        launch(launcher, queue);
       },
       queue.list_offset);
 }
 
-template <class Job>
-void launch_tiles(const cuda_launcher& call, const Job& job, const tile_queue& queue) {
+template <class Launcher, class Job>
+void launch_tiles(const Launcher& launcher, const Job& job, const tile_queue& queue) {
   const job_facts facts = facts_of(job);
-  const int64_t resident = int64_t{call.multiprocessors()} * (facts.scan_resident_threads / facts.scan_threads);
+  const int64_t resident = int64_t{launcher.multiprocessors()} * (facts.scan_resident_threads / facts.scan_threads);
   const int64_t blocks = greater<int64_t>(lesser(queue.capacity * job.lines.column_tiles(), resident), 1);
-  call.launch<scan_tiles_kernel<Job>>(blocks, facts.scan_threads, job, queue);
+  launcher.launch(kernels::scan_tiles{}, {blocks, facts.scan_threads}, job, queue);
 }
 
 /// Warps keep longer segments for themselves where there is enough work to hide how long that takes.
@@ -61,8 +60,8 @@ tile_queue listed_queue(const Job& job, int64_t segments, const queue_rule& rule
   return {.capacity = queued == 0 ? 0 : queued + (rows / tile_rows_of(job))};
 }
 
-template <class Job, class Segments>
-void launch_batches(const cuda_launcher& call, const Job& job, const Segments& segments, const tile_queue& queue,
+template <class Launcher, class Job, class Segments>
+void launch_batches(const Launcher& launcher, const Job& job, const Segments& segments, const tile_queue& queue,
                     const queue_rule& rule) {
   // A few steps for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.column_tiles();
@@ -70,20 +69,20 @@ void launch_batches(const cuda_launcher& call, const Job& job, const Segments& s
   const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / facts_of(job).scan_run / runs_each;
   const int64_t batch = greater<int64_t>(lesser(by_length, units / segment_tuning::ample_warps), 1);
   const int64_t blocks = divide_up(units, batch * (scan_tuning::batch_threads / warp_lanes));
-  call.launch<scan_segments_kernel<Job, Segments>>(blocks, scan_tuning::batch_threads, job, segments,
-                                                   static_cast<int>(batch), queue, rule);
+  launcher.launch(kernels::scan_segments{}, {blocks, scan_tuning::batch_threads}, job, segments,
+                  static_cast<int>(batch), queue, rule);
 }
 
-/// Scans `segments` of one `length`, which lie back to back, as tiles. There must be an item.
+/// Scans `segments` of one `length`, which lie back to back, as tiles. Requires `job.input.size() > 0`.
 template <class Context, class Job>
 void gpu_scan_tiles(const Context& context, const Job& job, int64_t segments, int64_t length) {
   check_scan_size(context.name(), job, segments);
   const int64_t tiles = divide_up(length, tile_rows_of(job));
   run_with_queue(context, job, {.capacity = segments * tiles, .even_length = length, .even_tiles = divisor(tiles)}, 0,
-                 [&](const cuda_launcher& call, const tile_queue& queue) { launch_tiles(call, job, queue); });
+                 [&](const auto& launcher, const tile_queue& queue) { launch_tiles(launcher, job, queue); });
 }
 
-/// There must be an item.
+/// Requires `job.input.size() > 0`.
 template <class Context, class Job, class Segments>
 void gpu_scan(const Context& context, const Job& job, const Segments& segments) {
   if (segments.size() == 0) return;
@@ -97,9 +96,9 @@ void gpu_scan(const Context& context, const Job& job, const Segments& segments) 
   } else {
     wanted = listed_queue(job, segments.size(), rule);
   }
-  run_with_queue(context, job, wanted, 0, [&](const cuda_launcher& call, const tile_queue& queue) {
-    launch_batches(call, job, segments, queue, rule);
-    if (queue.capacity > 0) launch_tiles(call, job, queue);
+  run_with_queue(context, job, wanted, 0, [&](const auto& launcher, const tile_queue& queue) {
+    launch_batches(launcher, job, segments, queue, rule);
+    if (queue.capacity > 0) launch_tiles(launcher, job, queue);
   });
 }
 
@@ -110,10 +109,10 @@ void gpu_scan(const Context& context, const Job& job, const keyed<Keys, Equal>& 
   const key_shares shares = plan_shares(job, count);
   const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps_of_keys);
   run_with_queue(context, job, listed_queue(job, count, rule), shares.scratch_bytes(),
-                 [&](const cuda_launcher& call, const tile_queue& queue) {
-                   call.launch<scan_keys_kernel<Job, keyed<Keys, Equal>>>(shares.blocks(), segment_tuning::key_threads,
-                                                                          job, keys, shares, queue, rule);
-                   launch_tiles(call, job, queue);
+                 [&](const auto& launcher, const tile_queue& queue) {
+                   launcher.launch(kernels::scan_keys{}, {shares.blocks(), segment_tuning::key_threads}, job, keys,
+                                   shares, queue, rule);
+                   launch_tiles(launcher, job, queue);
                  });
 }
 

@@ -1,95 +1,60 @@
-// Which tiles there are to scan, and the scratch in which they meet.
+// How kernels add tiles to a scan's queue and take them from it.
 #pragma once
 
-#include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/scan/arguments.hpp>
 #include <warpfold/gpu/scan/totals.hpp>
 
 namespace warpfold::detail {
 
-struct alignas(16) scan_tile {
-  int64_t first;    // Row.
-  int rows;         // Only a segment's last tile has fewer than it could.
-  uint32_t number;  // Within its segment.
-};
-
-template <class Job>
-WARPFOLD_HOST_DEVICE int tile_rows_of(const Job& job) {
-  return facts_of(job).scan_tile_items >> job.lines.log_width;
+[[nodiscard]] WARPFOLD_DEVICE scan_tile tile_of(const tile_queue& queue, item_range segment, int64_t number) {
+  const int64_t skipped = number * queue.tile_rows;
+  return {segment.begin + skipped, static_cast<int>(lesser<int64_t>(segment.length - skipped, queue.tile_rows)),
+          static_cast<uint32_t>(number)};
 }
 
-/// A segment's tiles are neighbouring entries. They are either listed by an earlier kernel, or follow from segments of
-/// one length that lie back to back. A task is one column tile of one entry.
-struct tile_queue {
-  int64_t capacity = 0;  // Entries.
-  int tile_rows = 0;
-  int64_t even_length = 0;  // 0 if the entries are listed.
-  divisor even_tiles{};     // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
-  /// In the scratch: where the totals begin, unless they fit the header, and where they end and the list begins.
-  size_t totals_offset = 0, list_offset = 0;
-  workspace scratch{};  // There is none if no segment has a second tile.
+/// Lists the tiles of a segment, and says whether there was room. The whole warp calls.
+[[nodiscard]] WARPFOLD_DEVICE bool add_tiles(const tile_queue& queue, item_range segment) {
+  const int64_t tiles = divide_up(segment.length, queue.tile_rows);
+  const int64_t first =
+      detail::broadcast(lane_index() == 0 ? simt::fetch_add(&queue.scratch.header()->queued, tiles) : 0);
+  const bool fits = first + tiles <= queue.capacity;
+  const int64_t count = lesser(tiles, queue.capacity - first);
+  WARPFOLD_UNROLL_BY(4)
+  for (int64_t i = lane_index(); i < count; i += warp_lanes)
+    queue.scratch.array<scan_tile>(queue.list_offset)[first + i] = fits ? tile_of(queue, segment, i) : scan_tile{};
+  return fits;
+}
 
-  [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_listed() const { return even_length == 0; }
+/// The number of entries, for an input that holds `items`.
+[[nodiscard]] WARPFOLD_DEVICE int64_t entry_count(const tile_queue& queue, int64_t items) {
+  if (queue.is_listed()) return lesser(queue.scratch.header()->queued, queue.capacity);
+  return items < queue.even_length ? divide_up(items, queue.tile_rows) : queue.capacity;
+}
 
-  /// Lists the tiles of a segment, and says whether there was room. The whole warp calls.
-  [[nodiscard]] WARPFOLD_DEVICE bool add(item_range segment) const {
-    const int64_t tiles = divide_up(segment.length, tile_rows);
-    const int64_t first = detail::broadcast(lane_index() == 0 ? simt::fetch_add(&scratch.header()->queued, tiles) : 0);
-    const bool fits = first + tiles <= capacity;
-    const int64_t count = lesser(tiles, capacity - first);
-    WARPFOLD_UNROLL_BY(4)
-    for (int64_t i = lane_index(); i < count; i += warp_lanes)
-      scratch.array<scan_tile>(list_offset)[first + i] = fits ? tile_of(segment, i) : scan_tile{};
-    return fits;
-  }
+[[nodiscard]] WARPFOLD_DEVICE scan_tile entry_at(const tile_queue& queue, int64_t entry, int64_t items) {
+  if (queue.is_listed()) return queue.scratch.array<scan_tile>(queue.list_offset)[entry];
+  return tile_of(queue, {entry / queue.even_tiles * queue.even_length, lesser(queue.even_length, items)},
+                 entry % queue.even_tiles);
+}
 
-  /// The entries, for an input that holds `items`.
-  [[nodiscard]] WARPFOLD_DEVICE int64_t count(int64_t items) const {
-    if (is_listed()) return lesser(scratch.header()->queued, capacity);
-    return items < even_length ? divide_up(items, tile_rows) : capacity;
-  }
+/// A ticket is the number of a block's next task. One thread of the block draws it.
+[[nodiscard]] WARPFOLD_DEVICE int64_t first_ticket(const tile_queue& queue) {
+  return queue.scratch.memory == nullptr ? simt::block_index() : simt::fetch_add(&queue.scratch.header()->drawn, 1);
+}
 
-  [[nodiscard]] WARPFOLD_DEVICE scan_tile at(int64_t entry, int64_t items) const {
-    if (is_listed()) return scratch.array<scan_tile>(list_offset)[entry];
-    return tile_of({entry / even_tiles * even_length, lesser(even_length, items)}, entry % even_tiles);
-  }
+[[nodiscard]] WARPFOLD_DEVICE int64_t next_ticket(const tile_queue& queue, int64_t last) {
+  return queue.scratch.memory == nullptr ? last + simt::block_count()
+                                         : simt::fetch_add(&queue.scratch.header()->drawn, 1);
+}
 
-  /// For one thread of a block.
-  [[nodiscard]] WARPFOLD_DEVICE int64_t first_ticket() const {
-    return scratch.memory == nullptr ? simt::block_index() : draw();
-  }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t next_ticket(int64_t last) const {
-    return scratch.memory == nullptr ? last + simt::block_count() : draw();
-  }
-
-  /// The totals from an entry on: one for each line of each column tile of each entry.
-  template <class Job>
-  [[nodiscard]] WARPFOLD_DEVICE auto* totals_from(const Job& job, int64_t entry) const {
-    using total = published<typename Job::state>;
-    if (scratch.memory == nullptr) return static_cast<total*>(nullptr);
-    total* const all =
-        totals_offset == list_offset ? reinterpret_cast<total*>(scratch.blank()) : scratch.array<total>(totals_offset);
-    return all + (entry * job.lines.column_tiles() << job.lines.log_width);
-  }
-
-  template <class Job>
-  [[nodiscard]] WARPFOLD_HOST_DEVICE static size_t totals_bytes(const Job& job, int64_t entries) {
-    return (entries * job.lines.column_tiles() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
-  }
-
-  /// What the totals of `entries` take of the scratch's blank room.
-  template <class Job>
-  [[nodiscard]] WARPFOLD_DEVICE size_t blank_bytes_used(const Job& job, int64_t entries) const {
-    return totals_offset == list_offset ? totals_bytes(job, entries) : 0;
-  }
-
- private:
-  [[nodiscard]] WARPFOLD_DEVICE int64_t draw() const { return simt::fetch_add(&scratch.header()->drawn, 1); }
-
-  [[nodiscard]] WARPFOLD_DEVICE scan_tile tile_of(item_range segment, int64_t number) const {
-    const int64_t skipped = number * tile_rows;
-    return {segment.begin + skipped, static_cast<int>(lesser<int64_t>(segment.length - skipped, tile_rows)),
-            static_cast<uint32_t>(number)};
-  }
-};
+/// The totals from an entry on: one for each line of each column tile of each entry.
+template <class Job>
+[[nodiscard]] WARPFOLD_DEVICE auto* totals_from(const tile_queue& queue, const Job& job, int64_t entry) {
+  using total = published<typename Job::state>;
+  if (queue.scratch.memory == nullptr) return static_cast<total*>(nullptr);
+  total* const all = queue.totals_offset == queue.list_offset ? reinterpret_cast<total*>(queue.scratch.blank())
+                                                              : queue.scratch.array<total>(queue.totals_offset);
+  return all + (entry * job.lines.column_tiles() << job.lines.log_width);
+}
 
 }  // namespace warpfold::detail

@@ -7,6 +7,7 @@
 
 #include <warpfold/gpu/platform/device_code.hpp>
 #include <warpfold/gpu/scan/tiles.hpp>
+#include <warpfold/gpu/warp/clean_up.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -33,7 +34,7 @@ class tile_worker {
 
   WARPFOLD_DEVICE void run() const {
     // A ticket is drawn only when its tile can be read at once, since later tiles depend on it.
-    if (simt::thread_index() == 0) note(0, tasks_ > 0 ? queue_.first_ticket() : 0);
+    if (simt::thread_index() == 0) note(0, tasks_ > 0 ? first_ticket(queue_) : 0);
     if constexpr (shape::hurries_few_tiles) {
       if (tasks_ == simt::block_count() && tasks_ <= most_direct_tiles) return take_one();
     }
@@ -64,7 +65,7 @@ class tile_worker {
     if (warp_index() != 0 || detail::broadcast(earlier) + 1 != static_cast<uint32_t>(simt::block_count())) return;
     simt::fence();
     simt::warp_barrier();
-    scratch.wipe(queue_.blank_bytes_used(job_, entries_));
+    wipe(scratch, queue_.blank_bytes_used(job_, entries_));
   }
 
   WARPFOLD_DEVICE void take_turns() const {
@@ -89,23 +90,23 @@ class tile_worker {
       if (finishes) with_scanner(due, states, [](auto scanner) { scanner.finish(); });
       // With a block for each task, none needs a second.
       if (simt::thread_index() == 0)
-        note(after(turn), starts && tasks_ > simt::block_count() ? queue_.next_ticket(ticket) : tasks_);
+        note(after(turn), starts && tasks_ > simt::block_count() ? detail::next_ticket(queue_, ticket) : tasks_);
       has_parked = parks && starts;
     }
     if (queue_.scratch.memory != nullptr)
-      queue_.scratch.clean_up(entries_ > 0, queue_.blank_bytes_used(job_, entries_));
+      clean_up(queue_.scratch, entries_ > 0, queue_.blank_bytes_used(job_, entries_));
   }
 
   [[nodiscard]] WARPFOLD_DEVICE static int after(int turn) { return turn == scan_turns - 1 ? 0 : turn + 1; }
 
   WARPFOLD_DEVICE void note(int turn, int64_t ticket) const {
     shared_.tasks[turn] = {
-        ticket, ticket < tasks_ ? queue_.at(job_.lines.segment_of(ticket), job_.input.count()) : scan_tile{}};
+        ticket, ticket < tasks_ ? entry_at(queue_, job_.lines.segment_of(ticket), job_.input.count()) : scan_tile{}};
   }
 
   [[nodiscard]] WARPFOLD_DEVICE auto* totals_for(int turn) const {
     const task& mine = shared_.tasks[turn];
-    return queue_.totals_from(job_, job_.lines.segment_of(mine.ticket) - mine.tile.number);
+    return detail::totals_from(queue_, job_, job_.lines.segment_of(mine.ticket) - mine.tile.number);
   }
 
   template <bool Whole>
@@ -134,7 +135,7 @@ class tile_worker {
   const Job& job_;
   const tile_queue& queue_;
   memory& shared_ = simt::shared<memory>();
-  int64_t entries_ = detail::broadcast(queue_.count(job_.input.count()));
+  int64_t entries_ = detail::broadcast(entry_count(queue_, job_.input.count()));
   int64_t tasks_ = entries_ * job_.lines.column_tiles();
 };
 
@@ -146,6 +147,9 @@ scan_tiles_kernel(Job job, tile_queue queue) {
   simt::await_previous_kernel(/*admits_next=*/false);
   tile_worker<Job>(job, queue).run();
 }
+
+template <class Job, class... Rest>
+struct entry_point<kernels::scan_tiles, Job, Rest...> : compiled<scan_tiles_kernel<Job>> {};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -10,9 +10,6 @@
 
 namespace warpfold::detail {
 
-/// The size of a `published` state whose slot has this size.
-WARPFOLD_HOST_DEVICE constexpr size_t published_bytes(size_t slot_bytes) { return 2 * slot_bytes; }
-
 /// Zero at first. Each word travels with a flag of its own, so no fence is needed.
 template <class State>
 class published {

@@ -6,7 +6,7 @@
 //   longer                    it is queued
 #pragma once
 
-#include <warpfold/gpu/segments/queue_kernel.hpp>
+#include <warpfold/gpu/segments/queue.hpp>
 
 namespace warpfold::detail {
 
@@ -22,16 +22,6 @@ struct batch_storage {
   uint8_t lane_group_of_pair[warp_lanes * warp_lanes / 2];  // For each two places in the line of groups.
   uint8_t longer_units[4 * warp_lanes];
 };
-
-/// A batch is of one column tile in neighbouring segments; but where the lines of a table are each a single segment, it
-/// is of neighbouring column tiles.
-template <class Job, class Segments>
-inline constexpr bool batches_column_tiles = Job::is_table && same<Segments, even_segments>;
-
-template <class Job>
-WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
-  return facts_of(job).lane_group_rounds * lane_grouping{job.lines.log_width}.lane_groups();
-}
 
 template <class Job, class Segments>
 class batch_folder {
@@ -249,14 +239,14 @@ class batch_folder {
     const bool queued = queue_.capacity > 0 && (mine.length > queue_.most_unqueued || (crowded && heavy));
     // A segment is queued once, for all its column tiles.
     const bool acts = speaks && (!queued || column_tile_of(own_unit) == 0);
-    const int64_t entry = acts && queued ? queue_.reserve(mine.length) : -1;
+    const int64_t entry = acts && queued ? reserve_entries(queue_, mine.length) : -1;
 
     for (uint32_t todo = simt::ballot(acts); todo != 0; todo &= todo - 1) {
       const int lane = simt::lowest_bit(todo);
       const int unit = detail::broadcast(own_unit, lane);
       const item_range segment = detail::broadcast(mine, lane);
       const int64_t its_entry = detail::broadcast(entry, lane);
-      if (its_entry >= 0 && queue_.fill(its_entry, segment, output_of(unit))) continue;
+      if (its_entry >= 0 && fill_entries(queue_, its_entry, segment, output_of(unit))) continue;
 
       const int64_t end_column_tile = its_entry >= 0 ? job_.lines.column_tiles() : column_tile_of(unit) + 1;
       for (int64_t column_tile = column_tile_of(unit); column_tile < end_column_tile; ++column_tile) {

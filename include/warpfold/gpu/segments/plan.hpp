@@ -1,11 +1,63 @@
-// Segments on the GPU: the host's side.
+// Plans and launches the reduce of segments. Axes, keys and groups come here too.
 #pragma once
 
 #include <warpfold/gpu/platform/limits.hpp>
-#include <warpfold/gpu/platform/scratch.hpp>
-#include <warpfold/gpu/segments/kernel.hpp>
+#include <warpfold/gpu/segments/arguments.hpp>
 
 namespace warpfold::detail {
+
+/// What a warp takes of a long segment in one step, or would if its items were floats.
+template <class Job>
+int64_t tile_rows(const Job& job) {
+  if constexpr (Job::is_table) return 1024 >> job.lines.log_width;
+  else return greater(facts_of(job).line_tile_items, 1024);
+}
+
+template <class Job>
+piece_queue plan_queue(const Job& job, int64_t segments, int64_t rows, int64_t longest) {
+  return piece_queue::plan(segments, rows, longest, job.lines.column_tiles(), job.lines.log_width, tile_rows(job));
+}
+
+struct segments_plan {
+  int batch;  // Units for each warp.
+  int64_t blocks;
+  piece_queue queue;
+};
+
+/// Requires `segments.size() > 0`.
+template <class Job, class Segments>
+segments_plan plan_segments(const Job& job, const Segments& segments) {
+  int64_t rows = job.input.size();
+  int64_t longest = rows;
+  if constexpr (same<Segments, even_segments>) {
+    longest = segments.length;
+    rows = segments.size() * longest;
+  }
+  const bool guessed = rows == unknown_length;
+  if (guessed) rows = longest = segment_tuning::guessed_rows;
+  piece_queue queue = plan_queue(job, segments.size(), rows, longest);
+  // If there are more rows than that, the first long segments must not take all the room.
+  if (guessed)
+    queue.most_pieces = static_cast<int>(lesser<int64_t>(
+        greater<int64_t>(queue.capacity / segments.size(), segment_tuning::ample_warps / 2), queue.most_pieces));
+  if (same<Segments, even_segments> && longest <= queue.most_unqueued) queue.capacity = 0;
+
+  // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
+  const int64_t units = segments.size() * job.lines.column_tiles();
+  constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
+  const int64_t typical = greater<int64_t>(rows / segments.size(), 1);
+  const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / typical;
+  const bool prefetches =
+      !Job::is_table && !same<Segments, even_segments> && !guessed && typical > facts_of(job).lane_group_run;
+  const int most = lesser(largest_batch(job), prefetches ? segment_tuning::most_prefetched_units : any_size);
+  const int64_t batch =
+      lesser<int64_t>(floor_power_of_two(lesser(by_length, units / segment_tuning::ample_warps)), most);
+  const int64_t batches = batches_column_tiles<Job, Segments>
+                              ? divide_up(units, batch)
+                              : divide_up(segments.size(), batch) * job.lines.column_tiles();
+  const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);
+  return {static_cast<int>(batch), blocks, queue};
+}
 
 /// Refuses a job whose counts the kernels could not hold.
 template <class Job>
@@ -14,8 +66,7 @@ void check_job_size(const char* call, const Job& job, int64_t segments, int64_t 
   check_device_items(call, segments, job.lines.count);
   check_device_items(call, longest, job.lines.count);
   const int64_t most_rows =
-      (int64_t{facts.lane_group_rounds} * facts.lane_group_run * lane_grouping{job.lines.log_width}.lane_groups())
-      << 31;
+      (int64_t{facts.lane_group_rounds} * facts.lane_group_run * (warp_lanes >> job.lines.log_width)) << 31;
   if (Job::is_table) check_device_extent(call, longest, most_rows, "rows");
 }
 
@@ -54,26 +105,25 @@ segments_plan plan_even_segments(const Job& job, const even_segments& all) {
 }
 
 /// Folds what is queued, and then has no more use for the scratch.
-template <class Job>
-void launch_queue(const cuda_launcher& call, const Job& job, const piece_queue& queue) {
+template <class Launcher, class Job>
+void launch_queue(const Launcher& launcher, const Job& job, const piece_queue& queue) {
   const int64_t entries = queue.is_listed() ? queue.capacity : queue.even.count;
   const int64_t wanted = divide_up(entries * queue.column_tiles, segment_tuning::queue_threads / warp_lanes);
   const auto blocks = static_cast<int>(greater<int64_t>(lesser<int64_t>(wanted, segment_tuning::queue_blocks), 1));
-  call.launch<queue_kernel<Job>>(blocks, segment_tuning::queue_threads, job, queue);
+  launcher.launch(kernels::queue{}, {blocks, segment_tuning::queue_threads}, job, queue);
 }
 
-template <class Job, class Segments>
-void launch_segments(const cuda_launcher& call, const Job& job, const Segments& segments, segments_plan plan,
+template <class Launcher, class Job, class Segments>
+void launch_segments(const Launcher& launcher, const Job& job, const Segments& segments, segments_plan plan,
                      const workspace& scratch) {
   plan.queue.scratch = scratch;
   if (plan.queue.is_listed()) {
-    call.launch<segments_kernel<Job, Segments>>(plan.blocks, segment_tuning::threads, job, segments, plan.batch,
-                                                plan.queue);
+    launcher.launch(kernels::segments{}, {plan.blocks, segment_tuning::threads}, job, segments, plan.batch, plan.queue);
   }
-  if (scratch.memory != nullptr) launch_queue(call, job, plan.queue);
+  if (scratch.memory != nullptr) launch_queue(launcher, job, plan.queue);
 }
 
-/// `context` is a `launch_context` or a `measuring_context`. There must be a segment.
+/// Requires `segments.size() > 0`.
 template <class Context, class Job, class Segments>
 void gpu_segments(const Context& context, const Job& job, const Segments& segments) {
   if constexpr (same<Segments, even_segments>) check_device_items(context.name(), segments.length, segments.size());
@@ -81,8 +131,9 @@ void gpu_segments(const Context& context, const Job& job, const Segments& segmen
   segments_plan plan{};
   if constexpr (same<Segments, even_segments>) plan = plan_even_segments(job, segments);
   else plan = plan_segments(job, segments);
-  context.run(scratch_through(job, plan.queue),
-              [&](const auto& call, const workspace& scratch) { launch_segments(call, job, segments, plan, scratch); });
+  context.run(scratch_through(job, plan.queue), [&](const auto& launcher, const workspace& scratch) {
+    launch_segments(launcher, job, segments, plan, scratch);
+  });
 }
 
 }  // namespace warpfold::detail

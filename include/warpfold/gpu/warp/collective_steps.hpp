@@ -25,7 +25,7 @@ WARPFOLD_DEVICE auto finish_collective(int count, const slot<typename Fold::stat
 }
 
 /// A thread's place among the lanes that call together.
-struct lane_group {
+struct calling_lanes {
   int first, lane;  // The group's first lane within the warp, and this thread's lane within the group.
   uint32_t members;
 
@@ -36,7 +36,7 @@ struct lane_group {
 };
 
 template <int Lanes>
-WARPFOLD_DEVICE lane_group group_in_warp() {
+WARPFOLD_DEVICE calling_lanes group_in_warp() {
   static_assert(Lanes >= 1 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0,
                 "warpfold: Lanes must be 1, 2, 4, 8, 16 or 32");
   const int in_warp = simt::linear_thread_index() % warp_lanes;
@@ -45,7 +45,7 @@ WARPFOLD_DEVICE lane_group group_in_warp() {
 }
 
 template <int Threads>
-WARPFOLD_DEVICE lane_group warp_in_block() {
+WARPFOLD_DEVICE calling_lanes warp_in_block() {
   static_assert(Threads >= 1 && Threads <= 1024, "warpfold: a block has 1 to 1024 threads");
   const int thread = simt::linear_thread_index();
   const int lane = thread % warp_lanes;
@@ -73,7 +73,7 @@ WARPFOLD_DEVICE auto slots_of(Storage& storage) {
 /// Gives each of the first `count` lanes the tree over the lanes up to it. `subtree` gets the largest whole subtree
 /// that ends at this lane.
 template <int Lanes, class T, class Fold>
-WARPFOLD_DEVICE slot<T> scan_lanes(slot<T> held, lane_group group, int count, const Fold& fold, slot<T>& subtree) {
+WARPFOLD_DEVICE slot<T> scan_lanes(slot<T> held, calling_lanes group, int count, const Fold& fold, slot<T>& subtree) {
   subtree = held;
   for (int distance = 1; distance < Lanes; distance *= 2) {
     const bool on_right = (group.lane & distance) != 0;
@@ -97,7 +97,7 @@ template <bool Exclusive, int Lanes, class T, class Op>
 WARPFOLD_DEVICE auto scan_in_warp(const T& value, const Op& op, int count) {
   const auto fold = detail::bind<T>(none{}, op);
   if constexpr (can_scan<Exclusive, plain_t<decltype(fold)>>()) {
-    const lane_group group = group_in_warp<Lanes>();
+    const calling_lanes group = group_in_warp<Lanes>();
     auto subtree = detail::lift_if_below(count, group.lane, value, fold);
     const auto held = detail::scan_lanes<Lanes>(subtree, group, count, fold, subtree);
     const int taken = lesser(count, group.lane + (Exclusive ? 0 : 1));
@@ -114,7 +114,7 @@ WARPFOLD_DEVICE auto scan_in_block(Storage& storage, const T& value, const Op& o
     const auto totals = detail::slots_of<decltype(fold)>(storage);
     // The last busy warp's subtree is never needed, so its slot holds the block's total.
     const auto subtrees = totals + Storage::warps;
-    const lane_group group = warp_in_block<Threads>();
+    const calling_lanes group = warp_in_block<Threads>();
     const int thread = simt::linear_thread_index();
     const int warp = thread / warp_lanes;
     count = greater(lesser(count, Threads), 0);

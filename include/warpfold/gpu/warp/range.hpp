@@ -3,6 +3,7 @@
 #pragma once
 
 #include <warpfold/fold/tree.hpp>
+#include <warpfold/gpu/platform/over_states.hpp>
 #include <warpfold/gpu/warp/load.hpp>
 #include <warpfold/gpu/warp/warp.hpp>
 
@@ -104,23 +105,6 @@ WARPFOLD_DEVICE auto warp_fold(const View& input, int64_t at, int64_t end, const
   if constexpr (Steps::any_order) return warp_fold_in_any_order<Shape>(input, at, end, steps);
   else return warp_fold_in_tree_order<Shape>(input, at, end, steps);
 }
-
-/// Folds the states that an earlier pass of a fold left in slots. `Held` is that fold, or a reference to it.
-template <class Held>
-struct over_states {
-  using state = typename plain_t<Held>::state;
-  using result = typename plain_t<Held>::result;
-  static constexpr operator_kind kind = plain_t<Held>::kind;
-  static constexpr bool any_order = false;
-  Held fold;
-
-  [[nodiscard]] WARPFOLD_DEVICE state lift(slot<state> held, int64_t /*index*/) const { return held.get(); }
-  [[nodiscard]] WARPFOLD_DEVICE state combine(state left, state right) const {
-    return fold.combine(std::move(left), std::move(right));
-  }
-  [[nodiscard]] WARPFOLD_DEVICE maybe<result> finish(state total) const { return fold.finish(std::move(total)); }
-  [[nodiscard]] WARPFOLD_DEVICE maybe<result> finish_empty() const { return fold.finish_empty(); }
-};
 
 template <class Shape, class State>
 struct warp_totals {

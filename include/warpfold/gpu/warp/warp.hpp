@@ -1,7 +1,7 @@
 // The tree across the lanes of a warp. `steps` is a fold, or any other type with a fold's `kind` and `combine`.
 #pragma once
 
-#include <warpfold/gpu/warp/slot.hpp>
+#include <warpfold/gpu/warp/shuffle.hpp>
 
 namespace warpfold::detail {
 

@@ -1,6 +1,5 @@
-// The statistics and the exact sums.
+// The exact sums.
 #include <warpfold/fold/exact.hpp>
-#include <warpfold/fold/statistics.hpp>
 
 #include "known_fold.hpp"
 #include "plan/overflow.hpp"
@@ -47,8 +46,10 @@ fold_pointer make_exact(function& prepare, const fold_part& part) {
   return std::make_unique<exact_fold<Op, Items...>>(std::move(prepare), part);
 }
 
-fold_pointer make_exact_sum(wf_scalar item, const fold_part& part) {
-  function prepare = conversion({item}, {widest(item)});
+}  // namespace
+
+fold_pointer make_exact_sum(const fold_part& part, const scalars& items) {
+  function prepare = conversion(items, {widest(items[0])});
   for (const auto make : {make_exact<exact_sum, float>, make_exact<exact_sum, double>, make_exact<exact_sum, int64_t>,
                           make_exact<exact_sum, uint64_t>}) {
     if (fold_pointer made = make(prepare, part)) return made;
@@ -56,7 +57,7 @@ fold_pointer make_exact_sum(wf_scalar item, const fold_part& part) {
   return nullptr;
 }
 
-fold_pointer make_exact_dot(const scalars& items, const fold_part& part) {
+fold_pointer make_exact_dot(const fold_part& part, const scalars& items) {
   scalars wide = {widest(items[0]), widest(items[1])};
   if (wide[0] != wide[1]) {
     for (wf_scalar& each : wide) each = each == WF_FLOAT32 ? WF_FLOAT64 : each;
@@ -70,27 +71,6 @@ fold_pointer make_exact_dot(const scalars& items, const fold_part& part) {
     if (fold_pointer made = make(prepare, part)) return made;
   }
   return nullptr;
-}
-
-}  // namespace
-
-fold_pointer make_statistic(const fold_part& part, const scalars& items) {
-  const wf_scalar accumulator = part.accumulator.scalar();
-  if (part.kind == WF_EXACT_SUM) return make_exact_sum(items[0], part);
-  if (part.kind == WF_EXACT_DOT) return make_exact_dot(items, part);
-
-  return with_scalar(accumulator, [&]<class Named>(type_is<Named> /*accumulator*/) -> fold_pointer {
-    using T = measured_t<Named>;
-    const auto make = [&]<class Op>(Op op) -> fold_pointer {
-      return std::make_unique<known_fold<Op, T>>(op, converting(items[0], accumulator, scalar_of<T>));
-    };
-    if constexpr (floating<T>) {
-      if (part.kind == WF_VAR) return make(var{part.ddof});
-      if (part.kind == WF_STDDEV) return make(stddev{part.ddof});
-      if (part.kind == WF_LOGSUMEXP) return make(logsumexp{});
-    }
-    return part.kind == WF_MEAN ? make(mean{}) : make(norm{});
-  });
 }
 
 }  // namespace warpfold::detail::runtime

@@ -1,57 +1,15 @@
-// How kernels hold states: as plain words, which may sit in any register, shared or scratch location without an object
-// living there. Users' constructors, destructors and assignments therefore only ever run on real local objects.
+// A thread's place in its warp, and the exchange of slots between the warp's lanes.
 #pragma once
 
-#include <warpfold/core/maybe.hpp>
 #include <warpfold/gpu/platform/simt.hpp>
+#include <warpfold/gpu/platform/slot.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-inline constexpr int warp_lanes = 32;
-inline constexpr uint32_t all_lanes = 0xffffffffU;
-
-/// The largest item, state or result on the GPU.
-inline constexpr size_t largest_device_value = 1024;
-
 WARPFOLD_DEVICE int lane_index() { return static_cast<int>(static_cast<uint32_t>(simt::thread_index()) % warp_lanes); }
 
 WARPFOLD_DEVICE uint32_t lanes_below() { return (1U << lane_index()) - 1; }
-
-template <class T>
-struct alignas(sizeof(T) % 16 == 0  ? 16
-               : sizeof(T) % 8 == 0 ? 8
-                                    : 4) slot {
-  static constexpr int size = (sizeof(T) + 3) / 4;
-  uint32_t words[size];
-
-  /// By value: bytes copied straight from global memory would be loaded one by one.
-  WARPFOLD_HOST_DEVICE static slot of(T value) {
-    slot held{};
-    if constexpr (sizeof(T) <= 2) {
-      // As a number, which a load widens by itself. Otherwise the lane would stop to wait for each.
-      bits_t<T> bits = 0;
-      memcpy(&bits, static_cast<const void*>(&value), sizeof(T));
-      held.words[0] = bits;
-    } else {
-      memcpy(held.words, static_cast<const void*>(&value), sizeof(T));
-    }
-    return held;
-  }
-
-  /// Only for a slot that came from `of`.
-  [[nodiscard]] WARPFOLD_HOST_DEVICE T get() const {
-    if constexpr (sizeof(T) <= 2) {
-      const auto bits = static_cast<bits_t<T>>(words[0]);
-      return from_bytes<T>(&bits);
-    } else if constexpr (sizeof(T) <= 64) {
-      const slot copy = *this;  // As for `of`.
-      return from_bytes<T>(copy.words);
-    } else {
-      return from_bytes<T>(words);
-    }
-  }
-};
 
 template <class T, class Steps>
 WARPFOLD_DEVICE slot<T> join(const slot<T>& left, const slot<T>& right, const Steps& steps) {

@@ -1,0 +1,33 @@
+// What the host and the kernels over runs of equal keys both know.
+#pragma once
+
+#include <warpfold/gpu/platform/launcher.hpp>
+#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/views/index_map.hpp>
+
+namespace warpfold::detail {
+
+namespace kernels {
+struct keys {
+  static constexpr const char *name = "keys_kernel", *header = "keys/kernel.hpp";
+};
+}  // namespace kernels
+
+/// How the keys are shared out: a tile for each block, and a share of that for each of its warps.
+struct key_shares {
+  static constexpr int warps = segment_tuning::key_threads / warp_lanes;
+  static constexpr int least_share = 64;
+  static constexpr int most_share = 1024;
+  static constexpr size_t status_bytes = 16;  // Of a `tile_status`.
+  static constexpr int team_column_tiles = 4;
+  int share;  // Keys for each warp.
+  int64_t tiles;
+  divisor teams;  // Blocks for each tile. All find its runs, and each works on some of their column tiles; the first
+                  // reports.
+
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t blocks() const { return tiles * teams.value(); }
+  /// The scratch opens with a count of the blocks begun, and the tiles' statuses. They must be zero.
+  [[nodiscard]] WARPFOLD_HOST_DEVICE size_t scratch_bytes() const { return (1 + tiles) * status_bytes; }
+};
+
+}  // namespace warpfold::detail

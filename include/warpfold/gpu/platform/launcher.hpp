@@ -1,0 +1,28 @@
+// How host code names a kernel and starts it.
+//
+// A plan says `launcher.launch(kernel, grid, arguments...)`, and never includes a kernel's header. There are two kinds
+// of launcher: `cuda_launcher` starts kernels that the user's compiler has built, on a GPU or on the tests' emulator,
+// and the C library's starts those that NVRTC builds at run time.
+//
+// `kernel` is an empty struct in namespace `kernels`. Its `name` and `header` tell NVRTC where the kernel is, and a
+// specialisation of `entry_point` in that header tells `cuda_launcher`. A kernel's template arguments are the types of
+// those of its arguments that vary, in order. Every kernel begins with `simt::await_previous_kernel()`.
+#pragma once
+
+#include <warpfold/core/meta.hpp>
+
+namespace warpfold::detail {
+
+struct grid {
+  int64_t blocks;
+  int threads;  // In each block.
+};
+
+template <auto Function>
+struct compiled {};
+
+/// Derives from `compiled<the function that Kernel means for these Arguments>`.
+template <class Kernel, class... Arguments>
+struct entry_point;
+
+}  // namespace warpfold::detail

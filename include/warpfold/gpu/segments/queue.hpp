@@ -1,0 +1,107 @@
+// The queue through which segments that are too long for one warp reach all the others.
+//
+// The kernel that meets such a segment lists its pieces here. A second kernel hands them out, and the last warp to
+// finish each group of pieces folds their totals. Which warp does what varies; the tree does not. Long segments that
+// are all alike, such as the columns of a matrix, need no list, and so no first kernel.
+#pragma once
+
+#include <warpfold/gpu/segments/arguments.hpp>
+#include <warpfold/gpu/warp/lane_groups.hpp>
+#include <warpfold/gpu/warp/range.hpp>
+
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail {
+
+/// One entry of a queue.
+struct queued_piece {
+  queued_segment segment;
+  int number;
+  uint32_t* arrivals;  // The segment's counters, column tile by column tile and then group by group.
+};
+
+/// Takes entries for a segment, and gives the first. They may lie past the capacity.
+[[nodiscard]] WARPFOLD_DEVICE int64_t reserve_entries(const piece_queue& queue, int64_t length) {
+  return simt::fetch_add(&queue.scratch.header()->queued, ((length - 1) >> queue.log_rows_for(length)) + 1);
+}
+
+/// The whole GPU waits for this one warp, so it writes vectors.
+WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int count) {
+  int* const own = queue.numbers() + first;
+  const int head = lesser(static_cast<int>(-first & 3), count);
+  const int end = head + ((count - head) & ~3);
+  if (const int i = lane_index() < head ? lane_index() : end + lane_index() - head; i < count) own[i] = i;
+  WARPFOLD_UNROLL_BY(4)
+  for (int i = head + (4 * lane_index()); i < end; i += 4 * warp_lanes) {
+    const auto number = static_cast<uint32_t>(i);
+    const uint32_t words[] = {number, number + 1, number + 2, number + 3};
+    simt::store_vector(own + i, words);
+  }
+}
+
+/// Fills reserved entries, and says whether all of them exist. The whole warp calls.
+[[nodiscard]] WARPFOLD_DEVICE bool fill_entries(const piece_queue& queue, int64_t first, item_range segment,
+                                                int64_t output) {
+  const int log_rows = queue.log_rows_for(segment.length);
+  const int64_t pieces = ((segment.length - 1) >> log_rows) + 1;
+  const bool fits = first + pieces <= queue.capacity;
+  const auto count = static_cast<int>(greater<int64_t>(lesser(pieces, queue.capacity - first), 0));
+  if (lane_index() == 0 && count > 0) queue.segments()[first] = {fits ? segment : item_range{0, 0}, output, log_rows};
+  number_entries(queue, first, count);
+  const int64_t counters = lesser(count, piece_queue::counters_for(count)) * queue.column_tiles;
+  WARPFOLD_UNROLL_BY(4)
+  for (int64_t i = lane_index(); i < counters; i += warp_lanes) queue.arrivals()[(first * queue.column_tiles) + i] = 0;
+  return fits;
+}
+
+/// For the second kernel. The whole warp calls.
+[[nodiscard]] WARPFOLD_DEVICE int64_t entry_count(const piece_queue& queue) {
+  return detail::broadcast(queue.is_listed() ? lesser(queue.scratch.header()->queued, queue.capacity)
+                                             : queue.even.count);
+}
+
+/// For the second kernel. The whole warp calls.
+[[nodiscard]] WARPFOLD_DEVICE queued_piece entry_at(const piece_queue& queue, int64_t entry) {
+  if (queue.is_listed()) {
+    const int number = detail::broadcast(queue.numbers()[entry]);
+    return {detail::broadcast(queue.segments()[entry - number]), number,
+            queue.arrivals() + ((entry - number) * queue.column_tiles)};
+  }
+  const even_entries& even = queue.even;
+  const int64_t segment = entry / even.pieces;
+  return {{{even.first.items.begin + (segment * even.begin_step), even.first.items.length},
+           segment * even.output_step,
+           even.first.log_rows},
+          static_cast<int>(entry % even.pieces),
+          reinterpret_cast<uint32_t*>(queue.scratch.blank()) + (segment * even.counters * queue.column_tiles)};
+}
+
+/// The tree over items `at` to `end` of the segment that starts at `begin`. The first lane group gets the column tile's
+/// results.
+template <int MostTileItems, class Job>
+WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t column_tile, int64_t begin, int64_t at,
+                                                    int64_t end) {
+  using view = typename Job::view_type;
+  if constexpr (Job::is_table) {
+    const lane_grouping warp{job.lines.log_width};
+    const int64_t line = warp.line_in(column_tile);
+    const bool live = line < job.lines.count;
+    return fold_column_tile<lane_group_shape_t<Job>, lane_group_shape_t<Job>::has_whole_steps>(
+        job.line(live ? line : 0), live, begin, at, end, warp, job.fold);
+  } else {
+    return warp_fold<reduce_shape_t<view, typename Job::state, MostTileItems>>(detail::borrowed_slice(job.input, begin),
+                                                                               at, end, job.fold);
+  }
+}
+
+/// Writes what the first lane group holds.
+template <class Job>
+WARPFOLD_DEVICE void write_column_tile(const Job& job, int64_t output, int64_t column_tile,
+                                       const slot<typename Job::state>& total) {
+  const lane_grouping warp{job.lines.log_width};
+  const int64_t line = warp.line_in(column_tile);
+  if (warp.lane_group() == 0 && line < job.lines.count)
+    job.write(output, job.lines.place_of(line), job.fold.finish(total.get()));
+}
+
+}  // namespace warpfold::detail
+WARPFOLD_END_SHARED_CODE

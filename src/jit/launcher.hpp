@@ -1,0 +1,175 @@
+// The C library's launchers. The templates' own plans call them, with arguments that stand for generated types.
+//
+// A call goes through its plan twice. First a `listing_launcher` notes the kernels and the scratch that it needs, so
+// that all are compiled before anything is written. Then a `jit_launcher` starts them.
+#pragma once
+
+#include <memory_resource>
+
+#include <warpfold/gpu/platform/launch_context.hpp>
+
+#include "device.hpp"
+#include "program.hpp"
+
+namespace warpfold::detail::runtime {
+
+/// An argument of a generated type. Plans see only its length.
+struct generated : known_length {
+  const argument_bytes* bytes;
+  launch_values values;
+};
+
+/// As a `segment_job`, of which plans read the input's length, the lines and the facts.
+template <class Lines>
+struct generated_job {
+  static constexpr bool is_table = same<Lines, many_lines>;
+  using state = none;
+
+  generated input;  // Its bytes are those of the whole job.
+  Lines lines;
+  const program& source;
+  const job_facts& facts;
+
+  /// The program's second job, over an array in scratch.
+  template <class SecondLines>
+  [[nodiscard]] generated_job<SecondLines> over(const void* memory, int64_t length,
+                                                const SecondLines& its_lines) const {
+    return {{{length}, &source.second_job, {input.values.call, memory, length}},
+            its_lines,
+            source,
+            source.facts.second_job};
+  }
+
+  friend job_facts facts_of(const generated_job& job) { return job.facts; }
+  friend generated_job<one_line> job_over_totals(const generated_job& job, int64_t count, const slot<none>* totals) {
+    return job.over(totals, count, one_line{});
+  }
+};
+
+/// The generated part of an argument, or null.
+template <class T>
+const generated* generated_in(const T& argument) {
+  if constexpr (same<T, generated>) return &argument;
+  else if constexpr (instance_of<T, generated_job>) return &argument.input;
+  else if constexpr (instance_of<T, keyed>) return &argument.keys;
+  else return nullptr;
+}
+
+/// The names of the other types that are a kernel's template arguments.
+template <class T>
+inline constexpr const char* type_name = same<T, even_segments>    ? "even_segments"
+                                         : same<T, group_segments> ? "group_segments"
+                                         : same<T, position_list>  ? "position_list"
+                                         : same<T, own_position>   ? "own_position"
+                                         : same<T, digit_scan>     ? "digit_scan"
+                                         : same<T, none>           ? "none"
+                                                                   : nullptr;
+
+/// A call's kernels, in the order of their launches.
+struct kernel_list {
+  static constexpr int capacity = 24;  // A sort of four passes, and its fold, take 16.
+
+  std::array<kernel_instance, capacity> kernels;
+  std::array<module*, capacity> modules;
+  int count = 0;
+  size_t scratch_bytes = 0;
+};
+
+/// It is its own launch context.
+class listing_launcher {
+ public:
+  listing_launcher(const char* name, kernel_list& list) : name_(name), list_(list) {}
+
+  [[nodiscard]] const char* name() const { return name_; }
+  /// No choice of kernel or of scratch depends on it.
+  [[nodiscard]] static int multiprocessors() { return 1; }
+  static void clear(void* /*memory*/, size_t /*bytes*/) {}
+
+  template <class Launch>
+  void run(size_t bytes, const Launch& launch, size_t /*zeroed*/ = 0) const {
+    list_.scratch_bytes = with_alignment_slack(bytes);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): plans add to the address, but never follow it.
+    launch(*this, workspace{.memory = reinterpret_cast<char*>(bytes == 0 ? 0 : workspace::alignment)});
+  }
+
+  template <class Kernel, class... Arguments>
+  void launch(Kernel /*kernel*/, grid /*shape*/, const Arguments&... arguments) const {
+    kernel_instance& kernel = list_.kernels.at(list_.count++) = {Kernel::name, Kernel::header};
+    int types = 0;
+    const auto note = [&](const generated* given, const char* name) {
+      kernel.uses_program |= given != nullptr;
+      if (given != nullptr || name != nullptr)
+        kernel.types.at(types++) = given != nullptr ? given->bytes->type.c_str() : name;
+    };
+    (note(generated_in(arguments), type_name<Arguments>), ...);
+  }
+
+ private:
+  const char* name_;
+  kernel_list& list_;
+};
+
+/// It is its own launch context.
+class jit_launcher : public driver_stream {
+ public:
+  jit_launcher(const char* name, const on_device& device)
+      : driver_stream(name, device.stream()), gpu_{device.architecture()} {
+    check(WARPFOLD_DRIVER(cuCtxGetId, nullptr, &context_), "querying the context");
+  }
+
+  [[nodiscard]] target gpu() const { return gpu_; }
+
+  /// Calls `plan(context)` twice, as above. `given` is the caller's scratch, or has no pointer.
+  template <class Plan>
+  void start(const program& code, scratch given, const Plan& plan) {
+    kernel_list list;
+    plan(listing_launcher(name(), list));
+    code.find_modules(name(), std::span(list.kernels).first(list.count), list.modules.data());
+    for (int i = 0; i < list.count; ++i) functions_.at(i) = list.modules.at(i)->function(*this, context_);
+    next_ = 0;
+    given_ = given;
+    plan(*this);
+  }
+
+  template <class Launch>
+  void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
+    const auto with = [&](const workspace& scratch) { launch(*this, scratch); };
+    if (bytes == 0) with({});
+    else if (given_.pointer != nullptr) lend(*this, given_, {bytes, zeroed}, with);
+    else lend(*this, library_pool{}, {bytes, zeroed}, with);
+  }
+
+  template <class Kernel, class... Arguments>
+  void launch(Kernel /*kernel*/, grid shape, const Arguments&... arguments) const {
+    check_grid(shape.blocks);
+    std::array<char, 2048> room;
+    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+    const auto bytes_of = [&](const generated* given, const void* plain) -> const void* {
+      if (given == nullptr) return plain;
+      void* const bytes = memory.allocate(given->bytes->size(), given->bytes->alignment());
+      given->bytes->write(static_cast<char*>(bytes), given->values);
+      return bytes;
+    };
+    const void* list[] = {bytes_of(generated_in(arguments), &arguments)...};
+
+    const cu::launch_attribute overlap{cu::overlap_attribute, 1};
+    // Older GPUs lack the instruction by which a kernel waits for the one before it.
+    const bool overlaps = gpu_.architecture >= 90 && !capturing();
+    const cu::launch_config config{{static_cast<unsigned>(shape.blocks), 1, 1},
+                                   {static_cast<unsigned>(shape.threads), 1, 1},
+                                   0,
+                                   stream(),
+                                   &overlap,
+                                   overlaps ? 1U : 0U};
+    check(WARPFOLD_DRIVER(cuLaunchKernelEx, &config, functions_.at(next_++), &list[0], nullptr), "launching a kernel");
+  }
+
+ private:
+  target gpu_;
+  unsigned long long context_ = 0;
+  std::array<void*, kernel_list::capacity> functions_{};
+  mutable int next_ = 0;
+  scratch given_;
+};
+
+}  // namespace warpfold::detail::runtime
