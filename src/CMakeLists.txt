@@ -41,8 +41,9 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTAL
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/arrays.cpp python/module.cpp python/partials.cpp python/plans.cpp
-                      python/tensor_call.cpp)
+  file(GLOB module_sources CONFIGURE_DEPENDS python/*.cpp)
+  nanobind_add_module(_native NOMINSIZE ${module_sources})
+  target_include_directories(_native SYSTEM PRIVATE ${root}/third_party)
   target_compile_features(_native PRIVATE cxx_std_20)
   # The module holds the library and exports none of it, so that no other copy in the process can take its place.
   target_link_libraries(_native PRIVATE warpfold_objects)

@@ -23,7 +23,7 @@ from ._api.compute import (
     reduce_into,
 )
 from ._api.functions import exp, log, sqrt
-from ._api.groups import Groups, groups, reduce_by_index
+from ._api.groups import groups, reduce_by_index
 from ._api.numpy_shaped import (
     all,
     any,
@@ -56,6 +56,7 @@ from ._api.numpy_shaped import (
 from ._arrays.array import Buffer
 from ._core.call import set_num_threads
 from ._core.folds import Extremes, Indexed
+from ._core.grouping import Groups
 from ._core.partial import Partial, reduce_streamed
 from ._core.views import View, gather, iota, masked, transform, zip
 from ._native import CompileError, CudaError

@@ -85,21 +85,34 @@ class Partial:
 
 def inspect(stored: bytes, /) -> PartialFacts: ...
 
-class TensorCall:
-    """A reduce of a PyTorch tensor like `example`, on the current stream, into a new one like `model`."""
+# The key as text; each array, and where its extents and then its strides start among the numbers; the numbers; and
+# where the size is among them, or -1.
+KeyFacts: TypeAlias = tuple[bytes, list[tuple[Any, int]], list[int], int]
 
-    def __init__(
-        self,
-        plan: Plan,
-        axes: tuple[int, ...] | None,
-        exchange_api: object,
-        example: Any,
-        model: Any,
-        torch: object,
-        /,
+class CachedFunction:
+    """One function's way into the cache of bound calls. It has a letter for the role of each parameter."""
+
+    def __init__(self, roles: str, /) -> None: ...
+    def run(self, operands: tuple[Any, ...], threads: int, /) -> Any:
+        """The result; or NotImplemented, with nothing done, if Python must prepare the call."""
+    def describe(self, operands: tuple[Any, ...], /) -> KeyFacts | None: ...
+    def store(
+        self, operands: tuple[Any, ...], described: KeyFacts, binding: object, for_any_length: bool, /
     ) -> None: ...
-    def run(self, tensor: Any, threads: int, /) -> Any:
-        """None if the tensor differs in dtype, shape or device, or is anything but plain."""
+
+def set_key_rules(
+    parts_of: Callable[[Any], object], outline_of: Callable[[Any], object], stream_handle: Callable[[Any], object], /
+) -> None: ...
+def use_torch(torch: object, /) -> None: ...
+def are_plain_tensors(*tensors: object) -> bool:
+    """Whether each is None or an ordinary tensor, and PyTorch has no tracer, mode or transform at work."""
+
+def cached_calls() -> int: ...
+def plans_run() -> int:
+    """How many times this thread has run a plan."""
+
+def reducers() -> list[tuple[str, int, int]]:
+    """For each wf_fold_kind: its name, the fields of its result, and its flags."""
 
 class Memory:
     """On a device, or with -1 on the host."""

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ._api import algorithms as _algorithms
-from ._api.algorithms import Axis, arrays_in, axes_of, masked_by
 from ._arrays.array import Shape
 from ._arrays.libraries import check_labels, dask_array, labels_of
 from ._arrays.types import elements, flattened
+from ._core.call import Algorithm
 from ._core.partial import Partial
 from ._core.recipe import Recipe
-from ._core.views import Node, View, node_of, zipped
+from ._core.request import Axis, Request, arrays_in, axes_of, masked_by
+from ._core.views import Node, node_of, zipped
 
 __all__ = ["reduce"]
 
@@ -31,7 +31,8 @@ def refuse_options(out: Any, stream: Any) -> None:
 def _with_nulls_masked(given: Any) -> Any:
     if isinstance(given, np.ndarray) or not (node := node_of(given, None)).has_mask:
         return np.asanyarray(given)
-    values, counts = _algorithms.reduce(View(lambda _: node), (lambda a, _: a, "count"), axis=(), empty=(0, 0))
+    request = Request(Algorithm.REDUCE, [node], (lambda a, _: a, "count"), None, None, (0, 0), None, axes=())
+    values, counts = request.pending(node.shape, None).run()
     return np.ma.array(np.asarray(values), mask=np.asarray(counts) == 0)
 
 

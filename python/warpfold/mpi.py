@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ._api.algorithms import Request, input_of
 from ._arrays.libraries import stream_handle
 from ._arrays.recording import breaks_graph
 from ._core.call import Algorithm
 from ._core.partial import Partial
+from ._core.request import Request, input_of
 from ._core.views import View
 
 __all__ = ["RankError", "allmerge", "allreduce", "allreduce_into", "reduce", "scan"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ._core.kinds import Trait, has
+
 __all__ = [
     "Reducer",
     "SkipNan",
@@ -38,7 +40,7 @@ class Reducer:
     ddof: int = 0
 
     def __call__(self, ddof: int = 0) -> Reducer:
-        if ddof != 0 and self.name not in ("var", "std"):
+        if ddof != 0 and not has(self.name, Trait.TAKES_DDOF):
             raise TypeError(f"warpfold: {self.name} takes no ddof")
         if ddof != int(ddof) or abs(ddof) >= 2**62:
             raise ValueError(f"warpfold: ddof is {ddof}, but must be a whole number below 2^62")

@@ -14,17 +14,17 @@ namespace {
 /// The capsule is not consumed: the memory lasts while the caller keeps it.
 nb::tuple read_capsule(nb::handle capsule) {
   const bool is_versioned = PyCapsule_IsValid(capsule.ptr(), versioned_name) != 0;
-  const auto* const versioned = is_versioned ? contents<versioned_tensor>(capsule, versioned_name) : nullptr;
-  if (is_versioned && versioned->major != 1)
+  const auto* const versioned = is_versioned ? contents<DLManagedTensorVersioned>(capsule, versioned_name) : nullptr;
+  if (is_versioned && versioned->version.major != DLPACK_MAJOR_VERSION)
     throw nb::buffer_error("warpfold: the array's DLPack version is later than 1");
-  const dltensor& tensor = is_versioned ? versioned->tensor : contents<legacy_tensor>(capsule, legacy_name)->tensor;
+  const DLTensor& tensor = is_versioned ? versioned->dl_tensor : contents<DLManagedTensor>(capsule, legacy_name)->dl_tensor;
   const auto list = [&](const int64_t* first) {
     return nb::tuple(nb::cast(std::vector<int64_t>(first, first + tensor.ndim)));
   };
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset, list(tensor.shape),
                         tensor.strides == nullptr ? nb::none() : nb::object(list(tensor.strides)),
                         nb::make_tuple(tensor.dtype.code, tensor.dtype.bits * tensor.dtype.lanes, tensor.dtype.lanes),
-                        is_versioned && (versioned->flags & 1U) != 0, is_versioned && (versioned->flags & 2U) != 0);
+                        is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0, is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0);
 }
 
 /// Memory on a GPU. It is freed after the work that other libraries have put on their streams for it. Its last owner
@@ -90,7 +90,7 @@ struct memory {
 
 template <class Managed>
 nb::object make_capsule(const memory& source, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits) {
-  constexpr bool is_versioned = std::is_same_v<Managed, versioned_tensor>;
+  constexpr bool is_versioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
   static constexpr const char* name = is_versioned ? versioned_name : legacy_name;
   struct exported {
     Managed managed;
@@ -100,16 +100,16 @@ nb::object make_capsule(const memory& source, const std::vector<int64_t>& shape,
   auto own = std::make_unique<exported>(exported{{}, source.bytes, shape, std::vector<int64_t>(shape.size(), 1)});
   for (size_t axis = shape.size(); axis-- > 1;)
     own->strides[axis - 1] = own->strides[axis] * std::max<int64_t>(shape[axis], 1);
-  dltensor& tensor = own->managed.tensor;
+  DLTensor& tensor = own->managed.dl_tensor;
   tensor.data = source.bytes.get();
-  tensor.device = {source.device < 0 ? cpu_device : cuda_device, std::max(source.device, 0)};
+  tensor.device = {source.device < 0 ? kDLCPU : kDLCUDA, std::max(source.device, 0)};
   tensor.ndim = static_cast<int32_t>(shape.size());
   tensor.dtype = {code, bits, 1};
   tensor.shape = own->shape.data();
   tensor.strides = own->strides.data();
-  if constexpr (is_versioned) own->managed.major = 1;
-  own->managed.owner = own.get();
-  own->managed.deleter = [](Managed* self) { delete static_cast<exported*>(self->owner); };
+  if constexpr (is_versioned) own->managed.version = {DLPACK_MAJOR_VERSION, 0};
+  own->managed.manager_ctx = own.get();
+  own->managed.deleter = [](Managed* self) { delete static_cast<exported*>(self->manager_ctx); };
 
   // A consumer renames the capsule when it takes over.
   PyObject* const capsule = PyCapsule_New(&own->managed, name, [](PyObject* self) {
@@ -140,7 +140,7 @@ void define_arrays(nb::module_& module) {
           nb::arg(), nb::arg().none())
       .def("capsule",
            [](const memory& self, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits, bool versioned) {
-             return (versioned ? make_capsule<versioned_tensor> : make_capsule<legacy_tensor>)(self, shape, code, bits);
+             return (versioned ? make_capsule<DLManagedTensorVersioned> : make_capsule<DLManagedTensor>)(self, shape, code, bits);
            });
 }
 

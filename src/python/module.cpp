@@ -1,6 +1,7 @@
 // The module, its exceptions, and streams.
 #include <cstring>
 #include <optional>
+#include <string_view>
 
 #include <warpfold/host/float_mode.hpp>
 
@@ -39,7 +40,11 @@ void check(wf_status status) {
                            : status == WF_COMPILE_ERROR                        ? compile_error
                            : status == WF_NO_DEVICE || status == WF_CUDA_ERROR ? cuda_error
                                                                                : PyExc_RuntimeError;
-    PyErr_Format(kind, "%s", wf_error_message());
+    // C++ writes "warpfold::reduce: ...", and Python has no such name.
+    constexpr std::string_view prefix = "warpfold::";
+    const char* const text = wf_error_message();
+    if (std::string_view(text).starts_with(prefix)) PyErr_Format(kind, "warpfold: %s", text + prefix.size());
+    else PyErr_Format(kind, "%s", text);
   }
   throw nb::python_error();
 }
@@ -55,7 +60,7 @@ NB_MODULE(_native, module) {  // NOLINT(misc-use-anonymous-namespace,readability
   define_plans(module);
   define_partials(module);
   define_arrays(module);
-  define_tensor_calls(module);
+  define_cache(module);
 
   using float_mode = std::optional<warpfold::detail::default_float_mode>;
   nb::class_<float_mode>(module, "DefaultFloatMode")

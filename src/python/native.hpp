@@ -41,15 +41,20 @@ int locked(const Work& work) {
   });
 }
 
-/// Checks the status of `work()`, which runs without the GIL and throws nothing.
+/// Gives the status of `work()`, which runs without the GIL and throws nothing.
 template <class Work>
-void check_unlocked(const Work& work) {
-  check(or_sleep_until_exit([&] {
+wf_status unlocked(const Work& work) {
+  return or_sleep_until_exit([&] {
     PyThreadState* const thread = PyEval_SaveThread();
     const wf_status status = work();
     PyEval_RestoreThread(thread);
     return status;
-  }));
+  });
+}
+
+template <class Work>
+void check_unlocked(const Work& work) {
+  check(unlocked(work));
 }
 
 /// Python holds addresses and streams as ints.
@@ -63,11 +68,14 @@ inline wf_where place(int device, void* stream, int threads, bool checks) {
   return {device >= 0, threads, signalled, nullptr, device, stream, checks, false, nullptr, 0};
 }
 
+/// How many times this thread has run a plan for Python.
+inline thread_local int64_t plans_run = 0;
+
 const wf_plan* plan_in(nb::handle given);
 
 void define_plans(nb::module_& module);
 void define_partials(nb::module_& module);
-void define_tensor_calls(nb::module_& module);
+void define_cache(nb::module_& module);
 void define_arrays(nb::module_& module);
 
 }  // namespace warpfold::python

@@ -94,6 +94,7 @@ class plan {
     wf_where where = place(device, as_pointer(stream), threads, checks);
     where.scratch = as_pointer(scratch);
     where.scratch_bytes = scratch_bytes;
+    ++plans_run;
     with_arguments(given, [&](const wf_arguments* arguments) { return wf_plan_run(plan_.get(), &where, arguments); });
   }
 
@@ -122,6 +123,13 @@ class plan {
 const wf_plan* plan_in(nb::handle given) { return nb::cast<const plan&>(given).get(); }
 
 void define_plans(nb::module_& module) {
+  module.def("plans_run", [] { return plans_run; });
+  module.def("reducers", [] {
+    nb::list rows;
+    for (wf_fold_facts facts{}; wf_fold_describe(static_cast<int>(rows.size()), &facts);)
+      rows.append(nb::make_tuple(facts.name, facts.result_fields, facts.flags));
+    return rows;
+  });
   nb::class_<plan>(module, "Plan")
       .def(nb::init<int, bool, nb::handle, nb::handle, nb::handle>())
       .def("outputs", &plan::outputs)

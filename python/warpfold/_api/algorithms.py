@@ -2,137 +2,29 @@
 
 from __future__ import annotations
 
-import importlib
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_tuple
-
+from .. import dask
 from .._arrays.array import Shape
 from .._arrays.libraries import check_labels, dask_array, stream_handle
 from .._arrays.recording import breaks_graph
 from .._arrays.types import (
     BY_CODE,
     INT64,
-    Scalar,
     Type,
-    as_type,
-    describe,
     elements,
-    leaves,
     nested,
-    pack,
     whole_number,
 )
-from .._core.call import Algorithm, Call, Output, first_array, output_into
-from .._core.folds import Fold, Reading, folds_of, init_of, is_fused, named_result, result_type
+from .._core.cache import cached
+from .._core.call import Algorithm, Output, first_array
+from .._core.folds import Fold, Reading
+from .._core.request import Axis, Request, axes_of, input_of, reduced_shape
 from .._core.results import Results
-from .._core.views import Node, as_indices, mask, node_of
-from . import gradients as _gradients
-
-if TYPE_CHECKING:
-    from .._core.call import Execute
-
-Axis = int | Sequence[int] | None
-
-
-def axes_of(axis: Axis, rank: int) -> Shape | None:
-    if axis is None:
-        return None
-    axes = [whole_number(each, "an axis") for each in (axis if isinstance(axis, Sequence) else [axis])]
-    if rank == 0 and not isinstance(axis, Sequence) and axes[0] in (0, -1):  # As NumPy allows.
-        return ()
-    return tuple(normalize_axis_tuple(axes, rank))
-
-
-def reduced_shape(shape: Shape, axes: Shape | None, keepdims: bool = False) -> Shape:
-    kept = [axes is not None and axis not in axes for axis in range(len(shape))]
-    return tuple(extent if keep else 1 for extent, keep in zip(shape, kept, strict=True) if keep or keepdims)
-
-
-def masked_by(node: Node, where: Any, stream: int | None) -> Node:
-    return node if where is None or where is True else mask(node, node_of(where, stream))
-
-
-def input_of(x: Any, where: Any, stream: int | None) -> Node:
-    return masked_by(node_of(x, stream), where, stream)
-
-
-class Request:
-    """A call, and the types of its folds' results."""
-
-    def __init__(
-        self,
-        algorithm: Algorithm,
-        views: Sequence[Node],
-        op: Any,
-        init: Any,
-        dtype: Any,
-        empty: Any,
-        stream: int | None,
-        reading: Reading = Reading.CHECKED,
-        **options: Any,
-    ) -> None:
-        named = None if dtype is None else as_type(dtype)
-        self.fused = is_fused(op)
-        self.folds = folds_of(op, views[0].item, init_of(init, stream), named, reading)
-        empties = [empty] if not self.fused else [None] * len(self.folds) if empty is None else empty
-        if not isinstance(empties, list | tuple) or len(empties) != len(self.folds):
-            raise TypeError("warpfold: for a tuple of reducers, empty= must be a tuple with a value, or None, for each")
-        options.setdefault("nullable", views[0].nullable())
-        for fold, value in zip(self.folds, empties, strict=True):
-            fold.empty = None if value is None else b""  # Its type is not known yet.
-            fold.allow_nulls(options["nullable"])
-        self.call = Call(algorithm, views, self.folds, stream, **options)
-
-        # The keys' come first, and the count's last.
-        scalars = [BY_CODE.get(code) for code in self.call.plan().outputs()]
-        if algorithm == Algorithm.REDUCE_BY_KEY:
-            keys = views[1].item
-            del scalars[: len(leaves(keys)) if scalars[0] else 1]
-        for fold, value in zip(self.folds, empties, strict=True):
-            fold.result = result_type(fold, scalars)
-            if value is not None:
-                fold.empty = pack(value, fold.result, "the empty result")
-            if isinstance(named, Scalar):  # A half computes in float32, and is rounded at the end.
-                fold.result = nested(fold.result, lambda own: named if own is named.computed else own)
-        self.results = [fold.result for fold in self.folds]
-
-    def outputs(self, shape: Shape, out: Any, *, strict: bool = True) -> list[Output]:
-        wanted = elements(tuple(self.results))
-        if out is None:
-            return [Output(element, shape) for element in wanted]
-        arrays = arrays_in(out)
-        if len(arrays) == 1:
-            return [output_into(arrays[0], tuple(wanted), shape, self.call.stream, strict=strict)]
-        if len(arrays) != len(wanted):
-            raise ValueError(f"warpfold: out holds {len(arrays)} arrays, but the result is {describe(tuple(wanted))}")
-        return [output_into(*pair, shape, self.call.stream, strict=strict) for pair in zip(arrays, wanted, strict=True)]
-
-    def assembled(self, arrays: Sequence[Any]) -> Any:
-        given = iter(arrays)
-        parts = [
-            named_result(fold, nested(result, lambda _: next(given)))
-            for fold, result in zip(self.folds, self.results, strict=True)
-        ]
-        return tuple(parts) if self.fused else parts[0]
-
-    def run(self, shape: Shape, out: Any, execute: Execute | None = None, earlier: Any = False) -> Any:
-        """The last two are as for `Results`."""
-        outputs = self.outputs(shape, out)
-        run = Results(self.call, outputs, execute, earlier)
-        made = run.produce()
-        if out is not None:
-            return out
-        return self.assembled(
-            [run.finish(*pair, item_for_item=self.call.is_scan) for pair in zip(outputs, made, strict=True)]
-        )
-
-
-def arrays_in(out: Any) -> list[Any]:
-    return [array for part in out for array in arrays_in(part)] if isinstance(out, tuple) else [out]
+from .._core.views import Node, as_indices, node_of
+from . import gradients
 
 
 def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
@@ -147,7 +39,6 @@ def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
     return lists, max(math.prod(lists[0].shape) - (0 if is_pair else 1), 0)
 
 
-@breaks_graph
 def reduce(
     x: Any,
     op: Any,
@@ -171,18 +62,23 @@ def reduce(
     `empty` is the result where none is present. `out` is an array, or for tuples a tuple of arrays. Work on a GPU goes
     on `stream`, or else the array's current one; there `check=False` skips the wait that finds bad offsets and indices.
     """
+    return _reduce(x, op, init, axis, dtype, where, empty, out, stream, check)
+
+
+@cached(arrays="x where")
+def _reduce(
+    x: Any, op: Any, init: Any, axis: Axis, dtype: Any, where: Any, empty: Any, out: Any, stream: Any, check: bool
+) -> Any:
     if dask_array(x) is not None:
-        dask = importlib.import_module("warpfold.dask")
         dask.refuse_options(out, stream)
         return dask.reduce(x, op, axis, init=init, dtype=dtype, where=where, empty=empty)
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = axes_of(axis, len(node.shape))
     request = Request(Algorithm.REDUCE, [node], op, init, dtype, empty, handle, axes=axes, check=check)
-    return request.run(reduced_shape(node.shape, axes), out)
+    return request.pending(reduced_shape(node.shape, axes), out)
 
 
-@breaks_graph
 def segmented_reduce(
     x: Any,
     offsets: Any,
@@ -201,19 +97,24 @@ def segmented_reduce(
     `offsets` is n + 1 integers, or a tuple of n begins and n ends. A segment may be empty, so a function that is no
     known operator needs `init` or `empty`. The rest is as for `reduce`.
     """
+    return _segmented_reduce(x, offsets, op, init, dtype, where, empty, out, stream, check)
+
+
+@cached(arrays="x offsets where")
+def _segmented_reduce(
+    x: Any, offsets: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out: Any, stream: Any, check: bool
+) -> Any:
     handle = stream_handle(stream)
     lists, count = _segments(offsets, handle)
     if (
-        _gradients.are_wanted(x)
+        gradients.are_wanted(x)
         and len(lists) == 1
-        and (options := _gradients.options(x, op, init, dtype, where, empty, out, stream))
+        and (options := gradients.options(x, op, init, dtype, where, empty, out, stream))
     ):
-        return _gradients.operators().segmented_reduce(
-            offsets=_gradients.beside(x, offsets, -1), check=check, **options
-        )
-    node = input_of(_gradients.detached_for(op, x), where, handle)
+        return gradients.operators().segmented_reduce(offsets=gradients.beside(x, offsets, -1), check=check, **options)
+    node = input_of(gradients.detached_for(op, x), where, handle)
     request = Request(Algorithm.SEGMENTED_REDUCE, [node, *lists], op, init, dtype, empty, handle, check=check)
-    return request.run((count, *node.shape[1:]), out)
+    return request.pending((count, *node.shape[1:]), out)
 
 
 @breaks_graph
@@ -262,7 +163,6 @@ def reduce_by_key(
     return nested(guide.item, lambda _: next(key_arrays)), finished[0] if is_one_out else request.assembled(finished)
 
 
-@breaks_graph
 def scan(
     x: Any,
     op: Any,
@@ -284,6 +184,24 @@ def scan(
     which gives a flat result. Places in no segment are zero, or left as they are in `out`, which may be `x` itself.
     The rest is as for `reduce`.
     """
+    return _scan(x, op, init, exclusive, offsets, axis, dtype, where, empty, out, stream, check)
+
+
+@cached(arrays="x offsets where")
+def _scan(
+    x: Any,
+    op: Any,
+    init: Any,
+    exclusive: bool,
+    offsets: Any,
+    axis: int | None,
+    dtype: Any,
+    where: Any,
+    empty: Any,
+    out: Any,
+    stream: Any,
+    check: bool,
+) -> Any:
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = None if axis is None else axes_of(whole_number(axis, "the axis"), len(node.shape)) or None
@@ -295,7 +213,7 @@ def scan(
     request = Request(
         algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), check=check
     )
-    return request.run(shape, out)
+    return request.pending(shape, out)
 
 
 @dataclass(frozen=True)

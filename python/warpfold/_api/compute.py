@@ -13,11 +13,12 @@ import numpy as np
 from .._arrays.libraries import stream_handle
 from .._arrays.recording import breaks_graph
 from .._arrays.types import as_type, flattened
+from .._core.cache import cached
 from .._core.call import Algorithm
-from .._core.results import Results
+from .._core.request import Request
+from .._core.results import Pending, Results
 from .._core.views import Node, View, gathered, mapped, node_of, numbers, zipped
 from .._tracing.structs import Struct, built
-from .algorithms import Request
 
 ENDLESS = 2**59
 
@@ -42,9 +43,9 @@ def _items(source: Any, first: int, count: int | None, stream: int | None) -> No
 class Iterator(View):
     """A flat view, which may have no end. `iterator + n` starts n items on."""
 
-    def __init__(self, items: Callable[[int, int | None, int | None], Node]) -> None:
+    def __init__(self, items: Callable[[int, int | None, int | None], Node], key_parts: tuple[Any, ...]) -> None:
         self._items = items
-        super().__init__(self._whole)
+        super().__init__(self._whole, key_parts)
 
     def _whole(self, stream: int | None) -> Node:
         node = self._items(0, None, stream)
@@ -53,7 +54,8 @@ class Iterator(View):
         return node
 
     def __add__(self, offset: int) -> Iterator:
-        return Iterator(lambda first, count, stream: self._items(first + operator.index(offset), count, stream))
+        offset = operator.index(offset)
+        return Iterator(lambda first, count, stream: self._items(first + offset, count, stream), (self, offset))
 
 
 def _value_of(given: Any) -> Any:
@@ -74,7 +76,7 @@ class CountingIterator(Iterator):
             places = numbers(first, (ENDLESS if count is None else count,))
             return mapped(places, lambda i: start + i.astype(start.dtype), as_type(start.dtype))
 
-        super().__init__(items)
+        super().__init__(items, (start,))
 
 
 class ConstantIterator(Iterator):
@@ -83,7 +85,8 @@ class ConstantIterator(Iterator):
     def __init__(self, value: Any) -> None:
         value = _value_of(value)
         super().__init__(
-            lambda _first, count, _stream: mapped(numbers(0, (ENDLESS if count is None else count,)), lambda _: value)
+            lambda _first, count, _stream: mapped(numbers(0, (ENDLESS if count is None else count,)), lambda _: value),
+            (value,),
         )
 
 
@@ -91,7 +94,7 @@ class TransformIterator(Iterator):
     """`transform_op` of each item."""
 
     def __init__(self, underlying: Any, transform_op: Callable[..., Any]) -> None:
-        super().__init__(lambda *part: mapped(_items(underlying, *part), transform_op))
+        super().__init__(lambda *part: mapped(_items(underlying, *part), transform_op), (underlying, transform_op))
 
 
 class ZipIterator(Iterator):
@@ -107,7 +110,7 @@ class ZipIterator(Iterator):
                 count = min(_items(part, first, None, stream).shape[0] for part in self._parts)
             return zipped(*(_items(part, first, count, stream) for part in self._parts))
 
-        super().__init__(items)
+        super().__init__(items, self._parts)
 
 
 class PermutationIterator(Iterator):
@@ -117,7 +120,8 @@ class PermutationIterator(Iterator):
         super().__init__(
             lambda first, count, stream: gathered(
                 _items(values, 0, None, stream), _items(indices, first, count, stream)
-            )
+            ),
+            (values, indices),
         )
 
 
@@ -133,7 +137,6 @@ def _first_item(array: Any) -> Any:
     return array[(slice(1),) * len(shape)] if math.prod(shape) > 1 else array
 
 
-@breaks_graph
 def reduce_into(
     d_in: Any,
     d_out: Any,
@@ -154,12 +157,17 @@ def reduce_into(
         raise TypeError("warpfold: reduce_into takes (d_in, d_out, op, h_init), and the rest by keyword")
     if earlier_form:
         num_items, (h_init, stream) = h_init, (*earlier_form, stream)[:2]
-    if num_items is not None and operator.index(num_items) < 0:
+    _reduce_into(d_in, d_out, op, h_init, None if num_items is None else operator.index(num_items), stream, check)
+
+
+@cached(arrays="d_in", size="num_items")
+def _reduce_into(d_in: Any, out: Any, op: Any, h_init: Any, num_items: int | None, stream: Any, check: bool) -> Pending:
+    if num_items is not None and num_items < 0:
         raise ValueError(f"warpfold: num_items is {num_items}; it must not be negative")
     handle = stream_handle(stream)
-    node = node_of(d_in, handle) if num_items is None else _items(d_in, 0, operator.index(num_items), handle)
+    node = node_of(d_in, handle) if num_items is None else _items(d_in, 0, num_items, handle)
     request = Request(Algorithm.REDUCE, [node], op, h_init, None, None, handle, check=check)
-    Results(request.call, request.outputs((), _first_item(_arrays(d_out)), strict=False)).produce()
+    return Pending(Results(request.call, request.outputs((), _first_item(_arrays(out)), strict=False)), out)
 
 
 @breaks_graph
@@ -186,7 +194,9 @@ def make_reduce_into(
         temp_storage: Any = True,
     ) -> int:
         if temp_storage is not None:
-            reduce_into(d_in, d_out, op, h_init, num_items=num_items, stream=stream, check=check)
+            _reduce_into(
+                d_in, d_out, op, h_init, None if num_items is None else operator.index(num_items), stream, check
+            )
         return 1
 
     return run

@@ -2,60 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
-from .._arrays.array import Buffer, Labels
 from .._arrays.libraries import check_labels, stream_handle
 from .._arrays.recording import breaks_graph
-from .._arrays.types import INT64, whole_number
+from .._arrays.types import INT64
+from .._core.cache import cached
 from .._core.call import Algorithm, Call, Execution, Output, integer_from
 from .._core.folds import Fold
+from .._core.grouping import Groups, count_for, grouping, refuse_other_index
+from .._core.request import Request, input_of
 from .._core.views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
 from .._tracing.elementary import where
-from . import gradients as _gradients
-from .algorithms import Request, input_of
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """A stable grouping, from `wf.groups`, on its index's device. Its arrays must not be changed.
-
-    Group g's positions, rising, are `order[offsets[g]:offsets[g + 1]]`. Those in no group come last.
-    """
-
-    __module__ = "warpfold"
-
-    order: Any
-    offsets: Any
-    index: Any = None  #: A copy, if it was a tensor: gradients need it.
-    labels: tuple[Labels, ...] = ()  #: The index's own, if it was a pandas Series.
-
-    @property
-    def count(self) -> int:
-        count: int = self.offsets.shape[0] - 1
-        return count
-
-
-def checked_count(given: Any) -> int:
-    if not 0 <= (count := whole_number(given, "the number of groups")) <= 2**46:
-        raise ValueError(f"warpfold: the number of groups is {given}; it must lie between 0 and 2^46")
-    return count
-
-
-def _count_for(index: Node, given: Any, stream: int | None) -> int:
-    if given is not None:
-        return checked_count(given)
-    waits_to = "with no number of groups, the size of the result depends on the data"
-    greatest = integer_from("max", mapped(index, lambda group: group, INT64), stream, waits_to)
-    return checked_count(max(greatest + 1, 0))
-
-
-def refuse_other_index() -> NoReturn:
-    raise ValueError(
-        "warpfold: the plan was made from another index than the one beside it; make a new plan, or pass None as "
-        "the index"
-    )
+from . import gradients
 
 
 def _serves(plan: Groups, index: Node, stream: int | None) -> bool:
@@ -89,25 +48,15 @@ def _as_int64(array: Any, stream: int | None) -> Node:
     return node_of(run.launch()[0], stream)
 
 
-def grouping(node: Node, count: int | None, stream: int | None, check: bool) -> list[Any]:
-    """The order and the offsets."""
-    count = _count_for(node, count, stream)
-    call = Call(Algorithm.GROUP, [node], [Fold("count")], stream, check=check, groups=count, borrows_scratch=True)
-    run = Execution(call, [Output(INT64, node.shape), Output(INT64, (count + 1,))])
-    made = zip(run.outputs, run.launch(), strict=True)
-    return [run.finish(output, array) if isinstance(array, Buffer) else array for output, array in made]
-
-
 @breaks_graph
 def groups(index: Any, count: int | None = None, *, stream: Any = None, check: bool = True) -> Groups:
     """Works out which items are in which group, once, for any number of calls of `reduce_by_index`."""
     handle = stream_handle(stream)
     node = as_indices(index, handle)
     order, offsets = grouping(node, count, handle, check)
-    return Groups(order, offsets, index.clone() if _gradients.is_tensor(index) else None, tuple(node.labels()))
+    return Groups(order, offsets, index.clone() if gradients.is_tensor(index) else None, tuple(node.labels()))
 
 
-@breaks_graph
 def reduce_by_index(
     values: Any,
     index: Any,
@@ -129,25 +78,42 @@ def reduce_by_index(
     given is compared with the plan, which takes a wait. A group may be empty, so a function that is no known operator
     needs `init` or `empty`. The rest is as for `reduce`.
     """
+    return _reduce_by_index(values, index, groups, op, init, dtype, where, empty, out, stream, check)
+
+
+@cached(arrays="values index where", size="groups")
+def _reduce_by_index(
+    values: Any,
+    index: Any,
+    groups: int | Groups | None,
+    op: Any,
+    init: Any,
+    dtype: Any,
+    where: Any,
+    empty: Any,
+    out: Any,
+    stream: Any,
+    check: bool,
+) -> Any:
     handle = stream_handle(stream)
     if isinstance(groups, Groups) and index is not None and not _serves(groups, as_indices(index, handle), handle):
         groups = groups.count
-    if _gradients.are_wanted(values) and (
-        options := _gradients.options(values, op, init, dtype, where, empty, out, stream)
+    if gradients.are_wanted(values) and (
+        options := gradients.options(values, op, init, dtype, where, empty, out, stream)
     ):
-        count = groups if isinstance(groups, Groups) else _count_for(as_indices(index, handle), groups, handle)
-        return _gradients.operators().reduce_by_index(
-            index=None if isinstance(groups, Groups) else _gradients.beside(values, index, -1),
+        count = groups if isinstance(groups, Groups) else count_for(as_indices(index, handle), groups, handle)
+        return gradients.operators().reduce_by_index(
+            index=None if isinstance(groups, Groups) else gradients.beside(values, index, -1),
             groups=count,
             check=check,
             **options,
         )
-    node = input_of(_gradients.detached_for(op, values), where, handle)
+    node = input_of(gradients.detached_for(op, values), where, handle)
     if isinstance(groups, Groups):
         lists, count = [_as_int64(each, handle) for each in (groups.order, groups.offsets)], groups.count
     else:
         lists = [as_indices(index, handle)]
-        count = _count_for(lists[0], groups, handle)
+        count = count_for(lists[0], groups, handle)
     labels = list(groups.labels) if isinstance(groups, Groups) and index is None else node_of(index, handle).labels()
     check_labels(node.labels() + labels, by_rows=True)
     request = Request(
@@ -162,4 +128,4 @@ def reduce_by_index(
         groups=count,
         borrows_scratch=True,
     )
-    return request.run((count, *node.shape[1:]), out)
+    return request.pending((count, *node.shape[1:]), out)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.folds import FUNCTIONS
+from .._core.request import Axis
 from ..reducers import Reducer, SkipNan
-from .algorithms import Axis
 from .reductions import accumulation, reduction
 
 
@@ -31,7 +31,7 @@ def sum(
     `exact` the true sum is rounded once, straight to the result's type. Work on a GPU goes on `stream`, or else on the
     array's current one. The result is the kind of array that `x` is.
     """
-    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact)
+    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact, 0, False)
 
 
 def prod(
@@ -46,7 +46,7 @@ def prod(
     stream: Any = None,
 ) -> Any:
     """The product. The arguments are as for `sum`."""
-    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream)
+    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, False)
 
 
 def min(
@@ -61,7 +61,7 @@ def min(
     stream: Any = None,
 ) -> Any:
     """The least item. NaN propagates, and -0 is less than +0. With no items, or with `where`, it needs `initial`."""
-    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream)
+    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, False)
 
 
 def max(
@@ -76,7 +76,7 @@ def max(
     stream: Any = None,
 ) -> Any:
     """The greatest item, under the rules of `min`."""
-    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream)
+    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, False)
 
 
 def argmin(
@@ -90,7 +90,7 @@ def argmin(
     stream: Any = None,
 ) -> Any:
     """The index of the first least item, or of the first NaN, counted in row-major order over the reduced axes."""
-    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream)
+    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 
 def argmax(
@@ -104,7 +104,7 @@ def argmax(
     stream: Any = None,
 ) -> Any:
     """As `argmin`, for the greatest item."""
-    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream)
+    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 
 def any(
@@ -119,7 +119,7 @@ def any(
     stream: Any = None,
 ) -> Any:
     """Whether some item is not zero."""
-    return reduction("any", x, axis, dtype, keepdims, initial, where, out, stream)
+    return reduction("any", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, False)
 
 
 def all(
@@ -134,7 +134,7 @@ def all(
     stream: Any = None,
 ) -> Any:
     """Whether no item is zero."""
-    return reduction("all", x, axis, dtype, keepdims, initial, where, out, stream)
+    return reduction("all", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, False)
 
 
 def mean(
@@ -148,7 +148,7 @@ def mean(
     stream: Any = None,
 ) -> Any:
     """The sum over the number of items present. Integers give float64."""
-    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream)
+    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 
 def var(
@@ -163,7 +163,7 @@ def var(
     stream: Any = None,
 ) -> Any:
     """The sum of real items' squared distances from their mean, over their number less `ddof`."""
-    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof)
+    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, False, ddof, False)
 
 
 def std(
@@ -178,7 +178,7 @@ def std(
     stream: Any = None,
 ) -> Any:
     """The square root of `var`."""
-    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof)
+    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, False, ddof, False)
 
 
 def norm(
@@ -195,7 +195,7 @@ def norm(
 
     `axis` goes by keyword, since NumPy's second argument is `ord`.
     """
-    return reduction("norm", x, axis, dtype, keepdims, None, where, out, stream)
+    return reduction("norm", x, axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 
 def logsumexp(
@@ -209,7 +209,7 @@ def logsumexp(
     stream: Any = None,
 ) -> Any:
     """`log(sum(exp(x)))`, which cannot overflow. With no items it is -inf."""
-    return reduction("logsumexp", x, axis, dtype, keepdims, None, where, out, stream)
+    return reduction("logsumexp", x, axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 
 def nansum(
@@ -225,7 +225,7 @@ def nansum(
     stream: Any = None,
 ) -> Any:
     """`sum`, with NaN items absent."""
-    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact, skip_nan=True)
+    return reduction("sum", x, axis, dtype, keepdims, initial, where, out, stream, exact, 0, True)
 
 
 def nanprod(
@@ -240,7 +240,7 @@ def nanprod(
     stream: Any = None,
 ) -> Any:
     """`prod`, with NaN items absent."""
-    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+    return reduction("prod", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, True)
 
 
 def nanmin(
@@ -255,7 +255,7 @@ def nanmin(
     stream: Any = None,
 ) -> Any:
     """`min`, with NaN items absent. If all are, it is NaN."""
-    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+    return reduction("min", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, True)
 
 
 def nanmax(
@@ -270,7 +270,7 @@ def nanmax(
     stream: Any = None,
 ) -> Any:
     """`max`, with NaN items absent. If all are, it is NaN."""
-    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream, skip_nan=True)
+    return reduction("max", x, axis, dtype, keepdims, initial, where, out, stream, False, 0, True)
 
 
 def nanargmin(
@@ -284,7 +284,7 @@ def nanargmin(
     stream: Any = None,
 ) -> Any:
     """`argmin`, with NaN items absent. If all are, it raises ValueError, for which on a GPU it waits."""
-    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+    return reduction("argmin", x, axis, dtype, keepdims, None, where, out, stream, False, 0, True)
 
 
 def nanargmax(
@@ -298,7 +298,7 @@ def nanargmax(
     stream: Any = None,
 ) -> Any:
     """As `nanargmin`, for the greatest item."""
-    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+    return reduction("argmax", x, axis, dtype, keepdims, None, where, out, stream, False, 0, True)
 
 
 def nanmean(
@@ -312,7 +312,7 @@ def nanmean(
     stream: Any = None,
 ) -> Any:
     """`mean`, with NaN items absent."""
-    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream, skip_nan=True)
+    return reduction("mean", x, axis, dtype, keepdims, None, where, out, stream, False, 0, True)
 
 
 def nanvar(
@@ -327,7 +327,7 @@ def nanvar(
     stream: Any = None,
 ) -> Any:
     """`var`, with NaN items absent. With no more items than `ddof` it is NaN."""
-    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof, skip_nan=True)
+    return reduction("var", x, axis, dtype, keepdims, None, where, out, stream, False, ddof, True)
 
 
 def nanstd(
@@ -342,7 +342,7 @@ def nanstd(
     stream: Any = None,
 ) -> Any:
     """`std`, with NaN items absent."""
-    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, ddof=ddof, skip_nan=True)
+    return reduction("std", x, axis, dtype, keepdims, None, where, out, stream, False, ddof, True)
 
 
 def dot(
@@ -363,7 +363,7 @@ def dot(
     """
     if isinstance(axis, np.ndarray):
         raise TypeError("warpfold: dot's third argument is the axis, where NumPy's is out; pass out= by keyword")
-    return reduction("dot", (a, b), axis, dtype, keepdims, None, where, out, stream, exact)
+    return reduction("dot", (a, b), axis, dtype, keepdims, None, where, out, stream, exact, 0, False)
 
 
 def cumsum(
@@ -378,7 +378,7 @@ def cumsum(
     stream: Any = None,
 ) -> Any:
     """The running sum along `axis`, or of all items in a flat array. Each has the bits of `sum` of its prefix."""
-    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact)
+    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact, False)
 
 
 def cumprod(
@@ -392,7 +392,7 @@ def cumprod(
     stream: Any = None,
 ) -> Any:
     """As `cumsum`, for the product."""
-    return accumulation("prod", x, axis, dtype, initial, where, out, stream)
+    return accumulation("prod", x, axis, dtype, initial, where, out, stream, False, False)
 
 
 def nancumsum(
@@ -407,7 +407,7 @@ def nancumsum(
     stream: Any = None,
 ) -> Any:
     """`cumsum`, with NaN items absent."""
-    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact, skip_nan=True)
+    return accumulation("sum", x, axis, dtype, initial, where, out, stream, exact, True)
 
 
 def nancumprod(
@@ -421,7 +421,7 @@ def nancumprod(
     stream: Any = None,
 ) -> Any:
     """`cumprod`, with NaN items absent."""
-    return accumulation("prod", x, axis, dtype, initial, where, out, stream, skip_nan=True)
+    return accumulation("prod", x, axis, dtype, initial, where, out, stream, False, True)
 
 
 # As an `op`, one of these or its NumPy twin means its reducer.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 import types
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +16,9 @@ from .types import BFLOAT16, BY_NAME, Element, Scalar
 HOST = -1  # As a device.
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 Shape = tuple[int, ...]
-Shortcut = Callable[[Any, int], Any]
+#: An array's address, shape, strides in bytes, item size, device and stream; whether it can be written; all else that a
+#: call's preparation depends on; and the `Array`, if `finish` needs it.
+Outline = tuple[int, Shape, Shape, int, int, int, bool, Any, Any]
 #: For each axis, its name and its pandas index. Either may be None.
 Labels = tuple[tuple[Any, Any], ...]
 
@@ -48,6 +49,7 @@ class Array:
     first_bit: int | None = None  # If it is a bitmap.
     labels: Labels = ()
     name: Any = None  # Of a column.
+    source: Any = None  # The caller's own object.
 
     @property
     def is_packed(self) -> bool:
@@ -117,22 +119,21 @@ class Library:
         made = Buffer(shape, element, device)
         return made, made.memory.address
 
-    def signature(self, array: Any) -> Hashable:
-        """All that a plan and its result depend on, if `array` is one that a `shortcut` can take; and else None."""
-        return None
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        """Whether `borrow` reads no item."""
+        return True
 
-    def shortcut(self, plan: _native.Plan, like: Array, result: Scalar, shape: Shape, axes: Shape | None) -> Shortcut:
-        """Runs a reduce of one array with `like`'s signature into a new one, with no more ado."""
-        count, device = math.prod(shape), like.device
-
-        def run(given: Any, threads: int) -> Any:
-            array = self.borrow(given, None)
-            made, address = self.empty(shape, result, device)
-            inputs = ((array.address, array.shape, array.strides, 0),)
-            plan.run((inputs, ((address, count),), axes, (), None, None, 0), device, array.stream, threads, False)
-            return self.finish(made, array, False)
-
-        return run
+    def outline(self, array: Any) -> Outline | None:
+        """What a cached call needs to know of `array`; or None if it cannot be read just as it lies."""
+        if not self.is_cheap_to_borrow(array):
+            return None
+        own = self.borrow(array, None)
+        if own.mask is not None or own.is_copy or own.portable or own.first_bit is not None:
+            return None
+        size = own.element.storage.itemsize
+        strides = tuple([step * size for step in own.strides or packed_strides(own.shape)])
+        facts = (own.library, own.element, bool(own.labels))
+        return own.address, own.shape, strides, size, own.device, own.stream, not own.read_only, facts, own
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         """What the caller gets for an array from `empty`."""

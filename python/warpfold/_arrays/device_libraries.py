@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import sys
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from .. import _native
-from .array import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Shape, Shortcut, in_items
+from .array import DLPACK_TYPES, HOST, LEGACY_STREAM, Array, Library, Outline, Shape, in_items
 from .recording import is_recorded
 from .types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
@@ -31,6 +29,8 @@ class Torch(Library):
         self.scalars = {dtype: scalar for scalar, dtype in self.dtypes.items()}
         self.strided = torch.strided
         self.exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        if self.exchange_api is not None:
+            _native.use_torch(torch)
 
     def current_stream(self, device: int) -> int:
         if self.exchange_api is not None:
@@ -88,23 +88,8 @@ class Torch(Library):
         made = self.torch.empty(shape, dtype=self.dtypes[element], device="cpu" if device == HOST else device)
         return made, made.data_ptr()
 
-    def signature(self, array: Any) -> Hashable:
-        if (
-            array.requires_grad
-            or array.layout is not self.strided
-            or array.is_nested
-            or array.is_neg()
-            or array.is_conj()
-        ):
-            return None
-        return array.dtype, array.shape, array.device
-
-    def shortcut(self, plan: _native.Plan, like: Array, result: Scalar, shape: Shape, axes: Shape | None) -> Shortcut:
-        """A small call is mostly overhead, so it runs in C, which makes its result the cheapest way: after a model."""
-        if self.exchange_api is None or math.prod(shape) > 1024 or like.owner.is_complex():
-            return super().shortcut(plan, like, result, shape, axes)
-        model = self.empty(shape, result, like.device)[0]
-        return _native.TensorCall(plan, axes, self.exchange_api, like.owner, model, self.torch).run
+    def outline(self, array: Any) -> None:
+        """The native module reads the tensors that it can."""
 
     def first_rows(self, made: Any, rows: int) -> Any:
         return made[:rows].clone()
@@ -149,12 +134,16 @@ class CuPy(Library):
         return _strided(self, array, array.data.ptr, array.shape, array.strides, array.dtype, device, ready)
 
     def empty(self, shape: Shape, element: Element, device: int) -> tuple[Any, int]:
-        with self.cupy.cuda.Device(device):
-            made = self.cupy.empty(shape, element.dtype)
+        if self.cupy.cuda.runtime.getDevice() != device:
+            with self.cupy.cuda.Device(device):
+                return self.empty(shape, element, device)
+        made = self.cupy.empty(shape, element.dtype)
         return made, made.data.ptr
 
-    def signature(self, array: Any) -> Hashable:
-        return "cupy", array.dtype, array.shape, array.device.id
+    def outline(self, array: Any) -> Outline:
+        data, dtype = array.data, array.dtype
+        stream = self.cupy.cuda.get_current_stream(data.device_id).ptr
+        return data.ptr, array.shape, array.strides, dtype.itemsize, data.device_id, stream, True, dtype, None
 
     def first_rows(self, made: Any, rows: int) -> Any:
         with made.device:

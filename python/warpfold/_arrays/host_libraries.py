@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -50,8 +49,10 @@ class NumPy(Library):
         made = np.empty(shape, element.dtype)
         return made, made.ctypes.data
 
-    def signature(self, array: Any) -> Hashable:
-        return (array.dtype, array.shape) if type(array) is np.ndarray else None
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        return (
+            isinstance(array, np.ndarray) and array.flags.aligned and array.dtype.isnative and _nulls_in(array) is None
+        )
 
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         return made if made.ndim else made[()]
@@ -88,6 +89,9 @@ def _series(values: Any, like: Array | None, item_for_item: bool) -> Any:
 
 
 class Pandas(NumPy):
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        return isinstance(array.dtype, np.dtype) and array.dtype.isnative
+
     def borrow(self, array: Any, stream: int | None) -> Array:
         library: Library = self
         # `Series.array` only wraps a NumPy array, whose NaNs are no nulls.
@@ -139,6 +143,10 @@ PANDAS_MASKED, PANDAS_ARROW = NullablePandas(is_arrow=False), NullablePandas(is_
 
 
 class Arrow(Nullable):
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        pyarrow = sys.modules["pyarrow"]
+        return isinstance(array, pyarrow.Array) or (isinstance(array, pyarrow.ChunkedArray) and array.num_chunks == 1)
+
     def borrow(self, array: Any, stream: int | None) -> Array:
         pyarrow = sys.modules["pyarrow"]
         if not isinstance(array, pyarrow.Array):
@@ -175,6 +183,9 @@ class Arrow(Nullable):
 
 
 class Polars(Arrow):
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        return bool(array.n_chunks() == 1)
+
     def borrow(self, array: Any, stream: int | None) -> Array:
         made = super().borrow(array, stream)
         made.name = array.name

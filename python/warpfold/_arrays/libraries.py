@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .array import BUFFERS, LEGACY_STREAM, Array, Buffer, Labels, Library
+from .array import BUFFERS, LEGACY_STREAM, Array, Buffer, Labels, Library, Outline
 from .device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
 from .host_libraries import NUMPY, Arrow, Pandas, Polars
 
@@ -55,6 +55,10 @@ def labels_of(x: Any) -> Labels:
 
 class Xarray(Library):
     """It holds an array of some other library, whose kind the results are."""
+
+    def is_cheap_to_borrow(self, array: Any) -> bool:
+        held = getattr(array, "variable", array)._data  # Its `data` would read a file.
+        return type(held) is np.ndarray and NUMPY.is_cheap_to_borrow(held)
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         made = borrow(array.data, stream)
@@ -126,20 +130,28 @@ def _stacked(given: Any) -> Any:
     return np.ma.stack([np.ma.array(False, mask=True) if part is np.ma.masked else part for part in parts])
 
 
-def borrow(array: Any, stream: int | None = None) -> Array:
+def _library_of(array: Any) -> Library:
     library = library_for(type(array))  # type: ignore[arg-type]
-    if library is None:
-        if hasattr(type(array), "__dask_graph__"):
-            raise TypeError(
-                f"warpfold: this call cannot keep a Dask {type(array).__name__} lazy; use wf.reduce, a function in "
-                "NumPy's shape or wf.dask.reduce on a Dask array, or pass its compute()"
-            )
-        if isinstance(array, _LISTS):
-            return NUMPY.borrow(_stacked(array), stream)
-        # The interface comes first, since it names the producer's stream and can describe structs.
-        is_cuda = hasattr(array, "__cuda_array_interface__")
-        library = _only(CudaArrayInterface) if is_cuda else _only(DLPack) if hasattr(array, "__dlpack__") else NUMPY
-    return library.borrow(array, stream)
+    if library is not None:
+        return library
+    if hasattr(type(array), "__dask_graph__"):
+        raise TypeError(
+            f"warpfold: this call cannot keep a Dask {type(array).__name__} lazy; use wf.reduce, a function in "
+            "NumPy's shape or wf.dask.reduce on a Dask array, or pass its compute()"
+        )
+    # The interface comes first, since it names the producer's stream and can describe structs.
+    is_cuda = hasattr(array, "__cuda_array_interface__")
+    return _only(CudaArrayInterface) if is_cuda else _only(DLPack) if hasattr(array, "__dlpack__") else NUMPY
+
+
+def borrow(array: Any, stream: int | None = None) -> Array:
+    made = _library_of(array).borrow(_stacked(array) if isinstance(array, _LISTS) else array, stream)
+    made.source = array
+    return made
+
+
+def outline_of(array: Any) -> Outline | None:
+    return _library_of(array).outline(array)
 
 
 def stream_handle(stream: Any) -> int | None:

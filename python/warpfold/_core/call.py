@@ -194,6 +194,16 @@ class Execution:
     def is_captured(self) -> bool:
         return bool(self.captured) or (self.device != HOST and _native.is_capturing(self.device, self.stream))
 
+    @property
+    def waits(self) -> bool:
+        """Whether some array could be freed or read with no regard to the call's stream."""
+        libraries = {self.library, *(array.library for array in self.arrays)}
+        return self.device != HOST and (bool(self.portable) or any(library.unordered for library in libraries))
+
+    @property
+    def borrows_scratch(self) -> bool:
+        return self.call.borrows_scratch and self.device != HOST and not self.library.unordered
+
     def refuse_capture(self, reason: str) -> None:
         if self.is_captured:
             raise ValueError(f"warpfold: the stream is being captured, but {reason}")
@@ -234,12 +244,7 @@ class Execution:
 
     def _scratch_for(self, plan: _native.Plan, arguments: Arguments) -> tuple[int, int]:
         """Its address and size; or zeros, for the C library's own."""
-        if (
-            not self.call.borrows_scratch
-            or self.device == HOST
-            or self.library.unordered
-            or self._is_left_out(self.like)
-        ):
+        if not self.borrows_scratch or self._is_left_out(self.like):
             return 0, 0
         size = plan.measure(arguments, self.device, self.stream)
         self.scratch, address = self.library.empty((size,), INT8, self.device)
@@ -249,8 +254,7 @@ class Execution:
         """Gives each output's array: `out`, or as its library made it."""
         call, device, stream = self.call, self.device, self.stream
         plan = call.plan(self.outputs)
-        libraries = {self.library, *(array.library for array in self.arrays)}
-        waits = device != HOST and (bool(self.portable) or any(library.unordered for library in libraries))
+        waits = self.waits
         if waits:
             self.refuse_capture("lists, and arrays other than PyTorch's and CuPy's, need a wait")
         self._check_arrays()

@@ -39,22 +39,14 @@ from .._tracing.structs import Struct
 from .._tracing.trace import Trace, settled
 from .._tracing.values import weak_type
 from ..reducers import Reducer, SkipNan
+from .kinds import KINDS, Trait, has
 
 if TYPE_CHECKING:
     from .._native import FoldSpec
 
-_REDUCERS = "sum prod min max any all argmin argmax minmax count mean var std norm logsumexp dot exact_sum exact_dot"
-_LOGICAL = ("logical_and", "logical_or", "any", "all")
-# wf_fold_kind.
-KINDS = (
-    {"custom": 0}
-    | {kind.name.lower(): kind.value for kind in OpKind}
-    | {name: code for code, name in enumerate(_REDUCERS.split(), 10)}
-)
+_REDUCERS = " ".join(name for name in KINDS if name != "custom" and name.upper() not in OpKind.__members__)
 #: The functions that stand for reducers.
 FUNCTIONS: dict[int, Any] = {id(builtins.sum): Reducer("sum"), id(np.multiply): Reducer("prod")}
-#: The folds whose result for no items is no seed, and so need not be null.
-_TOTALS = ("count", "sum", "exact_sum", "plus", "prod", "multiplies", *_LOGICAL)
 
 
 class Reading(enum.Enum):
@@ -96,24 +88,24 @@ class Fold:
 
     @property
     def is_exact(self) -> bool:
-        return self.name.startswith("exact")
+        return has(self.name, Trait.IS_EXACT)
 
     def allow_nulls(self, source: Array | None) -> None:
         """For an input that can hold nulls, as `source` can; once the init and the empty result are set."""
         if source is None or self.init is not None or self.empty is not None:
             return
-        self.gives_null = self.name not in _TOTALS or (source.library.sums_to_null and self.name != "count")
+        self.gives_null = not has(self.name, Trait.IS_TOTAL) or (source.library.sums_to_null and self.name != "count")
         if self.name == "custom" and self.accumulator is not None:
             self.empty = bytes(layout(self.accumulator).itemsize)
 
     @property
     def takes_nans_as_nulls(self) -> bool:
-        return self.skip_nan and self.name not in _TOTALS
+        return self.skip_nan and not has(self.name, Trait.IS_TOTAL)
 
     def spec(self, constants: list[int]) -> FoldSpec:
         code = self.code
         return (
-            KINDS[self.name],
+            KINDS[self.name].code,
             0 if self.accumulator is None else spec_of(self.accumulator),
             self.init is not None,
             isinstance(self.init, Array),
@@ -158,7 +150,7 @@ def _init_type(init: Any) -> Any:
 
 def packed_init(name: str, init: Any, accumulator: Type) -> bytes | Array | None:
     if not isinstance(init, Array):
-        truth = bool(init) if name in _LOGICAL and is_number(init) else init
+        truth = bool(init) if has(name, Trait.IS_LOGICAL) and is_number(init) else init
         return None if init is None else pack(truth, accumulator, "the init")
     if init.element != accumulator:
         raise TypeError(
@@ -172,7 +164,7 @@ def _known_accumulator(name: str, item: Type, init: Any) -> Scalar:
     first = item if init is None else _init_type(init)
     if not isinstance(item, Scalar) or not isinstance(first, Scalar | type):
         raise TypeError(f"warpfold: {name} takes numbers, not tuples or structs; write a function of two of those")
-    if name in _LOGICAL:
+    if has(name, Trait.IS_LOGICAL):
         return BOOL
     return promote(first, item.widened if name in ("sum", "prod") else item)
 
@@ -218,20 +210,19 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None, reading: Readi
     elif op is np.add and isinstance(item, Scalar):  # As its own `reduce` does.
         item = item.widened
     op = STANDARD.get(id(op)) or FUNCTIONS.get(id(op), op)
-    if isinstance(op, str):
-        if op not in KINDS or op == "custom":
-            raise ValueError(f"warpfold: there is no reducer called {op!r}; there are: {_REDUCERS}")
-        op = Reducer(op)
+    op = Reducer(op) if isinstance(op, str) else op
+    if isinstance(op, Reducer) and (op.name not in KINDS or op.name == "custom"):
+        raise ValueError(f"warpfold: there is no reducer called {op.name!r}; there are: {_REDUCERS}")
     if isinstance(op, SkipNan):
         fold = _one_fold(op.op, item, init, dtype, reading)
         fold.skip_nan = True
         return fold
 
     accumulator = None if dtype is None else computed(dtype)
-    if isinstance(op, Reducer) and KINDS[op.name] > KINDS["all"]:
+    if isinstance(op, Reducer) and not has(op.name, Trait.TAKES_INIT):
         if init is not None:
             raise TypeError(f"warpfold: {op.name} takes no init; for the result of no items, pass empty=")
-        return Fold(op.name, dtype if op.name.startswith("exact") else accumulator, ddof=op.ddof)
+        return Fold(op.name, dtype if has(op.name, Trait.IS_EXACT) else accumulator, ddof=op.ddof)
     if isinstance(op, Reducer | OpKind):
         name = op.name.lower()
         fold = Fold(name, accumulator or _known_accumulator(name, item, init))
@@ -274,10 +265,10 @@ class Settled:
         first = self.folds[0]
         if init is None:
             return [replace(fold) for fold in self.folds]
-        if self.fused or first.accumulator is None or KINDS[first.name] > KINDS["all"]:
+        if self.fused or first.accumulator is None or not has(first.name, Trait.TAKES_INIT):
             raise TypeError(f"warpfold: {'a tuple of reducers' if self.fused else first.name} takes no init")
         pairs = zip(flattened(nested(_init_type(init), _scalars_in)), leaves(first.accumulator), strict=False)
-        if not (self.converts_init or first.name in _LOGICAL) and any(
+        if not (self.converts_init or has(first.name, Trait.IS_LOGICAL)) and any(
             promote(given, own) is not own.computed for given, own in pairs
         ):
             raise TypeError(
@@ -322,13 +313,12 @@ def result_type(fold: Fold, scalars: list[Scalar | None]) -> Type:
     if fold.name == "custom" and fold.accumulator is not None:
         scalars.pop(0)
         return fold.accumulator
-    first = scalars.pop(0)
-    assert first is not None
-    if fold.name not in ("argmin", "argmax", "minmax"):
-        return first
-    scalars.pop(0)
-    return (first, first if fold.name == "minmax" else INT64)
+    fields = [scalars.pop(0) for _ in range(KINDS[fold.name].result_fields)]
+    numbers = tuple(each for each in fields if each is not None)
+    return numbers if len(numbers) > 1 else numbers[0]
 
 
-def named_result(fold: Fold, result: Any) -> Any:
-    return Extremes(*result) if fold.name == "minmax" else Indexed(*result) if fold.name.startswith("arg") else result
+def named_result(name: str, result: Any) -> Any:
+    if KINDS[name].result_fields == 1:
+        return result
+    return Indexed(*result) if has(name, Trait.FINDS_INDEX) else Extremes(*result)

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .. import _native
-from .._api.algorithms import Request, axes_of, input_of
 from .._arrays.array import HOST, LEGACY_STREAM, Array, Shape
 from .._arrays.host_libraries import MASKED, NULLABLE
 from .._arrays.libraries import borrow, stream_handle
@@ -24,6 +23,7 @@ from .._arrays.types import BY_NAME, FLOAT32, FLOAT64, INT64, Scalar, Type, as_t
 from .call import Algorithm, Execution, Output, Settings, first_array
 from .folds import Reading
 from .recipe import Recipe
+from .request import Request, axes_of, input_of
 from .views import Node
 
 if TYPE_CHECKING:
@@ -104,7 +104,9 @@ class Partial:
 
     def _note_nulls(self, source: Array | None) -> None:
         if source and (self._nullable is None or source.library.sums_to_null > self._nullable.library.sums_to_null):
-            self._nullable = replace(source, owner=None, address=0, shape=(0,), mask=None, labels=(), is_copy=False)
+            self._nullable = replace(
+                source, owner=None, source=None, address=0, shape=(0,), mask=None, labels=(), is_copy=False
+            )
 
     def _take_kind(self, other: Partial) -> None:
         self._model = other._model if self._model is None else self._model
@@ -214,7 +216,7 @@ class Partial:
             )
 
         try:
-            results = request.run((node.size,), out, execute, nullable is not None and self._presence(state))
+            results = request.pending((node.size,), out, execute, nullable is not None and self._presence(state)).run()
         finally:
             if written:  # Ctrl-C is raised once a scan in place has finished, and the chunk has then been added.
                 self._keep(recipe, written[0], node)
@@ -287,7 +289,7 @@ class Partial:
             for copy, (address, _count) in zip(copies, outputs, strict=True):
                 _native.copy(run.device, run.stream, address, ctypes.addressof(copy), len(copy))
 
-        return request.run(self.shape, out, execute, self._nullable is not None and self._presence(state))
+        return request.pending(self.shape, out, execute, self._nullable is not None and self._presence(state)).run()
 
     def to_bytes(self) -> bytes:
         """In the format of docs/format.md, which C and C++ read too."""

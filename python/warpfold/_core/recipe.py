@@ -6,13 +6,13 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from .. import _native
-from .._api.algorithms import Request
 from .._arrays.array import Array, Shape
 from .._arrays.types import Scalar, Type, as_type, leaves, nested
 from .._tracing.operators import CudaOperator
 from .._tracing.program import Program
 from .call import Algorithm
 from .folds import Fold, Reading, Settled, init_of, settle
+from .request import Request
 from .views import Kind, Node, zipped
 
 

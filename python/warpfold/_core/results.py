@@ -1,4 +1,4 @@
-"""A run that also finds which of its results are null, and whether an exact sum of integers overflows.
+"""An execution that also finds which of its results are null, and whether an exact sum of integers overflows.
 
 Each takes the same call again with other folds. Both are known before anything is written to `out`.
 """
@@ -6,8 +6,8 @@ Each takes the same call again with other folds. Both are known before anything 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -145,6 +145,14 @@ class Results(Execution):
             if np.any(nulls):
                 output.nulls = np.array(nulls) if np.ndim(nulls) else np.full(output.shape, True)
 
+    @property
+    def is_one_launch(self) -> bool:
+        """Whether `produce` has nothing to find out, for these arrays or others like them."""
+        call = self.call
+        has_gaps = call.algorithm not in (Algorithm.REDUCE, Algorithm.SCAN) or call.exclusive or call.views[0].has_mask
+        may_be_null = call.nullable is not None and (has_gaps or any(fold.skip_nan for fold in call.folds))
+        return not (self.may_overflow or may_be_null or self.execute)
+
     def produce(self) -> list[Any]:
         """As `launch`."""
         has_out = any(output.target for output in self.outputs)
@@ -161,3 +169,25 @@ class Results(Execution):
         if checks and not has_out and self._reaches_limit(made):
             self._refuse_overflow()
         return made
+
+
+@dataclass(slots=True)
+class Pending:
+    """A call that is prepared, and has not yet run."""
+
+    execution: Results
+    out: Any = None  # If not None, this is the result.
+    #: Makes the result from the list of new arrays. With none, there is one array. It must hold none of the call's own.
+    assemble: Callable[[list[Any]], Any] | None = None
+    #: If each result has no more items than this, preparing the call gives a warning.
+    too_few_items: int = 0
+
+    def run(self) -> Any:
+        execution = self.execution
+        made = zip(execution.outputs, execution.produce(), strict=True)
+        if self.out is not None:
+            return self.out
+        arrays = [
+            execution.finish(each, array, item_for_item=execution.call.is_scan) for each, array in made if each.keep
+        ]
+        return self.assemble(arrays) if self.assemble else arrays[0]

@@ -1,4 +1,4 @@
-"""Lazy inputs. A view holds the caller's objects; each call turns it afresh into a tree over their memory."""
+"""Lazy inputs. A view holds the caller's objects; a call that is prepared turns it into a tree over their memory."""
 
 from __future__ import annotations
 
@@ -140,8 +140,9 @@ class View:
 
     __module__ = "warpfold"
 
-    def __init__(self, resolve: Callable[[int | None], Node]) -> None:
+    def __init__(self, resolve: Callable[[int | None], Node], key_parts: tuple[Any, ...] | None = None) -> None:
         self._resolve = resolve
+        self._key_parts = key_parts  # All that `resolve` reads, for the key of a cached call.
 
     @property
     def shape(self) -> Shape:
@@ -234,24 +235,29 @@ def gathered(values: Node, indices: Node) -> Node:
 def transform(x: Any, function: Callable[..., Any], *, dtype: Any = None) -> View:
     """`function` of each item. Over a zip it may take the fields as separate arguments.
 
-    The function is traced at each call, so it sees its globals as they then are.
+    The function sees its globals and its closure as they are at each call.
     """
-    return View(lambda stream: mapped(node_of(x, stream), function, None if dtype is None else as_type(dtype)))
+    return View(
+        lambda stream: mapped(node_of(x, stream), function, None if dtype is None else as_type(dtype)),
+        ("transform", x, function, dtype),
+    )
 
 
 def zip(first: Any, *rest: Any) -> View:
     """A tuple of the inputs' items at each place. They are broadcast together."""
-    return View(lambda stream: zipped(*(node_of(each, stream) for each in (first, *rest))))
+    return View(lambda stream: zipped(*(node_of(each, stream) for each in (first, *rest))), ("zip", first, rest))
 
 
 def gather(values: Any, indices: Any) -> View:
     """`values[indices]`: items, or rows. A negative index is an error, like one past the end."""
-    return View(lambda stream: gathered(node_of(values, stream), as_indices(indices, stream)))
+    return View(
+        lambda stream: gathered(node_of(values, stream), as_indices(indices, stream)), ("gather", values, indices)
+    )
 
 
 def masked(x: Any, keep: Any) -> View:
     """`x`, with each item absent where `keep` is false. It keeps its place in the order, and its index."""
-    return View(lambda stream: mask(node_of(x, stream), node_of(keep, stream)))
+    return View(lambda stream: mask(node_of(x, stream), node_of(keep, stream)), ("masked", x, keep))
 
 
 def iota(start: int, stop: int | None = None) -> View:
@@ -259,7 +265,7 @@ def iota(start: int, stop: int | None = None) -> View:
     first, last = (0, operator.index(start)) if stop is None else (operator.index(start), operator.index(stop))
     if not -(2**63) <= first < 2**63 or last > 2**63 or last - first >= 2**60:
         raise ValueError(f"warpfold: iota from {first} to {last} does not fit int64, or has 2^60 items or more")
-    return View(lambda _: numbers(first, (max(last - first, 0),)))
+    return View(lambda _: numbers(first, (max(last - first, 0),)), ("iota", first, last))
 
 
 def as_indices(given: Any, stream: int | None) -> Node:

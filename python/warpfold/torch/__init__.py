@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._api.groups import Groups
 from .._arrays.recording import is_recorded
+from .._core.grouping import Groups
 from . import _axes, _pieces
-from ._axes import along_axes
+from ._axes import Dim, along_axes, dims_of
 from ._formulas import checked
 
 __all__ = [
@@ -32,24 +32,13 @@ __all__ = [
     "var",
 ]
 
-Dim = int | Sequence[int] | None
 
-
-def _dims(x: Tensor, dim: Dim) -> list[int]:
-    if dim is None:
-        return list(range(x.ndim))
-    given, rank = list(dim) if isinstance(dim, Sequence) else [dim], max(x.ndim, 1)
-    if any(isinstance(each, bool | float) for each in given):
-        raise TypeError(f"warpfold: dim is {dim}, but must be an integer or several; pass other options by keyword")
-    if not all(-rank <= each < rank for each in given):
-        raise IndexError(f"warpfold: dim is {dim}, but the tensor has {x.ndim} dimensions")
-    return [int(each) % rank for each in given] if x.ndim else []
+_HALVES = (torch.float16, torch.bfloat16)
 
 
 def _autocast_dtype(x: Tensor) -> torch.dtype | None:
     """For the operators whose twins in PyTorch give float32 under autocast. That is only on a GPU."""
-    is_half = x.dtype in (torch.float16, torch.bfloat16)
-    return torch.float32 if is_half and x.is_cuda and torch.is_autocast_enabled("cuda") else None
+    return torch.float32 if x.dtype in _HALVES and x.is_cuda and torch.is_autocast_enabled("cuda") else None
 
 
 def sum(
@@ -62,13 +51,13 @@ def sum(
     exact: bool = False,
 ) -> Tensor:
     """With `exact`, the true sum, rounded once."""
-    return along_axes("sum", x, _dims(x, dim), keepdim, dtype or _autocast_dtype(x), where, exact)
+    return along_axes("sum", x, dim, keepdim, dtype or _autocast_dtype(x), where, exact)
 
 
 def mean(
     x: Tensor, dim: Dim = None, keepdim: bool = False, *, dtype: torch.dtype | None = None, where: Tensor | None = None
 ) -> Tensor:
-    return along_axes("mean", x, _dims(x, dim), keepdim, dtype, where)
+    return along_axes("mean", x, dim, keepdim, dtype, where)
 
 
 def var(
@@ -94,28 +83,28 @@ def var(
         raise TypeError("warpfold: var takes unbiased or correction, not both")
     if correction is None:
         correction = 1 if unbiased is None or unbiased else 0
-    return along_axes("var", x, _dims(x, dim), keepdim, None, where, False, correction)
+    return along_axes("var", x, dim, keepdim, None, where, False, correction)
 
 
 def amax(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
     """The gradient goes to the first of tied maxima."""
-    return along_axes("amax", x, _dims(x, dim), keepdim)
+    return along_axes("amax", x, dim, keepdim)
 
 
 def amin(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
     """The gradient goes to the first of tied minima."""
-    return along_axes("amin", x, _dims(x, dim), keepdim)
+    return along_axes("amin", x, dim, keepdim)
 
 
 def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tensor | None = None) -> Tensor:
-    return along_axes("logsumexp", x, _dims(x, dim), keepdim, _autocast_dtype(x), where)
+    return along_axes("logsumexp", x, dim, keepdim, _autocast_dtype(x), where)
 
 
 def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
     """Each result has the bits of `sum` of the items up to it."""
-    axis = _dims(x, dim)[0] if x.ndim else 0
-    made: Tensor = _axes.cumsum(checked(x).reshape(x.shape or (1,)), axis, dtype or _autocast_dtype(x), exact)
-    return made.reshape(x.shape)
+    axis = dims_of(x, dim)[0] if x.ndim else 0
+    made = _axes.cumsum(checked(x) if x.ndim else checked(x).reshape(1), axis, dtype or _autocast_dtype(x), exact)
+    return made if x.ndim else made.reshape(())
 
 
 def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:

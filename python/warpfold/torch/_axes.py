@@ -8,15 +8,68 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._api.algorithms import Request, input_of, reduced_shape
-from .._api.reductions import accumulation, reduction
-from .._core.call import Algorithm
+from .. import _native
+from .._arrays.recording import is_recorded
+from .._core.cache import cached
+from .._core.call import Algorithm, Settings
+from .._core.named import prepare_accumulation, prepare_reduction
+from .._core.request import Request, input_of, reduced_shape
+from .._core.results import Pending
 from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, checked, gradient, result_dtype
+from ._operator import Operator
 
 _ARGUMENTS = (
     "Tensor x, int[] dim, bool keepdim=False, ScalarType? dtype=None, Tensor? where=None, bool exact=False, "
     "int correction=0"
 )
+
+
+Dim = int | Sequence[int] | None
+
+
+def dims_of(x: Tensor, dim: Dim) -> list[int]:
+    if dim is None:
+        return list(range(x.ndim))
+    given, rank = list(dim) if isinstance(dim, Sequence) else [dim], max(x.ndim, 1)
+    if any(isinstance(each, bool | float) for each in given):
+        raise TypeError(f"warpfold: dim is {dim}, but must be an integer or several; pass other options by keyword")
+    if not all(-rank <= each < rank for each in given):
+        raise IndexError(f"warpfold: dim is {dim}, but the tensor has {x.ndim} dimensions")
+    return [int(each) % rank for each in given] if x.ndim else []
+
+
+@cached(arrays="x where")
+def _reduce(
+    op: str,
+    x: Tensor,
+    dim: Dim,
+    keepdim: bool,
+    dtype: torch.dtype | None,
+    where: Tensor | None,
+    exact: bool,
+    correction: int,
+) -> Pending:
+    axes = tuple(dims_of(x, dim))
+    if op == "count":
+        views = [input_of(x, where, None)]
+        request = Request(Algorithm.REDUCE, views, op, None, None, None, None, axes=axes, borrows_scratch=True)
+        return request.pending(reduced_shape(x.shape, axes, keepdim), None)
+    named = dtype or (torch.int64 if op == "sum" and not x.dtype.is_signed else None)
+    return prepare_reduction(
+        REDUCERS.get(op, op),
+        x,
+        axes,
+        named,
+        keepdim,
+        None,
+        where,
+        None,
+        None,
+        exact,
+        correction,
+        False,
+        borrows_scratch=True,
+    )
 
 
 def _forward(
@@ -29,23 +82,7 @@ def _forward(
     exact: bool = False,
     correction: int = 0,
 ) -> Any:
-    if op == "count":
-        request = Request(
-            Algorithm.REDUCE,
-            [input_of(x, where, None)],
-            op,
-            None,
-            None,
-            None,
-            None,
-            axes=tuple(dim),
-            borrows_scratch=True,
-        )
-        return request.run(reduced_shape(x.shape, tuple(dim), keepdim), None)
-    named = dtype or (torch.int64 if op == "sum" and not x.dtype.is_signed else None)
-    return reduction(
-        REDUCERS.get(op, op), x, dim, named, keepdim, None, where, None, None, exact, correction, borrows_scratch=True
-    )
+    return _reduce(op, x, dim, keepdim, dtype, where, exact, correction)
 
 
 def _fake(
@@ -64,6 +101,8 @@ def _backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     x, result, where = ctx.saved_tensors
     shape, dim = ctx.shape, ctx.dim
     kept = reduced_shape(shape, tuple(dim), True)
+    if op == "sum" and where is None:  # The commonest case needs none of the tools below.
+        return broadcast(grad.to(ctx.dtype).reshape(kept), shape), *[None] * 6
     own = [extent if axis in dim else 1 for axis, extent in enumerate(shape)]
 
     def reduce_again(items: Tensor, name: str) -> Tensor:
@@ -81,25 +120,41 @@ def _backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return gradient(op, pieces, items, result, grad.reshape(kept), ctx.correction, where), *[None] * 6
 
 
-def _define(op: str) -> Any:
-    name = op if op in DIFFERENTIABLE else f"_{op}"
-    made = torch.library.custom_op(
-        f"warpfold::{name}", functools.partial(_forward, op), mutates_args=(), schema=f"({_ARGUMENTS}) -> Tensor"
-    )
-    made.register_fake(functools.partial(_fake, op))
+def _define(op: str) -> Operator:
+    forward, fake = functools.partial(_forward, op), functools.partial(_fake, op)
     if op in DIFFERENTIABLE:
-        made.register_autograd(
-            functools.partial(_backward, op), setup_context=lambda ctx, inputs, output: _save(op, ctx, inputs, output)
-        )
-    return made
+        return Operator(op, _ARGUMENTS, forward, fake, functools.partial(_save, op), functools.partial(_backward, op))
+    return Operator(f"_{op}", _ARGUMENTS, forward, fake)
 
 
 _OPERATORS = {op: _define(op) for op in (*DIFFERENTIABLE, "argmax", "argmin", "count")}
 
 
-def along_axes(op: str, x: Tensor, *arguments: Any) -> Tensor:
-    made: Tensor = _OPERATORS[op](checked(x), *arguments)
-    return made
+def along_axes(
+    op: str,
+    x: Tensor,
+    dim: Dim,
+    keepdim: bool,
+    dtype: torch.dtype | None = None,
+    where: Tensor | None = None,
+    exact: bool = False,
+    correction: int = 0,
+) -> Tensor:
+    if torch.compiler.is_compiling():
+        return _OPERATORS[op](x, dims_of(x, dim), keepdim, dtype, where, exact, correction)
+    # The cache serves only plain tensors that need no gradient, so a call that it has bound needs no operator.
+    operands = (op, x, dim, keepdim, dtype, where, exact, correction)
+    made: Tensor = _reduce.native.run(operands, Settings.threads)
+    if made is not NotImplemented:
+        return made
+    if (
+        isinstance(x, Tensor)
+        and not (x.requires_grad and torch.is_grad_enabled())
+        and _native.are_plain_tensors(x, where)
+    ):
+        made = _reduce(*operands)
+        return made
+    return _OPERATORS[op](checked(x), dims_of(x, dim), keepdim, dtype, where, exact, correction)
 
 
 class _Broadcast(torch.autograd.Function):
@@ -117,19 +172,22 @@ class _Broadcast(torch.autograd.Function):
 
 
 def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
-    made: Tensor = _Broadcast.apply(x, shape)
+    needs_gradient = torch.compiler.is_compiling() or is_recorded() or (x.requires_grad and torch.is_grad_enabled())
+    made: Tensor = _Broadcast.apply(x, shape) if needs_gradient else x.expand(shape)
     return made
 
 
-@torch.library.custom_op("warpfold::cumsum", mutates_args=())
-def cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
+@cached(arrays="x")
+def _scan(x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool) -> Pending:
     named = dtype or (None if x.dtype.is_signed else torch.int64)
-    made: Tensor = accumulation("sum", x, dim, named, None, None, None, None, exact, borrows_scratch=True)
-    return made
+    return prepare_accumulation("sum", x, dim, named, None, None, None, None, exact, False, borrows_scratch=True)
 
 
-@cumsum.register_fake
-def _(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
+def _scan_forward(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Any:
+    return _scan(x, dim, dtype, exact)
+
+
+def _fake_scan(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
     return x.new_empty(x.shape, dtype=dtype or result_dtype("sum", x.dtype))
 
 
@@ -142,4 +200,11 @@ def _scan_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return cumsum(grad.flip(ctx.dim), ctx.dim, None, ctx.exact).flip(ctx.dim).to(ctx.dtype), None, None, None
 
 
-cumsum.register_autograd(_scan_backward, setup_context=_save_scan)
+cumsum = Operator(
+    "cumsum",
+    "Tensor x, SymInt dim, ScalarType? dtype=None, bool exact=False",
+    _scan_forward,
+    _fake_scan,
+    _save_scan,
+    _scan_backward,
+)

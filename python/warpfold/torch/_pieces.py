@@ -6,12 +6,17 @@ import torch
 from torch import Tensor
 from torch.types import Number
 
-from .._api import groups as _groups
-from .._api.algorithms import Request, input_of
+from .._core import grouping as _groups
+from .._core.cache import cached
 from .._core.call import Algorithm
+from .._core.request import Request, input_of
+from .._core.results import Pending
 from .._core.views import node_of
 from ..reducers import Reducer
 from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
+from ._operator import Operator
+
+_OPTIONS = "str op, Tensor? where=None, Scalar? empty=None, SymInt correction=0, bool check=True"
 
 
 def known(op: str) -> str:
@@ -26,23 +31,29 @@ def can_wait(x: Tensor) -> bool:
     return not (x.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
-def _run(
-    algorithm: Algorithm,
+@cached(arrays="values lists where", size="groups")
+def _fold(
     values: Tensor,
-    lists: list[Tensor],
-    count: int,
+    lists: tuple[Tensor, ...],
+    groups: int | None,
     op: str,
     where: Tensor | None,
     empty: Number | None,
     correction: int,
     check: bool,
-) -> Tensor:
+) -> Pending:
+    """With no `groups`, `lists` holds offsets; with them, an index or a grouping's two arrays."""
+    algorithm = Algorithm.SEGMENTED_REDUCE if groups is None else Algorithm.REDUCE_BY_INDEX
+    count = max(lists[0].numel() - 1, 0) if groups is None else _groups.checked_count(groups)
     reducer = Reducer(REDUCERS.get(op, op), correction if op == "var" else 0)
     views = [input_of(values, where, None), *(node_of(each, None) for each in lists)]
     request = Request(
         algorithm, views, reducer, None, None, empty, None, check=check, groups=count, borrows_scratch=True
     )
-    made = request.run((count, *values.shape[1:]), None)
+    return request.pending((count, *values.shape[1:]), None)
+
+
+def _results(made: Any, op: str, values: Tensor) -> Tensor:
     results: Tensor = made.index if op.startswith("arg") else made
     return results.to(result_dtype(op, values.dtype))
 
@@ -84,8 +95,7 @@ def _gradient(
     return gradient(ctx.op, pieces, items, result, grad, ctx.correction, where)
 
 
-@torch.library.custom_op("warpfold::segmented_reduce", mutates_args=())
-def segmented_reduce(
+def _segments_forward(
     values: Tensor,
     offsets: Tensor,
     op: str,
@@ -94,13 +104,10 @@ def segmented_reduce(
     correction: int = 0,
     check: bool = True,
 ) -> Tensor:
-    return _run(
-        Algorithm.SEGMENTED_REDUCE, values, [offsets], max(offsets.numel() - 1, 0), op, where, empty, correction, check
-    )
+    return _results(_fold(values, (offsets,), None, op, where, empty, correction, check), op, values)
 
 
-@segmented_reduce.register_fake
-def _(values: Tensor, offsets: Tensor, op: str, *_: object) -> Tensor:
+def _fake_segments(values: Tensor, offsets: Tensor, op: str, *_: object) -> Tensor:
     return values.new_empty((offsets.shape[0] - 1, *values.shape[1:]), dtype=result_dtype(op, values.dtype))
 
 
@@ -121,7 +128,14 @@ def _segments_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return _gradient(ctx, saved, grad, reduce, index, [None, None], offsets[index.clamp(min=0)]), *[None] * 6
 
 
-segmented_reduce.register_autograd(_segments_backward, setup_context=_save_segments)
+segmented_reduce = Operator(
+    "segmented_reduce",
+    f"Tensor values, Tensor offsets, {_OPTIONS}",
+    _segments_forward,
+    _fake_segments,
+    _save_segments,
+    _segments_backward,
+)
 
 
 @torch.library.custom_op("warpfold::groups", mutates_args=())
@@ -148,8 +162,7 @@ def _(index: Tensor, planned: Tensor) -> Tensor:
     return index.clone()
 
 
-@torch.library.custom_op("warpfold::reduce_by_index", mutates_args=())
-def reduce_by_index(
+def _groups_forward(
     values: Tensor,
     index: Tensor,
     groups: int,
@@ -161,14 +174,11 @@ def reduce_by_index(
     correction: int = 0,
     check: bool = True,
 ) -> Tensor:
-    lists = [index] if order is None or offsets is None else [order, offsets]
-    return _run(
-        Algorithm.REDUCE_BY_INDEX, values, lists, _groups.checked_count(groups), op, where, empty, correction, check
-    )
+    lists = (index,) if order is None or offsets is None else (order, offsets)
+    return _results(_fold(values, lists, groups, op, where, empty, correction, check), op, values)
 
 
-@reduce_by_index.register_fake
-def _(
+def _fake_groups(
     values: Tensor, index: Tensor, groups: int, order: Tensor | None, offsets: Tensor | None, op: str, *_: object
 ) -> Tensor:
     return values.new_empty((groups, *values.shape[1:]), dtype=result_dtype(op, values.dtype))
@@ -188,11 +198,17 @@ def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return _gradient(ctx, saved, grad, reduce, index.long(), [order, offsets], 0), *[None] * 9
 
 
-reduce_by_index.register_autograd(_groups_backward, setup_context=_save_groups)
+reduce_by_index = Operator(
+    "reduce_by_index",
+    f"Tensor values, Tensor index, SymInt groups, Tensor? order, Tensor? offsets, {_OPTIONS}",
+    _groups_forward,
+    _fake_groups,
+    _save_groups,
+    _groups_backward,
+)
 
 
-@torch.library.custom_op("warpfold::gather", mutates_args=())
-def gather(
+def _gather_forward(
     values: Tensor, index: Tensor, order: Tensor | None = None, offsets: Tensor | None = None, check: bool = True
 ) -> Tensor:
     if index.is_floating_point() or index.is_complex() or index.dtype in (torch.bool, torch.uint64):
@@ -220,8 +236,7 @@ def gather(
     )
 
 
-@gather.register_fake
-def _(values: Tensor, index: Tensor, *_: object) -> Tensor:
+def _fake_gather(values: Tensor, index: Tensor, *_: object) -> Tensor:
     return values.new_empty((index.shape[0], *values.shape[1:]))
 
 
@@ -236,4 +251,11 @@ def _gather_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return reduce_by_index(grad, index, ctx.rows, order, offsets, "sum", None, None, 0, False), *[None] * 4
 
 
-gather.register_autograd(_gather_backward, setup_context=_save_gather)
+gather = Operator(
+    "gather",
+    "Tensor values, Tensor index, Tensor? order=None, Tensor? offsets=None, bool check=True",
+    _gather_forward,
+    _fake_gather,
+    _save_gather,
+    _gather_backward,
+)

@@ -1,0 +1,86 @@
+"""How each kind of argument goes into the key of a cached call.
+
+The native module knows None, numbers, strings, short tuples and lists, NumPy's arrays and PyTorch's tensors. It asks
+`parts_of` about any other object, and then `outline_of`, in case that is an array. If neither knows the object, the
+call is prepared afresh each time, which is always right.
+"""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import math
+import operator
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._arrays.array import Library
+from .._arrays.host_libraries import NUMPY
+from .._arrays.libraries import library_for
+from .._arrays.types import Record, Scalar
+from .._tracing.associativity import Associative
+from .._tracing.elementary import STAND_INS
+from .._tracing.operators import STANDARD, CudaOperator, OpKind
+from .._tracing.paths import NOT_THE_CALLERS
+from .._tracing.reads import inputs_of
+from .._tracing.structs import Struct
+from ..reducers import Reducer, SkipNan
+from .folds import FUNCTIONS
+
+_PURE_BUILTINS = "abs all any bool divmod enumerate isinstance len list map pow range reversed round sum tuple zip"
+#: The functions and types whose results depend on their arguments alone.
+_PURE = {id(getattr(builtins, name)) for name in _PURE_BUILTINS.split()} | {
+    id(each)
+    for module in (math, operator, np)
+    for each in vars(module).values()
+    if isinstance(each, np.ufunc if module is np else types.BuiltinFunctionType)
+}
+_PACKAGE = NOT_THE_CALLERS[0]
+_RULES: dict[type, Callable[[Any], tuple[Any, ...] | None]] = {
+    Reducer: lambda op: (op.name, op.ddof),
+    SkipNan: lambda op: (op.op,),
+    Associative: lambda op: (op.function,),
+    CudaOperator: lambda op: (op.name, op.source, op.ltoir),
+    Record: lambda element: (element.dtype,),
+    functools.partial: lambda call: None if vars(call) else (call.func, call.args, call.keywords),
+    dict: lambda items: tuple(items.items()) if len(items) <= 32 else None,
+    complex: lambda number: (number.real, number.imag),
+}
+
+
+def _is_constant(given: Any) -> bool:
+    if any(id(given) in known for known in (_PURE, STAND_INS, STANDARD, FUNCTIONS)):
+        return True
+    if isinstance(given, type):
+        # A class that the user has derived from a struct's may have attributes of its own.
+        return given in np.sctypeDict.values() or given.__bases__ == (Struct,)
+    if isinstance(given, np.dtype):
+        return given.names is None  # A struct's names can be changed in place.
+    is_torch_dtype = type(given).__name__ == "dtype" and type(given).__module__ == "torch"
+    return is_torch_dtype or isinstance(given, OpKind | Scalar | Library)
+
+
+def parts_of(given: Any) -> tuple[Any, ...] | bool | None:
+    """True if `given` never changes; the values that stand for it, beside its type; or None if that is not known."""
+    kind = type(given)
+    if kind is types.FunctionType:
+        is_the_librarys = given.__closure__ is None and given.__code__.co_filename.startswith(_PACKAGE)
+        return True if is_the_librarys else inputs_of(given)
+    if rule := _RULES.get(kind):
+        return rule(given)
+    if hasattr(kind, "_key_parts"):  # Views, and groupings.
+        parts: tuple[Any, ...] | None = given._key_parts
+        return parts
+    if (library_for(kind) or NUMPY) is not NUMPY:  # type: ignore[arg-type]
+        return None
+    if _is_constant(given):
+        return True
+    if isinstance(given, np.dtype):
+        return (sys.intern(repr(given)),)
+    if isinstance(given, np.generic):
+        return given.dtype, given.tobytes()
+    return (tuple(given),) if isinstance(given, Struct) and _is_constant(kind) else None

@@ -1,0 +1,61 @@
+"""An operator that pays for PyTorch's dispatcher only where something needs to see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._arrays.libraries import library_for
+
+library_for(Tensor)  # It introduces PyTorch to the native module.
+
+
+class Operator:
+    """A registered operator, and its two shorter ways.
+
+    Compilers, tracers, modes and tensor subclasses go through the dispatcher. A plain tensor that needs a gradient
+    goes through a `torch.autograd.Function`, and any other straight to `forward`. All three run the same functions.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        schema: str,
+        forward: Callable[..., Tensor],
+        fake: Callable[..., Tensor],
+        save: Callable[[Any, tuple[Any, ...], Tensor], None] | None = None,
+        backward: Callable[[Any, Tensor], tuple[Tensor | None, ...]] | None = None,
+    ) -> None:
+        self.forward = forward
+        self.registered = torch.library.custom_op(
+            f"warpfold::{name}", forward, mutates_args=(), schema=f"({schema}) -> Tensor"
+        )
+        self.registered.register_fake(fake)
+        self.tensors = [k for k, parameter in enumerate(schema.split(", ")) if parameter.startswith("Tensor")]
+        self.recorded: Any = None
+        if save is None or backward is None:
+            return
+        self.registered.register_autograd(backward, setup_context=lambda ctx, inputs, output: save(ctx, inputs, output))
+
+        def forward_and_save(ctx: Any, *inputs: Any) -> Tensor:
+            output = forward(*inputs)
+            save(ctx, inputs, output)
+            return output
+
+        methods = {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)}
+        self.recorded = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
+
+    def __call__(self, *inputs: Any) -> Tensor:
+        """It takes every argument of the schema."""
+        made: Tensor
+        if torch.compiler.is_compiling() or not _native.are_plain_tensors(*[inputs[k] for k in self.tensors]):
+            made = self.registered(*inputs)
+        elif inputs[0].requires_grad and torch.is_grad_enabled():
+            made = self.recorded.apply(*inputs) if self.recorded else self.forward(inputs[0].detach(), *inputs[1:])
+        else:
+            made = self.forward(*inputs)
+        return made

@@ -1,0 +1,206 @@
+#include "call_key.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <unordered_set>
+
+#include "arguments.hpp"
+
+namespace warpfold::python {
+
+namespace {
+
+/// Each kind of part starts with its own word, so that no two calls spell one key.
+enum tag : uint8_t { none, no, yes, integer, real, string, bytes, tuple, list, size, identity, numpy, small_array, tensor, outlined, repeat, parts };
+
+constexpr int deepest = 16;
+constexpr Py_ssize_t longest_list = 32;
+constexpr size_t longest_bytes = 256;
+
+/// The objects that `parts_of` has called constant, so that it is not asked again. Only the GIL guards it.
+class constant_set {
+ public:
+  [[nodiscard]] bool has(nb::handle object) const { return objects_.contains(object.ptr()); }
+
+  void add(nb::handle object) {
+    if (objects_.size() >= 1024) {
+      for (PyObject* const each : std::exchange(objects_, {})) Py_DECREF(each);
+    }
+    if (objects_.insert(object.ptr()).second) object.inc_ref();
+  }
+
+ private:
+  std::unordered_set<PyObject*> objects_;
+} constants;
+
+}  // namespace
+
+// NOLINTNEXTLINE(*-member-init)
+call_key::call_key(const key_rules& rules, std::string_view roles, nb::handle operands, uint64_t function) : rules_(rules) {
+  if (!PyTuple_CheckExact(operands.ptr()) || PyTuple_GET_SIZE(operands.ptr()) != std::ssize(roles)) throw nb::type_error("warpfold: a cached function got the wrong number of arguments");
+  add_word(function);
+  try {
+    for (size_t place = 0; place < roles.size(); ++place) {
+      const nb::handle given = PyTuple_GET_ITEM(operands.ptr(), place);
+      const auto part = static_cast<role>(roles[place]);
+      if (part == role::out) out = given;
+      if (part == role::stream && !given.is_none()) {
+        stream = as_pointer(nb::cast<std::uintptr_t>(rules.stream_handle(given)));
+        if (!add_word(yes)) return;
+      } else if (!add(given, part, 0)) {
+        return;
+      }
+    }
+    is_whole_ = !has_tensors_ || torch->is_eager();
+  } catch (nb::python_error& failure) {
+    if (!failure.matches(PyExc_Exception)) throw;  // Preparing the call will raise the others in their proper place.
+  } catch (const nb::cast_error&) {  // NOLINT(bugprone-empty-catch): as above.
+  }
+}
+
+void call_key::add_numbers() {
+  for (const int64_t number : numbers()) is_whole_ = is_whole_ && add_word(number);
+}
+
+bool call_key::add_word(uint64_t word) {
+  if (word_count_ == words_.size()) return false;
+  words_[word_count_++] = word;
+  return true;
+}
+
+bool call_key::add_bytes(const char* first, size_t count) {
+  if (!add_word(count)) return false;
+  for (size_t done = 0; done < count; done += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    memcpy(&word, first + done, std::min(sizeof(word), count - done));
+    if (!add_word(word)) return false;
+  }
+  return true;
+}
+
+bool call_key::hold(nb::handle object) {
+  if (held_.count == held_.objects.size()) return false;
+  held_.objects[held_.count++] = object.inc_ref().ptr();
+  return true;
+}
+
+bool call_key::add_identity(nb::handle object) {
+  if (!hold(object)) return false;
+  identities_[identity_count_++] = object.ptr();
+  return add_word(identity) && add_word(reinterpret_cast<std::uintptr_t>(object.ptr()));
+}
+
+/// Empty arrays have errors and warnings of their own, and are left to Python.
+bool call_key::add_extent(int64_t extent) {
+  if (extent <= 0 || extent_count_ == extents_.size()) return false;
+  extents_[extent_count_++] = extent;
+  return add_word(extent == 1 ? -1 : std::ranges::find(extents_, extent) - extents_.begin());
+}
+
+bool call_key::add_items(PyObject* const* items, Py_ssize_t count, role part, int depth) {
+  return count <= longest_list && add_word(count) &&
+         std::all_of(items, items + count, [&](PyObject* each) { return add(each, part == role::size ? role::arrays : part, depth + 1); });
+}
+
+bool call_key::add(nb::handle object, role part, int depth) {
+  PyObject* const given = object.ptr();
+  if (given == Py_None) return add_word(none);
+  if (PyBool_Check(given)) return add_word(given == Py_True ? yes : no);
+  if (PyLong_CheckExact(given)) {
+    int overflows = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(given, &overflows);
+    if (overflows != 0) return add_identity(object);
+    if (part != role::size) return add_word(integer) && add_word(value);
+    if (number_count_ == numbers_.size() || value > int64_t{1} << 46) return false;
+    size_place = static_cast<int>(number_count_);
+    numbers_[number_count_++] = value;
+    return add_word(size) && add_extent(value);
+  }
+  if (PyUnicode_CheckExact(given)) {
+    if (!PyUnicode_IS_ASCII(given) || PyUnicode_GET_LENGTH(given) > 64) return add_identity(object);
+    return add_word(string) && add_bytes(static_cast<const char*>(PyUnicode_DATA(given)), PyUnicode_GET_LENGTH(given));
+  }
+  if (object.type().is(numpy_array_type())) return add_numpy(object, part, depth);
+  if (torch != nullptr && torch->is_tensor(object)) return add_tensor(object, part);
+  if (PyFloat_CheckExact(given)) return add_word(real) && add_word(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(given)));
+  if (depth > deepest) return false;
+  if (PyTuple_CheckExact(given)) return add_word(tuple) && add_items(PySequence_Fast_ITEMS(given), PyTuple_GET_SIZE(given), part, depth);
+  return add_other(object, part, depth);
+}
+
+bool call_key::add_other(nb::handle object, role part, int depth) {
+  PyObject* const given = object.ptr();
+  if (PyCode_Check(given) || constants.has(object)) return add_identity(object);
+  if (PyBytes_CheckExact(given)) {
+    const auto count = static_cast<size_t>(PyBytes_GET_SIZE(given));
+    return count > longest_bytes ? add_identity(object) : add_word(bytes) && add_bytes(PyBytes_AS_STRING(given), count);
+  }
+  if (PyList_CheckExact(given)) {
+    if (PyList_GET_SIZE(given) > longest_list) return false;
+    const nb::object copy = checked(PyList_AsTuple(given));  // Python code that runs meanwhile may change the list.
+    return hold(copy) && add_word(list) && add(copy, part, depth);
+  }
+
+  const nb::object found = rules_.parts_of(object);
+  if (found.ptr() == Py_True) {
+    constants.add(object);
+    return add_identity(object);
+  }
+  if (!found.is_none()) {
+    // What a function reads is read while it is traced, even if the function belongs to a view.
+    return hold(found) && add_word(parts) && add_identity(object.type()) && add(found, PyFunction_Check(given) ? role::value : part, depth);
+  }
+  const nb::object outline = rules_.outline_of(object);
+  return !outline.is_none() && add_outlined(object, outline, part, depth);
+}
+
+plain_array* call_key::next_array(nb::handle object) {
+  if (array_count_ == arrays_.size() || number_count_ + (size_t{2} * most_axes) > numbers_.size()) return nullptr;
+  plain_array& array = arrays_[array_count_];
+  array.object = object.ptr();
+  array.borrowed = Py_None;
+  array.shape = &numbers_[number_count_];
+  return &array;
+}
+
+/// An array that a call uses twice is listed once. A value, such as an init, can be listed only if it is on a GPU,
+/// where no preparation reads it.
+bool call_key::keep_array(plain_array& array, role part) {
+  if (part == role::value && array.device < 0) return false;
+  const auto earlier = std::ranges::find(arrays(), array.object, &plain_array::object);
+  if (part != role::value && earlier != arrays().end()) return add_word(repeat) && add_word(earlier - arrays().begin());
+  ++array_count_;
+  number_count_ += size_t{2} * array.rank;
+  return add_word(array.device) && add_word(array.rank) && std::ranges::all_of(array.extents(), [&](int64_t extent) { return add_extent(extent); });
+}
+
+bool call_key::add_numpy(nb::handle array, role part, int depth) {
+  static const nb::handle dtype_name = interned("dtype");
+  plain_array* const into = next_array(array);
+  if (into == nullptr || !add_word(numpy) || !add_other(array.attr(dtype_name), role::value, depth + 1) || !read_numpy(array, *into)) return false;
+  if (part != role::value) return keep_array(*into, part);
+
+  static const nb::handle bytes_name = interned("nbytes");
+  const auto count = nb::cast<size_t>(array.attr(bytes_name));
+  return count <= longest_bytes && into->is_packed() && add_word(small_array) &&
+         add_bytes(reinterpret_cast<const char*>(into->shape), into->rank * sizeof(int64_t)) && add_bytes(into->address, count);
+}
+
+bool call_key::add_tensor(nb::handle given, role part) {
+  has_tensors_ = true;
+  plain_array* const into = next_array(given);
+  DLDataType type{};
+  return into != nullptr && !torch->wants_gradient(given) && torch->read(given, *into, type) && add_word(tensor) &&
+         add_word(std::bit_cast<uint32_t>(type)) && keep_array(*into, part);
+}
+
+bool call_key::add_outlined(nb::handle array, nb::handle outline, role part, int depth) {
+  if (!hold(outline) || !add_word(outlined) || !add_identity(array.type()) || !add(item(outline, 7), role::value, depth + 1)) return false;
+  plain_array* const into = next_array(array);
+  if (into == nullptr || !read_outline(outline, *into)) return false;
+  into->borrowed = item(outline, 8).ptr();
+  return keep_array(*into, part);
+}
+
+}  // namespace warpfold::python
