@@ -100,9 +100,9 @@ class CachedFunction:
         self, operands: tuple[Any, ...], described: KeyFacts, binding: object, for_any_length: bool, /
     ) -> None: ...
 
-def set_key_rules(
-    parts_of: Callable[[Any], object], outline_of: Callable[[Any], object], stream_handle: Callable[[Any], object], /
-) -> None: ...
+def set_key_rules(*rules: Callable[[Any], object]) -> None:
+    """Takes `outliner_for`, `parts_of`, `outline_of` and `stream_handle`."""
+
 def use_torch(torch: object, /) -> None: ...
 def are_plain_tensors(*tensors: object) -> bool:
     """Whether each is None or an ordinary tensor, and PyTorch has no tracer, mode or transform at work."""

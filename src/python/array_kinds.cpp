@@ -39,7 +39,9 @@ bool settle_strides(plain_array& array, int64_t item_bytes) {
   return reinterpret_cast<std::uintptr_t>(array.address) % alignment == 0;
 }
 
-nb::object method(nb::handle object, nb::handle name) { return checked(PyObject_CallMethodNoArgs(object.ptr(), name.ptr())); }
+nb::object method(nb::handle object, nb::handle name) {
+  return checked(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
+}
 
 bool is_true(const nb::object& flag) { return flag.ptr() == Py_True; }
 
@@ -106,7 +108,8 @@ bool torch_library::is_eager() const {
   static const nb::handle dual_level = interned("_current_level");
   static const nb::handle in_mode = interned("_is_in_torch_dispatch_mode");
   // Within a dual level, any tensor may have a tangent.
-  return nb::cast<int>(forward_ad_.attr(dual_level)) < 0 && !is_true(modes_.attr(in_mode)) && !is_true(is_tracing_()) && !is_true(has_transforms_());
+  return nb::cast<int>(forward_ad_.attr(dual_level)) < 0 && !is_true(modes_.attr(in_mode)) && !is_true(is_tracing_()) &&
+         !is_true(has_transforms_());
 }
 
 bool torch_library::wants_gradient(nb::handle tensor) const {
@@ -144,7 +147,8 @@ std::pair<nb::object, void*> torch_library::make(nb::handle like, nb::handle sha
   static const nb::handle new_empty = interned("new_empty");
   static const nb::handle keyword = nb::make_tuple(interned("dtype")).release();
   PyObject* const arguments[] = {like.ptr(), shape.ptr(), dtype.ptr()};
-  nb::object made = checked(PyObject_VectorcallMethod(new_empty.ptr(), arguments, 2, dtype.is_none() ? nullptr : keyword.ptr()));
+  nb::object made =
+      checked(PyObject_VectorcallMethod(new_empty.ptr(), arguments, 2, dtype.is_none() ? nullptr : keyword.ptr()));
   DLTensor described{};
   if (api_.dltensor_from_py_object_no_sync(made.ptr(), &described) != 0) throw nb::python_error();
   return {std::move(made), address_of(described)};

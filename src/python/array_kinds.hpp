@@ -60,7 +60,9 @@ class torch_library {
   /// Whether the tensor is dense, holds its own items, and has no subclass that may change its meaning.
   bool read(nb::handle tensor, plain_array& into, DLDataType& type) const;
   [[nodiscard]] bool wants_gradient(nb::handle tensor) const;
-  [[nodiscard]] bool is_tensor(nb::handle object) const { return object.type().is(tensor_) || object.type().is(parameter_); }
+  [[nodiscard]] bool is_tensor(nb::handle object) const {
+    return object.type().is(tensor_) || object.type().is(parameter_);
+  }
 
   /// A tensor on the device of `like`, and its address. `dtype` may be None, for that of `like`.
   [[nodiscard]] std::pair<nb::object, void*> make(nb::handle like, nb::handle shape, nb::handle dtype) const;

@@ -17,14 +17,16 @@ nb::tuple read_capsule(nb::handle capsule) {
   const auto* const versioned = is_versioned ? contents<DLManagedTensorVersioned>(capsule, versioned_name) : nullptr;
   if (is_versioned && versioned->version.major != DLPACK_MAJOR_VERSION)
     throw nb::buffer_error("warpfold: the array's DLPack version is later than 1");
-  const DLTensor& tensor = is_versioned ? versioned->dl_tensor : contents<DLManagedTensor>(capsule, legacy_name)->dl_tensor;
+  const DLTensor& tensor =
+      is_versioned ? versioned->dl_tensor : contents<DLManagedTensor>(capsule, legacy_name)->dl_tensor;
   const auto list = [&](const int64_t* first) {
     return nb::tuple(nb::cast(std::vector<int64_t>(first, first + tensor.ndim)));
   };
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset, list(tensor.shape),
                         tensor.strides == nullptr ? nb::none() : nb::object(list(tensor.strides)),
                         nb::make_tuple(tensor.dtype.code, tensor.dtype.bits * tensor.dtype.lanes, tensor.dtype.lanes),
-                        is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0, is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0);
+                        is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0,
+                        is_versioned && (versioned->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0);
 }
 
 /// Memory on a GPU. It is freed after the work that other libraries have put on their streams for it. Its last owner
@@ -140,7 +142,8 @@ void define_arrays(nb::module_& module) {
           nb::arg(), nb::arg().none())
       .def("capsule",
            [](const memory& self, const std::vector<int64_t>& shape, uint8_t code, uint8_t bits, bool versioned) {
-             return (versioned ? make_capsule<DLManagedTensorVersioned> : make_capsule<DLManagedTensor>)(self, shape, code, bits);
+             return (versioned ? make_capsule<DLManagedTensorVersioned> : make_capsule<DLManagedTensor>)(self, shape,
+                                                                                                         code, bits);
            });
 }
 

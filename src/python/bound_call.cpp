@@ -35,7 +35,9 @@ int64_t bound_call::term::of(std::span<const int64_t> numbers) const {
   return product + constant;
 }
 
-bound_call::term bound_call::term_from(nb::handle given) { return {at<std::vector<int>>(given, 0), at<int64_t>(given, 1)}; }
+bound_call::term bound_call::term_from(nb::handle given) {
+  return {at<std::vector<int>>(given, 0), at<int64_t>(given, 1)};
+}
 
 std::vector<bound_call::term> bound_call::terms_from(nb::handle given) {
   std::vector<term> terms;
@@ -67,7 +69,8 @@ bound_call::bound_call(nb::handle binding)
   for (const nb::handle each : binding.attr("inputs"))
     inputs_.push_back({at<int>(each, 0), terms_from(item(each, 1)), terms_from(item(each, 2)), at<int64_t>(each, 3)});
   for (const nb::handle each : binding.attr("outputs"))
-    outputs_.push_back({at<int>(each, 0), maker_from(item(each, 1)), terms_from(item(each, 2)), at<int64_t>(each, 3), nb::borrow(item(each, 4))});
+    outputs_.push_back({at<int>(each, 0), maker_from(item(each, 1)), terms_from(item(each, 2)), at<int64_t>(each, 3),
+                        nb::borrow(item(each, 4))});
   for (const nb::handle each : binding.attr("empties")) empties_.push_back(address_in(each));
   if (axes_) axes_->reserve(1);  // No axes are not a null pointer, which means all.
 }
@@ -76,11 +79,14 @@ bound_call::bound_call(nb::handle binding)
 class bound_call::execution {
  public:
   execution(const bound_call& call, const call_key& key, int threads)
-      : call_(call), key_(key), like_(key.arrays()[call.like_]),
+      : call_(call),
+        key_(key),
+        like_(key.arrays()[call.like_]),
         where_(place(like_.device, key.stream != nullptr ? key.stream : like_.stream, threads, call.checks_)) {
     where_.reachable = call.is_reachable_;
     for (const plain_array& array : key.arrays()) {
-      if (where_.gpu && array.stream != where_.stream && std::ranges::find(others_, array.stream) == others_.end()) others_.push_back(array.stream);
+      if (where_.gpu && array.stream != where_.stream && std::ranges::find(others_, array.stream) == others_.end())
+        others_.push_back(array.stream);
     }
   }
 
@@ -91,7 +97,8 @@ class bound_call::execution {
       if (each.array < 0) continue;
       const plain_array& out = key_.arrays()[each.array];
       const auto extent = [&](const term& wanted) { return value_of(wanted); };
-      if (!out.is_writable || !out.is_packed() || !std::ranges::equal(out.extents(), each.shape, {}, {}, extent)) return false;
+      if (!out.is_writable || !out.is_packed() || !std::ranges::equal(out.extents(), each.shape, {}, {}, extent))
+        return false;
     }
     if (!call_.waits_ && others_.empty()) return true;
     const auto captured = [&](void* stream) { return is_captured(where_, stream); };
@@ -122,14 +129,16 @@ class bound_call::execution {
   [[nodiscard]] int64_t value_of(const term& wanted) const { return wanted.of(key_.numbers()); }
 
   const int64_t* values_of(const std::vector<term>& terms) {
-    auto* const values = static_cast<int64_t*>(memory_.allocate((terms.size() + 1) * sizeof(int64_t), alignof(int64_t)));
+    auto* const values =
+        static_cast<int64_t*>(memory_.allocate((terms.size() + 1) * sizeof(int64_t), alignof(int64_t)));
     std::ranges::transform(terms, values, [&](const term& each) { return value_of(each); });
     return values;
   }
 
   [[nodiscard]] std::pair<nb::object, void*> make(const maker& by, std::span<const int64_t> extents) const {
     const nb::object shape = checked(PyTuple_New(std::ssize(extents)));
-    for (size_t axis = 0; axis < extents.size(); ++axis) PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(extents[axis]).release().ptr());
+    for (size_t axis = 0; axis < extents.size(); ++axis)
+      PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(extents[axis]).release().ptr());
     if (by.way == maker::numpy) return make_numpy(shape, by.what);
     if (by.way == maker::torch) return torch->make(like_.object, shape, by.what);
     const nb::object pair = by.what(shape);
@@ -139,7 +148,8 @@ class bound_call::execution {
   wf_output array_for(const output& wanted, std::pmr::vector<nb::object>& made) {
     const std::span<const int64_t> extents(values_of(wanted.shape), wanted.shape.size());
     wf_output result{nullptr, 1};
-    for (const int64_t extent : extents) result.length = static_cast<int64_t>(static_cast<uint64_t>(result.length) * extent);
+    for (const int64_t extent : extents)
+      result.length = static_cast<int64_t>(static_cast<uint64_t>(result.length) * extent);
     if (wanted.array >= 0) result.data = key_.arrays()[wanted.array].address;
     if (!wanted.made_by) return result;
     auto [array, address] = make(*wanted.made_by, extents);
@@ -150,15 +160,24 @@ class bound_call::execution {
   }
 
   wf_arguments arguments_with(const std::pmr::vector<wf_output>& outputs) {
-    auto* const inputs = static_cast<wf_array*>(memory_.allocate(call_.inputs_.size() * sizeof(wf_array), alignof(wf_array)));
+    auto* const inputs =
+        static_cast<wf_array*>(memory_.allocate(call_.inputs_.size() * sizeof(wf_array), alignof(wf_array)));
     std::ranges::transform(call_.inputs_, inputs, [&](const input& each) {
       const char* const address = each.array < 0 ? nullptr : key_.arrays()[each.array].address;
-      return wf_array{address, 0, values_of(each.shape), values_of(each.strides), count_of(each.shape), each.offset, nullptr};
+      return wf_array{address,     0,      values_of(each.shape), values_of(each.strides), count_of(each.shape),
+                      each.offset, nullptr};
     });
-    return {inputs, count_of(call_.inputs_), outputs.data(), count_of(outputs),
-            call_.axes_ ? call_.axes_->data() : nullptr, call_.axes_ ? count_of(*call_.axes_) : 0,
-            call_.constants_.data(), count_of(call_.constants_),
-            call_.init_array_ < 0 ? call_.init_ : key_.arrays()[call_.init_array_].address, call_.empties_.data(), value_of(call_.groups_)};
+    return {inputs,
+            count_of(call_.inputs_),
+            outputs.data(),
+            count_of(outputs),
+            call_.axes_ ? call_.axes_->data() : nullptr,
+            call_.axes_ ? count_of(*call_.axes_) : 0,
+            call_.constants_.data(),
+            count_of(call_.constants_),
+            call_.init_array_ < 0 ? call_.init_ : key_.arrays()[call_.init_array_].address,
+            call_.empties_.data(),
+            value_of(call_.groups_)};
   }
 
   nb::object borrowed_scratch(const wf_arguments& arguments) {

@@ -59,7 +59,8 @@ nb::object description_of(const call_key& key) {
   if (!key.is_whole()) return nb::none();
   nb::list arrays;
   nb::list numbers;
-  for (const plain_array& each : key.arrays()) arrays.append(nb::make_tuple(nb::handle(each.object), each.shape - key.numbers().data()));
+  for (const plain_array& each : key.arrays())
+    arrays.append(nb::make_tuple(nb::handle(each.object), each.shape - key.numbers().data()));
   for (const int64_t number : key.numbers()) numbers.append(number);
   return nb::make_tuple(nb::bytes(key.text().data(), key.text().size()), arrays, numbers, key.size_place);
 }
@@ -79,13 +80,16 @@ class cached_function {
     return made.is_valid() ? made : nb::not_implemented();
   }
 
-  [[nodiscard]] nb::object describe(nb::handle operands) const { return description_of({rules, roles_, operands, number_}); }
+  [[nodiscard]] nb::object describe(nb::handle operands) const {
+    return description_of({rules, roles_, operands, number_});
+  }
 
   /// Another thread, or the traced function itself, may have changed an argument since `described` was taken.
   void store(nb::handle operands, nb::handle described, nb::handle binding, bool for_any_length) const {
     call_key key(rules, roles_, operands, number_);
     const nb::object again = description_of(key);
-    if (again.is_none() || !nb::object(again[0]).equal(described[0]) || !nb::object(again[2]).equal(described[2])) return;
+    if (again.is_none() || !nb::object(again[0]).equal(described[0]) || !nb::object(again[2]).equal(described[2]))
+      return;
     if (!for_any_length) {
       cache.add(key, {});
       key.add_numbers();
@@ -101,17 +105,17 @@ class cached_function {
 
 bool are_plain_tensors(const nb::args& objects) {
   return torch != nullptr && torch->is_eager() && std::all_of(objects.begin(), objects.end(), [](nb::handle each) {
-    int64_t numbers[2 * most_axes];
-    plain_array array{};
-    array.shape = numbers;
-    DLDataType type{};
-    try {
-      return each.is_none() || (torch->is_tensor(each) && torch->read(each, array, type));
-    } catch (nb::python_error& failure) {
-      if (!failure.matches(PyExc_RuntimeError)) throw;
-      return false;  // It has no storage.
-    }
-  });
+           int64_t numbers[2 * most_axes];
+           plain_array array{};
+           array.shape = numbers;
+           DLDataType type{};
+           try {
+             return each.is_none() || (torch->is_tensor(each) && torch->read(each, array, type));
+           } catch (nb::python_error& failure) {
+             if (!failure.matches(PyExc_RuntimeError)) throw;
+             return false;  // It has no storage.
+           }
+         });
 }
 
 }  // namespace
@@ -125,9 +129,10 @@ void define_cache(nb::module_& module) {
       .def("run", &cached_function::run)
       .def("describe", &cached_function::describe)
       .def("store", &cached_function::store);
-  module.def("set_key_rules", [](nb::object parts_of, nb::object outline_of, nb::object stream_handle) {
-    rules = {std::move(parts_of), std::move(outline_of), std::move(stream_handle)};
-  });
+  module.def("set_key_rules",
+             [](nb::object outliner_for, nb::object parts_of, nb::object outline_of, nb::object stream_handle) {
+               rules = {std::move(outliner_for), std::move(parts_of), std::move(outline_of), std::move(stream_handle)};
+             });
   module.def("use_torch", [](nb::handle module_of_torch) {
     if (torch == nullptr) torch = new torch_library(module_of_torch);
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "arguments.hpp"
@@ -12,7 +13,25 @@ namespace warpfold::python {
 namespace {
 
 /// Each kind of part starts with its own word, so that no two calls spell one key.
-enum tag : uint8_t { none, no, yes, integer, real, string, bytes, tuple, list, size, identity, numpy, small_array, tensor, outlined, repeat, parts };
+enum tag : uint8_t {
+  none,
+  no,
+  yes,
+  integer,
+  real,
+  string,
+  bytes,
+  tuple,
+  list,
+  size,
+  identity,
+  numpy,
+  small_array,
+  tensor,
+  outlined,
+  repeat,
+  parts
+};
 
 constexpr int deepest = 16;
 constexpr Py_ssize_t longest_list = 32;
@@ -34,11 +53,23 @@ class constant_set {
   std::unordered_set<PyObject*> objects_;
 } constants;
 
+/// For each type that has been met, the function that outlines its arrays, or None.
+nb::object outliner_for(nb::handle type, const key_rules& rules) {
+  static auto& known = *new std::unordered_map<PyObject*, std::pair<nb::object, nb::object>>;
+  if (const auto found = known.find(type.ptr()); found != known.end()) return found->second.second;
+  nb::object outliner = rules.outliner_for(type);
+  if (known.size() >= 256) static_cast<void>(std::exchange(known, {}));
+  known.try_emplace(type.ptr(), nb::borrow(type), outliner);
+  return outliner;
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(*-member-init)
-call_key::call_key(const key_rules& rules, std::string_view roles, nb::handle operands, uint64_t function) : rules_(rules) {
-  if (!PyTuple_CheckExact(operands.ptr()) || PyTuple_GET_SIZE(operands.ptr()) != std::ssize(roles)) throw nb::type_error("warpfold: a cached function got the wrong number of arguments");
+call_key::call_key(const key_rules& rules, std::string_view roles, nb::handle operands, uint64_t function)
+    : rules_(rules) {
+  if (!PyTuple_CheckExact(operands.ptr()) || PyTuple_GET_SIZE(operands.ptr()) != std::ssize(roles))
+    throw nb::type_error("warpfold: a cached function got the wrong number of arguments");
   add_word(function);
   try {
     for (size_t place = 0; place < roles.size(); ++place) {
@@ -55,7 +86,7 @@ call_key::call_key(const key_rules& rules, std::string_view roles, nb::handle op
     is_whole_ = !has_tensors_ || torch->is_eager();
   } catch (nb::python_error& failure) {
     if (!failure.matches(PyExc_Exception)) throw;  // Preparing the call will raise the others in their proper place.
-  } catch (const nb::cast_error&) {  // NOLINT(bugprone-empty-catch): as above.
+  } catch (const nb::cast_error&) {                // NOLINT(bugprone-empty-catch): as above.
   }
 }
 
@@ -99,8 +130,9 @@ bool call_key::add_extent(int64_t extent) {
 }
 
 bool call_key::add_items(PyObject* const* items, Py_ssize_t count, role part, int depth) {
-  return count <= longest_list && add_word(count) &&
-         std::all_of(items, items + count, [&](PyObject* each) { return add(each, part == role::size ? role::arrays : part, depth + 1); });
+  return count <= longest_list && add_word(count) && std::all_of(items, items + count, [&](PyObject* each) {
+           return add(each, part == role::size ? role::arrays : part, depth + 1);
+         });
 }
 
 bool call_key::add(nb::handle object, role part, int depth) {
@@ -125,7 +157,8 @@ bool call_key::add(nb::handle object, role part, int depth) {
   if (torch != nullptr && torch->is_tensor(object)) return add_tensor(object, part);
   if (PyFloat_CheckExact(given)) return add_word(real) && add_word(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(given)));
   if (depth > deepest) return false;
-  if (PyTuple_CheckExact(given)) return add_word(tuple) && add_items(PySequence_Fast_ITEMS(given), PyTuple_GET_SIZE(given), part, depth);
+  if (PyTuple_CheckExact(given))
+    return add_word(tuple) && add_items(PySequence_Fast_ITEMS(given), PyTuple_GET_SIZE(given), part, depth);
   return add_other(object, part, depth);
 }
 
@@ -142,6 +175,8 @@ bool call_key::add_other(nb::handle object, role part, int depth) {
     return hold(copy) && add_word(list) && add(copy, part, depth);
   }
 
+  if (const nb::object outliner = outliner_for(object.type(), rules_); !outliner.is_none())
+    return add_outlined(object, outliner(object), part, depth);
   const nb::object found = rules_.parts_of(object);
   if (found.ptr() == Py_True) {
     constants.add(object);
@@ -149,10 +184,10 @@ bool call_key::add_other(nb::handle object, role part, int depth) {
   }
   if (!found.is_none()) {
     // What a function reads is read while it is traced, even if the function belongs to a view.
-    return hold(found) && add_word(parts) && add_identity(object.type()) && add(found, PyFunction_Check(given) ? role::value : part, depth);
+    return hold(found) && add_word(parts) && add_identity(object.type()) &&
+           add(found, PyFunction_Check(given) ? role::value : part, depth);
   }
-  const nb::object outline = rules_.outline_of(object);
-  return !outline.is_none() && add_outlined(object, outline, part, depth);
+  return add_outlined(object, rules_.outline_of(object), part, depth);
 }
 
 plain_array* call_key::next_array(nb::handle object) {
@@ -172,19 +207,23 @@ bool call_key::keep_array(plain_array& array, role part) {
   if (part != role::value && earlier != arrays().end()) return add_word(repeat) && add_word(earlier - arrays().begin());
   ++array_count_;
   number_count_ += size_t{2} * array.rank;
-  return add_word(array.device) && add_word(array.rank) && std::ranges::all_of(array.extents(), [&](int64_t extent) { return add_extent(extent); });
+  return add_word(array.device) && add_word(array.rank) &&
+         std::ranges::all_of(array.extents(), [&](int64_t extent) { return add_extent(extent); });
 }
 
 bool call_key::add_numpy(nb::handle array, role part, int depth) {
   static const nb::handle dtype_name = interned("dtype");
   plain_array* const into = next_array(array);
-  if (into == nullptr || !add_word(numpy) || !add_other(array.attr(dtype_name), role::value, depth + 1) || !read_numpy(array, *into)) return false;
+  if (into == nullptr || !add_word(numpy) || !add_other(array.attr(dtype_name), role::value, depth + 1) ||
+      !read_numpy(array, *into))
+    return false;
   if (part != role::value) return keep_array(*into, part);
 
   static const nb::handle bytes_name = interned("nbytes");
   const auto count = nb::cast<size_t>(array.attr(bytes_name));
   return count <= longest_bytes && into->is_packed() && add_word(small_array) &&
-         add_bytes(reinterpret_cast<const char*>(into->shape), into->rank * sizeof(int64_t)) && add_bytes(into->address, count);
+         add_bytes(reinterpret_cast<const char*>(into->shape), into->rank * sizeof(int64_t)) &&
+         add_bytes(into->address, count);
 }
 
 bool call_key::add_tensor(nb::handle given, role part) {
@@ -196,7 +235,9 @@ bool call_key::add_tensor(nb::handle given, role part) {
 }
 
 bool call_key::add_outlined(nb::handle array, nb::handle outline, role part, int depth) {
-  if (!hold(outline) || !add_word(outlined) || !add_identity(array.type()) || !add(item(outline, 7), role::value, depth + 1)) return false;
+  if (outline.is_none() || !hold(outline) || !add_word(outlined) || !add_identity(array.type()) ||
+      !add(item(outline, 7), role::value, depth + 1))
+    return false;
   plain_array* const into = next_array(array);
   if (into == nullptr || !read_outline(outline, *into)) return false;
   into->borrowed = item(outline, 8).ptr();

@@ -22,7 +22,7 @@ enum class role : char {
 
 /// Python's answers about the objects that this file does not know. `_core/keys.py` describes them.
 struct key_rules {
-  nb::object parts_of, outline_of, stream_handle;
+  nb::object outliner_for, parts_of, outline_of, stream_handle;
 };
 
 class call_key {
@@ -36,7 +36,9 @@ class call_key {
 
   /// If not, some argument is of a kind that could change unseen, and the call is not cached.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
-  [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(words_.data()), word_count_ * sizeof(uint64_t)}; }
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(words_.data()), word_count_ * sizeof(uint64_t)};
+  }
   /// Adds every extent and stride, for a call whose preparation depends on them.
   void add_numbers();
 

@@ -1,8 +1,8 @@
 """How each kind of argument goes into the key of a cached call.
 
-The native module knows None, numbers, strings, short tuples and lists, NumPy's arrays and PyTorch's tensors. It asks
-`parts_of` about any other object, and then `outline_of`, in case that is an array. If neither knows the object, the
-call is prepared afresh each time, which is always right.
+The native module knows None, numbers, strings, short tuples and lists, NumPy's arrays and PyTorch's tensors. About any
+other object it asks `outliner_for`, then `parts_of`, and last `outline_of`, in case the object offers an array
+interface. If none of them knows it, the call is prepared afresh each time, which is always right.
 """
 
 from __future__ import annotations
@@ -18,8 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.array import Library
-from .._arrays.host_libraries import NUMPY
+from .._arrays.array import Library, Outline
 from .._arrays.libraries import library_for
 from .._arrays.types import Record, Scalar
 from .._tracing.associativity import Associative
@@ -64,6 +63,12 @@ def _is_constant(given: Any) -> bool:
     return is_torch_dtype or isinstance(given, OpKind | Scalar | Library)
 
 
+def outliner_for(kind: type) -> Callable[[Any], Outline | None] | None:
+    """The function that outlines arrays of this type, if its type alone shows an object to be an array."""
+    library = library_for(kind)
+    return None if library is None or issubclass(kind, np.generic) else library.outline
+
+
 def parts_of(given: Any) -> tuple[Any, ...] | bool | None:
     """True if `given` never changes; the values that stand for it, beside its type; or None if that is not known."""
     kind = type(given)
@@ -75,8 +80,6 @@ def parts_of(given: Any) -> tuple[Any, ...] | bool | None:
     if hasattr(kind, "_key_parts"):  # Views, and groupings.
         parts: tuple[Any, ...] | None = given._key_parts
         return parts
-    if (library_for(kind) or NUMPY) is not NUMPY:  # type: ignore[arg-type]
-        return None
     if _is_constant(given):
         return True
     if isinstance(given, np.dtype):
