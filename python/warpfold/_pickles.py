@@ -5,12 +5,17 @@ import sys
 
 _MOVED = {
     "_algorithms": "_api.algorithms",
+    "_call": "_core.call",
     "_compute": "_api.compute",
     "_folds": "_core.folds",
     "_functions": "_api.functions",
+    "_groups": "_api.groups",
     "_numpy": "_api.numpy_shaped",
     "_operators": "_tracing.operators",
+    "_partial": "_core.partial",
     "_recipe": "_core.recipe",
+    "_structs": "_tracing.structs",
+    "_views": "_core.views",
 }
 for _old, _new in _MOVED.items():
     sys.modules[f"warpfold.{_old}"] = importlib.import_module(f"warpfold.{_new}")

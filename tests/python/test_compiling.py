@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import numpy as np
 import pytest
 import warpfold as wf
+from warpfold._core import cache
 from warpfold._core.call import Execution
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
@@ -93,16 +95,26 @@ ROWS = np.zeros((2000, 40), "f4")
         lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"),
     ],
 )
-def test_each_route_compiles_and_agrees_on_its_arguments_sizes(call, monkeypatch):
+def test_each_route_compiles_and_agrees_on_its_arguments_layouts(call, monkeypatch):
     def compile_too(run, *rest):
         plan = run.call.plan(run.outputs)
         compiled.append(plan.compile(run.call.arguments(((0, 0),) * len(run.outputs), {}), 75, True))
         return launch(run, *rest)
 
     compiled, launch = [], Execution.launch
+    monkeypatch.setattr(cache, "bind", lambda *_: None)  # So that the call goes through `launch`.
     monkeypatch.setattr(Execution, "launch", compile_too)
     call()
     assert "_kernel" in compiled[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "kernels"),
+    [((9,), None, ["reduce"]), ((900, 30), 1, ["segments"]), ((3, 10**6), 1, ["queue"]), ((4000, 64), 0, ["queue"])],
+)
+def test_only_the_kernels_that_a_call_launches_are_compiled(shape, axis, kernels):
+    ptx = wf.explain(np.zeros(shape, "f4"), "sum", axis=axis).ptx(90)
+    assert re.findall(r"\.entry \w+?detail\d+([a-z_]+)_kernel", ptx) == kernels
 
 
 def start(folder, *dtypes, **settings):

@@ -145,3 +145,18 @@ def test_structs_of_bytes_compile_under_nvrtc(size, alignment):
     }}"""
     kernels = set(re.findall(r"\.entry \w*?\d+([a-z_]+)_kernelI", nvrtc_ptx(source)))
     assert kernels >= {"segments", "keys", "scan_tiles"}
+
+
+def test_the_drivers_constants_are_those_of_cuda_h(tmp_path):
+    source = ROOT / "tests/toolchain/driver_constants.cpp"
+    run(
+        "nvcc",
+        "-std=c++20",
+        "-cudart=none",
+        f"-I{ROOT / 'include'}",
+        f"-I{ROOT / 'src'}",
+        source,
+        "-o",
+        tmp_path / "out",
+    )
+    run(tmp_path / "out")

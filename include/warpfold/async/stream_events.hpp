@@ -53,7 +53,7 @@ class event_pool {
   /// The call must not be under capture.
   static event_pool& of(const cuda_launcher& call) { return per_cuda_context<event_pool>(call); }
 
-  explicit event_pool(const cuda_launcher& /*call*/) {}
+  explicit event_pool(const gpu_stream<cuda_api>& /*call*/) {}
 
   /// A stream event with room for a value of `bytes`. It must be passed to `record`, whatever happens.
   counted_ptr<stream_event> take(const cuda_launcher& call, size_t bytes) {

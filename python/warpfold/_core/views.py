@@ -139,10 +139,11 @@ class View:
     """An input whose items are computed as they are needed. Every function takes one in place of an array."""
 
     __module__ = "warpfold"
+    _key_parts: tuple[Any, ...] | None = None  # All that `_resolve` reads, for the key of a cached call.
 
     def __init__(self, resolve: Callable[[int | None], Node], key_parts: tuple[Any, ...] | None = None) -> None:
         self._resolve = resolve
-        self._key_parts = key_parts  # All that `resolve` reads, for the key of a cached call.
+        self._key_parts = key_parts
 
     @property
     def shape(self) -> Shape:
