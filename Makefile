@@ -14,7 +14,7 @@ BUILD = tools/install g++ cmake ninja-build && \
         cmake --build $(TREE) -j $(JOBS) --target
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo examples wheel check test test-torch test-gpu test-answers test-bugs sanitize-gpu bench lint format clean
+.PHONY: demo examples wheel check test test-toolchain test-torch test-gpu test-answers test-bugs sanitize-gpu bench lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(FLIGHTS)
@@ -32,7 +32,7 @@ examples: $(FLIGHTS) $(VENV)/.warpfold
 
 # Builds it into build/wheels, and installs it in build/venv. The tests of the C library use its build tree.
 wheel: $(VENV)/.warpfold
-$(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cmake include python src -type f -not -name '*.pyc')
+$(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cmake include python src third_party -type f -not -name '*.pyc')
 	@tools/install g++ cmake python3-dev
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/pip wheel --quiet --no-deps --no-build-isolation -w build/wheels -C build-dir=build/python .
 	$(VENV)/pip install --quiet --no-deps --no-index --force-reinstall --find-links build/wheels warpfold
@@ -51,10 +51,14 @@ check: wheel
 	$(PYTEST) $(WITHOUT_FRAMEWORKS) tests/python --ignore tests/python/test_compiling.py
 
 test: wheel
-	@tools/install libgmock-dev libmpfr-dev clang libomp-dev pkg-config
+	@tools/install libgmock-dev libmpfr-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
-	$(PYTEST) $(WITHOUT_FRAMEWORKS)
+	$(PYTEST) $(WITHOUT_FRAMEWORKS) tests/c tests/python --ignore tests/python/test_compiling.py
+
+test-toolchain: wheel
+	@tools/install libgmock-dev clang libomp-dev ninja-build
+	$(PYTEST) tests/toolchain tests/python/test_compiling.py
 
 test-torch: wheel $(VENV)/.torch
 	$(PYTEST) -k '$(OF_FRAMEWORKS)' tests/python

@@ -29,7 +29,7 @@ void scan_after(const checked_scan<Kind, Place, Out, Fold>& scan, const View& ch
     run(lefts.data());
   } else {
 #if WARPFOLD_HAS_GPU
-    const record_buffer buffer(scan.place.call(), records_of<Fold>(lefts));
+    const record_buffer buffer(scan.place.launcher(), records_of<Fold>(lefts));
     run(record_array<Fold>{buffer.words()});
 #endif
   }

@@ -1,6 +1,6 @@
 """PyTorch operators whose forward and backward passes follow the fixed order. docs/torch.md is the manual.
 
-They work under `torch.compile(fullgraph=True)` and in CUDA graphs, and take their scratch from PyTorch's allocator.
+They work under `torch.compile(fullgraph=True)` and in CUDA graphs, and take large scratch from PyTorch's allocator.
 `where` is a mask that broadcasts to the input: items are absent where it is false, and get no gradient.
 """
 
