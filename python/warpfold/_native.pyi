@@ -90,7 +90,7 @@ def inspect(stored: bytes, /) -> PartialFacts: ...
 KeyFacts: TypeAlias = tuple[bytes, list[tuple[Any, int]], list[int], int]
 
 class CachedFunction:
-    """One function's way into the cache of bound calls. It has a letter for the role of each parameter."""
+    """One function's way into the cache of bound plans. It has a letter for the role of each parameter."""
 
     def __init__(self, roles: str, /) -> None: ...
     def run(self, operands: tuple[Any, ...], threads: int, /) -> Any:

@@ -1,4 +1,4 @@
-// The one cache of bound calls, and the way into it for each of Python's functions.
+// The one cache of bound plans, and the way into it for each of Python's functions.
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "bound_call.hpp"
+#include "bound_plan.hpp"
 
 namespace warpfold::python {
 
@@ -20,7 +20,7 @@ class call_cache {
   struct entry {
     std::string key;
     std::vector<nb::object> identities;
-    std::optional<bound_call> call;  // With none, the call is under this key with its numbers added.
+    std::optional<bound_plan> call;  // With none, the call is under this key with its numbers added.
   };
 
   /// Shared, since another thread may evict it while it runs.

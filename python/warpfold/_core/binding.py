@@ -1,4 +1,4 @@
-"""Turns a prepared call into a bound one, which the native module can run again on other arrays with the same key.
+"""Turns a prepared call into a bound plan, which the native module can run again on other arrays with the same key.
 
 A key lists the call's arrays, and their extents and strides as *numbers*. Wherever it can, a binding names those by
 their places and not by their values, and then it serves any lengths.
@@ -50,7 +50,7 @@ class BoundOutput(NamedTuple):
 
 @dataclass(slots=True)
 class Binding:
-    """What src/python/bound_call.cpp reads. It holds none of the call's arrays."""
+    """What src/python/bound_plan.cpp reads. It holds none of the call's arrays."""
 
     plan: _native.Plan
     inputs: list[BoundInput]

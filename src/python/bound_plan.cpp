@@ -1,4 +1,4 @@
-#include "bound_call.hpp"
+#include "bound_plan.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
@@ -29,28 +29,28 @@ bool is_captured(wf_where where, void* stream) {
 
 }  // namespace
 
-int64_t bound_call::term::of(std::span<const int64_t> numbers) const {
+int64_t bound_plan::term::of(std::span<const int64_t> numbers) const {
   int64_t product = factors.empty() ? 0 : 1;
   for (const int place : factors) product *= numbers[place];
   return product + constant;
 }
 
-bound_call::term bound_call::term_from(nb::handle given) {
+bound_plan::term bound_plan::term_from(nb::handle given) {
   return {at<std::vector<int>>(given, 0), at<int64_t>(given, 1)};
 }
 
-std::vector<bound_call::term> bound_call::terms_from(nb::handle given) {
+std::vector<bound_plan::term> bound_plan::terms_from(nb::handle given) {
   std::vector<term> terms;
   for (const nb::handle each : given) terms.push_back(term_from(each));
   return terms;
 }
 
-std::optional<bound_call::maker> bound_call::maker_from(nb::handle given) {
+std::optional<bound_plan::maker> bound_plan::maker_from(nb::handle given) {
   if (given.is_none()) return std::nullopt;
   return maker{at<decltype(maker::way)>(given, 0), nb::borrow(item(given, 1))};
 }
 
-bound_call::bound_call(nb::handle binding)
+bound_plan::bound_plan(nb::handle binding)
     : binding_(nb::borrow(binding)),
       plan_(plan_in(binding.attr("plan"))),
       axes_(field<std::optional<std::vector<int64_t>>>(binding, "axes")),
@@ -75,10 +75,10 @@ bound_call::bound_call(nb::handle binding)
   if (axes_) axes_->reserve(1);  // No axes are not a null pointer, which means all.
 }
 
-/// One run of a bound call. Its stream follows those of its arrays, and they then follow it, as in `_core/call.py`.
-class bound_call::execution {
+/// One run of a bound plan. Its stream follows those of its arrays, and they then follow it, as in `_core/call.py`.
+class bound_plan::execution {
  public:
-  execution(const bound_call& call, const call_key& key, int threads)
+  execution(const bound_plan& call, const call_key& key, int threads)
       : call_(call),
         key_(key),
         like_(key.arrays()[call.like_]),
@@ -233,7 +233,7 @@ class bound_call::execution {
     return call_.finish_(nb::handle(like_.borrowed), arrays);
   }
 
-  const bound_call& call_;
+  const bound_plan& call_;
   const call_key& key_;
   const plain_array& like_;
   wf_where where_;
@@ -243,7 +243,7 @@ class bound_call::execution {
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
 };
 
-nb::object bound_call::run(const call_key& key, int threads) const {
+nb::object bound_plan::run(const call_key& key, int threads) const {
   execution once(*this, key, threads);
   return once.is_plain() ? once.run() : nb::object();
 }

@@ -9,9 +9,9 @@
 
 namespace warpfold::python {
 
-class bound_call {
+class bound_plan {
  public:
-  explicit bound_call(nb::handle binding);
+  explicit bound_plan(nb::handle binding);
 
   /// Gives no object if these arrays need Python after all. Nothing has then been written.
   [[nodiscard]] nb::object run(const call_key& key, int threads) const;
