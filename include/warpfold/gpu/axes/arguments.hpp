@@ -1,4 +1,4 @@
-// What the host and the transposing kernel both know.
+// The types that the host and the transposing kernel share.
 #pragma once
 
 #include <warpfold/gpu/platform/launcher.hpp>
@@ -14,7 +14,7 @@ struct transposed {
 };
 }  // namespace kernels
 
-/// Whether the kernel can take this job. Larger values would need more registers than there are.
+/// Whether the transposing kernel can take this job. Larger values would need more registers than there are.
 template <class Job>
 inline constexpr bool can_transpose = Job::is_table && lane_group_shape_t<Job>::bytes <= 16;
 

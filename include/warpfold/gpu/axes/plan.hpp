@@ -8,7 +8,8 @@
 namespace warpfold::detail {
 
 inline transposed_plan plan_transposed(int64_t lines, int64_t length, int64_t columns) {
-  // Lanes read up to a chunk past their window, so it is as long as still leaves enough lanes to fill the GPU.
+  // Lanes read up to a chunk past their window, so the window is as long as it can be while leaving enough lanes to
+  // fill the GPU.
   const int64_t for_each_lane =
       floor_power_of_two(lines * length / (int64_t{segment_tuning::ample_warps} * warp_lanes));
   const int64_t window =
@@ -23,8 +24,8 @@ inline transposed_plan plan_transposed(int64_t lines, int64_t length, int64_t co
           divide_up(length, transposed_plan::chunk)};
 }
 
-/// Over few columns the runs of a warp's lanes already lie close together. Short lines would need much scratch for
-/// their last chunks.
+/// With few columns, the runs of a warp's lanes already lie close together without transposing. With short lines, the
+/// lines' last chunks would need much scratch.
 inline bool is_worth_transposing(const axis_split& split) {
   return split.neighbour_distance() >= 32 && split.line_length() >= 1024;
 }

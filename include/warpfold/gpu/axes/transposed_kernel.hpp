@@ -1,8 +1,9 @@
-// The first pass over lines whose order runs across memory, as when all axes of a transposed matrix are reduced.
+// The first pass over lines that are out of order in memory, as when all axes of a transposed matrix are reduced.
 //
-// Such a line is a sequence of rows, where neighbours in memory are the same column of neighbouring rows. Lanes take a
-// row each and go along the columns in step, so that loads coalesce. The tree's chunks start at different columns in
-// each row, so each lane counts its own way through them, and writes their totals for a second pass to fold.
+// Such a line is a sequence of rows, in which items that are adjacent in memory lie in the same column of adjacent
+// rows. Each lane takes a row, and all lanes move along the columns in step, so that loads coalesce. The tree's chunks
+// start at different columns in each row, so each lane tracks its own chunk boundaries. It writes the chunks' totals
+// for a second pass to fold.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -26,7 +27,7 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
   const int64_t line_number = lane / plan.rows / plan.windows;
   const auto line = job.line(line_number);
 
-  // All three count from the window's start. The last chunk may run on into later rows.
+  // `to_chunk`, `first` and `end` count from the window's start. The last chunk may extend into later rows.
   const int64_t start = row_start + column;
   const auto to_chunk = [start](int64_t n) { return n + ((0 - (start + n)) & last_place); };
   const auto first = static_cast<int>(to_chunk(0));
@@ -34,7 +35,7 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
   if (first >= end) return;
 
   held* next_total = totals + (line_number * plan.chunks) + ((start + first) >> transposed_plan::log_chunk);
-  // Loads go in step, so a run of the tree is made of the end of one load and the start of the next.
+  // Lanes load in step, so each run of the tree joins the end of one load to the start of the next.
   using items = item_run<run, typename Job::view_type::item, typename Job::fold_type>;
   constexpr int runs_in_chunk = transposed_plan::chunk / run;
   const int skip = first % run;

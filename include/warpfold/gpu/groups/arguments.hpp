@@ -1,4 +1,4 @@
-// What the host and the kernels for an unsorted index both know, and the choice of route among those kernels.
+// The types that the host and the kernels for an unsorted index share, and the choice of route among those kernels.
 #pragma once
 
 #include <warpfold/fold/groups.hpp>
@@ -30,7 +30,7 @@ struct scattered_results {
 };
 }  // namespace kernels
 
-/// Whether the sort can carry items like these, which spares reading them in a scattered order afterwards.
+/// Whether the sort can carry the items themselves, which saves reading them in a scattered order afterwards.
 template <class Item>
 concept fits_payload = number<Item> && sizeof(Item) <= 4;
 
@@ -44,16 +44,16 @@ struct payload_as {
 template <class Item>
 using payload_view = transform_view<position_list, payload_as<Item>, Item>;
 
-/// As a payload.
+/// The payload that makes the sort carry each item's position.
 struct own_position {};
 
 struct sort_pass {
   int64_t groups, tiles;
-  int64_t ungrouped;  // The key of an item in no group: `groups`, or `no_group` to drop it.
+  int64_t ungrouped;  // The key for an item in no group: `groups` to keep it, or `no_group` to drop it.
   int payload_bits;
   int shift, bits;  // Of the digit.
-  int64_t* counts;  // For each digit, those of each tile; and then one more, which the scan makes the total.
-  int64_t* kept;    // The number of words, from the first pass on.
+  int64_t* counts;  // Each tile's count, digit by digit. The scan turns one extra entry into the total.
+  int64_t* kept;    // The number of words that the first pass kept.
   int64_t* out;
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE int digits() const { return 1 << bits; }
@@ -68,8 +68,8 @@ using digit_scan = scan_job<segment_job<position_list, one_line, int64_t*,
                             true>;
 
 struct scatter_plan {
-  int64_t groups, share;  // A block's share of the items.
-  workspace scratch;      // Zeros: 8 bytes for each group's word, and then one for its mark.
+  int64_t groups, share;  // `share` is the number of items for each block.
+  workspace scratch;      // Zeroed: 8 bytes for each group's word, and then 1 byte for each group's mark.
 
   [[nodiscard]] WARPFOLD_DEVICE uint8_t* marks() const { return scratch.array<uint8_t>(8 * groups); }
 };
@@ -98,7 +98,7 @@ inline constexpr index_route index_route_of =
     : fits_payload<typename Job::view_type::item> && !uses_index<typename Job::fold_type> ? index_route::sort_items
                                                                                           : index_route::sort_positions;
 
-/// `job` over the sorted words that hold its items.
+/// Gives a job like `job` that reads its items from the sorted `words`.
 template <class View, class Lines, class Out, class Fold>
 WARPFOLD_HOST_DEVICE auto over_payloads(const segment_job<View, Lines, Out, Fold>& job, position_list words) {
   return segment_job{payload_view<typename View::item>{words, {}}, job.lines, job.out, job.fold};

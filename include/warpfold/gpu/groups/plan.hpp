@@ -8,7 +8,7 @@
 
 namespace warpfold::detail {
 
-/// The bits that the numbers below `count` take.
+/// The number of bits that the numbers below `count` need.
 inline int bits_below(int64_t count) { return count <= 1 ? 0 : 64 - __builtin_clzll(count - 1); }
 
 inline void check_device_groups(const char* call, int64_t items, int64_t groups) {
@@ -23,7 +23,7 @@ inline void check_device_groups(const char* call, int64_t items, int64_t groups)
 struct scratch_layout {
   size_t bytes = 0;
 
-  /// Gives the offset.
+  /// Reserves `more` bytes, and gives their offset.
   size_t take(size_t more) {
     constexpr size_t alignment = workspace::alignment;
     const size_t offset =
@@ -48,8 +48,8 @@ struct inner_context {
   }
 };
 
-/// `Payload` is a view whose items fit one, or `own_position`. The items in no group are dropped, or with `keeps_all`
-/// come last, which may take one more pass.
+/// Sorts by group. `Payload` is `own_position`, or a view whose items satisfy `fits_payload`. The items in no group are
+/// dropped; with `keeps_all` they come last instead, which may take one more pass.
 template <class Index, class Payload>
 class group_sort {
  public:
@@ -71,7 +71,8 @@ class group_sort {
     spare_at_ = room.take(passes_ > 1 ? 8 * index.size() : 0);
   }
 
-  /// Fills `order`, with items or positions, and `offsets`. Positions are followed by the `clean_up` of `released`.
+  /// Fills `order`, with items or positions, and `offsets`. A sort of positions ends by releasing the workspace
+  /// `released`, if one is given.
   template <class Launcher>
   void launch(const Launcher& launcher, const workspace& scratch, int64_t* order, int64_t* offsets,
               const workspace& released = {}) const {
@@ -133,8 +134,8 @@ void gpu_grouping(const Context& context, const Index& index, int64_t groups, in
   });
 }
 
-/// The plan for `groups` segments of `job`. Its queue takes room that depends on the number of items alone: wider rows
-/// get longer pieces.
+/// The plan for `groups` segments of `job`. The room that its queue takes depends only on the number of items, so wider
+/// rows get longer pieces.
 template <class Job>
 segments_plan plan_groups(const char* call, scratch_layout& room, const Job& job, int64_t groups) {
   check_job_size(call, job, groups, job.input.size());

@@ -1,5 +1,5 @@
-// Folds by index with no grouping, for the operators that the hardware applies atomically and whose order changes no
-// bit. Each block keeps the groups that are commonest in its share of the input in shared memory.
+// Folds by index without sorting, for operators that the hardware applies atomically and whose order changes no bit.
+// Each block accumulates the commonest groups of its share of the input in shared memory.
 #pragma once
 
 #include <warpfold/gpu/groups/arguments.hpp>
@@ -9,7 +9,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// A fold's states as unsigned words, in which zero changes nothing.
+/// Encodes a fold's states as unsigned words, for which zero is the identity.
 template <class Fold>
 struct atomic_states {
   using state = typename Fold::present_state;
@@ -19,9 +19,10 @@ struct atomic_states {
   static constexpr bool picks = kind == minimum || kind == maximum;
   static constexpr bool inverts = kind == bit_and || kind == logical_and;
   static constexpr operator_kind joined_by = picks ? maximum : kind == plus || kind == bit_xor ? kind : bit_or;
-  /// Otherwise a word of zero gives the empty result, whether or not there were items.
+  /// Whether a group that has items is marked. If not, a word of zero gives the empty result, with or without items.
   static constexpr bool marks_groups = !same<decltype(Fold::fallback), none>;
-  /// Then the marks are for the groups with an absent item. Only extremes of floats tell, and no float's word is zero.
+  /// Whether a group that has an absent item is marked instead. Only a minimum or maximum of floats tells absent items
+  /// from no items, and no float is encoded as zero.
   static constexpr bool marks_absent = Fold::template tells_absent_from_empty<Fold::skips_nan>;
 
   WARPFOLD_DEVICE static word of(state value) {
@@ -39,7 +40,8 @@ struct atomic_states {
     else return static_cast<state>(held);
   }
 
-  /// Shared memory has no instruction for a sum of 64 bits, and the loop in its place stalls where lanes collide.
+  /// Shared memory has no 64-bit atomic add, and the loop that replaces it stalls when lanes collide. So a 64-bit sum
+  /// is added in two halves.
   WARPFOLD_DEVICE static void join_shared(word& total, word more) {
     if constexpr (joined_by == plus && sizeof(word) == 8) {
       auto* const halves = reinterpret_cast<uint32_t*>(&total);

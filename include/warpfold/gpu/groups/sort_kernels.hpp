@@ -1,6 +1,6 @@
-// A stable sort by group. An item is one word: its group above a payload, which is its position or the item itself.
-// Each pass counts one digit in each tile, scans those counts, and deals the words out. The first drops the items that
-// are in no group, or puts them in one more, so that they come last.
+// A stable radix sort by group. Each item becomes one word, with its group in the high bits and a payload below: its
+// position, or the item itself. Each pass counts one digit in each tile, scans the counts, and moves the words to their
+// places. The first pass drops the items that are in no group, or puts them in an extra group, so that they come last.
 #pragma once
 
 #include <warpfold/gpu/groups/arguments.hpp>
@@ -10,13 +10,13 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// This block's count of a digit; after the scan, where its words with that digit go.
+/// This block's count of a digit. After the scan, it is where the block's words with that digit go.
 [[nodiscard]] WARPFOLD_DEVICE int64_t& count_of(const sort_pass& pass, int digit) {
   return pass.counts[(digit * pass.tiles) + simt::block_index()];
 }
 
-/// A thread's words, each negative if there is none. Each warp takes a range of the tile, 32 at a time. With no
-/// `Payload`, `index` holds the words of an earlier pass.
+/// Loads a thread's words; a missing word is negative. Each warp takes a range of the tile, 32 words at a time. If
+/// `Payload` is `none`, `index` holds the words of an earlier pass.
 template <view Index, class Payload>
 WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Index& index, const Payload& payload,
                                 const sort_pass& pass) {
@@ -36,7 +36,7 @@ WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Ind
       return static_cast<int64_t>((static_cast<uint64_t>(key) << pass.payload_bits) | low);
     }
   };
-  if (left > (sort_tuning::rounds - 1) * warp_lanes) {  // Loads behind no branch overlap.
+  if (left > (sort_tuning::rounds - 1) * warp_lanes) {  // Loads overlap only if no branch guards them.
     WARPFOLD_UNROLL
     for (int r = 0; r < sort_tuning::rounds; ++r) words[r] = word_at(first + (r * warp_lanes));
   } else {
@@ -71,7 +71,7 @@ count_digits_kernel(Index index, sort_pass pass, Payload /*payload*/) {
   if (simt::block_index() == 0 && simt::thread_index() == 0) pass.counts[pass.digits() * pass.tiles] = 0;
 }
 
-/// Sorts a tile in shared memory, so that each digit's words leave together.
+/// Sorts a tile in shared memory, so that each digit's words are written out together.
 class tile_dealer {
   static constexpr int threads = sort_tuning::threads, warps = threads / warp_lanes, rounds = sort_tuning::rounds;
   static constexpr int own_digits = sort_tuning::most_digits / threads;
@@ -79,8 +79,8 @@ class tile_dealer {
  public:
   struct memory {
     int64_t words[sort_tuning::tile_items];
-    int64_t bases[sort_tuning::most_digits];           // From a word's place in the tile to that in the output.
-    uint16_t places[warps][sort_tuning::most_digits];  // First each warp's count of a digit, and then where those go.
+    int64_t bases[sort_tuning::most_digits];           // Output place minus place in the tile, for each digit.
+    uint16_t places[warps][sort_tuning::most_digits];  // First each warp's count of a digit, then where its words go.
     int of_warp[warps];
   };
 
@@ -178,8 +178,8 @@ deal_kernel(Index index, Payload payload, sort_pass pass) {
     *pass.kept = pass.counts[pass.digits() * pass.tiles];
 }
 
-/// Each thread searches the last pass's words for where `each` groups start: for the first among all words, on a way
-/// that its neighbours mostly share, and for the rest in growing steps from there.
+/// Each thread searches the last pass's words for the starts of `each` groups. It finds the first by a binary search of
+/// all words, on a path that its neighbours mostly share, and the others in growing steps from there.
 template <class Word = int64_t>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
 group_offsets_kernel(sort_pass last, int each, Word* offsets) {
@@ -201,7 +201,8 @@ group_offsets_kernel(sort_pass last, int each, Word* offsets) {
   }
 }
 
-/// Leaves only the positions, and zeros for any that were dropped. It releases `scratch`, if that has memory.
+/// Strips the groups from the words to leave positions, and writes zeros for items that were dropped. Releases
+/// `scratch`, if it has memory.
 template <class Word = int64_t>
 WARPFOLD_KERNEL(sort_tuning::threads, 2048)
 positions_kernel(sort_pass last, Word items, workspace scratch) {

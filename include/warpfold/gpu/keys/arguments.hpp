@@ -1,4 +1,4 @@
-// What the host and the kernels over runs of equal keys both know.
+// The types that the host and the kernels over runs of equal keys share.
 #pragma once
 
 #include <warpfold/gpu/platform/launcher.hpp>
@@ -13,7 +13,7 @@ struct keys {
 };
 }  // namespace kernels
 
-/// How the keys are shared out: a tile for each block, and a share of that for each of its warps.
+/// How the keys are divided: each block takes a tile, and each of its warps a share of that tile.
 struct key_shares {
   static constexpr int warps = segment_tuning::key_threads / warp_lanes;
   static constexpr int least_share = 64;
@@ -22,11 +22,12 @@ struct key_shares {
   static constexpr int team_column_tiles = 4;
   int share;  // Keys for each warp.
   int64_t tiles;
-  divisor teams;  // Blocks for each tile. All find its runs, and each works on some of their column tiles; the first
-                  // reports.
+  /// The number of blocks for each tile. All of them find the tile's runs, and each works on some of the column tiles.
+  /// Only the first publishes the tile's status.
+  divisor teams;
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t blocks() const { return tiles * teams.value(); }
-  /// The scratch opens with a count of the blocks begun, and the tiles' statuses. They must be zero.
+  /// The scratch begins with a count of the blocks that have started, and then the tiles' statuses. Both must be zero.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t scratch_bytes() const { return (1 + tiles) * status_bytes; }
 };
 

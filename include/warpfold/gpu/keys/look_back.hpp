@@ -17,7 +17,7 @@ struct run_count {
   }
 };
 
-/// The runs of the first `count` lanes, in every lane.
+/// Adds up the counts of the first `count` lanes. Every lane gets the result.
 WARPFOLD_DEVICE run_count count_runs_in_lanes(run_count mine, int count) {
   const auto over_lanes = [count](int64_t value, auto op) {
     const auto steps = detail::bind<int64_t>(none{}, op);
@@ -26,8 +26,8 @@ WARPFOLD_DEVICE run_count count_runs_in_lanes(run_count mine, int count) {
   return count == 0 ? run_count{} : run_count{over_lanes(mine.runs, plus{}), over_lanes(mine.last_end, maximum{})};
 }
 
-/// What a tile has published; zero at first. Each word carries the stage, so a reader that sees two equal stages has
-/// a matching pair, and no fence is needed.
+/// The count that a tile has published, which is zero at first. Each of the two words carries the stage, so a reader
+/// that sees equal stages has a matching pair, and no fence is needed.
 class tile_status {
  public:
   enum stage : uint8_t { unknown, own, running };
@@ -37,7 +37,7 @@ class tile_status {
     simt::store_relaxed(&words_[1], (static_cast<uint64_t>(counted.last_end) << 2) | reached);
   }
 
-  /// A copy, which may be torn.
+  /// Gives a copy, whose two words may be from different stages.
   [[nodiscard]] WARPFOLD_DEVICE tile_status read() const {
     tile_status copy;
     copy.words_[0] = simt::load_relaxed(&words_[0]);
@@ -56,8 +56,8 @@ class tile_status {
   uint64_t words_[2] = {};
 };
 
-/// Counts the runs of all earlier tiles. They must be numbered as their blocks start, so that those waited for are
-/// running. The whole warp calls.
+/// Counts the runs of all earlier tiles. Tiles must be numbered in the order in which their blocks start, so that every
+/// tile that this waits for is already running. The whole warp must call.
 WARPFOLD_DEVICE run_count look_back(const tile_status* statuses, int64_t tile) {
   simt::sleep(2 * segment_tuning::look_back_pause_ns);
   run_count mine;
@@ -69,7 +69,7 @@ WARPFOLD_DEVICE run_count look_back(const tile_status* statuses, int64_t tile) {
       if (seen.reached() != tile_status::unknown) break;
       simt::sleep(segment_tuning::look_back_pause_ns);
     }
-    // The nearest running count stands for all that lies before it.
+    // The nearest running count already includes every tile before it.
     complete = simt::ballot(other < 0 || seen.reached() == tile_status::running);
     if ((complete & lanes_below()) == 0) mine = mine + seen.counted();
   }

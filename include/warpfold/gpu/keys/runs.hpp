@@ -1,5 +1,5 @@
-// Runs of equal keys on the GPU. Each warp lists the runs that end in its share of the keys, and learns how many ended
-// before and where. Each key is read once.
+// Finds runs of equal keys on the GPU. Each warp lists the runs that end in its share of the keys. It then learns how
+// many runs ended before its share, and where the last of them ended. Each key is read once.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -17,7 +17,7 @@ static_assert(sizeof(tile_status) == key_shares::status_bytes);
 
 /// The runs that end in a warp's share, as a list of segments.
 struct share_runs {
-  const uint16_t* ends;  // From `first`.
+  const uint16_t* ends;  // Counted from `first`.
   int64_t first;
   run_count before;
 
@@ -28,15 +28,16 @@ struct share_runs {
   }
 };
 
-/// Adds to `ends` those of the runs that end in `Rows` rows of keys, from place `at` of a share that starts at `first`.
-/// Of the keys from there on, `left` exist; if `Whole`, all these and the next do. Gives the new number of ends.
+/// Appends to `ends` the end of each run that ends within `Rows` rows of keys, and gives the new number of ends. The
+/// rows begin at place `at` of a share that starts at `first`, and `left` keys exist from there on. `Whole` promises
+/// that the rows are full, and that another key follows them.
 template <int Rows, bool Whole, class Keys, class Equal>
 WARPFOLD_DEVICE int add_ends(const keyed<Keys, Equal>& input, int64_t first, int at, int left, uint16_t* ends,
                              int found) {
   using held = slot<typename Keys::item>;
   const int lane = lane_index();
   const auto ahead = detail::rebuilt(input.keys, advance{first + at + lane});
-  held keys[Rows + 1] = {};  // Of the last row, only lane 0's counts.
+  held keys[Rows + 1] = {};  // In the last row, only lane 0's key is used.
   WARPFOLD_UNROLL
   for (int row = 0; row <= Rows; ++row) {
     if ((Whole || (row * warp_lanes) + lane < left) && (row < Rows || lane == 0))
@@ -102,8 +103,8 @@ struct column_tile_range {
   int64_t first, end;
 };
 
-/// The body of a kernel over keys. One thread calls `counted(runs)` with the number of all runs. Each warp in whose
-/// share some end calls `use(runs, count, column_tiles)`.
+/// The body of a kernel over keys. One thread calls `counted(runs)` with the total number of runs. Each warp in whose
+/// share at least one run ends calls `use(runs, count, column_tiles)`.
 template <class Job, class Keyed, class Counted, class Use>
 WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const key_shares& plan,
                                      const workspace& scratch, const Counted& counted, const Use& use) {
@@ -117,7 +118,7 @@ WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const k
   const int64_t team = Job::is_table ? ticket % plan.teams : 0;
   const int64_t first = ((tile * key_shares::warps) + warp) * plan.share;
   const int64_t length = lesser(input.keys.count(), job.input.count());
-  // Blocks spend much of their time waiting for each other, so memory is kept busy by asking ahead.
+  // Blocks spend much of their time waiting for each other, so they prefetch later keys to keep memory busy.
   const int64_t later = first + (int64_t{segment_tuning::key_tiles_ahead} * key_shares::warps * plan.share);
   if (later + plan.share <= length) prefetch(input.keys, later, plan.share);
   const int count = find_ends(input, length, first, plan.share, shared.ends[warp]);
@@ -133,7 +134,7 @@ WARPFOLD_DEVICE void find_share_runs(const Job& job, const Keyed& input, const k
     tile_status* const statuses = scratch.array<tile_status>() + 1;
     const bool reports = team == 0 && lane_index() == 0;
     if (reports) statuses[tile].publish(tile_status::own, own);
-    // A tile in which no run ends has no use for its place. Some find it anyway, to shorten the way for others.
+    // A tile in which no run ends need not look back. Some do so anyway, to shorten the look-back of later tiles.
     if (own.runs == 0 && tile % warp_lanes != 0 && tile != plan.tiles - 1) return;
     const run_count before = look_back(statuses, tile);
     if (reports) statuses[tile].publish(tile_status::running, before + own);

@@ -1,4 +1,4 @@
-// What `gpu_stream` and the pool need of CUDA, through its runtime.
+// The CUDA functions that `gpu_stream` and the pool need, called through the CUDA runtime.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -53,7 +53,8 @@ struct cuda_api {
     return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, on);
   }
 
-  /// A pool that keeps up to `kept_bytes` at a wait, and never makes one stream wait for another to reuse a block.
+  /// Creates a pool that retains up to `kept_bytes` when CUDA synchronises, and that never makes one stream wait for
+  /// another in order to reuse a block.
   static int create(memory_pool& made, int device, uint64_t kept_bytes) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;

@@ -37,8 +37,8 @@ class cuda_launcher : public gpu_stream<cuda_api> {
     check(cudaLaunchKernelEx(&config, Function, arguments...), "launching a kernel");
   }
 
-  /// Whether the kernel waits for the one before it by itself, and so may start early. Code compiled for less than
-  /// sm_90 lacks the instruction, even when a newer GPU runs it.
+  /// Whether the kernel itself waits for the stream's previous kernel, and so may be launched early. Code compiled for
+  /// less than sm_90 lacks the instruction for that, even when a newer GPU runs it.
   template <auto Function>
   [[nodiscard]] bool awaits_previous() const {
     thread_local int asked_on = -1;

@@ -1,8 +1,8 @@
 // Makes host-only code in a kernel a compile error.
 //
-// nvcc lets a `__host__ __device__` function call a host function, and then silently drops the kernel's work. All of
-// fold/ is such functions. From a `__device__` function the same call is an error, so these name each piece of users'
-// code once more, on a path that never runs.
+// nvcc lets a `__host__ __device__` function call a host function, and then silently drops the kernel's work. Every
+// function in fold/ is `__host__ __device__`. From a `__device__` function the same call is an error, so the `name_`
+// functions here call each piece of users' code once more, on a path that never runs.
 #pragma once
 
 #include <warpfold/fold/compound.hpp>
@@ -11,7 +11,7 @@
 
 namespace warpfold::detail {
 
-/// Not a constant to the front end, which would drop the calls before it checked them.
+/// Guards that path. Given a constant `false`, the compiler's front end would drop the calls before it checked them.
 WARPFOLD_DEVICE bool never() { return false; }
 
 template <class T>
@@ -29,7 +29,7 @@ WARPFOLD_DEVICE void name_conversion(const From& from) {
   }
 }
 
-/// What the known operator `Kind` calls.
+/// Names the C++ operator that the known operator `Kind` calls.
 template <operator_kind Kind, class A, class B>
 WARPFOLD_DEVICE void name_known_code(const A& a, const B& b) {
   if constexpr (numbers<A, B>) return;
@@ -127,7 +127,7 @@ WARPFOLD_DEVICE void name_output_code(Out out, const Result& result) {
   }
 }
 
-/// Does nothing, but compiles only if the GPU can run all that the arguments hold.
+/// Does nothing at run time, but compiles only if the GPU can run all the code in the view, the fold and the output.
 template <view View, class Fold, class Out>
 WARPFOLD_DEVICE void require_device_code(const View& input, const Fold& fold, const Out& out) {
   if (never()) {

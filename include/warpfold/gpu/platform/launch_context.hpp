@@ -1,12 +1,12 @@
-// A launch context gives a plan its scratch and its launcher. With it, one piece of host code serves both a call on
-// the GPU and the measuring of that call's scratch.
+// A launch context gives a plan its scratch and its launcher. So the same host code can either run a call on the GPU,
+// or only measure the call's scratch.
 //
 // A launch context has:
-//   name()                         the call's, for messages
+//   name()                         the call's name, for messages
 //   check(arguments...)            refuses memory that the GPU cannot use
-//   run(bytes, launch, zeroed)     calls `launch(launcher, workspace)` with that much scratch, of which the header and
-//                                  the next `zeroed` bytes are zero. If any was asked for, the last kernel must release
-//                                  it.
+//   run(bytes, launch, zeroed)     calls `launch(launcher, workspace)` with `bytes` of scratch, of which the header
+//                                  and the next `zeroed` bytes are zero. Unless `bytes` is 0, the last kernel must
+//                                  release the workspace.
 #pragma once
 
 #include <warpfold/gpu/platform/scratch.hpp>

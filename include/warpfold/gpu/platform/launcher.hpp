@@ -4,9 +4,9 @@
 // of launcher: `cuda_launcher` starts kernels that the user's compiler has built, on a GPU or on the tests' emulator,
 // and the C library's starts those that NVRTC builds at run time.
 //
-// `kernel` is an empty struct in namespace `kernels`. Its `name` and `header` tell NVRTC where the kernel is, and a
-// specialisation of `entry_point` in that header tells `cuda_launcher`. A kernel's template arguments are the types of
-// those of its arguments that vary, in order. Every kernel begins with `simt::await_previous_kernel()`.
+// `kernel` is an empty struct in namespace `kernels`. NVRTC finds the kernel by the struct's `name` and `header`, and
+// `cuda_launcher` finds it by a specialisation of `entry_point` in that header. A kernel's template arguments are the
+// types of its generic arguments, in order. Every kernel begins with `simt::await_previous_kernel()`.
 #pragma once
 
 #include <warpfold/core/meta.hpp>
@@ -21,7 +21,7 @@ struct grid {
 template <auto Function>
 struct compiled {};
 
-/// Derives from `compiled<the function that Kernel means for these Arguments>`.
+/// Each specialisation derives from `compiled<F>`, where F is the instantiation of `Kernel` for these `Arguments`.
 template <class Kernel, class... Arguments>
 struct entry_point;
 

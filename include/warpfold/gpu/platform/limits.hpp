@@ -1,4 +1,4 @@
-// What the GPU does not take.
+// The GPU's limits on sizes and counts, and the checks that enforce them.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -21,14 +21,14 @@ constexpr bool fits_gpu() {
   return values_fit_gpu<present_t<typename View::item>, typename Fold::present_state, typename Fold::result>();
 }
 
-/// Refuses more than 2^46 items or results, given as a product. A warp's subtree_stack counts rows in 32 bits.
+/// Refuses a `count * times` of more than 2^46 items or results, because a warp's subtree_stack counts rows in 32 bits.
 inline void check_device_items(const char* call, int64_t count, int64_t times = 1) {
   if (times == 0 || count <= (int64_t{1} << 46) / times) return;
   throw invalid_argument(call, formatted("there are %ld%s items or results; the GPU takes up to 2^46", count,
                                          times == 1 ? "" : formatted(" x %ld", times).c_str()));
 }
 
-/// For limits that depend on the types.
+/// Refuses a `count` above `most`, for limits that depend on the call's types.
 inline void check_device_extent(const char* call, int64_t count, int64_t most, const char* things) {
   if (count <= most) return;
   throw invalid_argument(call, "the input holds " + std::to_string(count) + " " + things + "; the GPU takes up to " +

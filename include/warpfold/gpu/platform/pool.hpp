@@ -11,8 +11,8 @@
 
 namespace warpfold::detail {
 
-/// The `T` of the call's context, so that a device reset leaves no stale pointer in use. They are never freed, because
-/// CUDA may be gone by the time static objects are destroyed.
+/// Gives the one `T` of the call's CUDA context. Each context has its own, so that a device reset leaves no stale
+/// pointer in use. No `T` is ever freed, because CUDA may be gone by the time static objects are destroyed.
 template <class T, class Api>
 T& per_cuda_context(const gpu_stream<Api>& call) {
   struct entry {
@@ -36,12 +36,13 @@ T& per_cuda_context(const gpu_stream<Api>& call) {
   return recent->value;
 }
 
-/// A cell is scratch whose counters the last kernel left at zero. It can serve the same stream again at once, in stream
-/// order; and any other stream once that kernel has written its ticket to host memory. So no call records an event,
-/// waits, or touches a stream that may have been destroyed.
+/// Lends scratch in cells. A cell is scratch whose counters the last kernel left at zero. It can serve the same stream
+/// again at once, in stream order. It can serve another stream once that kernel has written its ticket, the number of
+/// that use of the cell, to host memory. So no call records an event, waits, or touches a stream that may have been
+/// destroyed.
 ///
-/// The first few streams, which in most programs are all there are, keep their cells for good. That spares their
-/// kernels the ticket, and lets those cells grow.
+/// The first few streams, which are all that most programs have, keep their cells permanently. Their kernels then need
+/// not write a ticket, and their cells can grow.
 template <class Api>
 class pool {
  public:
@@ -54,7 +55,7 @@ class pool {
   struct cell {
     char* memory = nullptr;
     size_t bytes = 0;
-    volatile uint64_t* finished = nullptr;  // Null in a kept cell.
+    volatile uint64_t* finished = nullptr;  // Receives the tickets. Null in a kept cell.
     uint64_t issued = 1;  // Ticket 1 stands for the zeroing, so that a new cell is not idle before its first kernel.
     unsigned long long stream_id = 0;
     bool taken = false;
@@ -68,7 +69,7 @@ class pool {
   /// A cell of `bytes` or more that the call's stream may use next, or null if there is none.
   cell* take_cell(const gpu_stream<Api>& call, size_t bytes) {
     if (bytes > most_kept_bytes) return nullptr;
-    unsigned long long stream_id = 0;  // Unlike a handle, never reused.
+    unsigned long long stream_id = 0;  // Unlike a stream's handle, its ID is never reused.
     call.check(Api::id_of(call.stream(), stream_id), "querying the stream");
 
     const mutex_lock lock(mutex_);
@@ -84,15 +85,15 @@ class pool {
   }
 
   void return_cell(const gpu_stream<Api>& call, cell& used, bool launched) {
-    // A call that failed between two launches may have left work behind, and counters that are not zero. Its ticket
-    // never comes, so the cell stays with this stream until a later call succeeds.
+    // A call that failed between two launches may have left work in the stream, and counters that are not zero. Its
+    // ticket is never written, so the cell stays with this stream until a later call succeeds.
     if (!launched) Api::clear(used.memory, workspace::header_bytes, call.stream());
     const mutex_lock lock(mutex_);
     ++used.issued;
     used.taken = false;
   }
 
-  /// Stream-ordered memory, for what cells cannot serve. Free it with `Api::release`.
+  /// Allocates stream-ordered memory, for requests that no cell can serve. Free it with `Api::release`.
   void* allocate(const gpu_stream<Api>& call, size_t bytes) {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
@@ -100,7 +101,7 @@ class pool {
     return memory;
   }
 
-  /// Pinned host memory. There are as many as threads have ever waited at once.
+  /// A mailbox is pinned host memory for one result. The pool has as many as the most threads that ever waited at once.
   void* take_mailbox(const gpu_stream<Api>& call) {
     const mutex_lock lock(mutex_);
     if (mailboxes_.empty()) {

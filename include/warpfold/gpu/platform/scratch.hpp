@@ -8,7 +8,7 @@ namespace warpfold {
 /// The library's own bounded pool of scratch memory.
 struct library_pool {};
 
-/// Device memory of the caller's, as a resource. It may be dirty and have any alignment, and serves one call at a time.
+/// The caller's device memory, used as scratch. It may be dirty and have any alignment, and serves one call at a time.
 struct scratch {
   void* pointer = nullptr;
   size_t bytes = 0;
@@ -33,10 +33,10 @@ class on_exit {
 
 struct scratch_request {
   size_t bytes;
-  size_t zeroed;  // After the header, which always is.
+  size_t zeroed;  // Bytes to zero after the header. The header is always zero.
 };
 
-/// The size of a `warpfold::scratch` that holds `bytes` wherever it starts.
+/// The size that a `warpfold::scratch` needs in order to hold `bytes`, however it is aligned.
 inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes + workspace::alignment - 1; }
 
 template <class Launcher, class Launch>

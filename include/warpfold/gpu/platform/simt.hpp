@@ -21,12 +21,12 @@ inline constexpr int most_resident_threads =
 template <int Threads, int Resident>
 inline constexpr int resident_blocks = lesser(Resident, most_resident_threads) / Threads;
 
-/// In the library's own kernels, whose blocks and grids have one dimension.
+/// These three are for the library's own kernels, whose blocks and grids have one dimension.
 WARPFOLD_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 WARPFOLD_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
 WARPFOLD_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
 
-/// In a block of any shape.
+/// The thread's index in a block of any shape.
 WARPFOLD_DEVICE int linear_thread_index() {
   return static_cast<int>(threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z))));
 }
@@ -44,7 +44,7 @@ WARPFOLD_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(0xffffffffU, v
 /// A barrier that tells every thread whether any of them passed true.
 WARPFOLD_DEVICE bool block_any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }
 
-/// The block's one uninitialised T.
+/// The block's single, uninitialised `T` in shared memory.
 template <class T>
 WARPFOLD_DEVICE T& shared() {
   __shared__ T memory;
@@ -57,7 +57,7 @@ WARPFOLD_DEVICE uint32_t shuffle_xor(uint32_t word, int distance, uint32_t membe
   return __shfl_xor_sync(members, word, distance);
 }
 
-/// `Kind` over the members' words, in one instruction. `Word` is int32_t or uint32_t. Only where `has_redux`.
+/// Reduces the words of the `members` by `Kind`, in one instruction. `Word` is int32_t or uint32_t. Needs `has_redux`.
 template <operator_kind Kind, class Word>
 WARPFOLD_DEVICE Word redux(Word word, [[maybe_unused]] uint32_t members) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -82,7 +82,8 @@ WARPFOLD_DEVICE uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
   return __funnelshift_r(low, high, bits);
 }
 
-/// `word`, with its history hidden. Otherwise nvcc takes an address apart, and works each later one out from the start.
+/// Gives `word`, but hides from the optimiser how it was computed. Otherwise nvcc takes an address apart, and
+/// recomputes each later address from the start.
 WARPFOLD_DEVICE uint64_t opaque(uint64_t word) {
   asm("" : "+l"(word));
   return word;
@@ -90,8 +91,9 @@ WARPFOLD_DEVICE uint64_t opaque(uint64_t word) {
 
 template <class T>
 WARPFOLD_DEVICE T* global_pointer(uint64_t address) {
-  // Not by __cvta_global_to_generic, on which nvcc 13.0 can loop for ever. It also crashes on __isGlobal of a struct
-  // whose first member is a byte, which it takes for a pointer to that member. So a struct goes as a word.
+  // This avoids __cvta_global_to_generic, on which nvcc 13.0 can loop for ever. That compiler also crashes on
+  // __isGlobal of a struct whose first member is a byte, which it takes for a pointer to that member. So a pointer to a
+  // struct is tested as a pointer to a word.
   using pointee = choose_t<__is_class(T) || __is_union(T), const uint32_t, T>;
   // NOLINTBEGIN(performance-no-int-to-ptr)
   __builtin_assume(__isGlobal(reinterpret_cast<pointee*>(address)));
@@ -99,7 +101,7 @@ WARPFOLD_DEVICE T* global_pointer(uint64_t address) {
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
-/// Loads four words from a 16-byte aligned address in global memory, for use once.
+/// Loads four words from a 16-byte aligned address in global memory. They are read once, so they stay out of L1.
 WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
   asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
@@ -107,7 +109,7 @@ WARPFOLD_DEVICE void load_vector(uint32_t* words, const void* address) {
                : "memory");
 }
 
-/// The same where a neighbouring vector will be loaded next.
+/// As `load_vector`, but through L1, for when a neighbouring vector will be loaded next.
 WARPFOLD_DEVICE void load_vector_cached(uint32_t* words, const void* address) {
   asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
@@ -115,7 +117,7 @@ WARPFOLD_DEVICE void load_vector_cached(uint32_t* words, const void* address) {
                : "memory");
 }
 
-/// The same for a store.
+/// Stores four words to a 16-byte aligned address in global memory.
 WARPFOLD_DEVICE void store_vector(void* address, const uint32_t* words) {
   asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
                :
@@ -134,8 +136,8 @@ WARPFOLD_DEVICE void prefetch([[maybe_unused]] const void* address, [[maybe_unus
 #endif
 }
 
-/// Counts one of `expected` arrivals, and says whether it was the last, which leaves the counter at zero again.
-/// Releases this thread's writes and acquires those of all earlier arrivals.
+/// Counts one of `expected` arrivals, and says whether it was the last. The last arrival resets the counter to zero.
+/// Each arrival releases its thread's writes, and acquires the writes of all earlier arrivals.
 WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
   const auto last = static_cast<uint32_t>(expected - 1);
   uint32_t earlier = 0;
@@ -143,16 +145,18 @@ WARPFOLD_DEVICE bool arrive(uint32_t* counter, int expected) {
   return earlier == last;
 }
 
-/// `arrive` in parts: a thread may count its arrival, and look at how many were earlier only after other work.
+/// `arrive` in two parts, so that a thread can count its arrival, do other work, and only then look at the number of
+/// earlier arrivals.
 WARPFOLD_DEVICE uint32_t count_arrival(uint32_t* counter, int expected) { return atomicInc(counter, expected - 1); }
 WARPFOLD_DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
-/// Gives what `counter` held before. It orders no other access.
+/// Adds atomically, and gives what `counter` held before. It orders no other memory access.
 WARPFOLD_DEVICE int64_t fetch_add(int64_t* counter, int64_t amount) {
   return static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount));
 }
 
-/// `plus`, `maximum`, `bit_or` or `bit_xor`, on 32 or 64 unsigned bits of global or shared memory. As `fetch_add`.
+/// Applies `plus`, `maximum`, `bit_or` or `bit_xor` atomically to 32 or 64 unsigned bits of global or shared memory.
+/// Like `fetch_add`, it gives the old value and orders no other access.
 template <operator_kind Kind, class Word>
 WARPFOLD_DEVICE Word atomic(Word* place, Word word) {
   using native = choose_t<sizeof(Word) == 4, unsigned, unsigned long long>;
@@ -166,7 +170,7 @@ WARPFOLD_DEVICE Word atomic(Word* place, Word word) {
 /// Writes `word` if the place holds zero.
 WARPFOLD_DEVICE void claim(uint32_t* place, uint32_t word) { atomicCAS(place, 0U, word); }
 
-/// Accesses that other blocks see whole, and soon.
+/// Relaxed accesses, which are never torn, and which other blocks soon see.
 WARPFOLD_DEVICE void store_relaxed(uint64_t* place, uint64_t word) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(place), "l"(word) : "memory");
 }
@@ -181,8 +185,8 @@ WARPFOLD_DEVICE void signal_host(uint64_t* place, uint64_t word) {
   asm volatile("st.release.sys.u64 [%0], %1;" : : "l"(place), "l"(word) : "memory");
 }
 
-/// Must come before a kernel's first access to global memory, because its blocks may start while the stream's previous
-/// kernel is still running. It may let the next kernel start in the same way.
+/// Must come before a kernel's first access to global memory, because the kernel's blocks may start while the stream's
+/// previous kernel is still running. With `admits_next`, the next kernel may start early in the same way.
 WARPFOLD_DEVICE void await_previous_kernel([[maybe_unused]] bool admits_next = true) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

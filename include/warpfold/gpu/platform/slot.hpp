@@ -20,11 +20,11 @@ struct alignas(sizeof(T) % 16 == 0  ? 16
   static constexpr int size = (sizeof(T) + 3) / 4;
   uint32_t words[size];
 
-  /// By value: bytes copied straight from global memory would be loaded one by one.
+  /// Takes `value` by value, because bytes copied straight from global memory would be loaded one by one.
   WARPFOLD_HOST_DEVICE static slot of(T value) {
     slot held{};
     if constexpr (sizeof(T) <= 2) {
-      // As a number, which a load widens by itself. Otherwise the lane would stop to wait for each.
+      // Copied as an integer, which the load itself widens. Otherwise the lane would stall on each load.
       bits_t<T> bits = 0;
       memcpy(&bits, static_cast<const void*>(&value), sizeof(T));
       held.words[0] = bits;
@@ -40,7 +40,7 @@ struct alignas(sizeof(T) % 16 == 0  ? 16
       const auto bits = static_cast<bits_t<T>>(words[0]);
       return from_bytes<T>(&bits);
     } else if constexpr (sizeof(T) <= 64) {
-      const slot copy = *this;  // As for `of`.
+      const slot copy = *this;  // Copied first for the reason given at `of`.
       return from_bytes<T>(copy.words);
     } else {
       return from_bytes<T>(words);

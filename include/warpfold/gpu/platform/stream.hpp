@@ -1,7 +1,7 @@
 // One call's stream: its device, its errors, and the checks of its memory.
 //
-// It includes no CUDA header. `Api` supplies CUDA's functions, each of which gives a status that is 0 for success:
-// `cuda_api` through the runtime, and the C library's `driver_api` through the driver alone.
+// This file includes no CUDA header. `Api` supplies CUDA's functions, each of which gives a status that is 0 for
+// success. `cuda_api` calls the runtime, and the C library's `driver_api` calls only the driver.
 #pragma once
 
 #include <ctime>
@@ -14,7 +14,7 @@ enum class device_property : uint8_t { multiprocessors, reads_pageable_memory, s
 
 /// Where an address points.
 struct memory_place {
-  bool is_reachable;  // By the current device, at this address.
+  bool is_reachable;  // Whether the current device can use this very address.
   bool is_on_device, is_pinned;
   int device;
 };
@@ -30,15 +30,16 @@ template <class Api>
   throw cuda_error(call, formatted("%s while %s", cause.c_str(), doing), status);
 }
 
-/// Not by <chrono>, which would add a fifth to every compile.
+/// Avoids <chrono>, which would add a fifth to the time of every compile.
 inline long microseconds_now() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (now.tv_sec * 1'000'000) + (now.tv_nsec / 1000);
 }
 
-/// While another thread captures a graph in the default mode, allocating or waiting on this one would ruin its
-/// capture. This lifts that for its own lifetime. It asks the driver, which needs no context on this thread.
+/// While another thread captures a graph in the default mode, allocating or waiting on this thread would invalidate
+/// that capture. This guard relaxes the thread's capture mode for as long as it lives. It calls the driver directly,
+/// which needs no context on this thread.
 class ignore_other_captures {
  public:
   ignore_other_captures() { exchange(); }
@@ -55,7 +56,7 @@ class ignore_other_captures {
   int mode_ = driver::relaxed_capture;
 };
 
-/// Makes the stream's device current for its lifetime.
+/// Makes the stream's device current for as long as this object lives.
 template <class Api>
 class gpu_stream {
  public:
@@ -73,7 +74,7 @@ class gpu_stream {
   gpu_stream(const gpu_stream&) = delete;
   gpu_stream& operator=(const gpu_stream&) = delete;
 
-  /// The call's, for messages.
+  /// The call's name, for messages.
   [[nodiscard]] const char* name() const { return name_; }
   [[nodiscard]] typename Api::stream stream() const { return stream_; }
   [[nodiscard]] int device() const { return device_; }
@@ -99,7 +100,8 @@ class gpu_stream {
                                               "own device, or enable peer access",
                                               role, place.device, device_));
     }
-    // Memory that the graph being captured will allocate is unknown to CUDA too, but the host cannot read it.
+    // Memory that the graph being captured will allocate is unknown to CUDA too. What tells it from pageable memory is
+    // that the host cannot read it.
     if (capturing_ && !host_can_read(address)) return;
     if (property(device_property::reads_pageable_memory) != 0) return;
     throw invalid_argument(name_, formatted("%s is host memory that this GPU cannot reach; pass device, managed or "
@@ -110,10 +112,11 @@ class gpu_stream {
   /// Fills scratch with zeros, in stream order.
   void clear(void* memory, size_t bytes) const { check(Api::clear(memory, bytes, stream_), "clearing scratch"); }
 
-  /// Returns once the stream's last kernel has set `flag`, or has ended. A flag arrives microseconds before CUDA
-  /// learns of the end, which matters only to short calls; longer ones wait as the process has told CUDA to.
+  /// Returns once the stream's last kernel has set `flag`, or has ended. The flag arrives microseconds before CUDA
+  /// learns of the end, which matters only to short calls. So this polls briefly, and then waits in whichever way the
+  /// process has told CUDA to.
   void wait_for(const uint64_t& flag) const {
-    // If not, as under WSL, the caller could not touch managed memory until the kernel ends.
+    // Without concurrent access, as under WSL, the caller must not touch managed memory until the kernel ends.
     const bool may_overlap = property(device_property::shares_managed_memory) != 0;
     for (const long start = microseconds_now(); may_overlap && microseconds_now() - start < 50;) {
       if (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0) return;

@@ -1,5 +1,5 @@
 // The tuned numbers, and the tile shapes that follow from them. No result depends on any of them.
-// They are the best measured on an H100 for the cases in bench/, and serve every GPU. Large states are untuned.
+// The numbers are the best measured on an H100 for the cases in bench/, and serve every GPU. Large states are untuned.
 #pragma once
 
 #include <warpfold/gpu/platform/slot.hpp>
@@ -11,7 +11,7 @@ struct reduce_tuning {
   int max_state_bytes;
   int threads;           // Per block.
   int resident_threads;  // Per multiprocessor, which caps the registers.
-  int lane_bytes;        // That a lane loads before it uses any.
+  int lane_bytes;        // What a lane loads before it uses any of it.
   int max_blocks;
 };
 
@@ -24,7 +24,7 @@ WARPFOLD_HOST_DEVICE constexpr reduce_tuning reduce_tuning_for([[maybe_unused]] 
       {.max_state_bytes = 64, .threads = 256, .resident_threads = 512, .lane_bytes = 64, .max_blocks = 2048},
       {.max_state_bytes = any_size, .threads = 128, .resident_threads = 128, .lane_bytes = 16, .max_blocks = 240},
   };
-#ifdef WARPFOLD_TUNING_ROW  // Tests force each in turn.
+#ifdef WARPFOLD_TUNING_ROW  // Tests force each row in turn.
   return rows[WARPFOLD_TUNING_ROW];
 #else
   int row = 0;
@@ -43,7 +43,7 @@ struct reduce_shape {
   static constexpr int run = Run;
   static constexpr int row_items = warp_lanes * Run;
   static constexpr int tile_items = Rows * row_items;
-  static constexpr int ample_tiles = 8;  // For each warp.
+  static constexpr int ample_tiles = 8;  // A warp's share grows to this many once the GPU is full.
   static constexpr int max_blocks = MaxBlocks;
 };
 
@@ -63,7 +63,8 @@ struct tuned {
 template <view View, class State, int MostTileItems = any_size>
 using reduce_shape_t = typename tuned<View, State, MostTileItems>::type;
 
-/// Lanes trade a state word by word. Where that costs far more than an item does, each first folds 64 bytes alone.
+/// Lanes exchange a state word by word. Where that costs far more than an item does, each lane first folds 64 bytes of
+/// items by itself.
 template <view View, class Fold>
 struct tuned_for_whole_input {
   using usual = tuned<View, typename Fold::state>;
@@ -77,43 +78,43 @@ struct tuned_for_whole_input {
 template <view View, class Fold>
 using whole_input_shape_t = typename tuned_for_whole_input<View, Fold>::type;
 
-/// For exact sums, in which each thread has `Cells` words of shared memory.
+/// The shape for exact sums, in which each thread has `Cells` words of shared memory.
 template <view View, int Cells>
 struct exact_shape {
   static constexpr int threads = floor_power_of_two(47 * 1024 / 8 / Cells);
-  static constexpr int blocks_each = threads >= 256 ? 4 : 5;  // On a multiprocessor.
+  static constexpr int blocks_each = threads >= 256 ? 4 : 5;  // Blocks per multiprocessor.
   static constexpr int resident_threads = blocks_each * threads;
   static constexpr int max_blocks = 1024;
   static constexpr int warps = threads / warp_lanes;
   static constexpr int run = tuned<View, int>::run;
   static constexpr int rows = lesser<int>(floor_power_of_two(128 / (run * tuned<View, int>::reads.bytes)), 64 / run);
   static constexpr int tile_items = rows * run * warp_lanes;
-  static constexpr int chunk_tiles = 4;  // With fewer, the drawing of tickets would set the pace.
+  static constexpr int chunk_tiles = 4;  // With fewer, the atomic that hands out chunks would set the pace.
 };
 
 struct segment_tuning {
-  static constexpr int ample_warps = 4096;  // To fill the GPU.
+  static constexpr int ample_warps = 4096;  // Enough to fill the GPU.
 
   static constexpr int threads = 64;     // A block lasts as long as its slowest warp, so blocks are small.
-  static constexpr int batch_tiles = 2;  // Of typical segments, for each warp.
+  static constexpr int batch_tiles = 2;  // Tiles of work for each warp, if segments have the average length.
   static constexpr int batch_tiles_of_table = 4;
   // With more, what all resident warps have prefetched would not fit the second-level cache.
   static constexpr int prefetched_bytes = 8192;
   static constexpr int most_prefetched_units = 96;
-  static constexpr int unqueued_tiles = 8;          // The most that a warp folds of one segment.
-  static constexpr int unqueued_tile_items = 1024;  // What fills no tile is loaded item by item.
+  static constexpr int unqueued_tiles = 8;          // The most tiles of one segment that a warp folds itself.
+  static constexpr int unqueued_tile_items = 1024;  // Items that do not fill a tile are loaded one by one.
 
   static constexpr int queue_threads = 256;
   static constexpr int queue_blocks = 396;
-  static constexpr int least_queued_rows = 16;  // Of a table with many column tiles.
+  static constexpr int least_queued_rows = 16;  // The rows that a table of many column tiles needs to be queued whole.
   static constexpr int piece_tiles = 4;
-  static constexpr int most_tasks = 16384;  // For one segment, or twice this if its column tiles are wider than a line.
+  static constexpr int most_tasks = 16384;  // For one segment. Doubled if a column tile is wider than one line.
 
   // For an input of unknown length: the rows to plan for, and enough warps to even out segments that may be long.
   static constexpr int64_t guessed_rows = int64_t{1} << 28;
   static constexpr int guessed_warps = 8 * ample_warps;
 
-  /// For the queue of groups that hold `rows` in all.
+  /// The scratch that the queue may take, for groups that hold `rows` in all.
   WARPFOLD_HOST_DEVICE static constexpr size_t group_queue_bytes(int64_t rows) {
     return rows <= 32 ? 0 : lesser<int64_t>(128 * rows, (1 << 20) + (4 * rows));
   }
@@ -132,7 +133,7 @@ struct lane_group_shape {
   static constexpr int bytes = greater(sizeof(slot<Item>), sizeof(slot<State>) / 2);
   static constexpr int run = lesser<int>(floor_power_of_two(128 / bytes), 8);
   static constexpr int rounds = floor_power_of_two(128 / bytes / run);
-  static constexpr bool has_whole_steps = bytes <= 16;  // A second copy of the code, for steps that need no tests.
+  static constexpr bool has_whole_steps = bytes <= 16;  // Adds a copy of the code without bounds tests, for full steps.
   static constexpr int resident_threads = bytes <= 8 ? 896 : 256;
   static constexpr int queue_resident_threads = bytes <= 8 ? 768 : 256;
   static constexpr int key_resident_threads = bytes <= 8 ? 1024 : 256;
@@ -146,9 +147,9 @@ struct sort_tuning {
   static constexpr int resident_threads = 768;
   static constexpr int rounds = 16;
   static constexpr int tile_items = threads * rounds;
-  static constexpr int most_bits = 9;  // Of a digit. With more, a tile's words leave in less than whole sectors.
+  static constexpr int most_bits = 9;  // In a digit. With more, a tile's words are written in less than whole sectors.
   static constexpr int most_digits = 1 << most_bits;
-  static constexpr int many_groups = 1 << 18;  // So many that a thread for each would do more than fill the GPU.
+  static constexpr int many_groups = 1 << 18;  // Above this, a thread for each group would more than fill the GPU.
 };
 
 struct scatter_tuning {
@@ -163,11 +164,11 @@ struct scan_tuning {
   static constexpr int pause_ns = 100;
 
   static constexpr int batch_threads = 64;
-  static constexpr int batch_steps = 4;             // Of typical segments, for each warp.
-  static constexpr int unqueued_steps = 8;          // The most that a warp scans of one segment.
+  static constexpr int batch_steps = 4;             // Steps of work for each warp, if segments have the average length.
+  static constexpr int unqueued_steps = 8;          // The most steps of one segment that a warp scans itself.
   static constexpr int unqueued_steps_of_keys = 4;  // Fewer, since the rest of a large block is idle meanwhile.
   static constexpr int late_steps = 16;
-  static constexpr int tiny_lanes = 28;  // Of 32 segments, how many must be tiny to be worth a pass of their own.
+  static constexpr int tiny_lanes = 28;  // How many of 32 segments must be tiny to justify a separate pass.
 };
 
 /// A scan keeps some dozens of a column tile's totals in shared memory, so large states get narrow column tiles.
@@ -176,7 +177,7 @@ inline constexpr int log_scan_column_tile = sizeof(State) <= 16   ? 5
                                             : sizeof(State) <= 64 ? 3
                                                                   : 0;
 
-/// What an item takes in registers, before and after it is lifted.
+/// The bytes of registers that an item takes, before or after it is lifted, whichever is more.
 template <class Job>
 inline constexpr int scanned_bytes =
     greater(sizeof(slot<typename Job::view_type::item>), sizeof(slot<typename Job::state>));
@@ -186,7 +187,7 @@ inline constexpr int stored_bytes = sizeof(Result);
 template <class T, class Result>
 inline constexpr int stored_bytes<T*, Result> = sizeof(T);
 
-/// A lane's run is a vector of results.
+/// The shape of a scan's tiles. A lane's run is sized so that its results fill one vector store.
 template <class Job>
 struct tile_shape {
   static constexpr int bytes = scanned_bytes<Job>;
@@ -197,7 +198,7 @@ struct tile_shape {
       lesser(vector_bytes / stored_bytes<decltype(Job::out), typename Job::fold_type::result>, 64 / bytes));
   static constexpr int rounds = floor_power_of_two(128 / bytes / run);
   static constexpr int tile_items = threads * rounds * run;
-  static constexpr bool hurries_few_tiles = !Job::is_table && bytes <= 8;  // By a second copy of the code.
+  static constexpr bool hurries_few_tiles = !Job::is_table && bytes <= 8;  // Adds a copy of the code for few tiles.
 };
 
 template <class Job>
@@ -231,7 +232,7 @@ WARPFOLD_HOST_DEVICE constexpr job_facts facts_for() {
           tile_shape<Job>::resident_threads};
 }
 
-/// The C library's jobs, whose types are known only at run time, have their own overload.
+/// The facts of a job. The C library's jobs, whose types are known only at run time, have their own overload.
 template <class Job>
 WARPFOLD_HOST_DEVICE constexpr job_facts facts_of(const Job& /*job*/) {
   constexpr job_facts facts = facts_for<Job>();

@@ -8,8 +8,8 @@
 
 namespace warpfold {
 
-/// In place of a back end: launches nothing, and sets `*bytes` to the size of `scratch` that the call needs on the GPU.
-/// For `reduce_into`, that size serves the same call with fewer items too.
+/// Pass this in place of a back end to measure a call. The call launches nothing, and sets `*bytes` to the size of the
+/// `scratch` that it needs on the GPU. For `reduce_into`, that size also serves the same call with fewer items.
 struct measure {
   size_t* bytes;
 };
@@ -31,8 +31,8 @@ concept allocates_async = requires(Resource& resource, cudaStream_t stream, void
   resource.deallocate_async(memory, bytes, bytes, stream);
 };
 
-/// What stream 0 means. As a default argument it follows the flags of the caller's file, which a function's body,
-/// shared among files by the linker, could not.
+/// The stream that a null handle means. It is passed as a default argument so that it follows the compiler flags of the
+/// caller's file. A function's body could not, because the linker shares one copy among all files.
 struct default_stream {
   cudaStream_t handle;
 };
@@ -50,7 +50,7 @@ struct default_stream {
 /// Runs a call on the GPU that owns `stream`, in that stream's order.
 ///
 /// Scratch comes from the library's pool, or from `resource`: a `warpfold::scratch`, or a stream-ordered memory
-/// resource in CCCL's or RMM's spelling, or a pointer to one. An lvalue is borrowed, and an rvalue is kept.
+/// resource with CCCL's or RMM's interface, or a pointer to one. An lvalue resource is borrowed, and an rvalue is kept.
 template <class Resource = library_pool>
 class gpu {
   using resource_type = std::remove_pointer_t<std::remove_reference_t<Resource>>;
@@ -75,7 +75,7 @@ class gpu {
     else return held_.resource;
   }
 
-  /// This back end, for a call that starts once `events` have ended: events, futures, or ranges of them.
+  /// Gives this back end for a call that starts once `events` have ended. They are events, futures, or ranges of them.
   template <class... Events>
   [[nodiscard]] detail::ordered<gpu> after(const Events&... events) const& {
     return detail::ordered<gpu>(*this, events...);

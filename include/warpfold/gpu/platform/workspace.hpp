@@ -5,16 +5,18 @@
 
 namespace warpfold::detail {
 
-/// Scratch as kernels get it. Its header is zero before a call; in a cell of the pool it must be so after it too.
+/// Scratch as kernels receive it. Its header is zero before a call. If the scratch is a cell of the pool, the call must
+/// also leave the header zero.
 struct workspace {
   struct counters {
     uint32_t arrived;
-    int64_t queued;  // Pieces.
-    int64_t drawn;   // Tasks from the queue.
+    int64_t queued;  // Pieces added to the queue.
+    int64_t drawn;   // Tasks taken from the queue.
   };
 
   static constexpr size_t alignment = 256;
-  /// The header holds the counters, and then room for flags or more counters, which spares small calls a memset.
+  /// The header holds the counters, and then the blank room: zeroed space for flags or more counters, which saves small
+  /// calls a memset.
   static constexpr size_t blank_bytes = 8192;
   static constexpr size_t header_bytes = 128 + blank_bytes;
   char* memory = nullptr;
@@ -29,7 +31,7 @@ struct workspace {
     return reinterpret_cast<T*>(memory + header_bytes + offset);
   }
 
-  /// Hands the scratch back to the pool. One thread calls it, once all others are done and the counters are zero.
+  /// Hands the scratch back to the pool. One thread calls this, once all the others are done and the counters are zero.
   WARPFOLD_DEVICE void release() const {
     if (finished != nullptr) *finished = ticket;
   }

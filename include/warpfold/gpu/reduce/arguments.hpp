@@ -1,4 +1,4 @@
-// What the host and the kernels of a flat reduce both know.
+// The types that the host and the kernels of a flat reduce share.
 #pragma once
 
 #include <warpfold/fold/exact_accumulator.hpp>
@@ -18,11 +18,11 @@ struct exact {
 };
 }  // namespace kernels
 
-/// Each block takes a piece of the input, and each of its warps a share of that. Both are powers of two, so each is a
-/// whole subtree.
+/// Each block takes a piece of the input, and each of its warps a share of that piece. Both lengths are powers of two,
+/// so pieces and shares are whole subtrees.
 struct reduce_plan {
   int log_share;
-  int blocks;  // That have items, or 1 if there are none.
+  int blocks;  // The blocks that have items, or 1 if there are no items.
 };
 
 /// `shape` is a `reduce_shape` or a `flat_facts`.

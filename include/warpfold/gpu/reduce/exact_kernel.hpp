@@ -10,13 +10,13 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// A thread's cells are a column, so no two lanes meet in a bank whatever their exponents.
+/// Each thread's cells form a column, so lanes have no bank conflicts whatever their items' exponents.
 template <int Cells, int Threads>
 struct exact_table {
   int64_t cells[Cells][Threads];
 };
 
-/// Warps draw chunks of `chunk_items`, and so all end at about the same time.
+/// Warps take chunks of `chunk_items` from a shared counter, so that all finish at about the same time.
 template <class Shape, view View, class Accumulator>
 WARPFOLD_DEVICE void accumulate_chunks(const View& input, int chunk_items, int64_t* drawn, Accumulator& mine) {
   const int64_t count = input.count();
@@ -42,7 +42,7 @@ WARPFOLD_DEVICE void accumulate_chunks(const View& input, int chunk_items, int64
   }
 }
 
-/// Adds the block's digits, which must have been carried, to `totals`. These have room for 2^10 blocks.
+/// Adds the block's digits, whose carries must have been propagated, to `totals`. The totals have room for 2^10 blocks.
 template <class Layout, int Threads>
 WARPFOLD_DEVICE void add_to_totals(const exact_table<Layout::cells, Threads>& table, int64_t* totals) {
   for (int cell = simt::thread_index(); cell < Layout::cells; cell += Threads) {
@@ -67,7 +67,7 @@ exact_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch)
 
   accumulate_chunks<Shape>(input, chunk_items, &scratch.header()->drawn, mine);
   mine.carry();
-  // The blank room gets a word for each cell, and one for what was seen.
+  // The blank room holds a word for each cell, and one more for the kinds of value that were seen.
   auto* const totals = reinterpret_cast<int64_t*>(scratch.blank());
   uint32_t kinds = mine.kinds;
   for (int distance = 1; distance < warp_lanes; distance *= 2) kinds |= simt::shuffle_xor(kinds, distance, all_lanes);

@@ -19,13 +19,13 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
   const int64_t count = input.count();
   if constexpr (View::counted_late) {
     plan = plan_reduce(Shape{}, count, simt::block_count());
-    simt::block_barrier();  // The output may be the count, so all must have read it before any goes on.
+    simt::block_barrier();  // The output may alias the count, so all threads must read the count first.
   }
   const int64_t piece = int64_t{Shape::warps} << plan.log_share;
   const int64_t first = simt::block_index() * piece;
   const bool leader = simt::thread_index() == 0;
 
-  held total{};  // Only the leader's counts.
+  held total{};  // Only the leader's value is used.
   if (first < count) total = block_fold<Shape>(input, first, lesser(first + piece, count), plan.log_share, fold);
 
   if (simt::block_count() > 1) {

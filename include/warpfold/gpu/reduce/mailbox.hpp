@@ -6,7 +6,8 @@
 
 namespace warpfold::detail {
 
-/// An output in host memory for `reduce`, which must learn whether there was a result, and may not assign to it.
+/// The output of `reduce`, in host memory. It tells the host whether there was a result, and never uses the result
+/// type's own assignment.
 template <class Result>
 struct mailbox_output {
   mailbox<Result>* box;

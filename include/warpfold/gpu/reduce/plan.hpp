@@ -6,7 +6,7 @@
 
 namespace warpfold::detail {
 
-/// Enough for `count` items or fewer.
+/// The scratch that suffices for `count` items or fewer.
 inline size_t reduce_scratch_bytes(const flat_facts& shape, int64_t count) {
   if (plan_reduce(shape, count, shape.max_blocks).blocks == 1) return 0;
   const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.tile_items), shape.max_blocks);
@@ -22,7 +22,7 @@ void launch_reduce(const Context& context, const flat_facts& shape, const View& 
   });
 }
 
-/// In place of `launch_reduce`, where `shape.is_exact`.
+/// Replaces `launch_reduce` when `shape.is_exact`.
 template <class Context, class View, class Out, class Fold>
 void launch_exact(const Context& context, const flat_facts& shape, const View& input, const Out& out,
                   const Fold& fold) {

@@ -1,4 +1,4 @@
-// What the host and the scan kernels both know.
+// The types that the host and the scan kernels share.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -20,10 +20,10 @@ struct scan_keys {
 };
 }  // namespace kernels
 
-/// When a warp queues a segment as tiles, in place of scanning it alone.
+/// Decides when a warp queues a segment as tiles, instead of scanning it alone.
 struct queue_rule {
-  int64_t most_unqueued;   // Rows.
-  int64_t most_when_late;  // The same for a warp that has had far more work than most, as in a graph sorted by degree.
+  int64_t most_unqueued;   // The most rows of a segment that a warp scans alone.
+  int64_t most_when_late;  // The limit once a warp has had far more work than most, as in a graph sorted by degree.
 };
 
 template <class Job>
@@ -35,8 +35,8 @@ WARPFOLD_HOST_DEVICE int step_rows_of(const Job& job) {
 WARPFOLD_HOST_DEVICE constexpr size_t published_bytes(size_t slot_bytes) { return 2 * slot_bytes; }
 
 struct alignas(16) scan_tile {
-  int64_t first;    // Row.
-  int rows;         // Only a segment's last tile has fewer than it could.
+  int64_t first;    // The tile's first row.
+  int rows;         // Only a segment's last tile can be short.
   uint32_t number;  // Within its segment.
 };
 
@@ -45,14 +45,16 @@ WARPFOLD_HOST_DEVICE int tile_rows_of(const Job& job) {
   return facts_of(job).scan_tile_items >> job.lines.log_width;
 }
 
-/// A segment's tiles are neighbouring entries. They are either listed by an earlier kernel, or follow from segments of
-/// one length that lie back to back. A task is one column tile of one entry.
+/// A queue with an entry for each tile, in which a segment's tiles are consecutive. Either an earlier kernel lists the
+/// entries, or they are computed, for segments of one length that lie back to back. A task is one column tile of one
+/// entry.
 struct tile_queue {
   int64_t capacity = 0;  // Entries.
   int tile_rows = 0;
   int64_t even_length = 0;  // 0 if the entries are listed.
   divisor even_tiles{};     // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
-  /// In the scratch: where the totals begin, unless they fit the header, and where they end and the list begins.
+  /// Offsets in the scratch. The totals lie between the two, and the list follows. The two are equal if the totals fit
+  /// in the header instead.
   size_t totals_offset = 0, list_offset = 0;
   workspace scratch{};  // There is none if no segment has a second tile.
 
@@ -62,7 +64,7 @@ struct tile_queue {
     return (entries * job.lines.column_tiles() << job.lines.log_width) * published_bytes(facts_of(job).state_bytes);
   }
 
-  /// What the totals of `entries` take of the scratch's blank room.
+  /// The bytes of the scratch's blank room that the totals of `entries` take.
   template <class Job>
   [[nodiscard]] WARPFOLD_DEVICE size_t blank_bytes_used(const Job& job, int64_t entries) const {
     return totals_offset == list_offset ? totals_bytes(job, entries) : 0;

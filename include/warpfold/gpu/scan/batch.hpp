@@ -1,5 +1,5 @@
-// A warp's scan of a batch of units of any lengths. It cuts each into runs, and fills a step with the runs of as many
-// whole units as fit, in order. A longer unit takes several steps, and a far longer one is queued as tiles.
+// A warp's scan of a batch of units of any lengths. The warp cuts each unit into runs, and fills a step with the runs
+// of as many whole units as fit, in order. A longer unit takes several steps, and a far longer one is queued as tiles.
 #pragma once
 
 #include <warpfold/gpu/scan/queue.hpp>
@@ -10,10 +10,10 @@ WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
 struct alignas(16) step_run {
-  static constexpr int continued = 1 << 15;  // In `number`: the unit began in an earlier step.
+  static constexpr int continued = 1 << 15;  // A flag in `number`: the unit began in an earlier step.
   int64_t row;
-  uint16_t rows;    // That its unit has in this step from here on.
-  uint16_t number;  // Among its unit's runs in this step.
+  uint16_t rows;    // The rows of the unit that this step covers, from this run on.
+  uint16_t number;  // The run's number among its unit's runs in this step.
   int column_tile;
 };
 
@@ -33,13 +33,13 @@ struct scan_unit {
   int64_t column_tile;
 };
 
-/// The whole warp calls each member.
+/// The whole warp must call each member.
 template <class Job>
 class batch_scanner {
   using shape = step_shape<Job>;
   using held = slot<typename Job::state>;
   using runs_type = scanned_runs<Job, shape, false>;
-  /// While bit l of the steps that a unit has had is set, entry l is the total of 2^l of them.
+  /// While bit l of a unit's count of finished steps is set, entry l holds the total of 2^l of those steps.
   using step_totals = held[31];
 
  public:
@@ -74,7 +74,7 @@ class batch_scanner {
   [[nodiscard]] WARPFOLD_DEVICE lane_grouping warp() const { return {job_.lines.log_width}; }
   [[nodiscard]] WARPFOLD_DEVICE int own_run(int r) const { return (r * warp().lane_groups()) + warp().lane_group(); }
 
-  /// Notes the first run of each unit that the next step takes, and gives the number of all its runs.
+  /// Chooses the units of the next step, and records the first run of each. Gives the number of runs in the step.
   template <class UnitAt>
   WARPFOLD_DEVICE int fill(int count, const UnitAt& unit_at, bool is_late) {
     const int room = shape::rounds * warp().lane_groups();
@@ -125,13 +125,13 @@ class batch_scanner {
     return is_late ? rule_.most_when_late : rule_.most_unqueued;
   }
 
-  /// A segment is queued once, for all its column tiles. Only segments that overlap can find the queue full, and so
-  /// their other column tiles go unwritten.
+  /// Queues a long unit, and says whether this warp is rid of it. A segment is queued once, for all its column tiles.
+  /// If the queue is full, which only overlapping segments can cause, the segment's other column tiles go unwritten.
   [[nodiscard]] WARPFOLD_DEVICE bool passes_on(const scan_unit& unit, bool is_late) const {
     return unit.rows.length > most_unqueued(is_late) && (unit.column_tile > 0 || add_tiles(queue_, unit.rows));
   }
 
-  /// The unit at the front has had `earlier` steps.
+  /// Scans one step of `count` runs. The step's first unit has already had `earlier` steps.
   WARPFOLD_DEVICE void scan_step(int count, uint32_t earlier, step_totals& totals) const {
     typename runs_type::lane_states states = {};
     runs_type runs(job_, states);
@@ -173,12 +173,12 @@ class batch_scanner {
     return {run.row, line, line < job_.lines.count ? run.rows : 0, run.number == 0};
   }
 
-  /// Works out every run from the first of its unit, reads it, and scans it by itself.
+  /// Derives each run's place from the first run of its unit, and then loads the run and scans it by itself.
   template <class IsBusy>
   WARPFOLD_DEVICE void start(runs_type& runs, int (&numbers)[shape::rounds], const IsBusy& is_busy,
                              int64_t rows_done) const {
     item_run<shape::run, typename Job::view_type::item, typename Job::fold_type> items[shape::rounds];
-    int latest = 0;  // The last first run in earlier rounds.
+    int latest = 0;  // The latest run, in earlier rounds, that starts a unit.
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
       if (!is_busy(r)) break;
@@ -226,7 +226,7 @@ class batch_scanner {
     else return shuffle(runs.last(0), place);
   }
 
-  /// For a step that one unit fills. It overwrites no total that the step itself needs.
+  /// Adds a step's total to `totals`, when one unit fills the step. It overwrites no total that the step itself needs.
   WARPFOLD_DEVICE void push_total(const runs_type& runs, uint32_t earlier, step_totals& totals) const {
     held total = shuffle(runs.last(shape::rounds - 1), warp_lanes - (1 << warp().log_width) + warp().column());
     if (place_of(storage_.runs[0]).rows == 0) return;
@@ -241,7 +241,7 @@ class batch_scanner {
   const queue_rule& rule_;
   step_storage<Job>& storage_;
   int next_ = 0;                // The first unit that is not done.
-  uint32_t steps_of_next_ = 0;  // That it has had.
+  uint32_t steps_of_next_ = 0;  // The steps that unit `next_` has already had.
 };
 
 }  // namespace warpfold::detail

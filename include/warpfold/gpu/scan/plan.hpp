@@ -16,7 +16,8 @@ void check_scan_size(const char* call, const Job& job, int64_t segments) {
   check_device_extent(call, job.lines.count, int64_t{1} << (30 + job.lines.log_width), "items in a row");
 }
 
-/// Lays out the scratch of `queue` after `before` bytes, which must be zero too, and runs `launch(launcher, queue)`.
+/// Lays out the scratch of `queue`, and calls `launch(launcher, queue)`. The first `before` bytes are the caller's, and
+/// are zeroed too.
 template <class Context, class Job, class Launch>
 void run_with_queue(const Context& context, const Job& job, tile_queue queue, size_t before, const Launch& launch) {
   const size_t totals = tile_queue::totals_bytes(job, queue.capacity);
@@ -42,17 +43,18 @@ void launch_tiles(const Launcher& launcher, const Job& job, const tile_queue& qu
   launcher.launch(kernels::scan_tiles{}, {blocks, facts.scan_threads}, job, queue);
 }
 
-/// Warps keep longer segments for themselves where there is enough work to hide how long that takes.
+/// Warps scan longer segments alone when there is enough other work to hide the time that this takes.
 template <class Job>
 queue_rule rule_for(const Job& job, int most_steps) {
   const int64_t step = step_rows_of(job);
   const int64_t steps_each = job.input.size() / step * job.lines.column_tiles() / segment_tuning::ample_warps;
   const int64_t most = step * lesser<int64_t>(floor_power_of_two(steps_each), most_steps);
-  // All column tiles of a segment must decide alike, and wide ones would need too much scratch.
+  // A late warp's limit is lower only for a single, narrow column tile. All column tiles of a segment must decide
+  // alike, and wide ones would need too much scratch.
   return {most, job.lines.column_tiles() == 1 && job.lines.log_width <= 2 ? lesser<int64_t>(most, 1024) : most};
 }
 
-/// With room for all tiles of up to `segments` that do not overlap.
+/// A queue with room for all the tiles of up to `segments` segments that do not overlap.
 template <class Job>
 tile_queue listed_queue(const Job& job, int64_t segments, const queue_rule& rule) {
   const int64_t rows = job.input.size();
@@ -92,7 +94,7 @@ void gpu_scan(const Context& context, const Job& job, const Segments& segments) 
   if constexpr (same<Segments, even_segments>) {
     if (segments.length > rule.most_unqueued * 3 / 4)
       return gpu_scan_tiles(context, job, segments.size(), segments.length);
-    rule.most_when_late = rule.most_unqueued;  // All warps have as much to do.
+    rule.most_when_late = rule.most_unqueued;  // All warps have the same amount of work.
   } else {
     wanted = listed_queue(job, segments.size(), rule);
   }

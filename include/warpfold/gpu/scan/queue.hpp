@@ -47,7 +47,7 @@ namespace warpfold::detail {
                                          : simt::fetch_add(&queue.scratch.header()->drawn, 1);
 }
 
-/// The totals from an entry on: one for each line of each column tile of each entry.
+/// Points to the totals from `entry` on. There is one for each line of each column tile of each entry.
 template <class Job>
 [[nodiscard]] WARPFOLD_DEVICE auto* totals_from(const tile_queue& queue, const Job& job, int64_t entry) {
   using total = published<typename Job::state>;

@@ -1,4 +1,4 @@
-// The kernels that meet every segment of a scan, or every run of keys. The one in tiles_kernel.hpp follows them.
+// The kernels that visit every segment of a scan, or every run of keys. The kernel in tiles_kernel.hpp runs next.
 #pragma once
 
 #include <warpfold/gpu/keys/runs.hpp>

@@ -1,5 +1,5 @@
-// A block's scan of one tile of a long segment: it reads the tile, publishes its total, learns what lies to its left,
-// and writes it.
+// A block's scan of one tile of a long segment. The block reads the tile, publishes the tile's total, learns the totals
+// to its left, and writes the results.
 #pragma once
 
 #include <warpfold/gpu/scan/queue.hpp>
@@ -8,7 +8,7 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// The tiles of which a block has notes at once: one being written, one parked, and the next.
+/// The number of tiles that a block tracks at once: one being written, one parked, and the next.
 inline constexpr int scan_turns = 3;
 
 template <class Job>
@@ -33,7 +33,7 @@ concept writes_vectors = is_pointer<Out> && stores_converted<Out, typename Fold:
                            requires tile_shape<Job>::run * sizeof(* out) % vector_bytes == 0;
                          };
 
-/// One block's scan of one column tile of one tile. If `Whole`, the tile is full and the input is no table.
+/// One block's scan of one column tile of one tile. `Whole` promises a full tile, of an input that is not a table.
 template <class Job, bool Whole>
 class tile_scanner {
   using shape = tile_shape<Job>;
@@ -43,7 +43,7 @@ class tile_scanner {
  public:
   using lane_states = typename scanned_runs<Job, shape, Whole>::lane_states;
 
-  /// Between its steps, a tile's work is all in `states` and in part `turn` of the warps' totals.
+  /// Between calls, all that is known of the tile is in `states` and in `storage.of_warp[turn]`.
   WARPFOLD_DEVICE tile_scanner(const Job& job, const scan_tile& tile, int64_t column_tile, lane_states& states,
                                tile_storage<Job>& storage, int turn)
       : job_(job),
@@ -84,18 +84,20 @@ class tile_scanner {
       of_warp_[warp_][lane_groups().column()] = runs_.last(shape::rounds - 1);
   }
 
-  /// After a barrier, for one warp. The segment's first tile has its totals at `totals`.
+  /// Publishes the tile's total. One warp calls this, after a barrier. `totals` points to the totals of the segment's
+  /// first tile.
   WARPFOLD_DEVICE void publish(published<state>* totals) const {
     if (totals != nullptr && tile_.rows == tile_rows_of(job_))
       others(totals).publish(is_live() ? warps_total<shape::warps>(0) : held{});
   }
 
-  /// The last warps do the work.
+  /// Reads the totals to the tile's left into shared memory. The block's last warps do the work.
   WARPFOLD_DEVICE void look_back(published<state>* totals) const {
     if (tile_.number > 0) others(totals).read(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
   }
 
-  /// These two may take the place of those above in all tiles, if there are few. For one thread, and the whole block.
+  /// If there are few tiles, all of them may use these two in place of `publish` and `look_back`. One thread calls
+  /// `publish_alone`, and the whole block calls `look_at_all`.
   WARPFOLD_DEVICE void publish_alone(published<state>* totals) const {
     if (tile_.rows == tile_rows_of(job_)) totals[tile_.number].set(warps_total<shape::warps>(0));
   }
@@ -103,7 +105,7 @@ class tile_scanner {
     if (tile_.number > 0) others(totals).read_all(storage_.lefts, shape::warps - 1 - warp_, shape::warps);
   }
 
-  /// After another barrier: completes the results, and writes them.
+  /// Completes the results, and writes them. A barrier must come between the look-back and this call.
   WARPFOLD_DEVICE void finish() {
     take_warps<1>();
     WARPFOLD_UNROLL_BY(1)
@@ -139,7 +141,7 @@ class tile_scanner {
   [[nodiscard]] WARPFOLD_DEVICE lane_grouping lane_groups() const { return {job_.lines.log_width}; }
   [[nodiscard]] WARPFOLD_DEVICE bool is_live() const { return line_ < job_.lines.count; }
   [[nodiscard]] WARPFOLD_DEVICE int round_rows() const { return lane_groups().lane_groups() * shape::run; }
-  /// From the tile's first row to a run's.
+  /// The number of rows from the tile's first row to the first row of a run.
   [[nodiscard]] WARPFOLD_DEVICE int offset(int r, int lane_group) const {
     return (((warp_ * shape::rounds) + r) * round_rows()) + (lane_group * shape::run);
   }
@@ -164,7 +166,7 @@ class tile_scanner {
 
   WARPFOLD_DEVICE void scan_rounds() {
     const int last_lane_group = warp_lanes - (1 << lane_groups().log_width) + lane_groups().column();
-    // Round r - 1 ends a subtree of lowbit(r) rounds, which goes before as many that follow.
+    // Round r - 1 ends a subtree of lowbit(r) rounds, whose total is prepended to the next lowbit(r) rounds.
     WARPFOLD_UNROLL
     for (int level = 0; level < 5; ++level) {
       held left{};

@@ -1,8 +1,9 @@
-// The scan of long segments, a whole input among them. Tiles go by ticket, and a block publishes a tile's total without
-// waiting for any later tile. So whatever is waited for belongs to a block that is running.
+// The kernel that scans long segments, including a whole input. Blocks take tiles in order by drawing tickets, and a
+// block publishes a tile's total without waiting for any later tile. So every awaited total belongs to a block that is
+// running.
 //
-// A block that has published a tile parks it in shared memory, and completes the one that it parked a turn earlier. By
-// then the tiles to the left of that one have seldom to be waited for.
+// A block that has published a tile parks it in shared memory, and completes the tile that it parked a turn earlier. By
+// then, the totals to the left of that earlier tile are usually ready.
 #pragma once
 
 #include <warpfold/gpu/platform/device_code.hpp>
@@ -42,8 +43,8 @@ class tile_worker {
   }
 
  private:
-  /// Where each block has one tile, the time is that of a chain of trips to memory. This has the fewest: each tile
-  /// reads the totals of all before it, and is done with the scratch before it writes.
+  /// The route for when each block has one tile. The time is then that of a chain of trips to memory, and this route
+  /// makes the fewest: each tile reads the totals of all earlier tiles, and is done with the scratch before it writes.
   WARPFOLD_DEVICE void take_one() const {
     const workspace& scratch = queue_.scratch;
     simt::block_barrier();
@@ -88,7 +89,7 @@ class tile_worker {
       simt::block_barrier();
 
       if (finishes) with_scanner(due, states, [](auto scanner) { scanner.finish(); });
-      // With a block for each task, none needs a second.
+      // If there is a block for each task, no block needs a second ticket.
       if (simt::thread_index() == 0)
         note(after(turn), starts && tasks_ > simt::block_count() ? detail::next_ticket(queue_, ticket) : tasks_);
       has_parked = parks && starts;

@@ -1,8 +1,8 @@
 // How a tile of a scan learns the totals to its left, in a way that no timing can change.
 //
-// Tiles form groups of `radix`, and those form groups in turn. Each tile publishes one total: that of the largest group
-// that ends with it. A tile's number, written in that radix, says how many totals it needs from each level. No tile
-// waits for another's prefix, so the longest chain of waits is the number of levels.
+// Tiles form groups of `radix`, and those groups form larger groups in turn. Each tile publishes one total: that of the
+// largest group that ends with the tile. The digits of a tile's number, in that radix, say how many totals it needs
+// from each level. No tile waits for another's prefix, so the longest chain of waits is the number of levels.
 #pragma once
 
 #include <warpfold/gpu/platform/tuning.hpp>
@@ -10,7 +10,8 @@
 
 namespace warpfold::detail {
 
-/// Zero at first. Each word travels with a flag of its own, so no fence is needed.
+/// A total that one block writes and others wait for. It is zero at first. Each word carries its own ready flag, so no
+/// fence is needed.
 template <class State>
 class published {
  public:
@@ -36,14 +37,15 @@ class published {
   uint64_t words_[slot<State>::size] = {};
 };
 
-/// For each set bit of a tile's number and each line of its column tile, the subtree of that many tiles to its left.
+/// The totals to a tile's left, for each line of its column tile. For each set bit b of the tile's number, entry b is
+/// the total of a subtree of 2^b tiles.
 template <class State, int Width>
 using left_totals = slot<State>[31][Width];
 
-/// So many tiles can each read the totals of all before it.
+/// With up to this many tiles, each can read the totals of all earlier tiles directly.
 inline constexpr int most_direct_tiles = warp_lanes * warp_lanes;
 
-/// One tile's dealings with the other tiles of its segment, in this lane's line. Whole warps call.
+/// Exchanges totals between one tile and the other tiles of its segment, in this lane's line. Whole warps must call.
 template <class State, class Steps>
 class tile_look_back {
   using held = slot<State>;
@@ -54,7 +56,7 @@ class tile_look_back {
                                  bool live, const Steps& steps)
       : totals_(totals), pitch_(pitch), number_(number), warp_(warp), live_(live), steps_(steps) {}
 
-  /// Publishes what is this tile's to publish, given its own `total`.
+  /// Publishes the total of the largest group that ends with this tile, given the tile's own `total`.
   WARPFOLD_DEVICE void publish(held total) const {
     const bool keeps = live_ && warp_.lane_group() == 0;
     WARPFOLD_UNROLL_BY(1)
@@ -69,7 +71,7 @@ class tile_look_back {
     if (keeps) totals_[number_ * pitch_].set(total);
   }
 
-  /// Fills the share of `lefts` that falls to one of some warps.
+  /// Fills this warp's share of `lefts`. The warp is number `warp` of the `warps` that share the work.
   template <int Width>
   WARPFOLD_DEVICE void read(left_totals<State, Width>& lefts, int warp, int warps) const {
     WARPFOLD_UNROLL_BY(1)
@@ -77,8 +79,8 @@ class tile_look_back {
       keep(lefts, shift, read_level(shift));
   }
 
-  /// The same for one line of up to `most_direct_tiles`, each of which has published its own total. The whole block
-  /// calls.
+  /// As `read`, for a single line of up to `most_direct_tiles` tiles, each of which has published only its own total.
+  /// The whole block must call.
   WARPFOLD_DEVICE void read_all(left_totals<State, 1>& lefts, int warp, int warps) const {
     auto& groups = simt::shared<group_totals>().each;
     WARPFOLD_UNROLL_BY(1)
@@ -99,14 +101,15 @@ class tile_look_back {
     held each[most_direct_tiles / warp_lanes];
   };
 
-  /// Each lane group reads one total.
+  /// Each lane group reads one total, so the radix is the number of lane groups, or at least 2.
   [[nodiscard]] WARPFOLD_DEVICE int log_radix() const { return greater(5 - warp_.log_width, 1); }
   [[nodiscard]] WARPFOLD_DEVICE uint32_t radix() const { return 1U << log_radix(); }
   [[nodiscard]] WARPFOLD_DEVICE uint32_t digit(int shift) const { return (number_ >> shift) & (radix() - 1); }
-  /// The members of a group, up to the one that this lane group reads.
+  /// The number of a group's members, up to and including the one that this lane group reads.
   [[nodiscard]] WARPFOLD_DEVICE uint32_t through() const { return warp_.lane_group() + 1; }
 
-  /// Gives each lane group before this tile's own the largest subtree of members that ends there.
+  /// Reads the totals of the members that come before this tile's own in its group at one level. Each lane group gets
+  /// the largest subtree that ends with its member.
   [[nodiscard]] WARPFOLD_DEVICE held read_level(int shift) const {
     const bool reads = live_ && through() <= digit(shift);
     held seen{};
@@ -114,7 +117,7 @@ class tile_look_back {
     return subtrees(reads, seen);
   }
 
-  /// The same from the total that each lane group has `seen`, if it `reads` one.
+  /// Builds those subtrees from the total that each lane group has `seen`, if it `reads` one.
   [[nodiscard]] WARPFOLD_DEVICE held subtrees(bool reads, held seen) const {
     simt::warp_barrier();
     for (int distance = 1; distance < warp_.lane_groups(); distance *= 2) {
@@ -124,7 +127,7 @@ class tile_look_back {
     return seen;
   }
 
-  /// Notes this lane group's `subtree` if it stands for a bit of the tile's number.
+  /// Stores this lane group's `subtree` in `lefts`, if the subtree stands for a bit of the tile's number.
   template <int Width>
   WARPFOLD_DEVICE void keep(left_totals<State, Width>& lefts, int shift, const held& subtree) const {
     const int level = simt::lowest_bit(through());

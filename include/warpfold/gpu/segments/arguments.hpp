@@ -1,4 +1,4 @@
-// What the host and the kernels for segments both know. queue.hpp explains the queue.
+// The types that the host and the kernels for segments share. queue.hpp explains the queue.
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
@@ -18,8 +18,8 @@ struct queue {
 };
 }  // namespace kernels
 
-/// A batch is of one column tile in neighbouring segments; but where the lines of a table are each a single segment, it
-/// is of neighbouring column tiles.
+/// Whether a batch consists of neighbouring column tiles, which it does when each line of a table is a single segment.
+/// Otherwise a batch consists of the same column tile in neighbouring segments.
 template <class Job, class Segments>
 inline constexpr bool batches_column_tiles = Job::is_table && same<Segments, even_segments>;
 
@@ -29,12 +29,12 @@ WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
 }
 
 struct alignas(16) queued_segment {
-  item_range items;  // Empty if it found no room.
+  item_range items;  // Empty if the queue had no room for the segment.
   int64_t output;
   int64_t log_rows;  // Of each piece.
 };
 
-/// The entries of a queue that has no list.
+/// Describes the entries of a queue that needs no list, because its segments are evenly spaced and of one length.
 struct even_entries {
   int64_t count = 0;
   divisor pieces{};  // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
@@ -44,8 +44,8 @@ struct even_entries {
 };
 
 struct piece_queue {
-  int64_t capacity = 0;    // With none, or none left, a warp folds the segment itself.
-  int64_t least_rows = 0;  // No shorter segment is queued, and so those that do not overlap always find room.
+  int64_t capacity = 0;    // Entries. If none is free, a warp folds the segment itself.
+  int64_t least_rows = 0;  // No shorter segment is queued, so segments that do not overlap always find room.
   int64_t most_unqueued = 0;
   int log_piece = 0;
   int most_pieces = 0;
@@ -54,13 +54,13 @@ struct piece_queue {
   size_t offset = 0;  // Of the queue's arrays in the scratch.
   even_entries even;
 
-  /// For segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` of them in one step.
+  /// Plans for segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` rows in one step.
   WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t column_tiles,
                                                int log_width, int64_t tile_rows) {
     piece_queue queue;
     queue.column_tiles = column_tiles;
-    // Pieces are shorter where there would be too few to fill the GPU. Wide column tiles have large totals, so get
-    // fewer.
+    // Pieces are shorter where there would be too few to fill the GPU. Wide column tiles have large totals, so they get
+    // fewer pieces.
     const int64_t tiles = floor_power_of_two(rows / tile_rows * column_tiles / (log_width <= 2 ? 4096 : 1024));
     queue.most_unqueued = tile_rows * lesser<int64_t>(tiles, segment_tuning::unqueued_tiles);
     const int64_t piece =
@@ -80,7 +80,7 @@ struct piece_queue {
     return queue;
   }
 
-  /// Makes pieces so long that its arrays fit `bytes`, for segments that hold `rows` in all and do not overlap.
+  /// Lengthens the pieces until the queue fits in `bytes`, for segments that hold `rows` in all and do not overlap.
   WARPFOLD_HOST_DEVICE void shrink_to(size_t bytes, int64_t rows, int state_bytes, int log_width) {
     while (end_offset(state_bytes, log_width) > bytes) {
       // No queued segment is shorter than a piece, so each leaves less than half of its entries empty.
@@ -92,15 +92,15 @@ struct piece_queue {
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_listed() const { return even.count == 0; }
 
-  /// The end of its arrays in the scratch.
+  /// The offset in the scratch at which the queue's arrays end.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {
     return totals_offset() + ((capacity * column_tiles << log_width) * state_bytes);
   }
 
-  /// Each entry has the number of its piece, and a segment's first entry has the segment.
+  /// Each entry holds its piece's number within the segment. Only a segment's first entry holds the segment itself.
   [[nodiscard]] WARPFOLD_DEVICE queued_segment* segments() const { return scratch.array<queued_segment>(offset); }
   [[nodiscard]] WARPFOLD_DEVICE int* numbers() const { return reinterpret_cast<int*>(segments() + capacity); }
-  /// A counter, and a total for each of its lines, for each column tile of each entry.
+  /// Each column tile of each entry has an arrival counter, and a total for each of its lines.
   [[nodiscard]] WARPFOLD_DEVICE uint32_t* arrivals() const { return reinterpret_cast<uint32_t*>(numbers() + capacity); }
   template <class State>
   [[nodiscard]] WARPFOLD_DEVICE slot<State>* totals() const {
@@ -113,7 +113,8 @@ struct piece_queue {
     return log_rows;
   }
 
-  /// One for each group of each level. No group but a level's last has fewer than 32 members.
+  /// The arrival counters that a segment needs: one for each group of pieces, at each level. Every group but a level's
+  /// last has at least 32 members.
   [[nodiscard]] WARPFOLD_HOST_DEVICE static int counters_for(int pieces) {
     int counters = 0;
     while (pieces > 1) counters += pieces = ((pieces - 1) / 32) + 1;

@@ -1,9 +1,9 @@
-// A warp's fold of a batch of units of any lengths. Each goes one of four ways:
+// A warp's fold of a batch of units of any lengths. A unit's length decides who folds it:
 //
-//   up to a run               a lane group folds it alone
-//   up to a run for each lane group a group of lane groups does, beside other groups
-//   up to a few tiles         the whole warp does
-//   longer                    it is queued
+//   up to one run                  one lane group, alone
+//   up to one run per lane group   a group of lane groups, beside other such groups
+//   up to a few tiles              the whole warp
+//   longer                         the queue
 #pragma once
 
 #include <warpfold/gpu/segments/queue.hpp>
@@ -19,7 +19,7 @@ struct batch_storage {
   };
 
   group of_lane_group[warp_lanes];
-  uint8_t lane_group_of_pair[warp_lanes * warp_lanes / 2];  // For each two places in the line of groups.
+  uint8_t lane_group_of_pair[warp_lanes * warp_lanes / 2];  // For each pair of places that `line_up` assigns.
   uint8_t longer_units[4 * warp_lanes];
 };
 
@@ -31,7 +31,7 @@ class batch_folder {
   static_assert(shape::rounds * warp_lanes <= sizeof(batch_storage::longer_units));
 
  public:
-  /// Units are numbered from this segment and column tile.
+  /// Units are numbered from `segment` and `column_tile`.
   WARPFOLD_DEVICE batch_folder(const Job& job, const Segments& segments, const piece_queue& queue,
                                batch_storage& storage, int64_t segment, int64_t column_tile)
       : job_(job),
@@ -43,7 +43,7 @@ class batch_folder {
         column_tile_(column_tile),
         first_line_(line_in(column_tile)) {}
 
-  /// Folds up to `largest_batch` units. The whole warp calls.
+  /// Folds `count` units, up to `largest_batch`. The whole warp must call.
   WARPFOLD_DEVICE void fold(int count) const {
     if constexpr (batches_column_tiles<Job, Segments> && shape::rounds > 1) {
       if (warp().lane_groups() == 1 && segments_.length > shape::run && segments_.length <= 2 * shape::run)
@@ -62,7 +62,7 @@ class batch_folder {
   }
 
  private:
-  /// This lane's line in some column tile. In the last column tile there may be none.
+  /// This lane's line in a column tile. In the last column tile the lane may have none, and is then not `live`.
   struct own_line {
     bool live;
     decltype(declval<const Job&>().line(0)) items;
@@ -99,12 +99,12 @@ class batch_folder {
     return (round * warp().lane_groups()) + warp().lane_group();
   }
 
-  /// Lists the units that are too long for this, and gives their number.
+  /// Folds the units that one lane group can fold alone. Lists the longer units, and gives their number.
   [[nodiscard]] WARPFOLD_DEVICE int fold_alone(int count) const {
     item_range mine[shape::rounds];
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
-      // Lane groups past the end read the last unit's bounds, since loads behind no branch overlap.
+      // Lane groups past the end read the last unit's bounds, because loads overlap only if no branch guards them.
       mine[r] = range_of(lesser(unit_in(r), count - 1));
     }
     if constexpr (instance_of<Segments, listed_segments> && !Job::is_table) prefetch_items(mine);
@@ -131,8 +131,8 @@ class batch_folder {
     return longer;
   }
 
-  /// A batch is read in several steps, each of which would wait for memory. If its first two units touch, all are
-  /// taken to, unless nothing says how far the array goes.
+  /// Prefetches the batch, since each of its several steps would otherwise wait for memory. If the first two units are
+  /// adjacent, this assumes that all are. It does nothing if the input's length is unknown.
   WARPFOLD_DEVICE void prefetch_items(const item_range* mine) const {
     constexpr int most = segment_tuning::prefetched_bytes / greater(traffic_of<typename Job::view_type>.bytes, 4);
     const item_range& last = mine[shape::rounds - 1];
@@ -143,7 +143,7 @@ class batch_folder {
       detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
-  /// A warp that took such short column tiles one by one would have too few loads in flight.
+  /// Folds column tiles of up to two runs, several at a time. One at a time would leave too few loads in flight.
   WARPFOLD_DEVICE void fold_double_runs(int count) const {
     constexpr int rounds = shape::rounds / 2;
     WARPFOLD_UNROLL_BY(1)
@@ -156,7 +156,7 @@ class batch_folder {
     }
   }
 
-  /// `Rounds` from round `first`. Where a length is negative there is nothing to write.
+  /// Folds and writes `Rounds` rounds of units, starting at round `first`. A negative length means nothing to write.
   template <int Run, int Rounds = shape::rounds>
   WARPFOLD_DEVICE void fold_runs(const item_range* mine, const int* lengths, int first = 0) const {
     run<Run> runs[Rounds];
@@ -176,8 +176,9 @@ class batch_folder {
     }
   }
 
-  /// Gives each unit a power of two of lane groups. Lines the groups up from the largest to the smallest, so that each
-  /// starts at a multiple of its size and none straddles two rounds. Gives the number of places.
+  /// Gives each unit a group of lane groups, whose size is a power of two. Lines the groups up from the largest to the
+  /// smallest, so that each starts at a multiple of its size and none straddles two rounds. Gives the number of places
+  /// in the line-up, where a place is one lane group in one round.
   [[nodiscard]] WARPFOLD_DEVICE int line_up(int unit, int64_t begin, int length) const {
     const bool speaks = warp().column() == 0 && length > 0;
     const int size = speaks ? 2 << simt::highest_bit(static_cast<uint32_t>(length - 1) / shape::run) : 0;
@@ -199,7 +200,7 @@ class batch_folder {
     return places;
   }
 
-  /// Takes this lane group's unit, with a `length` of 0 if it is not for a group.
+  /// Folds units with a group of lane groups each. Each lane group passes its own unit, or a `length` of 0 for none.
   WARPFOLD_DEVICE void fold_in_groups(int unit, int64_t begin, int length) const {
     if (simt::ballot(length > 0) == 0) return;
     const int places = line_up(unit, begin, length);
@@ -207,7 +208,7 @@ class batch_folder {
     for (int start = 0; start < places; start += largest_batch(job_)) fold_rounds<shape::rounds>(start, places);
   }
 
-  /// Up to `Rounds` of the line of groups, from place `start`. Every round is loaded before any is folded.
+  /// Folds up to `Rounds` rounds of the line-up, from place `start`. Every round is loaded before any is folded.
   template <int Rounds>
   WARPFOLD_DEVICE void fold_rounds(int start, int places) const {
     const int place = start + warp().lane_group();
@@ -229,11 +230,12 @@ class batch_folder {
       job_.write(output_of(group.unit), line_of(group.unit).place, job_.fold.finish(total.get()));
   }
 
-  /// Takes this lane group's unit, with `mine` empty if that is done.
+  /// Folds long units with the whole warp, or queues them. Each lane group passes its own unit, with `mine` empty if
+  /// the unit is already done.
   WARPFOLD_DEVICE void fold_or_queue(int own_unit, item_range mine) const {
     const bool speaks = warp().column() == 0 && mine.length > 0;
     if (simt::ballot(speaks) == 0) return;
-    // A batch that is far heavier than most, as in a graph sorted by degree, passes on what it can.
+    // A batch that is far heavier than most, as in a graph sorted by degree, queues every segment that it can.
     const bool heavy = mine.length > queue_.least_rows;
     const bool crowded = simt::count_bits(simt::ballot(speaks && heavy)) > 4 && job_.lines.column_tiles() == 1;
     const bool queued = queue_.capacity > 0 && (mine.length > queue_.most_unqueued || (crowded && heavy));

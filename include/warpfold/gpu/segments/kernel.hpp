@@ -1,4 +1,4 @@
-// The kernel that meets every segment. It leaves long ones to the kernel in queue_kernel.hpp, which follows it.
+// The kernel that visits every segment. It leaves long segments to the kernel in queue_kernel.hpp, which runs next.
 #pragma once
 
 #include <warpfold/gpu/platform/device_code.hpp>

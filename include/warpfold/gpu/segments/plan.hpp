@@ -6,7 +6,7 @@
 
 namespace warpfold::detail {
 
-/// What a warp takes of a long segment in one step, or would if its items were floats.
+/// The rows of a long segment that a warp takes in one step, or would take if the items were floats.
 template <class Job>
 int64_t tile_rows(const Job& job) {
   if constexpr (Job::is_table) return 1024 >> job.lines.log_width;
@@ -36,7 +36,7 @@ segments_plan plan_segments(const Job& job, const Segments& segments) {
   const bool guessed = rows == unknown_length;
   if (guessed) rows = longest = segment_tuning::guessed_rows;
   piece_queue queue = plan_queue(job, segments.size(), rows, longest);
-  // If there are more rows than that, the first long segments must not take all the room.
+  // If there are more rows than guessed, the first long segments must not take all the room.
   if (guessed)
     queue.most_pieces = static_cast<int>(lesser<int64_t>(
         greater<int64_t>(queue.capacity / segments.size(), segment_tuning::ample_warps / 2), queue.most_pieces));
@@ -70,22 +70,23 @@ void check_job_size(const char* call, const Job& job, int64_t segments, int64_t 
   if (Job::is_table) check_device_extent(call, longest, most_rows, "rows");
 }
 
-/// The scratch that a queue needs, and what lies before it.
+/// The bytes of scratch up to the end of the queue's arrays, including all that lies before them.
 template <class Job>
 size_t scratch_through(const Job& job, const piece_queue& queue) {
   const size_t end = queue.end_offset(facts_of(job).state_bytes, job.lines.log_width);
   return end == 0 && queue.is_listed() ? 0 : workspace::header_bytes + end;
 }
 
-/// `plan_segments`, but with no first kernel where the queue can do without a list: the segments must be evenly
-/// spaced, and the scratch's blank room must hold their counters.
+/// As `plan_segments`, but drops the first kernel where the queue needs no list. For that, the segments must be evenly
+/// spaced, and their counters must fit the scratch's blank room.
 template <class Job>
 segments_plan plan_even_segments(const Job& job, const even_segments& all) {
   segments_plan plan = plan_segments(job, all);
   piece_queue& queue = plan.queue;
   const int log_rows = queue.log_rows_for(all.length);
   const bool is_cut = queue.capacity > 0;
-  // Many column tiles go through the queue even whole, because its blocks read neighbouring ones together.
+  // Many column tiles go through the queue even if they are not cut into pieces, because the queue's blocks read
+  // neighbouring column tiles together.
   const bool is_wide =
       queue.column_tiles >= segment_tuning::ample_warps && all.length >= segment_tuning::least_queued_rows;
   if (!(is_cut || is_wide) || all.begins.inner_axes > 0 || all.outputs.inner_axes > 0) return plan;
@@ -104,7 +105,7 @@ segments_plan plan_even_segments(const Job& job, const even_segments& all) {
   return plan;
 }
 
-/// Folds what is queued, and then has no more use for the scratch.
+/// Launches the kernel that folds the queued pieces and then releases the scratch.
 template <class Launcher, class Job>
 void launch_queue(const Launcher& launcher, const Job& job, const piece_queue& queue) {
   const int64_t entries = queue.is_listed() ? queue.capacity : queue.even.count;

@@ -1,7 +1,7 @@
-// The queue through which segments that are too long for one warp reach all the others.
+// The queue that spreads a segment over many warps when it is too long for one.
 //
-// The kernel that meets such a segment lists its pieces here. A second kernel hands them out, and the last warp to
-// finish each group of pieces folds their totals. Which warp does what varies; the tree does not. Long segments that
+// The kernel that finds such a segment lists its pieces here. A second kernel hands the pieces out, and the last warp
+// to finish each group of pieces folds their totals. Which warp does what varies; the tree does not. Long segments that
 // are all alike, such as the columns of a matrix, need no list, and so no first kernel.
 #pragma once
 
@@ -19,12 +19,12 @@ struct queued_piece {
   uint32_t* arrivals;  // The segment's counters, column tile by column tile and then group by group.
 };
 
-/// Takes entries for a segment, and gives the first. They may lie past the capacity.
+/// Reserves entries for a segment, and gives the index of the first. The entries may lie past the capacity.
 [[nodiscard]] WARPFOLD_DEVICE int64_t reserve_entries(const piece_queue& queue, int64_t length) {
   return simt::fetch_add(&queue.scratch.header()->queued, ((length - 1) >> queue.log_rows_for(length)) + 1);
 }
 
-/// The whole GPU waits for this one warp, so it writes vectors.
+/// Writes each entry's piece number. The whole GPU waits for this one warp, so it uses vector stores.
 WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int count) {
   int* const own = queue.numbers() + first;
   const int head = lesser(static_cast<int>(-first & 3), count);
@@ -38,7 +38,7 @@ WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int
   }
 }
 
-/// Fills reserved entries, and says whether all of them exist. The whole warp calls.
+/// Fills reserved entries, and says whether all of them lie within the capacity. The whole warp must call.
 [[nodiscard]] WARPFOLD_DEVICE bool fill_entries(const piece_queue& queue, int64_t first, item_range segment,
                                                 int64_t output) {
   const int log_rows = queue.log_rows_for(segment.length);
@@ -53,13 +53,13 @@ WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int
   return fits;
 }
 
-/// For the second kernel. The whole warp calls.
+/// The number of entries, for the second kernel. The whole warp must call.
 [[nodiscard]] WARPFOLD_DEVICE int64_t entry_count(const piece_queue& queue) {
   return detail::broadcast(queue.is_listed() ? lesser(queue.scratch.header()->queued, queue.capacity)
                                              : queue.even.count);
 }
 
-/// For the second kernel. The whole warp calls.
+/// Reads an entry, for the second kernel. The whole warp must call.
 [[nodiscard]] WARPFOLD_DEVICE queued_piece entry_at(const piece_queue& queue, int64_t entry) {
   if (queue.is_listed()) {
     const int number = detail::broadcast(queue.numbers()[entry]);
@@ -75,7 +75,7 @@ WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int
           reinterpret_cast<uint32_t*>(queue.scratch.blank()) + (segment * even.counters * queue.column_tiles)};
 }
 
-/// The tree over items `at` to `end` of the segment that starts at `begin`. The first lane group gets the column tile's
+/// Folds items `at` to `end` of the segment that starts at `begin`. The first lane group gets the column tile's
 /// results.
 template <int MostTileItems, class Job>
 WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t column_tile, int64_t begin, int64_t at,
@@ -93,7 +93,7 @@ WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t colu
   }
 }
 
-/// Writes what the first lane group holds.
+/// Finishes and writes a column tile's totals, which the first lane group holds.
 template <class Job>
 WARPFOLD_DEVICE void write_column_tile(const Job& job, int64_t output, int64_t column_tile,
                                        const slot<typename Job::state>& total) {

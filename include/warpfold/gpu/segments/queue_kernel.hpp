@@ -7,7 +7,8 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// Folds one column tile of one entry, and then each group of pieces, and of groups, that this completes.
+/// Folds one column tile of one entry. If that completes a group of pieces, this warp folds the group's totals too, and
+/// so on up the levels.
 template <class Job>
 WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_t entry, int64_t column_tile) {
   using held = slot<typename Job::state>;
@@ -22,7 +23,7 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
   const lane_grouping warp{job.lines.log_width};
   const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
   const auto task_of = [&](int other) { return ((entry - number + other) * job.lines.column_tiles()) + column_tile; };
-  const int log_group = 10 - warp.log_width;  // What a warp reads in one step.
+  const int log_group = 10 - warp.log_width;  // A group is what a warp reads in one step.
   int mine = number;
   for (int groups = 0, log_gap = 0; ((pieces - 1) >> log_gap) > 0; log_gap += log_group) {
     const int counter = groups + (mine >> (log_gap + log_group));
@@ -53,8 +54,8 @@ queue_kernel(Job job, piece_queue queue) {
   workspace::counters* const header = queue.scratch.header();
   const int64_t tasks = entry_count(queue) * job.lines.column_tiles();
 
-  // In a table a block takes neighbouring tasks together: they are column tiles of the same rows, so memory sees long
-  // bursts.
+  // In a table, a block takes neighbouring tasks together. They are column tiles of the same rows, so memory is read in
+  // long bursts.
   constexpr int warps = segment_tuning::queue_threads / warp_lanes;
   const int warp = warp_index();
   const auto draw = [&] {

@@ -6,21 +6,22 @@
 
 namespace warpfold::detail {
 
-/// As `workspace::release`, for counters that are not zero yet.
+/// Zeroes the counters, and then releases the scratch as `workspace::release` does.
 WARPFOLD_DEVICE void reset_and_release(const workspace& scratch) {
   *scratch.header() = {};
   if (scratch.finished != nullptr) simt::signal_host(const_cast<uint64_t*>(scratch.finished), scratch.ticket);
 }
 
-/// Zeroes the counters and the used part of the blank room. One warp of the block that has arrived last calls it.
+/// Zeroes the counters and the used part of the blank room, and releases the scratch. One warp of the last block to
+/// arrive calls this.
 WARPFOLD_DEVICE void wipe(const workspace& scratch, size_t blank_bytes_used) {
   for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) scratch.blank()[word] = 0;
   simt::warp_barrier();
   if (lane_index() == 0) reset_and_release(scratch);
 }
 
-/// For a kernel in which no thread knows itself to be the last: every thread ends with this call. `used` says whether
-/// the counters may have changed.
+/// Zeroes and releases the scratch in a kernel where no thread knows that it is the last. Every thread must end with
+/// this call. `used` says whether the counters may have changed.
 WARPFOLD_DEVICE void clean_up(const workspace& scratch, bool used, size_t blank_bytes_used = 0) {
   if (!used && scratch.finished == nullptr) return;
   simt::block_barrier();

@@ -1,6 +1,6 @@
 // Wide loads through views. A warp fetches a tile of `Rows` rows; in each row, each lane has a run of `Run`
-// neighbouring items. `fetch` issues the tile's loads and returns `item(row, k)`, which computes an item from them when
-// asked.
+// neighbouring items. `fetch` issues the tile's loads and returns a function `item(row, k)`, which computes an item
+// from the loaded data on demand.
 #pragma once
 
 #include <warpfold/gpu/platform/traffic.hpp>
@@ -16,7 +16,7 @@ class array_tile {
   static constexpr int row_bytes = warp_lanes * run_bytes;
 
  public:
-  /// Every load is of an aligned vector. If the tile starts `skew` bytes into one, lanes then pass bytes along.
+  /// Every load is of an aligned vector. If the tile starts `skew` bytes into one, lanes then shuffle bytes into place.
   WARPFOLD_DEVICE array_tile(const T* first, int skew) {
     const char* const base = reinterpret_cast<const char*>(first) - skew;
     const char* const mine = base + (lane_index() * run_bytes);
@@ -34,7 +34,7 @@ class array_tile {
     if constexpr (sizeof(T) <= 2) {
       constexpr int per_word = 4 / sizeof(T);
       uint32_t word = words_[row][k / per_word];
-      // As `value_at`, for four bools at once: adding 0x7f carries any of a byte's low bits to its top.
+      // Normalises four bools at once, as `value_at` does one: adding 0x7f carries any of a byte's low bits to its top.
       if constexpr (same<T, bool>) word = ((((word & 0x7f7f7f7fU) + 0x7f7f7f7fU) | word) >> 7) & 0x01010101U;
       const auto bits = static_cast<bits_t<T>>(word >> (k % per_word * 8 * sizeof(T)));
       return from_bytes<T>(&bits);
@@ -58,8 +58,9 @@ class array_tile {
     }
   }
 
-  /// The first vector begins before the tile, and the tile ends inside a vector past the last. Their parts within the
-  /// tile make up exactly one vector, which is loaded piecemeal so that nothing outside the tile is read.
+  /// In a skewed tile, the first vector begins before the tile, and one more vector straddles its end. The parts of the
+  /// two that lie within the tile make up exactly one vector, which is loaded piecemeal so that nothing outside the
+  /// tile is read.
   WARPFOLD_DEVICE void load_both_ends(const char* base, int skew) {
     constexpr int unit = lesser<int>(alignof(T), 4);
     using unit_type = choose_t<unit == 4, uint32_t, choose_t<unit == 2, uint16_t, uint8_t>>;
@@ -70,7 +71,8 @@ class array_tile {
     }
   }
 
-  /// Each run takes its last `skew` bytes from the next lane. Lane 31's next is lane 0, one row down or wrapped round.
+  /// Each run takes its last `skew` bytes from the next lane. Lane 31 takes them from lane 0 of the next row, or after
+  /// the last row, from the vector that `load_both_ends` made.
   WARPFOLD_DEVICE void realign(int skew) {
     const int lane = lane_index();
     const uint32_t ends[4] = {words_[0][0], words_[0][1], words_[0][2], words_[0][3]};
@@ -100,7 +102,7 @@ class array_tile {
   uint32_t words_[Rows][run_words];
 };
 
-/// The same of a bitmap.
+/// One lane's share of a tile of a bitmap, in registers.
 template <int Rows, int Run>
 class bitmap_tile {
  public:
@@ -124,7 +126,7 @@ class bitmap_tile {
   uint32_t bits_[Rows];
 };
 
-/// Starts to bring the arrays behind `count` items into the second-level cache. They must lie in the view.
+/// Starts to bring the arrays behind `count` items into the second-level cache. The items must lie in the view.
 template <view View>
 WARPFOLD_DEVICE void prefetch(const View& input, int64_t first, int count) {
   if constexpr (instance_of<View, span_view>) {
@@ -138,7 +140,7 @@ WARPFOLD_DEVICE void prefetch(const View& input, int64_t first, int count) {
   }
 }
 
-/// The tile that starts at item `first`. All of it must lie in the view, and the whole warp must call.
+/// Fetches the tile that starts at item `first`. The whole tile must lie in the view, and the whole warp must call.
 template <int Rows, int Run, view View>
 WARPFOLD_DEVICE auto fetch(const View& input, int64_t first) {
   using item = typename View::item;

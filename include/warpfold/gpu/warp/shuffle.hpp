@@ -16,7 +16,7 @@ WARPFOLD_DEVICE slot<T> join(const slot<T>& left, const slot<T>& right, const St
   return slot<T>::of(steps.combine(left.get(), right.get()));
 }
 
-/// Word by word, so that both stay in registers.
+/// Selects word by word, so that both slots stay in registers.
 template <class T>
 WARPFOLD_DEVICE slot<T> select(bool first, const slot<T>& a, const slot<T>& b) {
   slot<T> chosen;
@@ -30,8 +30,8 @@ WARPFOLD_DEVICE slot<T> shuffle(slot<T> held, int lane, uint32_t members = all_l
   return held;
 }
 
-/// The `value` of `lane`. The whole warp calls. It also shows ptxas that all lanes agree, without which it compiles a
-/// second, divergent copy of every shuffle that depends on the result.
+/// Gives every lane the `value` of `lane`. The whole warp must call. A broadcast also shows ptxas that all lanes agree;
+/// otherwise it compiles a second, divergent copy of every shuffle that depends on the value.
 template <class T>
 WARPFOLD_DEVICE T broadcast(T value, int lane = 0) {
   return shuffle(slot<T>::of(value), lane).get();
