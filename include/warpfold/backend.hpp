@@ -1,4 +1,4 @@
-// What every algorithm asks of its `where`, its fold and its output before it runs.
+// The checks that every algorithm makes of its `where`, its fold and its output before it runs.
 #pragma once
 
 #include <warpfold/cpu/input.hpp>
@@ -14,7 +14,7 @@
 
 namespace warpfold {
 
-/// `cpu`, and under nvcc `gpu` or `measure`; or what their `after` gives.
+/// Where a call runs: `cpu`, and under nvcc `gpu` or `measure`; or the result of a back end's `after`.
 template <class Where>
 concept backend = detail::same<Where, cpu> || detail::instance_of<Where, detail::ordered>
 #if WARPFOLD_HAS_GPU
@@ -35,9 +35,9 @@ concept is_measure = requires(const Where& where) { where.bytes; };
       call, "no item is present, and the operator has no result for that; pass an init, or a result for no items");
 }
 
-// Each of these says whether the call may go on, and has raised a failed static_assert if not.
+// Each `can_` function below says whether the call is valid, and fails a static_assert if it is not.
 
-/// `MayBeEmpty`: whether there may be no items without the host knowing.
+/// `MayBeEmpty` says that a result may cover no items, in a way that the host cannot check beforehand.
 template <class Where, view View, class Fold, bool MayBeEmpty>
 constexpr bool can_fold() {
   if constexpr (!bound<Fold>) {

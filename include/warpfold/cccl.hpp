@@ -1,5 +1,5 @@
-// The library, plus what needs CCCL's headers: its function objects as known operators, of which Thrust's are aliases,
-// and Thrust's systems and policies for futures. Include this before the first call that uses one of them.
+// The library, plus the parts that need CCCL's headers: CCCL's function objects as known operators (Thrust's are
+// aliases of them), and Thrust's systems and policies for futures. Include this before the first call that uses one.
 #pragma once
 
 #include <cuda/functional>
@@ -43,7 +43,7 @@ struct operator_traits<cuda::std::greater_equal<T>> : detail::not_associative {}
 template <class Key>
 inline constexpr bool detail::is_plain_equality<cuda::std::equal_to<>, Key> = true;
 
-// On floats these treat NaN and signed zeros differently from ours, so they run as they are.
+// On floats these treat NaN and signed zeros differently from warpfold's own, so they count as known only on integers.
 template <class T>
 struct operator_traits<cuda::minimum<T>> {
   static constexpr operator_kind kind = operator_kind::minimum;

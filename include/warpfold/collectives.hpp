@@ -19,7 +19,7 @@ struct fixed_length<T[N]> {
 template <template <class, size_t> class Array, class T, size_t N>
 struct fixed_length<Array<T, N>> : fixed_length<T[N]> {};
 
-/// Not `__device__` alone: nvcc then refuses the lambda if the caller is a kernel that is no template.
+/// This is also a host function, because otherwise nvcc refuses the lambda when the calling kernel is not a template.
 template <int Count, class T, class Fold>
 WARPFOLD_HOST_DEVICE auto fold_array(const T* items, const Fold& fold) {
   return fold.finish(tree<Count>([&](int k) { return fold.lift(detail::rounded(items[k]), k); }, fold)).value;
@@ -27,7 +27,7 @@ WARPFOLD_HOST_DEVICE auto fold_array(const T* items, const Fold& fold) {
 
 }  // namespace detail
 
-/// Folds a thread's own `items` with `op`, an operator or a reducer. They are a built-in array, a `std::array`, or a
+/// Folds a thread's own `items` with `op`, an operator or a reducer. `items` is a built-in array, a `std::array`, or a
 /// `cuda::std::array` or `span` of fixed length.
 template <class Items, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto thread_reduce(const Items& items, Op op) {
@@ -45,9 +45,9 @@ template <class Items, class Op>
   }
 }
 
-/// Folds the values of the first `count` lanes in each group of `Lanes` neighbouring lanes. Every lane of a group
-/// calls, with the same `count`, and gets the result. Groups are independent of each other. Indices count within the
-/// group. `count` may be 0 only if `op` has an empty result.
+/// Folds the values of the first `count` lanes in each group of `Lanes` neighbouring lanes. Every lane of a group must
+/// call, with the same `count`, and each gets the result. Groups are independent of each other, and indices count
+/// within the group. `count` may be 0 only if `op` has a result for no items.
 template <int Lanes = detail::warp_lanes, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto warp_reduce(const T& value, Op op, int count = Lanes) {
   const auto fold = detail::bind<T>(detail::none{}, op);
@@ -62,8 +62,7 @@ template <int Lanes = detail::warp_lanes, class T, class Op>
 }
 
 /// Shared memory for `block_reduce<Threads>` and the block scans, with accumulators of type `Accumulator`, or smaller
-/// ones. Declare it
-/// `__shared__`; it needs no initialisation.
+/// ones. Declare it `__shared__`; it needs no initialisation.
 template <int Threads, class Accumulator>
 struct block_storage {
   static constexpr int warps = (Threads + detail::warp_lanes - 1) / detail::warp_lanes;
@@ -73,9 +72,9 @@ struct block_storage {
 };
 
 /// Folds the values of the first `count` threads of a block of `Threads`, in the order of their linear indices. Every
-/// thread calls, with the same `count`, and gets the result. Another block reduce or scan with the same accumulator
-/// type may reuse `storage` at once; any other use needs a barrier first. `count` may be 0 only if `op` has an empty
-/// result.
+/// thread must call, with the same `count`, and each gets the result. Another block reduce or scan with the same
+/// accumulator type may reuse `storage` at once; any other use needs a barrier first. `count` may be 0 only if `op` has
+/// a result for no items.
 template <int Threads, class Accumulator, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto block_reduce(block_storage<Threads, Accumulator>& storage, const T& value, Op op,
                                                 int count = Threads) {
@@ -113,21 +112,21 @@ template <int Lanes = detail::warp_lanes, class T, class Op>
   return detail::scan_in_warp<false, Lanes>(value, op, count);
 }
 
-/// The same for the lanes before it. `op` must have a result for none.
+/// As `warp_scan`, but each lane's result covers only the lanes before it. `op` must have a result for no items.
 template <int Lanes = detail::warp_lanes, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto warp_exclusive_scan(const T& value, Op op, int count = Lanes) {
   return detail::scan_in_warp<true, Lanes>(value, op, count);
 }
 
 /// Gives each thread what `block_reduce` gives for the threads up to and including it, so threads from `count` on get
-/// the total. `storage` is reused as there.
+/// the total. `storage` may be reused as after `block_reduce`.
 template <int Threads, class Accumulator, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto block_scan(block_storage<Threads, Accumulator>& storage, const T& value, Op op,
                                               int count = Threads) {
   return detail::scan_in_block<false, Threads>(storage, value, op, count);
 }
 
-/// The same for the threads before it. `op` must have a result for none.
+/// As `block_scan`, but each thread's result covers only the threads before it. `op` must have a result for no items.
 template <int Threads, class Accumulator, class T, class Op>
 [[nodiscard]] WARPFOLD_DEVICE auto block_exclusive_scan(block_storage<Threads, Accumulator>& storage, const T& value,
                                                         Op op, int count = Threads) {

@@ -20,8 +20,9 @@ namespace warpfold {
 ///     const warpfold::groups edges(where, targets, nodes);
 ///     warpfold::reduce_by_index(where, messages, edges, sums, warpfold::sum{});
 ///
-/// It holds 8 bytes for each item and each group, which copies share, and no reference to `index`. On the GPU it is
-/// made, and freed, in the order of `where`'s stream. That must outlive it, and have waited for any other that used it.
+/// A grouping holds 8 bytes for each item and each group, which its copies share, and no reference to `index`. On the
+/// GPU it is made, and freed, in the order of `where`'s stream. That stream must outlive the grouping, and by then must
+/// have waited for any other stream that used the grouping.
 class groups {
  public:
   /// @throws invalid_argument on the CPU for an index of `count` or more; or if the stream is being captured.
@@ -48,14 +49,14 @@ class groups {
     }
   }
 
-  /// The length of its index.
+  /// The length of the index.
   [[nodiscard]] int64_t items() const { return items_; }
   [[nodiscard]] int64_t count() const { return count_; }
-  /// The GPU that holds it, or -1 for the host.
+  /// The GPU that holds the grouping, or -1 for the host.
   [[nodiscard]] int device() const { return device_; }
 
-  /// Views of its memory. Group g's positions, rising, are those in `order()` from `offsets()[g]` up to the next.
-  /// Those in no group come last, so `order()` is a permutation.
+  /// Views of the grouping's memory. `order()` holds group g's positions, in rising order, from `offsets()[g]` up to
+  /// `offsets()[g + 1]`. Positions in no group come last, so `order()` is a permutation.
   [[nodiscard]] detail::position_list order() const { return {{items_}, memory_.get()}; }
   [[nodiscard]] detail::position_list offsets() const {
     return {{count_ + 1}, memory_ ? memory_.get() + items_ : nullptr};
@@ -84,8 +85,8 @@ class groups {
   detail::counted_ptr<int64_t> memory_;
 };
 
-/// Waits until it knows that every index is less than `count`.
-/// @throws invalid_argument naming the first that is not.
+/// Checks that every index is less than `count`, and waits for the answer.
+/// @throws invalid_argument naming the first index that is not.
 template <backend Where, input_range Index, detail::integer Count>
 void check_groups(const Where& where, Index&& index, Count count) {
   constexpr const char* call = "check_groups";

@@ -12,7 +12,7 @@ inline constexpr bool is_plain_equality = one_of<Equal, std::equal_to<>, std::eq
 
 }  // namespace detail
 
-/// `keys`, for which `equal(left, right)` says whether two neighbours belong to one run.
+/// Gives `keys` with a comparison of their own: `equal(left, right)` says whether two neighbours belong to one run.
 template <input_range Keys, class Equal>
 [[nodiscard]] auto compare_by(Keys&& keys, Equal equal) {
   static_assert(
@@ -21,7 +21,7 @@ template <input_range Keys, class Equal>
   static_assert(!detail::hides_return_type<Equal>,
                 "warpfold: the host cannot see what this __device__ lambda returns; give it a trailing return type");
   detail::require_lasting<Keys>();
-  // The standard's has no device code.
+  // `std::equal_to` has no device code, so plain `==` takes its place.
   if constexpr (detail::is_plain_equality<Equal, item_t<Keys>>)
     return detail::keyed<detail::view_t<Keys>, detail::none>{detail::as_view(keys), {}};
   else return detail::keyed<detail::view_t<Keys>, Equal>{detail::as_view(keys), std::move(equal)};

@@ -5,10 +5,11 @@
 
 namespace warpfold {
 
-/// `length` bools from packed bits, lowest bit first as in Arrow's validity bitmaps, starting `offset` bits in.
+/// A view of `length` bools in packed bits, starting `offset` bits in. The lowest bit comes first, as in Arrow's
+/// validity bitmaps.
 ///
-/// `bytes` is a contiguous range, which is checked to hold them, or a pointer. As in Arrow, a null pointer means that
-/// all are true.
+/// `bytes` is either a contiguous range, whose length is checked, or a pointer. As in Arrow, a null pointer means that
+/// every bool is true.
 /// @throws invalid_argument if `offset` or `length` is negative, or the range is too short.
 template <class Bytes, detail::integer Offset, detail::integer Length>
 [[nodiscard]] detail::bitmap_view bitmap(Bytes&& bytes, Offset offset, Length length) {
@@ -40,8 +41,9 @@ template <class Bytes, detail::integer Offset, detail::integer Length>
 ///
 ///     warpfold::reduce(where, warpfold::masked(values, warpfold::bitmap(validity, offset, length)), warpfold::mean{});
 ///
-/// Every item is read, and a `transform` within `input` is called for every item; one around the result is not.
-/// @throws invalid_argument if the two differ in length, or in shape.
+/// Every item is read. A `transform` within `input` is called even for absent items, but a `transform` of the masked
+/// view is not.
+/// @throws invalid_argument if `input` and `mask` differ in length, or in shape.
 template <input_range Input, input_range Mask>
 [[nodiscard]] auto masked(Input&& input, Mask&& mask) {
   static_assert(detail::integer<item_t<Mask>>, "warpfold: a mask must hold bools or integers");

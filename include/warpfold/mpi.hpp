@@ -1,7 +1,8 @@
-// Reductions and scans of an array whose shards lie on MPI's ranks, in their order. The bits are those of one call.
+// Reductions and scans of an array that is split into shards across MPI ranks, in rank order. The results have the same
+// bits as one call on the whole array.
 //
-// Every rank of the communicator calls, with the same items' type, init and operator. Each passes its own `where`, and
-// a shard of any length. If a call fails on one rank, it throws on all.
+// Every rank of the communicator must call, with the same item type, init and operator. Each passes its own `where`,
+// and a shard of any length. If a call fails on one rank, it throws on all.
 #pragma once
 
 #include <optional>
@@ -26,7 +27,8 @@ auto as_rank_shard(Input& input) {
   else return rank_shard<view_t<Input&>, none>{as_view(input), {}, {}};
 }
 
-/// A number for a value that all ranks must share. It is only for the value's presence if its bytes may hold padding.
+/// A hash of a value that all ranks must share. If the value's bytes may hold padding, the hash says only that there is
+/// a value.
 template <class T>
 uint32_t digest_of([[maybe_unused]] T value) {
 #if __has_builtin(__builtin_clear_padding) && !defined(__CUDACC__)
@@ -54,7 +56,8 @@ struct partial_steps {
     });
   }
 
-  /// The start that a rank gave, or else the number of items before it. All ranks call, since any may need that.
+  /// Gives the start that this rank was given, or else the number of items on lower ranks. All ranks must call, since
+  /// any of them may need that number.
   template <view View, class Axis, class Op>
   static maybe<int64_t> found_start(exchange& ranks, const rank_shard<View, Axis>& mine, const Op& op) {
     int64_t count = 0;
@@ -65,7 +68,8 @@ struct partial_steps {
     return maybe<int64_t>(mine.start.value_or(before));
   }
 
-  /// A rank's own totals. Whatever fails is left in `ranks`. `check(partial, facts)` may throw too.
+  /// Folds this rank's shard into a partial. Any failure is stored in `ranks`, including one from
+  /// `check(partial, facts)`.
   template <class Where, view View, class Axis, class Op, class Check>
   static auto own_totals(exchange& ranks, const Where& where, const rank_shard<View, Axis>& mine, maybe<int64_t> start,
                          const Op& op, const Check& check) {
@@ -78,7 +82,7 @@ struct partial_steps {
     return own;
   }
 
-  /// Room for any merge of partials like `own`. Only with an axis does that depend on more than the types.
+  /// The most bytes that any merge of partials like `own` can take. Without an axis, that depends only on the types.
   template <bool AlongAxis, class Partial>
   static int64_t room_for(exchange& ranks, const Partial& own) {
     const int64_t words = record_of<typename Partial::fold_type>::count;
@@ -96,7 +100,7 @@ struct partial_steps {
     return *ranks.merge_all(&own, own.op_, room_for<AlongAxis>(ranks, own));  // NOLINT(*-unchecked-optional-access)
   }
 
-  /// The merge in one collective, which works if every rank gave its start; or for exact sums, if none did.
+  /// Tries to merge in one collective. That works if every rank gave its start or, for exact sums, if none did.
   template <class Where, view View, class Op, class Check>
   static auto merged_at_once(exchange& ranks, const Where& where, const rank_shard<View, none>& mine, const Op& op,
                              const Check& check) {
@@ -206,15 +210,15 @@ namespace mpi {
 template <class Input>
 concept shard_input = input_range<Input> || detail::instance_of<std::remove_cvref_t<Input>, detail::rank_shard>;
 
-/// `items`, of which the first has the index `start` in the whole array. If every rank gives its own, that
-/// saves the collectives that would find it.
+/// Marks `items` as a shard whose first item has the index `start` in the whole array. If every rank gives its start,
+/// the call saves the collectives that would find them.
 template <input_range Input>
 [[nodiscard]] auto shard(Input&& items, int64_t start) {
   detail::require_lasting<Input>();
   return detail::rank_shard<detail::view_t<Input>, detail::none>{detail::as_view(items), start, {}};
 }
 
-/// A shard of a `strided` array that is split along `axis`, and is reduced over that alone.
+/// Marks `input` as a shard of a `strided` array that is split along `axis`, and is reduced over that axis alone.
 template <shard_input Input>
 [[nodiscard]] auto along(int64_t axis, Input&& input) {
   if constexpr (input_range<Input>) detail::require_lasting<Input>();
@@ -223,7 +227,7 @@ template <shard_input Input>
 }
 
 /// Gives every rank what `warpfold::reduce` gives for the whole array.
-/// @throws rank_error if another rank has failed, which itself gets its own exception.
+/// @throws rank_error if another rank has failed. That rank throws its own exception.
 template <backend Where, shard_input Input, class Op>
 [[nodiscard]] auto allreduce(MPI_Comm comm, const Where& where, Input&& input, Op op) {
   return detail::partial_steps::allreduce("mpi::allreduce", comm, where, detail::as_rank_shard(input), op);
@@ -233,7 +237,7 @@ template <backend Where, shard_input Input, class Init, class Op>
   return detail::partial_steps::allreduce("mpi::allreduce", comm, where, detail::as_rank_shard(input), op, init);
 }
 
-/// The same as a `std::optional`, which is empty except on `root`.
+/// As `allreduce`, but gives a `std::optional`, which is empty except on `root`.
 template <backend Where, shard_input Input, class Op>
 [[nodiscard]] auto reduce(MPI_Comm comm, int root, const Where& where, Input&& input, Op op) {
   return detail::partial_steps::reduce(comm, root, where, detail::as_rank_shard(input), op);

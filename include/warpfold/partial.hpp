@@ -11,7 +11,7 @@ namespace detail {
 
 struct partial_steps;
 
-/// `op`, with the accumulator that it has beside an `Init`.
+/// Gives `op` with the accumulator type that it would have in a call with an init of type `Init`.
 template <class Item, class Init, class Op>
 auto widened_for(const Op& op) {
   if constexpr (same<Init, none>) return op;
@@ -25,15 +25,15 @@ auto widened_for(const Op& op) {
 struct shard_only_t {};
 inline constexpr shard_only_t shard_only{};
 
-/// The fold of a range of `Item`s within a longer input. Any cuts and any order of merges give the bits of one
-/// `reduce`.
+/// The fold of a range of `Item`s within a longer input. However the input is cut, and in whatever order the partials
+/// are merged, the result has the bits of one `reduce`.
 ///
 ///     warpfold::partial<float, warpfold::sum> left, right({}, 1000);
 ///     right.add(warpfold::gpu{}, rest);
 ///     float total = left.add(warpfold::cpu{}, first_thousand).merge(right).result();
 ///
-/// It lives on the host, so `Op` must run there too. It holds O(log n) states, which copies share. A call that throws
-/// leaves it as it was.
+/// A partial lives on the host, so `Op` must run there too. It holds O(log n) states, which its copies share. A call
+/// that throws leaves the partial as it was.
 template <class Item, class Op>
 class partial {
   using fold_type = detail::fold_t<Item, detail::none, Op>;
@@ -44,17 +44,18 @@ class partial {
       "warpfold: partials are merged on the host, so a __device__ lambda cannot serve; make it __host__ __device__");
 
  public:
-  /// One that starts at 0. Exact sums that are given no start may hold items from anywhere, and merge in any order.
+  /// An empty partial that starts at 0. Exact sums that are given no start may hold items from anywhere, and merge in
+  /// any order.
   explicit partial(Op op = {}) : op_(std::move(op)), shard_{identity().at("partial", {})} {}
 
   /// `start` is the index, in the whole input, of the first item to be added.
   explicit partial(Op op, int64_t start)
       : op_(std::move(op)), shard_{identity().at("partial", detail::maybe<int64_t>(start))} {}
 
-  /// It holds the items from `start()` up to `end()`.
+  /// The partial holds the items from `start()` up to `end()`.
   [[nodiscard]] int64_t start() const { return shard_.start; }
   [[nodiscard]] int64_t end() const { return shard_.end; }
-  /// Of the results.
+  /// The shape of the results.
   [[nodiscard]] const dimensions& shape() const { return shard_.kept; }
 
   /// Adds the next items, and waits for them to be folded.
@@ -64,7 +65,8 @@ class partial {
     return append(totals_of("partial::add", where, detail::as_view(chunk), detail::none{}));
   }
 
-  /// The same for a `strided` array that is split along `axis`. The partial holds a state for each place in the others.
+  /// The same for a `strided` array that is split along `axis`. The partial holds a state for each position in the
+  /// other axes.
   template <backend Where, input_range Input>
   partial& add(const Where& where, Input&& chunk, int64_t axis) {
     return append(totals_of("partial::add", where, detail::as_view(chunk), axis));
@@ -82,11 +84,11 @@ class partial {
   }
 #endif
 
-  /// Takes in a neighbour, from either side.
+  /// Merges in the partial that comes just before or just after this one.
   /// @throws invalid_argument if the two overlap, leave a gap, or differ in their shapes or in their reducers' options.
   partial& merge(const partial& other) { return append(other.shard_, "partial::merge"); }
 
-  /// What `reduce` gives, with `init` if there is one.
+  /// Gives what `reduce` would give for the partial's items, with `init` if there is one.
   /// @throws invalid_argument if `start()` is not 0, if there is more than one result, or if no item is present and
   ///         `Op` has no result for that.
   template <class... Init>
@@ -96,7 +98,7 @@ class partial {
     return result(shard_only, init...);
   }
 
-  /// The same for any start.
+  /// The same for a partial with any start. Earlier items count as absent.
   template <class... Init>
     requires(sizeof...(Init) <= 1)
   [[nodiscard]] auto result(const shard_only_t& /*tag*/, const Init&... init) const {
@@ -154,14 +156,14 @@ class partial {
                                                       init...);
   }
 
-  /// In the format of docs/format.md, which C and Python read too.
+  /// Serialises the partial in the format of docs/format.md, which C and Python read too.
   [[nodiscard]] std::vector<std::byte> to_bytes() const {
     require_plain_states();
     return detail::stored(shard_, detail::record_of<fold_type>::count, detail::records_of<fold_type>);
   }
 
-  /// `bytes` is a contiguous range.
-  /// @throws invalid_argument if they are truncated, damaged, of a newer version, or of other items or another `Op`.
+  /// Reads a partial from `bytes`, a contiguous range that holds what `to_bytes` gave.
+  /// @throws invalid_argument if the bytes are truncated, damaged, of a newer version, or of another `Item` or `Op`.
   template <class Bytes>
   [[nodiscard]] static partial from_bytes(const Bytes& bytes, Op op = {}) {
     constexpr const char* call = "partial::from_bytes";
@@ -313,7 +315,7 @@ template <input_range Input, class Op, std::convertible_to<int64_t>... Start>
 }
 
 #if WARPFOLD_HAS_GPU
-/// `reduce` on the GPU of an input in host memory, which goes through it in chunks. See `partial::add_streamed`.
+/// Runs `reduce` on the GPU for an input in host memory, which it copies over in chunks. See `partial::add_streamed`.
 template <class Resource, input_range Input, class Op>
 [[nodiscard]] auto reduce_streamed(const gpu<Resource>& where, Input&& input, Op op) {
   return warpfold::partial_for(input, op).add_streamed(where, input).result();

@@ -79,8 +79,8 @@ template <backend Where, input_range Input, class Init, class Op>
   return detail::reduce("reduce", where, detail::as_view(input), init, op);
 }
 
-/// As `reduce`, but writes the result to `out`: an iterator, or a range of one item. It is converted once, on store.
-/// `out` may be part of the input, or the init or the count.
+/// As `reduce`, but writes the result to `out`: an iterator, or a range of one item. The result is converted once, when
+/// it is stored. `out` may be part of the input, or the init, or the input's count.
 ///
 /// On the GPU this only enqueues work on the stream, and can be captured in a graph.
 template <backend Where, input_range Input, class Out, class Op>

@@ -58,8 +58,8 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
 
 }  // namespace detail
 
-/// Folds a `strided` input over `axes`, of which negative ones count from the last. Writes one result for each place
-/// in the other axes, in row-major order.
+/// Folds a `strided` input over `axes`. Negative axes count from the last. Writes one result for each position in the
+/// other axes, in row-major order.
 ///
 ///     warpfold::reduce_axes(where, warpfold::strided(data, {rows, columns}), {0}, column_sums, warpfold::sum{});
 ///

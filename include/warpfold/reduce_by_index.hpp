@@ -13,7 +13,7 @@ inline void check_plan_device(const char* call, const groups& plan, int device) 
                                      "; make one there");
 }
 
-/// `Groups` is the plan, whose order then stands for `index`; or a count.
+/// `given` is either the number of groups, or a `groups` plan, in which case `index` is the plan's order.
 template <class Where, view View, view Index, class Groups, class Out, class Init, class Op>
 void reduce_by_index(const Where& where, const View& input, const Index& index, const Groups& given, Out& destination,
                      const Init& init, const Op& op) {
@@ -73,8 +73,8 @@ void reduce_by_index(const Where& where, const View& input, const Index& index, 
 ///
 /// A `strided` input is grouped along its first axis, and each group gives a row of results. An item whose index is
 /// negative or absent is in no group. Arg-reducers give positions in the input. `op` must have a result for no items.
-/// On the GPU this only enqueues work, and an index of `count` or more is absent; `check_groups` finds it.
-/// @throws invalid_argument if a length is wrong, if `out` overlaps an input, or on the CPU for such an index.
+/// On the GPU this only enqueues work, and an index of `count` or more counts as absent; `check_groups` reports it.
+/// @throws invalid_argument if a length is wrong, if `out` overlaps an input, or on the CPU if an index is too large.
 template <backend Where, input_range Input, input_range Index, detail::integer Count, class Out, class Op>
 void reduce_by_index(const Where& where, Input&& values, Index&& index, Count count, Out&& out, Op op) {
   detail::require_places<Index>();
@@ -89,7 +89,7 @@ void reduce_by_index(const Where& where, Input&& values, Index&& index, Count co
 }
 
 /// The same with a plan in place of the index and the count.
-/// @throws invalid_argument if it is for another length or another device.
+/// @throws invalid_argument if the plan is for another length or another device.
 template <backend Where, input_range Input, class Out, class Op>
 void reduce_by_index(const Where& where, Input&& values, const groups& plan, Out&& out, Op op) {
   detail::reduce_by_index(where, detail::as_view(values), plan.order(), plan, out, detail::none{}, op);

@@ -12,7 +12,7 @@
 namespace warpfold {
 namespace detail {
 
-/// The number of runs is not known in advance, so a range must have room for one of each key.
+/// The number of runs is not known in advance, so an output range must have room for one run per key.
 template <class Out>
 auto as_output_for_runs(const char* call, Out& out, int64_t most) {
   if constexpr (is_output_range<Out>) {
@@ -27,7 +27,8 @@ auto as_output_for_runs(const char* call, Out& out, int64_t most) {
   }
 }
 
-/// As much of an output as is surely the call's to write: a range's room, or an iterator's first run.
+/// The part of an output that the call is sure to own: `most` items of a range, but only the first run's results for an
+/// iterator.
 template <class Out, class Iterator>
 auto written_by_runs(const Iterator& out, int64_t most, int64_t each) {
   return written(out, is_output_range<Out> ? most : lesser(most, each));
@@ -73,7 +74,7 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
         const auto checked_keys = verified(call, where, keys);
         const auto checked = verified(call, where, input);
         const run_offsets found = find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));
-        // Only now is it known how far the iterators will be written.
+        // Only now is it known how many items will be written through each iterator.
         check_outputs_apart(named{written(out_keys, found.runs), firsts.role},
                             named{written(out, found.runs * lines), output.role});
         cpu_segments(
@@ -99,7 +100,7 @@ void reduce_by_key(const Where& where, const keyed<Keys, Equal>& keys, const Vie
 /// `out`; and writes the number of runs to `out_count`. Keys compare with `==`, unless they come from `compare_by`.
 ///
 /// `strided` values are cut along their first axis, and each run gives a row of results. An output that is a range must
-/// have room for a run of each key. On the GPU this only enqueues work, and `out_count` is written on the device.
+/// have room for one run per key. On the GPU this only enqueues work, and `out_count` is written on the device.
 /// @throws invalid_argument if the keys and values differ in length, or an output is too short or overlaps an input.
 template <backend Where, key_list Keys, input_range Values, class OutKeys, class Out, class OutCount, class Op>
 void reduce_by_key(const Where& where, Keys&& keys, Values&& values, OutKeys&& out_keys, Out&& out,

@@ -60,7 +60,7 @@ struct checked_scan {
   }
 };
 
-/// Checks a scan's arguments, of which `guide` says where it starts afresh, and calls `go(scan, input)`.
+/// Checks a scan's arguments, and calls `go(scan, input)`. `guide` is any offsets or keys at which the scan restarts.
 template <scan_kind Kind, class Where, view View, class Guide, class Out, class Init, class Op, class Go>
 void check_scan(const char* call, const Where& where, const View& input, const named<Guide>& guide, Out& destination,
                 const Init& init, const Op& op, const Go& go) {
@@ -125,7 +125,7 @@ void inclusive_scan(const Where& where, Input&& input, Out&& out, Init init, Op 
   detail::scan<detail::scan_kind::inclusive>(where, detail::as_view(input), out, init, op);
 }
 
-/// As `inclusive_scan`, but item i is for the first i items. So `op` must have a result for none.
+/// As `inclusive_scan`, but item i covers only the first i items. So `op` must have a result for no items.
 template <backend Where, input_range Input, class Out, class Op>
 void exclusive_scan(const Where& where, Input&& input, Out&& out, Op op) {
   detail::scan<detail::scan_kind::exclusive>(where, detail::as_view(input), out, detail::none{}, op);

@@ -17,7 +17,8 @@ bool all_packed(const View& arrays) {
   return packed;
 }
 
-/// The axes up to `axis` number the rows of a table, in segments of one length, and the later ones its lines.
+/// Scans the input as a table. The axes up to and including `axis` number its rows, which form segments of one length.
+/// The later axes number its lines.
 template <scan_kind Kind, class Where, view View, class Out, class Init, class Op>
 void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, const Init& init, const Op& op) {
   constexpr const char* call = Kind == scan_kind::inclusive ? "inclusive_scan_axis" : "exclusive_scan_axis";
@@ -42,8 +43,8 @@ void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, co
 
 }  // namespace detail
 
-/// Writes what `inclusive_scan` gives for each line of a `strided` input along `axis`, of which a negative one counts
-/// from the last. `out` is a row-major array of the input's shape. It may be the input's own, if that is row-major too.
+/// Writes what `inclusive_scan` gives for each line of a `strided` input along `axis`. A negative axis counts from the
+/// last. `out` is a row-major array of the input's shape. It may be the input's own array, if that is row-major too.
 ///
 ///     warpfold::inclusive_scan_axis(where, warpfold::strided(data, {rows, columns}), 0, out, warpfold::sum{});
 ///

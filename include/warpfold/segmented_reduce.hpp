@@ -57,7 +57,7 @@ void segmented_reduce(const Where& where, const View& input, Offsets& offsets, O
 ///     warpfold::segmented_reduce(where, values, std::vector{0, 2, 2, 3}, sums, warpfold::sum{});
 ///
 /// A `strided` input is cut along its first axis, and each segment gives a row of results. `op` must have a result for
-/// no items. On the GPU this only enqueues work, and a bad segment is empty; `check_offsets` finds it.
+/// no items. On the GPU this only enqueues work, and a bad segment counts as empty; `check_offsets` reports it.
 /// @throws invalid_argument if `out` has the wrong length or overlaps an input, or on the CPU for a bad segment.
 template <backend Where, input_range Input, segment_list Offsets, class Out, class Op>
 void segmented_reduce(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Op op) {

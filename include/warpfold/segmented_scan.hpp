@@ -19,7 +19,7 @@ void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out
                    [&](const auto& scan, const auto& checked) {
                      if constexpr (is_cpu<Where>) {
                        const auto list = verified(call, where, segments);
-                       // Good offsets cannot overlap.
+                       // Segments from valid offsets cannot overlap.
                        if constexpr (!input_range<Offsets>) detail::check_disjoint(call, list, checked.count());
                        scan.run(scan.job_by_rows(checked), list);
                      } else {
@@ -28,7 +28,7 @@ void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out
                    });
 }
 
-/// As a scan's operator, it copies the input.
+/// A scan with this operator copies its input.
 struct keep_latest {
   template <class T>
   WARPFOLD_HOST_DEVICE T operator()(const T& /*earlier*/, const T& latest) const {
@@ -38,14 +38,14 @@ struct keep_latest {
 
 }  // namespace detail
 
-/// As `check_offsets`, and also that no two segments overlap, which a scan on the GPU does not see by itself.
+/// As `check_offsets`, but also checks that no two segments overlap, which a scan on the GPU does not detect.
 /// @throws invalid_argument naming the first segment that is bad, or two that overlap.
 template <backend Where, segment_list Offsets, detail::integer Count>
 void check_disjoint(const Where& where, Offsets&& offsets, Count count) {
   constexpr const char* call = "check_disjoint";
   warpfold::check_offsets(where, offsets, count);
   if constexpr (input_range<Offsets>) {
-    return;  // Good offsets cannot overlap.
+    return;  // Segments from valid offsets cannot overlap.
   } else if constexpr (detail::is_cpu<Where>) {
     detail::check_disjoint(call, detail::verified(call, where, offsets), count);
   } else {
@@ -70,7 +70,7 @@ void check_disjoint(const Where& where, Offsets&& offsets, Count count) {
 /// overlap.
 ///
 /// A `strided` input is cut along its first axis, and gives a row-major output of its own shape. On the GPU this only
-/// enqueues work, and a bad segment is empty; `check_disjoint` finds it, and segments that overlap.
+/// enqueues work, and a bad segment counts as empty; `check_disjoint` reports bad and overlapping segments.
 /// @throws invalid_argument as `inclusive_scan` does, or on the CPU for a segment that is bad or overlaps another.
 template <backend Where, input_range Input, segment_list Offsets, class Out, class Op>
 void segmented_inclusive_scan(const Where& where, Input&& input, Offsets&& offsets, Out&& out, Op op) {

@@ -33,8 +33,8 @@ auto verified(const char* call, const cpu& where, const listed_segments<Bounds>&
 
 }  // namespace detail
 
-/// Segment i runs from `begins[i]` up to `ends[i]`. They may leave gaps, overlap, and come in any order.
-/// @throws invalid_argument if the two differ in length.
+/// Lists segments: segment i runs from `begins[i]` up to `ends[i]`. They may leave gaps, overlap, and be in any order.
+/// @throws invalid_argument if `begins` and `ends` differ in length.
 template <input_range Begins, input_range Ends>
 [[nodiscard]] auto segments(Begins&& begins, Ends&& ends) {
   detail::require_places<Begins, Ends>();
@@ -48,8 +48,8 @@ template <class Offsets>
 concept segment_list =
     input_range<Offsets> || detail::instance_of<std::remove_cvref_t<Offsets>, detail::listed_segments>;
 
-/// Waits until it knows that every segment lies within an input of `count` items.
-/// @throws invalid_argument naming the first that does not.
+/// Checks that every segment lies within an input of `count` items, and waits for the answer.
+/// @throws invalid_argument naming the first segment that does not.
 template <backend Where, segment_list Offsets, detail::integer Count>
 void check_offsets(const Where& where, Offsets&& offsets, Count count) {
   constexpr const char* call = "check_offsets";
@@ -60,8 +60,8 @@ void check_offsets(const Where& where, Offsets&& offsets, Count count) {
     detail::throw_bad_segment(call, place, bounds.tail.head, bounds.head, search.limit);
 }
 
-/// Waits until it knows that every index is at least 0 and less than `count`.
-/// @throws invalid_argument naming the first that is not.
+/// Checks that every index is at least 0 and less than `count`, and waits for the answer.
+/// @throws invalid_argument naming the first index that is not.
 template <backend Where, input_range Indices, detail::integer Count>
 void check_indices(const Where& where, Indices&& indices, Count count) {
   constexpr const char* call = "check_indices";

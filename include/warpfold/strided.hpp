@@ -8,7 +8,8 @@
 namespace warpfold {
 namespace detail {
 
-/// The offsets that an array's items lie between, from the item whose indices are all 0. Empty if it has no items.
+/// The range of offsets that an array's items span, counted from the item at index (0, 0, ...). It is empty if the
+/// array has no items.
 inline item_range reach_of(const dimensions& shape, const dimensions& strides) {
   check_shape("strided", shape);
   if (strides.size() != shape.size()) {
@@ -31,9 +32,9 @@ inline item_range reach_of(const dimensions& shape, const dimensions& strides) {
 /// An array in which index (i, j, ...) is `i * strides[0] + j * strides[1] + ...` items on from index (0, 0, ...).
 /// Strides may be negative or zero.
 ///
-/// `data` is either an iterator to index (0, 0, ...), or a range or view whose first item is the array's lowest.
+/// `data` is either an iterator to index (0, 0, ...), or a range or view that starts at the item of lowest offset.
 /// `transform` and `zip` keep the shape, and `gather` picks along the first axis.
-/// @throws invalid_argument if an extent is negative, or the array does not fit in a range.
+/// @throws invalid_argument if an extent is negative, or if `data` is a range that is too short for the array.
 template <class Data>
   requires input_range<Data> || detail::indexable<std::decay_t<Data>>
 [[nodiscard]] auto strided(Data&& data, const dimensions& shape, const dimensions& strides) {
@@ -49,7 +50,7 @@ template <class Data>
     }
     auto memory = detail::as_view(data);
     if constexpr (detail::instance_of<view, detail::span_view>)
-      memory.length = reach.length;  // The rest is free for outputs.
+      memory.length = reach.length;  // Outputs may use the rest of `data`.
     return detail::laid_out(memory, {shape, strides, -reach.begin});
   } else if constexpr (std::is_pointer_v<decltype(detail::unwrapped(data))>) {
     const auto memory = warpfold::range(detail::unwrapped(data) + reach.begin, reach.length);

@@ -29,12 +29,12 @@ auto* start_of_column(Range& range) {
 
 }  // namespace detail
 
-/// An output range for the results of `fuse` or `each`, whose fields go to these contiguous ranges, each converted
-/// once.
+/// An output range for the results of `fuse` or `each`. Each field of a result is converted once, and goes to its own
+/// contiguous range.
 ///
 ///     warpfold::segmented_reduce(where, x, offsets, warpfold::unzip(counts, means), warpfold::fuse(count{}, mean{}));
 ///
-/// @throws invalid_argument if their lengths differ, or two overlap.
+/// @throws invalid_argument if the ranges differ in length, or two of them overlap.
 template <class First, class... Rest>
   requires(detail::is_output_range<std::remove_reference_t<First>> && ... &&
            detail::is_output_range<std::remove_reference_t<Rest>>)

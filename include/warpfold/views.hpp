@@ -43,7 +43,7 @@ auto checked_zip([[maybe_unused]] const char* call, const First& first, const Re
   return detail::zipped(first, rest...);
 }
 
-/// Ours in place of `std::multiplies<>` and its kin.
+/// Replaces `std::multiplies<>` and its kin, which have no device code, by warpfold's own operators.
 template <class Function>
 auto with_device_code(Function function) {
   if constexpr (requires {
@@ -80,8 +80,8 @@ template <detail::indexable Iterator, class Sentinel>
   return warpfold::range(first, static_cast<int64_t>(last - first));
 }
 
-/// The first `*count.pointer` of `most` items, counted when the work runs. The GPU clamps the count to [0, most];
-/// the CPU throws if it lies outside.
+/// The first `*count.pointer` of `most` items. The count is read when the work runs. The GPU clamps it to [0, most],
+/// and the CPU throws if it lies outside.
 template <detail::indexable Iterator, detail::integer Count, detail::integer Most>
 [[nodiscard]] auto range(Iterator first, device_value<Count> count, Most most) {
   const auto whole = warpfold::range(first, most);
@@ -127,8 +127,8 @@ template <input_range First, input_range... Rest>
   return detail::checked_zip("zip", detail::as_view(first), detail::as_view(rest)...);
 }
 
-/// `values[index]`, an item or a row, for each of `indices`. An index outside `values` is never followed: the CPU
-/// throws, and on the GPU its item is absent.
+/// `values[index]`, an item or a row, for each of `indices`. Nothing outside `values` is ever read: for such an index
+/// the CPU throws, and on the GPU the item is absent.
 template <input_range Values, input_range Indices>
 [[nodiscard]] auto gather(Values&& values, Indices&& indices) {
   static_assert(detail::integer<item_t<Indices>> && !detail::same<item_t<Indices>, bool>,

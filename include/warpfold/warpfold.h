@@ -1,8 +1,8 @@
 /* libwarpfold: the library from plain C, with types and operators described at run time. docs/c.md is the manual.
  *
  * Describe a call once, as a plan, and run it many times. Zero means "the default" in every member of every struct, so
- * fill them with designated initialisers. The library copies all that it keeps. Every function is safe from any number
- * of threads, and so is one plan. */
+ * fill them with designated initialisers. The library copies all that it keeps. Every function is thread-safe, and any
+ * number of threads may share one plan. */
 #ifndef WARPFOLD_WARPFOLD_H
 #define WARPFOLD_WARPFOLD_H
 
@@ -24,13 +24,13 @@ typedef enum wf_status {
   WF_INVALID_TYPE,     /* The types do not fit the operation. */
   WF_OUT_OF_MEMORY,
   WF_NO_DEVICE,     /* There is no GPU, no driver or no NVRTC. */
-  WF_CUDA_ERROR,    /* Perhaps from earlier work that was not ours. */
+  WF_CUDA_ERROR,    /* The cause may be earlier work that was not warpfold's. */
   WF_COMPILE_ERROR, /* The message holds the compiler's log. Nothing was written. */
-  WF_INTERRUPTED,   /* By one of the caller's own functions. The outputs may be partly written. */
+  WF_INTERRUPTED,   /* One of the caller's callbacks stopped the call. The outputs may be partly written. */
   WF_INTERNAL_ERROR
 } wf_status;
 
-/* Why this thread's latest failed call failed. The text lasts until its next failure. */
+/* Says why this thread's latest failed call failed. The text lasts until the thread's next failure. */
 const char* wf_error_message(void);
 
 /* ---- Types ---- */
@@ -69,26 +69,27 @@ typedef struct wf_type {
 
 /* ---- Functions that run on both back ends ---- */
 
-/* Operands have the step's own type unless it says otherwise. Integers wrap, and each float step rounds once. Halves
- * can only be passed, selected and converted. Of arithmetic, complex numbers have WF_ADD and WF_MULTIPLY. */
+/* Operands have the step's own type unless the opcode says otherwise. Integers wrap, and each float step rounds once.
+ * Halves can only be passed, selected and converted. The only arithmetic on complex numbers is WF_ADD and
+ * WF_MULTIPLY. */
 typedef enum wf_opcode {
   WF_ARGUMENT, /* Input field number operands[0]. */
   WF_CONSTANT, /* wf_arguments.constants[operands[0]], which is not complex. */
-  WF_CONVERT,  /* From any type, but from a complex one only to another or to bool. Floats saturate as integers. */
-  WF_SELECT,   /* operands[0], a bool, ? operands[1] : operands[2] */
+  WF_CONVERT,  /* From any type, but from complex only to complex or bool. Float to integer saturates. */
+  WF_SELECT,   /* operands[0] ? operands[1] : operands[2], where the first is a bool. */
   WF_ADD,
   WF_SUBTRACT,
   WF_MULTIPLY,
-  WF_DIVIDE,       /* Floats. */
+  WF_DIVIDE,       /* For floats only. */
   WF_FLOOR_DIVIDE, /* This and the remainder follow NumPy: an integer divided by 0 gives 0. */
   WF_REMAINDER,
-  WF_LESSER, /* As WF_MINIMUM and WF_MAXIMUM. */
+  WF_LESSER, /* These two are as WF_MINIMUM and WF_MAXIMUM. */
   WF_GREATER,
   WF_NEGATE,
   WF_ABSOLUTE,
   WF_FLOOR,
   WF_SQRT,
-  WF_EXP, /* As warpfold::exp and warpfold::log. */
+  WF_EXP, /* These two are as warpfold::exp and warpfold::log. */
   WF_LOG,
   WF_IS_LESS, /* These three give a bool, from two real operands of one type. */
   WF_IS_AT_MOST,
@@ -101,7 +102,7 @@ typedef enum wf_opcode {
   WF_SHIFT_RIGHT,
   WF_REAL_PART, /* Of a complex number. */
   WF_IMAGINARY_PART,
-  WF_COMPLEX /* From its two parts. */
+  WF_COMPLEX /* Makes a complex number from its two parts. */
 } wf_opcode;
 
 typedef struct wf_step {
@@ -110,8 +111,8 @@ typedef struct wf_step {
   int operands[3]; /* The numbers of earlier steps. */
 } wf_step;
 
-/* Up to 4096 steps, all of which run. Its inputs are an item's fields, or for an operator the left accumulator's and
- * then the right one's. */
+/* A function of up to 4096 steps, all of which run. Its inputs are an item's fields; or for an operator, the left
+ * accumulator's fields and then the right one's. */
 typedef struct wf_function {
   const wf_step* steps;
   int step_count;
@@ -127,7 +128,7 @@ typedef enum wf_view_kind {
   WF_IOTA,      /* int64: an item is its own offset, as if read from memory that held 0, 1, 2, ... */
   WF_ZIP,       /* The fields of all `parts`, which have one shape. */
   WF_TRANSFORM, /* `function` of parts[0]. */
-  WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the integers parts[1], whose shape it has. */
+  WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the indices in parts[1]. It has their shape. */
   WF_MASKED     /* parts[0], absent where the integer or bool parts[1] is 0. */
 } wf_view_kind;
 
@@ -137,16 +138,16 @@ typedef struct wf_view {
   const struct wf_view* parts;
   int part_count;
   wf_function function;
-  wf_scalar
-      count_type; /* If given, an integer type: the array has one axis, and only its first `*count` items count. */
+  /* If given, an integer type. The array must then have one axis, and only its first `*count` items are used. */
+  wf_scalar count_type;
 } wf_view;
 
 /* Item (i, j, ...) is at `offset + i * strides[0] + j * strides[1] + ...`, counted in items from `data`. */
 typedef struct wf_array {
   const void* data;
-  int64_t length; /* If there is no shape. */
+  int64_t length; /* Used if `shape` is null. */
   const int64_t* shape;
-  const int64_t* strides; /* With none, it is row-major with no gaps. */
+  const int64_t* strides; /* If null, the array is row-major with no gaps. */
   int rank;               /* Up to 32. */
   int64_t offset;
   const void* count; /* For a view with a `count_type`. It is read where and when the work runs. The GPU clamps it. */
@@ -188,7 +189,7 @@ typedef enum wf_fold_kind {
 typedef enum wf_fold_flag {
   WF_TAKES_INIT = 1,
   WF_TAKES_DDOF = 2,
-  WF_IS_TOTAL = 4,    /* Its result for no items is a true total, such as 0, and no stand-in such as NaN. */
+  WF_IS_TOTAL = 4,    /* Its result for no items is a true total, such as 0, not a stand-in such as NaN. */
   WF_IS_LOGICAL = 8,  /* It reads each item as a bool. */
   WF_IS_EXACT = 16,   /* It rounds once, straight to its `accumulator`. */
   WF_FINDS_INDEX = 32 /* Its result is a value and an index. */
@@ -196,7 +197,7 @@ typedef enum wf_fold_flag {
 
 typedef struct wf_fold_facts {
   const char* name; /* As in C++. */
-  int arity;        /* The numbers in each item, or 0 for any item. */
+  int arity;        /* How many numbers each item must hold, or 0 if it takes any item. */
   int result_fields;
   unsigned flags; /* Of wf_fold_flag. */
 } wf_fold_facts;
@@ -204,21 +205,22 @@ typedef struct wf_fold_facts {
 /* Describes a wf_fold_kind. The kinds are numbered from 0 with no gaps; past the last, this returns false. */
 bool wf_fold_describe(int kind, wf_fold_facts* facts);
 
-/* Sets out[i] = left[i] op right[i] for `count` accumulators. Several threads call it at once. It returns 0, or
- * anything else to stop the run. */
+/* Sets out[i] = left[i] op right[i] for `count` accumulators. Several threads call it at once. It returns 0 to go on,
+ * or anything else to stop the call. */
 typedef int wf_pair_function(const void* left, const void* right, void* out, int64_t count, void* context);
 
 typedef struct wf_fold {
   wf_fold_kind kind;
   wf_type accumulator; /* As accumulate_as. The default is C++'s, and for WF_CUSTOM the items' own type. */
   bool has_init;       /* For the kinds with WF_TAKES_INIT. */
-  bool init_on_device; /* It is read where and when the work runs. */
+  bool init_on_device; /* The init is read where and when the work runs. */
   bool has_empty;      /* As or_else. */
   bool skip_nan;
-  bool finds_overflow; /* For an exact sum in an integer type: its result is a bool, whether the total saturates. */
+  bool finds_overflow; /* For an exact sum in an integer type: gives a bool, whether the total saturates. */
   int64_t ddof;
 
-  /* For WF_CUSTOM: `function`; or any of `source` or `lto_ir` for the GPU, and `pairs` for the CPU. */
+  /* For WF_CUSTOM, give either `function`, or code for each back end that you use: `source` or `lto_ir` for the GPU,
+   * and `pairs` for the CPU. */
   wf_function function;
   const char* source; /* C++ that defines `name`: as T(T, T), or as void(const T* left, const T* right, T* out). */
   const void* lto_ir; /* Defines extern "C" void name(const void* left, const void* right, void* out). */
@@ -238,8 +240,9 @@ typedef enum wf_algorithm {
   WF_SEGMENTED_SCAN,
   WF_SCAN_BY_KEY,
   WF_REDUCE_BY_INDEX, /* `guide` is the index; or if there are `ends`, the two are the arrays that WF_GROUP wrote. */
-  WF_GROUP /* Its input is an index, and it has no fold. It writes two arrays of int64: the positions in the order of
-              their groups, with those in none last, and `groups + 1` offsets into those. */
+  /* The input is an index, and there is no fold. Writes two arrays of int64: the positions sorted by group, with those
+   * in no group last, and `groups + 1` offsets into the positions. */
+  WF_GROUP
 } wf_algorithm;
 
 typedef struct wf_spec {
@@ -250,33 +253,33 @@ typedef struct wf_spec {
   const wf_view* ends;
   const wf_fold* folds; /* Several run side by side, in one pass, and take no init. */
   int fold_count;       /* 0 means 1. */
-  /* The arrays to write, whose fields in turn receive those of the results, converted. By key, the keys' come first,
-   * and the number of runs last. By default each field has an array of its own type, but your own structs stay whole.
-   */
+  /* The types of the arrays to write. Their fields, in order, receive the results' fields, converted. For
+   * WF_REDUCE_BY_KEY, the keys' arrays come first, and the number of runs last. By default each field has an array of
+   * its own type, but your own structs stay whole. */
   const wf_type* outputs;
   int output_count;
   bool each;         /* The input is a zip with one part for each fold, which sees only that part. */
-  wf_function equal; /* By key, in place of ==: a bool, from a key's fields and then those of the next key. */
+  wf_function equal; /* Compares keys in place of ==. It takes a key's fields, then the next's, and gives a bool. */
 } wf_spec;
 
 typedef struct wf_plan wf_plan;
 
-/* Checks all that depends on types alone. It needs no GPU. */
+/* Creates a plan, and makes every check that depends on types alone. It needs no GPU. */
 wf_status wf_plan_create(const wf_spec* spec, wf_plan** plan);
 
-/* Work that the plan has put on a stream may still be pending. Null is allowed. */
+/* A plan may be destroyed while work that it put on a stream is still pending. Null is allowed. */
 void wf_plan_destroy(wf_plan* plan);
 
-/* The plan's output types, given or default. They last as long as it does. */
+/* The plan's output types, given or default. They last as long as the plan does. */
 const wf_type* wf_plan_outputs(const wf_plan* plan, int* count);
 
 /* The type that fold number `fold` converts its items to, or null if there is no such fold. */
 const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold);
 
-/* Contiguous, in row-major order. */
+/* An output array, which is contiguous and in row-major order. */
 typedef struct wf_output {
   void* data;     /* If there are several outputs, null discards this one. */
-  int64_t length; /* Must be the number of results. By key, it must allow for a run of each key. */
+  int64_t length; /* Must be the number of results. By key, it must allow for one run per key. */
 } wf_output;
 
 typedef struct wf_arguments {
@@ -289,22 +292,22 @@ typedef struct wf_arguments {
   const uint64_t* constants; /* Each value is in the first bytes of its word. */
   int constant_count;
   const void* init;           /* An accumulator. */
-  const void* const* empties; /* For each fold that has one, a result: a scalar, or a struct of its fields. */
-  int64_t groups;             /* How many an index has. A negative or masked index is in none. */
+  const void* const* empties; /* For each fold with `has_empty`, its result: a scalar, or a struct of its fields. */
+  int64_t groups;             /* The number of groups. A negative or masked index is in no group. */
 } wf_arguments;
 
 typedef struct wf_where {
   bool gpu;
 
-  int threads;                       /* On the CPU. 0 means OpenMP's default. */
-  int (*interrupted)(void* context); /* Asked now and then, on the calling thread. Anything but 0 stops the run. A scan
-                                        that writes over its input never asks. */
+  int threads; /* On the CPU. 0 means OpenMP's default. */
+  /* Polled now and then, on the calling thread. Anything but 0 stops the call. A scan in place never polls. */
+  int (*interrupted)(void* context);
   void* context;
 
-  int device;     /* On the GPU: the one that `stream` belongs to. */
+  int device;     /* On the GPU: the device that `stream` belongs to. */
   void* stream;   /* A cudaStream_t. Null is the legacy default stream. */
-  bool check;     /* First waits to find bad offsets and indices, and a scan's segments that overlap, as the CPU
-                     always does. Ignored under capture. */
+  bool check;     /* Looks for bad offsets and indices, and for overlapping segments in a scan, and waits for the
+                     answer before it starts. The CPU always checks. Ignored under capture. */
   bool reachable; /* The caller knows that the GPU can reach every address, so the driver is not asked. */
   void* scratch;  /* In place of the library's pool. It may be dirty and misaligned. */
   size_t scratch_bytes;
@@ -314,19 +317,19 @@ typedef struct wf_where {
  * if no cache has them. */
 wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments);
 
-/* The `scratch_bytes` that this run would need on that GPU. No data pointer is followed. */
+/* Gives the `scratch_bytes` that this call would need on the GPU of `where`. No data pointer is dereferenced. */
 wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes);
 
-/* Compiles what this run would launch on a GPU of `architecture`, such as 90, into the caches. It needs NVRTC, but no
- * GPU, and follows no data pointer. If `ptx` is not null it gives the PTX instead, which lasts as long as the process.
- */
+/* Compiles the kernels that this call would launch on a GPU of `architecture`, such as 90, into the caches. It needs
+ * NVRTC, but no GPU, and dereferences no data pointer. If `ptx` is not null, it gives the PTX instead, which lasts as
+ * long as the process. */
 wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx);
 
 /* ---- Partials: one reduce, from any number of chunks. docs/partials.md is the manual. ----
  *
- * Each of these takes a plan for WF_REDUCE or WF_SCAN. The plans of one partial may differ in their views, inits, empty
- * results and outputs, but not in their items' type or their folds. A call that fails leaves the partial as it was.
- * While one thread changes a partial, no other may use it. */
+ * Each function here that takes a plan needs one for WF_REDUCE or WF_SCAN. The plans used with one partial may differ
+ * in their views, inits, empty results and outputs, but not in their item type or their folds. A call that fails leaves
+ * the partial as it was. While one thread changes a partial, no other may use it. */
 
 typedef struct wf_partial wf_partial;
 
@@ -335,10 +338,10 @@ typedef struct wf_partial wf_partial;
  * then be destroyed. */
 wf_status wf_partial_create(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial);
 
-/* The same, but exact sums too are held to a start of 0. */
+/* As wf_partial_create, but a `start` of 0 fixes the position of an exact sum too, as any other start does. */
 wf_status wf_partial_create_at(const wf_plan* plan, const wf_arguments* arguments, int64_t start, wf_partial** partial);
 
-/* The same, but from what wf_partial_save gave, in any language. */
+/* As wf_partial_create, but reads the partial from bytes that were saved in any language, as by wf_partial_save. */
 wf_status wf_partial_load(const wf_plan* plan, const wf_arguments* arguments, const void* bytes, size_t size,
                           wf_partial** partial);
 
@@ -348,45 +351,46 @@ wf_status wf_partial_copy(const wf_partial* partial, wf_partial** copy);
 /* Null is allowed. */
 void wf_partial_destroy(wf_partial* partial);
 
-/* Adds the next items, and waits for them to be folded. With one axis, it keeps a state for each place in the others.
- * No output, init or empty result is read, and scratch comes from the library's pool. */
+/* Adds the next items, and waits for them to be folded. Given one axis, the partial keeps a state for each position in
+ * the other axes. No output, init or empty result is read, and scratch comes from the library's pool. */
 wf_status wf_partial_add(wf_partial* partial, const wf_plan* plan, const wf_where* where,
                          const wf_arguments* arguments);
 
 typedef struct wf_streaming {
   int64_t chunk_bytes; /* Two chunks are on the device at once. The default is 32 MiB. */
-  int (*progress)(int64_t done, int64_t count, void* context); /* After each chunk. Anything but 0 stops the run. */
+  int (*progress)(int64_t done, int64_t count, void* context); /* Called after each chunk. Anything but 0 stops. */
   void* context;
 } wf_streaming;
 
-/* The same, on the GPU, for arrays in host memory. `where->threads` copy what is strided or not pinned. `how` may be
- * null. */
+/* As wf_partial_add on the GPU, but for arrays in host memory. `where->threads` CPU threads copy whatever is strided or
+ * not pinned. `how` may be null. */
 wf_status wf_partial_add_streamed(wf_partial* partial, const wf_plan* plan, const wf_where* where,
                                   const wf_arguments* arguments, const wf_streaming* how);
 
-/* Adds the next items, and writes what a scan of the whole input would for them. It must start at 0, and have no axis.
- */
+/* Adds the next items, and writes what a scan of the whole input would for them. The partial must start at 0, and have
+ * no axis. */
 wf_status wf_partial_scan(wf_partial* partial, const wf_plan* plan, const wf_where* where,
                           const wf_arguments* arguments);
 
-/* Takes in a neighbour, from either side. */
+/* Merges in the partial that comes just before or just after `partial`. */
 wf_status wf_partial_merge(wf_partial* partial, const wf_partial* other);
 
 /* Writes what a reduce gives to outputs on the host. No input is read. The partial must start at 0. */
 wf_status wf_partial_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments);
 
-/* The same for this shard only, with any start: the items before it count as absent. */
+/* As wf_partial_result, but for a partial with any start. The items before its start count as absent. */
 wf_status wf_partial_shard_result(const wf_partial* partial, const wf_plan* plan, const wf_arguments* arguments);
 
-/* Writes, for each of its `count` results, whether any item is present. */
+/* Writes, for each of the partial's `count` results, whether any item is present. */
 wf_status wf_partial_presence(const wf_partial* partial, bool* present, int64_t count);
 
-/* `*size` gives the room at `bytes`, and receives the size. With null for `bytes`, that is all. */
+/* Serialises the partial. On entry `*size` is the room at `bytes`, and on return it is the size needed. If `bytes` is
+ * null, only `*size` is written. */
 wf_status wf_partial_save(const wf_partial* partial, void* bytes, size_t* size);
 
 typedef struct wf_partial_facts {
   int64_t start, end;
-  int axis; /* -1 if it runs over all, and -2 until the first chunk. */
+  int axis; /* -1 if the partial reduces over all axes, and -2 until its first chunk. */
   int rank; /* Of the results. */
   int64_t shape[32];
   const char* signature; /* As in docs/format.md. It lasts until this thread's next call that gives facts. */
@@ -394,7 +398,7 @@ typedef struct wf_partial_facts {
 
 wf_status wf_partial_describe(const wf_partial* partial, wf_partial_facts* facts);
 
-/* The same of a stored partial, which needs no plan. */
+/* As wf_partial_describe, for the bytes of a saved partial. It needs no plan. */
 wf_status wf_partial_inspect(const void* bytes, size_t size, wf_partial_facts* facts);
 
 /* ---- The cache ---- */
@@ -402,9 +406,9 @@ wf_status wf_partial_inspect(const void* bytes, size_t size, wf_partial_facts* f
 /* How many times this process has run the compiler, and how many results it has read from disk instead. */
 void wf_cache_counts(int64_t* compiled, int64_t* read);
 
-/* ---- The little of CUDA that a program or a binding needs around a plan. Only `device` and `stream` count. ---- */
+/* ---- The few CUDA calls that a program or a binding needs. They read only `device` and `stream` of `where`. ---- */
 
-/* 0 if there is no driver. */
+/* The number of GPUs, or 0 if there is no driver. */
 int wf_device_count(void);
 
 /* The calling thread's current device, or 0. */
@@ -413,7 +417,8 @@ int wf_current_device(void);
 /* The device that `address` is on, or -1 for the host. */
 int wf_device_of(const void* address);
 
-/* Memory from the library's pool, which any stream may use at once. It is freed in stream order. A copy waits. */
+/* Allocates from the library's pool. Any stream may use the memory at once, and it is freed in stream order.
+ * wf_device_copy waits for its copy. */
 wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory);
 wf_status wf_device_free(const wf_where* where, void* memory);
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes);
@@ -421,9 +426,9 @@ wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size
 /* Fills with zeros, in stream order. */
 wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes);
 
-/* Makes the stream wait for what is now in `earlier`. If only `earlier` is being captured, the stream joins that
- * capture, which the legacy stream cannot; `earlier` must then follow it in turn. If only the stream is, it does
- * nothing. */
+/* Makes `where`'s stream wait for the work now queued on `earlier`. If only `earlier` is being captured, `where`'s
+ * stream joins that capture, which the legacy stream cannot do, and `earlier` must later follow it in turn. If only
+ * `where`'s stream is being captured, this does nothing. */
 wf_status wf_stream_follow(const wf_where* where, void* earlier);
 wf_status wf_stream_wait(const wf_where* where);
 wf_status wf_stream_is_capturing(const wf_where* where, bool* capturing);

@@ -1,22 +1,22 @@
-// Starts a call on the GPU: makes its stream wait for what it follows, enqueues it, and records an event at its end.
+// Starts a call on the GPU: makes its stream wait for its prerequisites, enqueues it, and records an event at its end.
 #pragma once
 
 #include <warpfold/async/on_cpu.hpp>
 
 namespace warpfold::detail {
 
-/// One piece of work for a stream, from its prerequisites to its event.
+/// One submission of work to a stream, from its prerequisites to its event.
 template <class Lazily = void>
 class gpu_submission {
  public:
-  /// The work leaves `result_bytes` in `own()`.
+  /// `own()` gets room for a result of `result_bytes`.
   gpu_submission(const char* name, cudaStream_t stream, work_handles before, size_t result_bytes)
       : call_(name, stream),
         events_(events_outside_capture(call_)),
         before_(std::move(before)),
         own_(events_.take(call_, result_bytes)) {}
 
-  /// After a failure too, since the stream may already refer to the stream events' memory.
+  /// Records the event even after a failure, since work in the stream may already refer to the stream events' memory.
   ~gpu_submission() {
     if (!recorded_) static_cast<void>(events_.record(call_, own_));
   }
@@ -33,7 +33,7 @@ class gpu_submission {
     return false;
   }
 
-  /// Follows `source`, and gives the address at which this work will find its value.
+  /// Makes `source` a prerequisite, and gives the address at which this work will find the future's value.
   template <class T>
   const T* borrow(const future<T>& source) {
     futures::gather(call_.name(), before_, source);
@@ -56,7 +56,7 @@ class gpu_submission {
     return static_cast<const T*>(copy->on_host);
   }
 
-  /// Calls `enqueue()` once the stream will wait for all that it follows. It gives the work's `loan_of`.
+  /// Orders the stream after all prerequisites, and then calls `enqueue()`, which must return the work's `loan_of`.
   template <class Enqueue>
   event submit(const Enqueue& enqueue) {
     follow_gpu_work(call_, before_);
@@ -72,7 +72,7 @@ class gpu_submission {
                  loan.reset();
                }};
     }
-    // The stream goes on when CPU work ends, well or not. Its failure reaches the caller through these.
+    // The stream goes on when CPU work ends, even if that work failed. These handles carry the failure to the caller.
     before_.push_back({own_, std::move(guard)});
     return futures::make(std::move(before_), call_.stream());
   }
@@ -91,7 +91,8 @@ class gpu_submission {
     return all;
   }
 
-  /// The stream waits for a word in pinned memory. A host function that blocked would stall those of all other streams.
+  /// Holds the stream until the CPU prerequisites end, by making it wait for a word in pinned memory. A host function
+  /// that blocked would stall the host functions of all other streams.
   void hold_stream() {
     static auto* const await_word =
         driver_function<int(cudaStream_t, void*, uint32_t, unsigned)>("cuStreamWaitValue32_v2");
@@ -111,12 +112,12 @@ class gpu_submission {
   bool recorded_ = false;
 };
 
-/// The same type, named so that a file compiles it only if it starts work.
+/// `gpu_submission<>` under a dependent name, so that a file compiles it only if the file starts work.
 template <class Where>
 using gpu_submission_for = gpu_submission<choose_t<same<Where, none>, none, void>>;
 
-/// A launch context that only loads a call's kernels. Loading may wait for the whole device, so it must not come after
-/// a stream has been held for the CPU.
+/// A launch context that only loads a call's kernels. Loading may wait for the whole device, so it must happen before a
+/// stream is held for the CPU.
 struct loading_context {
   const cuda_launcher& call;
 
@@ -132,7 +133,7 @@ struct loading_context {
   }
 };
 
-/// What a resource that is not stream-ordered has lent, and wants kept until the work has ended.
+/// The memory that a resource which is not stream-ordered has lent. It must be kept until the work has ended.
 template <class Resource>
 counted_ptr<void> loan_of(const gpu<Resource>& where) {
   if constexpr (requires { where.resource().take_loan(); }) return where.resource().take_loan();
@@ -154,7 +155,7 @@ event start_on_gpu(const char* call, const Where& where, Work& work) {
   });
 }
 
-/// `out` is `none` for a future of the result.
+/// Gives a future of the result if `out` is `none`, and otherwise an event.
 template <class Where, view View, class Out, class Init, class Op>
 auto start_reduce_on_gpu(const char* call, const Where& where, const View& input, const Out& out, const Init& init,
                          const Op& op) {

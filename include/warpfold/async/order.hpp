@@ -1,4 +1,4 @@
-// What `after` gives, and how the calls that return no future honour it.
+// The back end that `after` gives, and how calls that return no future wait for its prerequisites.
 #pragma once
 
 #include <warpfold/async/future.hpp>
@@ -9,7 +9,7 @@
 
 namespace warpfold::detail {
 
-/// A back end, and the work that a call on it follows.
+/// A back end, and the work that must end before a call on it starts.
 template <class Where>
 class ordered : public Where {
  public:
@@ -41,7 +41,7 @@ void check_for_cpu(const char* call, const ordered<cpu>& where, const named<Argu
 }
 
 #if WARPFOLD_HAS_GPU
-/// Makes the call's stream wait for those of `before` that are on a GPU.
+/// Makes the call's stream wait for the GPU work in `before`.
 inline void follow_gpu_work(const cuda_launcher& call, const work_handles& before) {
   unsigned long long stream_id = 0;
   if (!before.empty()) call.check(cudaStreamGetId(call.stream(), &stream_id), "querying the stream");
@@ -53,7 +53,7 @@ inline void follow_gpu_work(const cuda_launcher& call, const work_handles& befor
   }
 }
 
-/// With no future to carry a failure of CPU work, the host waits for that.
+/// This call has no future to carry a failure of earlier CPU work, so the host waits for that work here.
 template <class Resource>
 auto context_of(const char* name, const ordered<gpu<Resource>>& where) {
   const cuda_launcher call(name, where.stream());

@@ -1,4 +1,4 @@
-// How futures learn that GPU work has ended, and where its result waits for them.
+// How futures learn that GPU work has ended, and where they find its result.
 #pragma once
 
 #include <warpfold/async/work.hpp>
@@ -7,9 +7,9 @@
 
 namespace warpfold::detail {
 
-/// A place in a stream, as a CUDA event: unlike the stream's handle, that stays good after the stream is destroyed.
+/// A place in a stream, as a CUDA event. Unlike the stream's handle, an event stays valid once the stream is destroyed.
 ///
-/// It asks the driver itself, since the runtime would first give the asking thread a context on device 0.
+/// This class queries the driver directly, since the runtime would first give the calling thread a context on device 0.
 class stream_event final : public gpu_work {
  public:
   [[nodiscard]] bool ready() override {
@@ -45,7 +45,7 @@ class stream_event final : public gpu_work {
   }
 };
 
-/// A context's stream events. One is used again when nothing else refers to it and its stream has passed it, so
+/// A CUDA context's stream events. An event is reused once nothing else refers to it and its stream has passed it, so
 /// dropping a future neither waits nor calls CUDA. There are at most about twice as many as were ever in use at once.
 template <class Lazily = void>
 class event_pool {
@@ -88,7 +88,7 @@ class event_pool {
 
   shelf& shelf_for(size_t bytes) { return bytes <= small_.bytes ? small_ : large_; }
 
-  /// Newest first: one question, which takes a microsecond, then settles all that came before on that stream.
+  /// Goes from newest to oldest, so that one query, which takes a microsecond, settles all earlier events of a stream.
   void reclaim() {
     const stream_event* passed = nullptr;
     for (auto each = recorded_.rbegin(); each != recorded_.rend(); ++each) {  // NOLINT(*-loop-convert)
@@ -124,7 +124,7 @@ class event_pool {
   mutex mutex_;
   shelf small_{64};
   shelf large_{largest_device_value};
-  std::vector<counted_ptr<stream_event>> recorded_;  // In that order.
+  std::vector<counted_ptr<stream_event>> recorded_;  // In the order of recording.
 };
 
 /// Writes a future's value twice: for later kernels, and for the host.

@@ -1,4 +1,4 @@
-// The CUDA driver's functions, if the process has already loaded it. Needs no CUDA header, and never starts CUDA.
+// Finds the CUDA driver's functions, if the process has already loaded it. Needs no CUDA header, and never starts CUDA.
 #pragma once
 
 #include <dlfcn.h>
@@ -19,14 +19,15 @@ inline constexpr int memory_type = 2, is_managed = 8;  // Attributes of a pointe
 inline constexpr int device_memory = 2;
 }  // namespace driver
 
-/// Null while the driver is not loaded.
+/// Gives the driver's function `name`, or null if the driver is not loaded.
 template <class Function>
 Function* driver_function(const char* name) {
   void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   return driver == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(driver, name));
 }
 
-// A child that is forked while another thread walks the list of libraries could never walk it, so forks wait for us.
+// A child that is forked while another thread walks the list of loaded libraries could never walk that list itself. So
+// a fork waits until warpfold's walk has ended.
 inline pthread_mutex_t walking_libraries = PTHREAD_MUTEX_INITIALIZER;
 inline void begin_library_walk() { pthread_mutex_lock(&walking_libraries); }
 inline void end_library_walk() { pthread_mutex_unlock(&walking_libraries); }

@@ -10,7 +10,8 @@ namespace warpfold {
 
 namespace detail {
 
-/// For the short messages that every call may give. Sums of strings there would add a twentieth to every compile.
+/// Formats the short messages that any call may give. Concatenating strings instead would add a twentieth to the time
+/// of every compile.
 // NOLINTNEXTLINE(*-variadic-functions)
 __attribute__((format(printf, 1, 2), noinline)) inline std::string formatted(const char* format, ...) {
   char text[1024];
@@ -36,13 +37,13 @@ class invalid_argument : public error {
   using error::error;
 };
 
-/// Scratch memory could not be had. Nothing was written.
+/// Scratch memory could not be allocated. Nothing was written.
 class out_of_memory : public error {
  public:
   using error::error;
 };
 
-/// CUDA failed, perhaps because of earlier work that was not ours.
+/// CUDA failed, perhaps because of earlier work that was not warpfold's.
 class cuda_error : public error {
  public:
   cuda_error(const char* call, const std::string& message, int code) : error(call, message), code_(code) {}

@@ -6,10 +6,10 @@
 
 namespace warpfold {
 
-/// How host memory goes through the GPU. Two chunks are on the device at once.
+/// Options for streaming host memory through the GPU. Two chunks are on the device at once.
 struct streaming {
   int64_t chunk_bytes = int64_t{32} << 20;
-  cpu packers{};  // They copy what is strided or not pinned.
+  cpu packers{};  // The threads that copy whatever is strided or not pinned.
 };
 
 namespace detail {
@@ -21,7 +21,7 @@ struct host_items {
   index_map places;
   item_range range;
 
-  /// The `rows` of an array along `axis`; or if there is no axis, those of all its items, in row-major order.
+  /// Selects `rows` of an array along `axis`. With no axis, `rows` is a range of all its items, in row-major order.
   static host_items of(const char* call, const void* memory, int64_t item_bytes, layout array, int axis,
                        item_range rows) {
     const dimensions all = axes_between(0, array.shape.size());
@@ -33,7 +33,7 @@ struct host_items {
     return {static_cast<const char*>(memory) + (array.origin * item_bytes), item_bytes, array.map(call, all), rows};
   }
 
-  /// The bytes that hold some bits.
+  /// Selects the bytes that hold the range `bits`.
   static host_items of_bits(const void* bytes, item_range bits) {
     return {static_cast<const char*>(bytes),
             1,
@@ -95,7 +95,7 @@ class feed_lane {
     return to;
   }
 
-  /// Waits for the copies. The next ones will overwrite them.
+  /// Waits for the copies. Later uploads reuse the same device memory.
   void finish() {
     const ignore_other_captures relaxed;
     call_.check(Api::wait(stream_), "copying a chunk");
@@ -109,7 +109,8 @@ class feed_lane {
     return call_.place_of(first).is_pinned && call_.place_of(first + bytes - 1).is_pinned;
   }
 
-  /// The driver would do this on one thread, and could not overlap it with the copy before.
+  /// Packs the items into pinned memory. The driver would stage them on one thread, and could not overlap that with the
+  /// previous copy.
   const char* staged(const host_items& items, int64_t place) {
     if (staging_ == nullptr) call_.check(Api::allocate_pinned(staging_, bytes_), "allocating pinned memory");
     char* const to = static_cast<char*>(staging_) + place;
@@ -133,8 +134,9 @@ struct feed_plan : streaming {
   int64_t item_bytes = 0, arrays = 0;  // Of the input.
 };
 
-/// For each chunk of the items of `whole`, calls `stage(lane, rows)`, which uploads its arrays, and later `fold` with
-/// what that returned. `fold` must wait for its work. Chunks are aligned in the order, so that most are one piece.
+/// For each chunk of the items of `whole`, calls `stage(lane, rows)` to upload its arrays, and later calls `fold` with
+/// what `stage` returned. `fold` must wait for its work. Chunks are aligned to subtrees of the order, so that most are
+/// a single piece.
 template <class Api, class Stage, class Fold>
 void feed(const gpu_stream<Api>& call, const feed_plan& plan, const shard_facts& whole, const Stage& stage,
           const Fold& fold) {

@@ -16,7 +16,7 @@ void wait_for_stream(const gpu_stream<Api>& call) {
   call.check(Api::wait(call.stream()), "waiting for the stream");
 }
 
-/// In stream order, and waits.
+/// Copies in stream order, and waits for the copy.
 template <class Api>
 void copy_and_wait(const gpu_stream<Api>& call, void* to, const void* from, size_t bytes) {
   const ignore_other_captures relaxed;
@@ -24,7 +24,7 @@ void copy_and_wait(const gpu_stream<Api>& call, void* to, const void* from, size
   wait_for_stream(call);
 }
 
-/// Device memory from the library's pool, in the order of the call's stream.
+/// Device memory from the library's pool, allocated and freed in the order of the call's stream.
 template <class Api>
 class record_buffer {
  public:

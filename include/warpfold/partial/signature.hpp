@@ -24,7 +24,7 @@ std::string typed_text(const char* name, const std::string& more = "") {
   return name + ("<" + type_text<T>() + more + ">");
 }
 
-/// Of a caller's own operator or reducer.
+/// The text that names a caller's own operator or reducer.
 template <class Op, class State>
 std::string custom_text() {
   std::string text = "custom<" + type_text<State>() + ">";

@@ -1,4 +1,4 @@
-// A view of host memory, as the chunks of it that a feed has brought to the GPU.
+// Turns a view of host memory into views of the chunks that a feed has copied to the GPU.
 #pragma once
 
 #include <warpfold/gpu/platform/cuda_launcher.hpp>
@@ -17,7 +17,7 @@ inline constexpr bool can_stream<transform_view<Base, Function, Value>> = can_st
 template <class... Bases>
 inline constexpr bool can_stream<zip_view<Bases...>> = (can_stream<Bases> && ...);
 
-/// Replaces each array by the copy of its `rows`.
+/// For `rebuilt`: replaces each array by a copy of its `rows` on the GPU.
 template <bool AlongAxis>
 struct upload_rows {
   const char* call;
@@ -57,7 +57,7 @@ struct upload_rows {
   }
 };
 
-/// Calls `fold(chunk)` for each chunk of `input`, whose facts are `whole`.
+/// Calls `fold(chunk)` for each chunk of `input`. `whole` describes all of `input`.
 template <bool AlongAxis, view View, class Fold>
 void for_each_chunk(const cuda_launcher& call, feed_plan plan, const shard_facts& whole, const View& input,
                     const Fold& fold) {

@@ -57,7 +57,7 @@ state_list<typename Fold::present_state> states_of(const char* call, record_list
   return states;
 }
 
-/// The facts of `chunk`, which follows `before`. `Axis` is an integer, or `none`.
+/// The facts of `chunk`, whose items follow the shard `before`. `Axis` is an integer, or `none`.
 template <view View, class Axis>
 shard_facts facts_of_chunk(const char* call, const shard_facts& before, const View& chunk, Axis axis) {
   static_assert(!View::counted_late,
@@ -72,7 +72,7 @@ shard_facts facts_of_chunk(const char* call, const shard_facts& before, const Vi
   }
 }
 
-/// Calls `run(job, segments)` for the pieces of `chunk`, whose states go to `out`, a piece after another.
+/// Calls `run(job, segments)` for the pieces of `chunk`. Their states go to `out`, one piece after another.
 template <bool AlongAxis, view View, class Out, class Op, class Run>
 void for_each_piece_job(const char* call, const shard_facts& facts, const View& chunk, const Out& out, const Op& op,
                         [[maybe_unused]] int log_most_width, const Run& run) {
@@ -93,7 +93,7 @@ void for_each_piece_job(const char* call, const shard_facts& facts, const View& 
   });
 }
 
-/// `chunk` has been `verified`.
+/// Folds each piece of `chunk` on the CPU. `chunk` must come from `verified`.
 template <bool AlongAxis, view View, class Op>
 auto piece_totals(const char* call, const cpu& where, const shard_facts& facts, const View& chunk, const Op& op) {
   using fold = fold_t<typename View::item, none, Op>;
