@@ -12,11 +12,11 @@ namespace warpfold::detail::runtime {
 struct pieces {
   std::span<const int> lengths;
   int items;          // In all.
-  int64_t index = 0;  // Of each one's first item.
+  int64_t index = 0;  // The index of each piece's first item.
   int index_step = 1;
 };
 
-/// For one thread. It knows nothing of inits, and sees no absent state.
+/// A fold over arrays of states, for use by one thread. It knows nothing of inits, and sees no absent state.
 class array_fold {
  public:
   array_fold(int state_size, bool groups_freely)
@@ -26,19 +26,19 @@ class array_fold {
   array_fold& operator=(const array_fold&) = delete;
 
   virtual void lift(const column_list& items, const pieces& cut, char* states) = 0;
-  /// `out[k]` joins `left[k * left_step]` and `right[k * right_step]`, and may take the place of either.
+  /// Sets `out[k]` to the join of `left[k * left_step]` and `right[k * right_step]`. `out` may alias either operand.
   virtual void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) = 0;
   virtual void finish(int count, const char* states, char* results) = 0;
-  /// Writes the result for no items, or for some that are all absent, if there is one.
+  /// Writes the result for no items or, with `had_items`, for items that are all absent, if the fold has one.
   virtual void empty(char* /*result*/, bool /*had_items*/) {}
 
-  /// As `state_words`.
+  /// These two convert a state to and from its stored words, as `state_words` does.
   virtual void put(const char* state, uint32_t* words) { memcpy(words, state, state_bytes); }
   virtual void get(const uint32_t* words, char* state) { memcpy(state, words, state_bytes); }
 
-  // Faster ways than by joining arrays. Each says whether it could.
+  // Optional shortcuts that are faster than joining arrays. Each says whether it could do the work.
 
-  /// Gives each piece's state. That of one with no item present means nothing.
+  /// Gives each piece's state. The state of a piece with no item present is meaningless.
   virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
   virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
   /// Lifts, scans and finishes at once, if `scans_whole`. Each piece follows the states in `lefts`, the farthest first.
@@ -46,13 +46,13 @@ class array_fold {
   virtual void scan_whole(const item_batch& /*items*/, const pieces& /*cut*/, std::span<const char* const> /*lefts*/,
                           char* /*total*/, char* /*results*/) {}
   [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
-  /// Whether `fold_pieces` reads contiguous items where they lie, and so takes any number.
+  /// Whether `fold_pieces` reads contiguous items without copying them, and so takes any number of items.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 
   int state_bytes, stored_words;
   bool any_grouping;
   bool skips_nan = false;  // As in `fold::finish`.
-  int capacity = 0;        // The most items in a batch, to be set before the first.
+  int capacity = 0;        // The most items in a batch. Set it before the first batch.
 };
 
 fold_pointer make_operator(const fold_part& part, const scalars& items);

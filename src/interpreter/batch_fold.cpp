@@ -39,7 +39,7 @@ batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, 
     memcpy(empty_.data(), value, empty_.size());
     absent_ = empty_;
   };
-  if (part_->has_init) {  // An operator's state is its result, which for a product an exponent of 0 follows.
+  if (part_->has_init) {  // An operator's state is its result; a product's also has an exponent, here 0.
     take(given.init);
     init_ = empty_;
     init_.resize(state_bytes());
@@ -65,7 +65,8 @@ void batch_fold::follow(const shard_work& work, int word, int pitch) {
   if (work.lefts > 0) empty_ = absent_;
   if (earlier_.empty()) return;
 
-  // With no item of its own, a prefix is the nearest subtree, after the others.
+  // A prefix with no item in this input has the result of the earlier subtrees alone: the nearest, joined after the
+  // others.
   const std::vector<char> all = earlier_;
   const states nearest = workspace();
   memcpy(nearest.data, all.data(), state_bytes());
@@ -181,7 +182,8 @@ void batch_fold::fold(const item_batch& whole, pieces cut, states out) {
     return;
   }
 
-  // A long piece goes by itself, a level at a time. Short ones go together, by lists of their pairs.
+  // Each long piece is folded by itself, a level at a time. Short pieces are folded together, from lists of the pairs
+  // to join.
   constexpr int longest_listed = 128;
   const states all = workspace();
   lift_screened(items, cut, all);

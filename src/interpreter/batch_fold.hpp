@@ -19,7 +19,7 @@ struct states {
 
 void copy_states(int count, states from, states to);
 
-/// For one thread.
+/// For use by one thread.
 class batch_fold {
  public:
   /// If `sparse`, any state may be absent.
@@ -29,7 +29,8 @@ class batch_fold {
   [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
   [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
   void set_capacity(int items);
-  /// After that, for part of a longer input. Its own records start at `word` of each `pitch`.
+  /// Makes the input a part of a longer one. Call it after `set_capacity`. Records are `pitch` words long, and this
+  /// fold's share of each starts at `word`.
   void follow(const shard_work& work, int word, int pitch);
 
   [[nodiscard]] int record_words() const { return 1 + fold_->stored_words; }
@@ -37,7 +38,7 @@ class batch_fold {
   void read(int count, const uint32_t* records, int pitch, states out);
   void write(int count, states from, uint32_t* records, int pitch);
 
-  /// The room that `count` states take, a multiple of 16; and those that lie in such room.
+  /// The bytes that `count` states take, rounded up to a multiple of 16. `in` gives the states that lie in such room.
   [[nodiscard]] int64_t room_for(int count) const { return divide_up(count * (state_bytes() + 1), 16) * 16; }
   [[nodiscard]] states in(char* room, int count) const;
   /// Room for a batch, which `fold` overwrites.
@@ -47,15 +48,15 @@ class batch_fold {
   void join(int count, states left, int left_step, states right, int right_step, states out);
   /// Gives each piece's state.
   void fold(const item_batch& whole, pieces cut, states out);
-  /// Makes each state that of its prefix of its piece.
+  /// Replaces each state by the total of its piece up to and including it.
   void scan(states all, const pieces& cut);
-  /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or says that it cannot. `subtrees`
-  /// come before each piece, the farthest first.
+  /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or returns false if it cannot.
+  /// `subtrees` come before each piece, the farthest first.
   bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
                   int first);
 
-  /// Writes the results for `totals`, which it consumes, to `results()` from place `first`; or if the plan keeps
-  /// states, their records.
+  /// Writes the results for `totals`, which it overwrites, to `results()` from place `first`. If the plan keeps states,
+  /// it writes their records instead.
   void finish(int count, states totals, int first = 0);
   void finish_empty(int count, int first = 0);
   char* results() { return results_.get(); }
@@ -67,11 +68,11 @@ class batch_fold {
   }
   item_batch screened(const item_batch& items, int count);
   void lift_screened(const item_batch& items, const pieces& cut, states out);
-  /// Joins the states that the lists name, and gives each result the place that `to` names.
+  /// Joins the pairs of states that `lefts_` and `rights_` list, and puts each result at the place that `to` lists.
   void join_listed(states left, states right, states out, const std::vector<int64_t>& to);
 
   const fold_part* part_;
-  int share_;  // The part of a zip that it sees, or -1 for all.
+  int share_;  // The part of a zip that this fold sees, or -1 for all.
   fold_pointer fold_;
   bool sparse_, keeps_states_;
   int64_t first_index_ = 0;
@@ -86,7 +87,7 @@ class batch_fold {
 
 std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse);
 
-/// Of all together.
+/// The words in one record that holds the states of all `folds`.
 int record_words(const std::vector<batch_fold>& folds);
 
 }  // namespace warpfold::detail::runtime

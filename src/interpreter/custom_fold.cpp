@@ -36,7 +36,7 @@ class custom_fold final : public array_fold {
   }
 
  private:
-  /// The caller's function gets arrays that are contiguous and apart.
+  /// Copies the operands first, so that the caller's function gets arrays that are contiguous and do not overlap.
   void call_pairs(int count, column left, column right, char* out) {
     const int64_t each = capacity * state_bytes;
     if (!operands_) operands_.emplace(2 * each);

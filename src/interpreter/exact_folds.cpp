@@ -7,7 +7,7 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-/// The result's type matters only to the last step, so one fold serves them all.
+/// The result's type matters only to `finish`, so one fold serves every result type.
 template <class Op, class... Items>
 class exact_fold final : public known_fold<with_accumulator<Op, double>, Items...> {
   using base = known_fold<with_accumulator<Op, double>, Items...>;
@@ -37,7 +37,7 @@ class exact_fold final : public known_fold<with_accumulator<Op, double>, Items..
   const fold_part& part_;
 };
 
-/// The widest type of its kind, which holds each value as it is.
+/// The widest type of the same kind as `item`, which holds each of its values exactly.
 wf_scalar widest(wf_scalar item) { return item == WF_UINT64 ? item : is_integer(item) ? WF_INT64 : promoted(item); }
 
 template <class Op, class... Items>

@@ -11,12 +11,12 @@
 namespace warpfold::detail {
 namespace runtime {
 
-/// Tasks come and go, and workers' buffers are worth keeping.
+/// Keeps workers between tasks, so that their buffers are reused.
 class worker_pool {
  public:
   explicit worker_pool(const bound_call& call) : call_(call) {
     worker& first = *idle_.emplace_back(std::make_unique<worker>(call));
-    // A column tile's overhead for each row pays only if it is wide.
+    // A column tile has an overhead for each row, which pays off only if the tile is wide.
     const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
     lines_ = call.column_tiles(is_wide ? lesser(log_cpu_column_tile, first.log_capacity()) : 0);
     first.set_column_tiles(lines_);
@@ -55,8 +55,8 @@ struct cpu_job {
   worker_pool* workers;
 };
 
-/// A worker, for as long as a task needs it. One that has failed may be in the middle of a batch, and is not used
-/// again.
+/// Holds a worker for as long as a task needs it. A worker that has failed may be in the middle of a batch, so it is
+/// not reused.
 class borrowed_worker {
  public:
   explicit borrowed_worker(const cpu_job& job) : job_(job), own_(job.workers->take()) {}
@@ -69,12 +69,12 @@ class borrowed_worker {
  protected:
   [[nodiscard]] worker& own() const { return *own_; }
 
-  /// Calls `use(column_tile, segment)` for some units, a column tile at a time, so that neighbouring segments can be
-  /// read together.
+  /// Calls `use(column_tile, segment)` for units `first` to `end`, a column tile at a time, so that neighbouring
+  /// segments can be read together.
   template <class Use>
   void for_each_unit(int64_t first, int64_t end, const Use& use) const {
     const int64_t column_tiles = job_.lines.column_tiles();
-    // So few at a time that their rows stay in the cache from one column tile to the next.
+    // Each step takes few enough segments that their rows stay in the cache from one column tile to the next.
     for (const int64_t step = 1024 * column_tiles; first < end; first += step) {
       const int64_t stop = lesser(end, first + step);
       for (int64_t start = first; start < lesser(stop, first + column_tiles); ++start) {

@@ -98,14 +98,14 @@ class known_fold : public array_fold {
     return true;
   }
 
-  /// Bools in place may be any bytes, which only a view of bools reads rightly.
+  /// A bool in the caller's memory may be any byte, so bools are read in place only if the items are bools too.
   [[nodiscard]] bool reads_in_place() const override {
     const auto& steps = prepare_.code().steps;
     return steps.size() == 1 && (same<item, bool> || steps[0].type != WF_BOOL);
   }
 
  protected:
-  /// With padding for the absent ones.
+  /// Gives the prepared items, with padding in place of absent ones.
   auto prepared(const item_batch& items, int count) {
     auto input = view_of(prepare_.results(count, capacity, items.fields), count);
     if constexpr (has_padding_item) {
@@ -181,7 +181,7 @@ class known_fold : public array_fold {
   std::optional<buffer<item>> padded_;
 };
 
-/// Converts an item to `first`, and that to `second`.
+/// A function that converts an item to the type `first`, and then to `second`.
 inline function converting(wf_scalar item, wf_scalar first, wf_scalar second) {
   function made = conversion({item}, {first});
   made.results[0] = made.converted(made.results[0], second);

@@ -29,7 +29,7 @@ fold_pointer make(Op op, function& prepare) {
   return std::make_unique<known_fold<with_accumulator<Op, T>, T>>(accumulate_as<T>(op), std::move(prepare));
 }
 
-/// Its states are too wide to join in vectors, so a scan keeps their values and their exponents apart.
+/// A product's states are too wide to join in vectors, so its scan keeps their values and their exponents apart.
 template <floating T>
 class product_fold final : public known_fold<with_accumulator<prod, T>, T> {
   static constexpr int leaf = product_scan<T>::length;
@@ -56,7 +56,7 @@ class product_fold final : public known_fold<with_accumulator<prod, T>, T> {
   }
 
  private:
-  /// The subtrees of leaves are a stack, which grows and shrinks as a binary counter does.
+  /// The finished subtrees of leaves are kept in a stack, which grows and shrinks as a binary counter does.
   template <int Bytes>
   static scaled<T> scan_piece(vector_width<Bytes> width, product_scan<T>& products, const T* values, int length,
                               T* results) {

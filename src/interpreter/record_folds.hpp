@@ -7,10 +7,10 @@
 
 namespace warpfold::detail::runtime {
 
-/// For one thread.
+/// For use by one thread.
 class record_folds {
  public:
-  /// `code` keeps states.
+  /// Requires `code.keeps_states`.
   record_folds(plan code, const uint64_t* constants);
   record_folds(const record_folds&) = delete;
   record_folds& operator=(const record_folds&) = delete;

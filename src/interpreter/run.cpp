@@ -1,4 +1,4 @@
-// A call on the CPU: its indices are checked, its offsets or keys become a list of segments, and then it is a job.
+// Runs a call on the CPU: checks its indices, turns its offsets or keys into a list of segments, and runs it as a job.
 #include <numeric>
 
 #include <warpfold/cpu/groups.hpp>
@@ -53,8 +53,8 @@ class cpu_run {
     else cpu_segments(call_.code.call, where_, job, segments);
   }
 
-  /// Shares out `count` items of `view`. Each share gets `start(share)`, which it calls as `use(reader, first, count)`
-  /// for each batch.
+  /// Divides `count` items of `view` among threads. Each thread calls `start(share)` to get a function `use`, and then
+  /// calls `use(reader, first, count)` for each of its batches.
   template <class Start>
   void for_each_batch(const bound_view& view, int64_t count, const Start& start) {
     const int shares = share_count(count);
@@ -105,7 +105,7 @@ class cpu_run {
     return {{list.size()}, copy};
   }
 
-  /// An absent index is in no group. An unsigned one that has wrapped must not pass for a negative one.
+  /// An absent index is in no group. A uint64 index that wrapped as an int64 must not pass for a negative one.
   void settle_groups(const item_batch& items, int64_t first, std::span<int64_t> groups) const {
     const bool may_wrap = call_.index()->tree->fields[0] == WF_UINT64;
     for (int k = 0; k < std::ssize(groups) && (may_wrap || items.present != nullptr); ++k) {
@@ -133,7 +133,7 @@ class cpu_run {
     call_.order.positions = call_.group_order;
   }
 
-  /// Where each run begins, and then where the last one ends.
+  /// Gives the start of each run of equal keys, and then the end of the last run.
   std::vector<int64_t> find_runs() {
     if (call_.length == 0) return {0};
     const int64_t pairs = call_.length - 1;
@@ -187,7 +187,7 @@ void run_on_cpu(bound_call& call, const wf_where& where) {
   check_for_cpu(name, cpu{where.threads});
   call.check_memory([name](const void* address, const char* role) { check_host_memory(name, address, role); });
   call.read_counts();
-  // Stopping half-way would leave neither the input nor the results.
+  // Stopping a scan in place half-way would leave neither the input nor the results.
   wf_where own = where;
   if (call.is_in_place()) own.interrupted = nullptr;
   const interruption stop(name, own);

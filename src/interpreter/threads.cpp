@@ -1,5 +1,5 @@
-// The library's own threads. OpenMP's are shared with the whole process, PyTorch included, and once anyone has started
-// them, the next to use them in a forked child hangs.
+// The library's own threads. It avoids OpenMP's, which are shared with the whole process, PyTorch included: once anyone
+// has started those, the next use of them in a forked child hangs.
 #include "threads.hpp"
 
 #include <condition_variable>
@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 
 thread_local interruption* current = nullptr;
 
-/// Whether `holds()` soon. Waking a thread that sleeps takes as long as summing a few hundred thousand floats.
+/// Spins briefly, and says whether `holds()` became true. Waking a sleeping thread takes as long as summing a few
+/// hundred thousand floats.
 template <class Condition>
 bool comes_soon(const Condition& holds) {
   const auto limit = std::chrono::steady_clock::now() + 500us;
@@ -49,7 +50,7 @@ class alignas(64) helper {
     wake_.notify_one();
   }
 
-  /// Whether the offer is withdrawn, because the thread has not got to it.
+  /// Withdraws the offer if the thread has not yet taken it, and says whether it did.
   bool withdraw() { return leave_offered(state::idle); }
   [[nodiscard]] bool is_idle() const { return state_ == state::idle; }
 
@@ -82,10 +83,10 @@ class alignas(64) helper {
   std::condition_variable wake_;
 };
 
-/// Helpers for one call. A lone caller gets the same ones each time, in the same order.
+/// The threads that help one call. A lone caller gets the same threads each time, in the same order.
 class team {
  public:
-  /// It has fewer than `wanted` if the system gives no more threads.
+  /// The team has fewer than `wanted` members if the system gives no more threads.
   explicit team(size_t wanted) {
     members.reserve(wanted);
     const std::scoped_lock lock(spare().mutex);
@@ -158,7 +159,7 @@ void run_shares(int shares, void (*work)(const void* context, int share), const 
       if (current != nullptr) current->poll();
     }
   }
-  check_interruption();  // A stop that came while it waited must not be lost.
+  check_interruption();  // A stop that came while this thread waited must not be lost.
 }
 
 }  // namespace warpfold::detail

@@ -1,4 +1,4 @@
-// How a long run on the CPU is stopped. The templates' loops call `check_interruption()`, on any of the run's threads.
+// How a long call on the CPU is stopped. The templates' loops call `check_interruption()`, on any of its threads.
 #pragma once
 
 #include <warpfold/warpfold.h>
@@ -11,8 +11,8 @@
 
 namespace warpfold::detail::runtime {
 
-/// For its lifetime `check_interruption()`, on this thread and those that help it, throws once `where.interrupted` has
-/// asked for a stop.
+/// While this object lives, `check_interruption()` throws once `where.interrupted` has asked for a stop. That holds on
+/// this thread and on the threads that help it.
 class interruption {
  public:
   interruption(const char* call, const wf_where& where);
@@ -20,7 +20,7 @@ class interruption {
   interruption(const interruption&) = delete;
   interruption& operator=(const interruption&) = delete;
 
-  /// Asks the caller, if this is its thread and it is time to.
+  /// Calls `where.interrupted`, if this is the calling thread and `pause` has passed since the last poll.
   void poll();
   void check();
 

@@ -16,7 +16,7 @@ on_device::on_device(const char* call, const wf_where& where)
   if (device_ < 0 || device_ >= wf_device_count())
     throw invalid_argument(call, "there is no device " + std::to_string(device_) + "; this machine has " +
                                      std::to_string(wf_device_count()));
-  // It is never released, since the library's pool and its callers' arrays live in it.
+  // The primary context is never released, since the library's pool and its callers' arrays live in it.
   void* context = nullptr;
   check(WARPFOLD_DRIVER(cuDevicePrimaryCtxRetain, &context, device_), "starting the device");
   check(WARPFOLD_DRIVER(cuCtxPushCurrent_v2, context), "switching to the device");
@@ -42,7 +42,7 @@ int on_device::architecture() const {
 
 bool on_device::is_capturing(void* stream) const {
   bool capturing = false;
-  // The legacy stream gives `implicit_capture` while some other is captured.
+  // The legacy stream gives `implicit_capture` while some other stream is being captured.
   if (const int status = driver_api::is_capturing(stream, capturing); status != cu::implicit_capture)
     check(status, "querying a stream");
   return capturing;
@@ -65,7 +65,7 @@ void on_device::follow(void* earlier) const {
 }
 
 void* on_device::allocate(size_t bytes) const {
-  // On a stream with no work, so that waiting for it takes no time.
+  // Allocates on a new stream with no work, so that waiting for the allocation takes no time.
   void* idle = nullptr;
   check(driver_api::create(idle), "allocating an array");
   const on_exit destroy([&] { driver_api::destroy(idle); });

@@ -10,13 +10,14 @@ namespace warpfold::detail::runtime {
 /// Loads and initialises the driver, the first time.
 int start_cuda();
 
-/// Asking a thread that has none for its device is an error, which compute-sanitizer would report.
+/// Asking for the device of a thread that has no context is an error, which compute-sanitizer would report.
 inline bool has_context() {
   void* context = nullptr;
   return WARPFOLD_DRIVER(cuCtxGetCurrent, &context) == 0 && context != nullptr;
 }
 
-/// For its lifetime the thread's context is on `where.device`: its own if that is, and else the primary one.
+/// While this object lives, the thread has a context on `where.device`: its current context if that is on the device,
+/// and otherwise the device's primary context.
 class on_device {
  public:
   on_device(const char* call, const wf_where& where);
@@ -25,7 +26,7 @@ class on_device {
   on_device& operator=(const on_device&) = delete;
 
   [[nodiscard]] void* stream() const { return stream_; }
-  /// Such as 90.
+  /// The device's compute capability, such as 90.
   [[nodiscard]] int architecture() const;
 
   void check(int status, const char* doing) const {
@@ -35,7 +36,7 @@ class on_device {
   [[nodiscard]] bool is_capturing(void* stream) const;
   void follow(void* earlier) const;
   void wait() const;
-  /// Ready for any stream.
+  /// Allocates memory that any stream may use at once.
   [[nodiscard]] void* allocate(size_t bytes) const;
 
  private:

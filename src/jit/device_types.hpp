@@ -1,4 +1,4 @@
-// What generated source is made of, beside the library's own headers. Only NVRTC compiles it.
+// The types that generated source uses, besides those in the library's own headers. Only NVRTC compiles this file.
 #pragma once
 
 #include <warpfold/fold/bind.hpp>
@@ -31,7 +31,7 @@ inline constexpr int leaf_count<tuple<Fields...>> = (leaf_count<Fields> + ...);
 template <class Word, int Words, class... Fields>
 inline constexpr int leaf_count<record<Word, Words, Fields...>> = sizeof...(Fields);
 
-/// Its scalar number `I`.
+/// Gives scalar number `I` of `value`.
 template <int I, class T>
 WARPFOLD_HOST_DEVICE auto leaf(const T& value) {
   if constexpr (number<T>) {
@@ -104,7 +104,8 @@ struct record {
   }
 };
 
-/// Deals a result's scalars out to several arrays, of which null ones are skipped. It is its own reference.
+/// An output iterator that writes a result's scalars to several arrays, and skips null arrays. Dereferencing it gives
+/// the iterator itself.
 template <class... Arrays>
 struct outputs {
   void* arrays[sizeof...(Arrays)];
@@ -139,7 +140,8 @@ using array_of = span_view<const T>;
 template <class T>
 using pointer_to = T*;
 
-/// The caller holds an order, and may have spoiled it. `Word` is unsigned, and as narrow as will serve.
+/// Keeps a grouping's positions in bounds, since the caller holds them and may have corrupted them. `Word` is the
+/// narrowest unsigned type that will serve.
 template <class Word>
 struct clamp_position {
   int64_t last;
@@ -169,7 +171,7 @@ WARPFOLD_HOST_DEVICE constexpr void require_alike() {
   }
 }
 
-/// A caller's operator, on its own declaration of the accumulator's type.
+/// Calls the caller's operator, which takes its own declaration of the accumulator's type.
 template <class T, class In, class Out>
 WARPFOLD_HOST_DEVICE T call_operator(void (*function)(In*, In*, Out*), T left, T right) {
   require_alike<In, T>();

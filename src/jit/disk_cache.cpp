@@ -20,7 +20,7 @@ std::string checksum(std::string_view text) {
   return std::to_string(hash);
 }
 
-/// The reverse of `joined`. Empty if `text` is not such.
+/// The reverse of `joined`. Gives no parts if `text` is malformed.
 std::vector<std::string> parts_in(std::string_view text) {
   std::vector<std::string> parts;
   while (!text.empty()) {
@@ -59,7 +59,7 @@ disk_cache::disk_cache() {
   if (root.empty() && !setting("HOME").empty()) root = fs::path(setting("HOME")) / ".cache/warpfold";
   if (root.empty() || most_bytes_ == 0) return;
 
-  // What is read from here is run, so nobody else may be able to write it.
+  // Code that is read from this folder is executed, so no other user may be able to write to it.
   const fs::path own = root / ("kernels-" + std::to_string(geteuid()));
   std::error_code ignored;
   fs::create_directories(root, ignored);
@@ -99,7 +99,7 @@ void disk_cache::write(const std::string& key, const std::vector<std::string>& p
   evict();
 }
 
-/// The least recently used go first. In time that takes the drafts of processes that were killed, too.
+/// Removes the least recently used files first. In time, that also removes drafts that killed processes left behind.
 void disk_cache::evict() const {
   struct entry {
     fs::file_time_type used;

@@ -16,8 +16,8 @@ uint32_t hash_of(const std::vector<T>& values) {
   return checksum(values.data(), values.size() * sizeof(T));
 }
 
-/// A hash of the results for `count` pairs of operands. `operand(field, k)` is a double, and the right one's fields
-/// follow the left one's.
+/// Hashes the operator's results for `count` pairs of operands. `operand(field, k)` gives a field of pair `k` as a
+/// double. The right operand's fields are numbered after the left operand's.
 template <class Operand>
 uint32_t hash_results(const fold_part& part, const uint64_t* constants, int count, const Operand& operand) {
   scalars operands = part.accumulator.field_types();
@@ -71,7 +71,7 @@ class decisions {
   }
 
   std::set<uint32_t> hashes;  // Of their expressions.
-  std::set<double> values;    // Their constants, and the neighbours of those.
+  std::set<double> values;    // Their constants, and each constant plus and minus 1.
 
  private:
   struct expression {
@@ -92,7 +92,7 @@ class decisions {
            (step.opcode == WF_CONVERT && step.type == WF_BOOL);
   }
 
-  /// Its hash leaves out the steps' numbers and types, and the order of operands that commute.
+  /// An expression's hash ignores the steps' numbers and types, and the order of operands that commute.
   static expression expression_of(const wf_step& step, const std::vector<expression>& earlier,
                                   const uint64_t* constants) {
     if (step.opcode == WF_CONVERT && step.type != WF_BOOL) return earlier[step.operands[0]];

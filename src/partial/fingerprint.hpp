@@ -5,10 +5,11 @@
 
 namespace warpfold::detail::runtime {
 
-/// Of what the operator gives for some fixed operands. Unlike its steps, that is the same however it is written.
+/// Hashes the operator's results for some fixed operands. Unlike its steps, those do not depend on how it is written.
 uint32_t version_1_fingerprint(const fold_part& part, const uint64_t* constants);
 
-/// The same, and also of ties, special values and the constants that it compares with, which fixed operands would miss.
+/// As `version_1_fingerprint`, but also covers ties, special values and the constants that the operator compares with,
+/// which fixed operands would miss.
 uint32_t fingerprint(const fold_part& part, const uint64_t* constants);
 
 }  // namespace warpfold::detail::runtime

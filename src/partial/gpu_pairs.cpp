@@ -1,4 +1,5 @@
-// Lets the host join the states of an operator that has code only for the GPU: each pair goes there as a row to reduce.
+// Lets the host join the states of an operator that has code only for the GPU. Each pair of states is sent to the GPU
+// as a row to reduce.
 #include <warpfold/partial/record_buffer.hpp>
 
 #include "jit/device.hpp"

@@ -23,7 +23,7 @@ const plan& checked_plan(const plan& code, const wf_arguments& given) {
   return code;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
-/// The reduce that gives `code`'s states. It has no init and no outputs, and never uses its empty results.
+/// A reduce that gives the states of `code`'s folds. It has no init and no outputs, and never uses its empty results.
 class states_call {
  public:
   states_call(const plan& code, const wf_arguments& given) : code_(code), arguments_(given) {
@@ -55,7 +55,7 @@ class states_call {
   std::vector<const void*> empties_;
 };
 
-/// Calls `use(words)` with a copy of `records` where the work runs. If it `writes` them, they are read back.
+/// Calls `use(words)` with `records` in the memory of `where`. With `writes`, `use` fills them, and they are read back.
 template <class Use>
 void with_records(const wf_where& where, record_list& records, bool writes, const Use& use) {
   if (!where.gpu) return use(records.data());
@@ -68,7 +68,7 @@ void with_records(const wf_where& where, record_list& records, bool writes, cons
 }
 
 void run(bound_call& call, wf_where where) {
-  where.scratch = nullptr;  // No caller could measure it.
+  where.scratch = nullptr;  // A caller cannot measure a partial's scratch, so the pool supplies it.
   if (where.gpu) run_on_gpu(call, where);
   else run_on_cpu(call, where);
 }

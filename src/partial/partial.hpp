@@ -1,4 +1,4 @@
-// A wf_partial. Its states are records, whichever back end made them.
+// The implementation of wf_partial. It holds its states as records, whichever back end made them.
 #pragma once
 
 #include <warpfold/partial/bytes.hpp>
@@ -18,7 +18,7 @@ class partial {
   void scan(const plan& code, const wf_where& where, const wf_arguments& given);
   void merge(const partial& other);
   void result(const plan& code, const wf_arguments& given) const;
-  /// For each result.
+  /// Writes, for each result, whether any item is present.
   void presence(bool* present) const;
 
   [[nodiscard]] size_t stored_bytes() const;
@@ -30,7 +30,7 @@ class partial {
 
   [[nodiscard]] fold_identity identity() const;
   void check_fits(const plan& code, const wf_arguments& given) const;
-  /// Also notes where it runs.
+  /// Does `check_fits`, and remembers the call's device.
   void admit(const plan& code, const wf_arguments& given, const wf_where& where);
   [[nodiscard]] shard_type totals_of(const plan& code, const wf_where& where, const wf_arguments& given) const;
   [[nodiscard]] shard_facts facts_of(const bound_call& chunk) const;
@@ -39,15 +39,15 @@ class partial {
   std::shared_ptr<const plan> code_;
   std::vector<uint64_t> constants_;
   int record_words_;
-  int device_ =
-      -1;  // Where an operator that has no code for the CPU joins states: the latest used, or else the current one.
+  /// The GPU on which an operator with no CPU code joins states: the latest one used, or -1 for the current one.
+  int device_ = -1;
   shard_type shard_;
 };
 
-/// As in that `version` of docs/format.md.
+/// The text that names a plan's items and folds, in the given `version` of docs/format.md.
 std::string signature_of(const plan& code, const uint64_t* constants, int version);
 
-/// `code`, in which operators that have only GPU code join pairs on `device`.
+/// Gives a copy of `code` in which operators that have only GPU code join their pairs on `device`.
 plan with_pairs_on(int device, plan code);
 
 /// Calls `fold(arguments)` for each chunk of `whole`, once its arrays are on the GPU.

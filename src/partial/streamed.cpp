@@ -1,4 +1,4 @@
-// A call's arrays in host memory, as the chunks of them that a feed has brought to the GPU.
+// Turns a call's arrays in host memory into the chunks that a feed has copied to the GPU.
 #include <warpfold/partial/feed.hpp>
 
 #include "jit/device.hpp"

@@ -189,7 +189,7 @@ void bound_call::arrange_reduce() {
     results = split->line_count();
   }
   if (length == 0 && results > 0 && !std::ranges::all_of(code.folds, &fold_part::has_empty)) throw_no_result(code.call);
-  // Only a flat reduce has the fast way to an exact sum.
+  // A single exact sum stays a flat reduce, since only that has the fast route for exact sums.
   if (!split || (results == 1 && (input.all_terminals(is_one_line) || code.folds[0].is_exact()))) return;
 
   cuts = cut::even;

@@ -1,4 +1,4 @@
-// A plan with one run's arrays: checked, and arranged as the segments and lines that both back ends work on.
+// A plan with one call's arrays: checked, and arranged as the segments and lines that both back ends work on.
 #pragma once
 
 #include <functional>
@@ -10,15 +10,15 @@
 
 namespace warpfold::detail::runtime {
 
-/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: ranges of `reach` items, over which `places`
-/// lays the view's shape. So is a gather, whose items lie in row-major order.
+/// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: ranges of `reach` items, over which `places` lays
+/// the view's shape. A gather is a terminal too, whose items lie in row-major order.
 struct bound_view {
   const view_tree* tree = nullptr;
-  layout places;  // For other views, those of their first terminal.
+  layout places;  // A view that is not a terminal has its first terminal's layout.
   int64_t reach = 0;
   int64_t items = 0;
   bool is_packed = true;         // Of a terminal.
-  const char* lowest = nullptr;  // An array's first item in memory, or the byte of a bitmap's.
+  const char* lowest = nullptr;  // An array's lowest item in memory, or the byte that holds a bitmap's.
   int64_t first = 0;             // An iota's least number, or a bitmap's first bit in that byte.
   const void* count = nullptr;
   std::vector<bound_view> parts;
@@ -27,7 +27,7 @@ struct bound_view {
   [[nodiscard]] dimensions all_axes() const { return axes_between(0, places.shape.size()); }
   [[nodiscard]] int64_t size() const { return items; }
 
-  /// Whether `holds(terminal)` for each that has this view's shape.
+  /// Whether `holds(terminal)` is true for every terminal that has this view's shape.
   template <class Holds>
   [[nodiscard]] bool all_terminals(const Holds& holds) const {
     if (is_terminal()) return holds(*this);
@@ -37,7 +37,7 @@ struct bound_view {
     return true;
   }
 
-  /// Calls `use(gather)` for each, inner ones first.
+  /// Calls `use(gather)` for each gather in the view, inner ones first.
   void for_each_gather(const std::function<void(const bound_view&)>& use) const;
 };
 
@@ -45,7 +45,7 @@ struct bound_view {
 struct numbering {
   enum class form : uint8_t {
     flat,    // One line of all items, in row-major order.
-    memory,  // One line of the terminals' own ranges, which are all alike.
+    memory,  // One line of the terminals' items as they lie in memory. All terminals have one layout.
     rows,    // A table, whose items run along the first axis.
     table,
   };
@@ -62,11 +62,11 @@ enum class cut : uint8_t { whole, even, listed, keys, pieces, groups };
 /// What a call on part of a longer input needs.
 struct shard_work {
   int64_t first_index = 0;
-  uint32_t* records = nullptr;  // Those that a reduce writes; or for a scan, those of the subtrees before it.
-  int64_t lefts = 0;            // How many of the latter.
+  uint32_t* records = nullptr;  // The records that a reduce writes; or for a scan, those of the earlier subtrees.
+  int64_t lefts = 0;            // The number of earlier subtrees.
 };
 
-/// Refuse arguments that are missing: the constants; or those, the outputs, the init and the empty results.
+/// Both refuse missing constants. `check_values` also refuses missing outputs, inits and empty results.
 void check_constants(const plan& code, const wf_arguments& given);
 void check_values(const plan& code, const wf_arguments& given);
 
@@ -79,12 +79,12 @@ struct bound_call {
   /// Whether a scan writes its results over its items. `check_memory` has refused every other overlap.
   [[nodiscard]] bool is_in_place() const;
 
-  /// Makes a reduce, whose plan keeps states, fold these pieces of each line.
+  /// Makes a reduce fold each of these pieces of each line separately. Its plan must keep states.
   void cut_into(const piece_cut& parts, const shard_work& work);
   /// Makes a flat scan work on just one piece.
   void continue_at(item_range piece, const shard_work& work);
 
-  /// For the CPU: cuts each view to its counts, which it checks.
+  /// For the CPU: reads and checks the arrays' counts, and shortens each view to match.
   void read_counts();
 
   /// Calls `use(gather)` for each gather in any argument.
@@ -98,7 +98,7 @@ struct bound_call {
   }
 
   [[nodiscard]] bool is_flat_reduce() const { return cuts == cut::whole && !code.is_scan(); }
-  /// Whether it reduces some axes of an array whose lines are not plain ranges of memory.
+  /// Whether the call reduces some axes of an array whose lines are not plain ranges of memory.
   [[nodiscard]] bool may_transpose() const {
     return !code.is_scan() && cuts == cut::even && order.kind == numbering::form::table;
   }
@@ -122,7 +122,7 @@ struct bound_call {
   std::optional<axis_split> split;
   int64_t results = 0;
   int64_t groups = 0;
-  const int64_t* group_offsets = nullptr;  // Given, or on the CPU found. So is `group_order`.
+  const int64_t* group_offsets = nullptr;  // Both are given by the caller, or on the CPU found from the index.
   const int64_t* group_order = nullptr;
   piece_segments pieces{};
   std::optional<shard_work> shard;

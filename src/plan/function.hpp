@@ -5,14 +5,13 @@
 
 namespace warpfold::detail::runtime {
 
-/// Computes `count` results from arrays of operands. A result may take the place of its own operand, or of an earlier
-/// one.
+/// Computes `count` results from arrays of operands. A result may overwrite its own operand, or an earlier one.
 using step_loop = void(int count, const void* a, const void* b, const void* c, void* out);
 
 struct opcode_facts {
   const char* name;  // In namespace `step`.
   int operands;
-  /// Null if the step is not for these types. `operand` is the last operand's.
+  /// Gives null if the step does not take these types. `operand` is the last operand's type.
   step_loop* (*loop_for)(wf_scalar result, wf_scalar operand);
 };
 
@@ -28,19 +27,19 @@ struct function {
 
   /// Gives the new step's number.
   int add(wf_opcode opcode, wf_scalar result, int a = 0, int b = 0, int c = 0);
-  /// Step `from` as a `to`, with no new step if it is one.
+  /// Gives a step that converts step `from` to the type `to`; or `from` itself, if it has that type already.
   int converted(int from, wf_scalar to);
 
   [[nodiscard]] scalars result_types() const;
   [[nodiscard]] step_loop* loop_of(const wf_step& step) const;
-  /// How many words of constants it needs.
+  /// How many words of constants the function needs.
   [[nodiscard]] int constant_count() const;
 };
 
-/// Whether two items are equal; or whether one equals itself, and so holds no NaN.
+/// A function that says whether two items are equal; or `with_itself`, whether one equals itself, and so holds no NaN.
 function equality(const scalars& fields, bool with_itself);
 
-/// Converts each field.
+/// A function that converts each field.
 function conversion(const scalars& from, const scalars& to);
 
 }  // namespace warpfold::detail::runtime

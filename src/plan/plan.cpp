@@ -179,7 +179,8 @@ function checked_comparison(const char* call, const wf_function& given, const sc
   return equal;
 }
 
-/// The outputs for some fields: the next of those `given`, or with none `defaults`.
+/// Appends to `owner.outputs` the outputs that receive the fields of `defaults`: the next types of `given`, or
+/// `defaults` itself if `given` is empty.
 void settle_outputs(plan& owner, std::span<const wf_type> given, const std::vector<type>& defaults) {
   scalars wanted;
   for (const type& each : defaults) std::ranges::copy(each.field_types(), std::back_inserter(wanted));

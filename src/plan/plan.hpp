@@ -19,7 +19,7 @@ struct view_tree {
   bool has_mask = false;
   bool has_gather = false;
   wf_scalar count_type = WF_DEFAULT_TYPE;
-  bool counted_late = false;  // As in C++.
+  bool counted_late = false;  // As in C++ views: the length is read when the work runs.
 
   /// The item's type if it is one of the caller's structs, and else null.
   [[nodiscard]] const type* whole_struct() const;
@@ -28,7 +28,7 @@ struct view_tree {
 /// One operator or reducer. Its `kind` is the one that runs: see `reducer_row::runs_as`.
 struct fold_part {
   wf_fold_kind kind = WF_CUSTOM;
-  type accumulator;  // What items are converted to; or for dot and the exact sums, what is computed in or rounded to.
+  type accumulator;  // The type that items convert to. Dot computes in it, and exact sums round to it.
   type result;
   bool has_init = false, init_on_device = false, has_fallback = false, skip_nan = false, finds_overflow = false;
   int64_t ddof = 0;
@@ -64,16 +64,16 @@ struct plan {
   wf_algorithm algorithm;
   bool exclusive;
   bool each = false;
-  bool keeps_states = false;  // It gives the records of a partial in place of results.
+  bool keeps_states = false;  // Whether the plan gives the records of a partial in place of results.
   const char* call;           // For messages.
   int array_count = 0, constant_count = 0;
   view_tree input;
   std::optional<view_tree> guide, ends;
-  function equal;  // Of keys. It has no steps for ==.
+  function equal;  // Compares keys. It has no steps if keys compare with ==.
   std::vector<fold_part> folds;
 
-  /// Those from `first_result` up to `end_result` are for the results. Before them are the keys', and after, the
-  /// count's.
+  /// The outputs from `first_result` up to `end_result` receive the results. The keys' outputs come before them, and
+  /// the count's output after.
   std::vector<type> outputs;
   int first_result = 0, end_result = 0;
 

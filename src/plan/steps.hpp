@@ -94,7 +94,7 @@ struct divide {
   }
 };
 
-// These three are exact, so any platform's will do.
+// floor, fmod and copysign are exact, so any platform's versions give the same bits.
 #ifdef __CUDA_ARCH__
 #define WARPFOLD_EXACT(name) ::name
 #else
@@ -109,7 +109,7 @@ struct floor {
   }
 };
 
-/// Has the sign of `a`. Integers need a `b` other than 0.
+/// The result has the sign of `a`. For integers, `b` must not be 0.
 template <subtractable T>
 WARPFOLD_HOST_DEVICE T truncated_remainder(T a, T b) {
   if constexpr (same<T, float>) return WARPFOLD_EXACT(fmodf)(a, b);
@@ -123,7 +123,7 @@ WARPFOLD_HOST_DEVICE T zero_like(T sign) {
 }
 #undef WARPFOLD_EXACT
 
-/// Whether truncating went the other way than flooring does.
+/// Whether the truncated quotient lies above the floored one, given the truncated remainder `rest`.
 template <class T>
 WARPFOLD_HOST_DEVICE bool truncated_up(T rest, T b) {
   if constexpr (integer<T> && !signed_integer<T>) return false;
@@ -150,7 +150,7 @@ struct floor_divide {
     return static_cast<T>((a / b) - (step::truncated_up(static_cast<T>(a % b), b) ? 1 : 0));
   }
 
-  /// The quotient is taken of an exact multiple, so it lies within half of a whole number.
+  /// `a - rest` is a multiple of `b`, so the quotient lies within one half of a whole number, to which it is rounded.
   template <floating T>
   WARPFOLD_HOST_DEVICE T operator()(T a, T b) const {
     if (b == 0) return a / b;

@@ -41,7 +41,7 @@ inline constexpr wf_scalar scalar_of = []<class... Types>(type_list<Types...> /*
   return ((++place, same<T, Types>) || ...) ? static_cast<wf_scalar>(place) : WF_DEFAULT_TYPE;
 }(scalar_types{});
 
-/// `use(type_is<T>{})`, for the T that `scalar` names.
+/// Gives `use(type_is<T>{})`, for the T that `scalar` names.
 template <class Use>
 auto with_scalar(wf_scalar scalar, const Use& use) {
   return [&]<class... Types>(type_list<Types...> /*all*/) {
@@ -68,7 +68,7 @@ inline wf_scalar promoted(wf_scalar scalar) {
 inline wf_scalar real_part_of(wf_scalar complex) { return complex == WF_COMPLEX64 ? WF_FLOAT32 : WF_FLOAT64; }
 inline bool converts(wf_scalar from, wf_scalar to) { return !is_complex(from) || is_complex(to); }
 
-/// The fields of a value, wherever they lie.
+/// The types of a value's fields, without their offsets.
 using scalars = std::vector<wf_scalar>;
 
 std::string to_text(const scalars& fields);
@@ -82,22 +82,22 @@ struct type {
 
   type() = default;
   explicit type(wf_scalar scalar) : fields{{scalar, 0}}, bytes(bytes_of(scalar)) {}
-  /// One field gives a scalar, and more the struct that C would lay out.
+  /// One field gives a scalar. Several give the struct that C would lay out.
   explicit type(const scalars& list);
-  /// `role` is what messages call it.
+  /// `role` names the type in error messages.
   type(const char* call, const wf_type& given, const char* role);
 
   [[nodiscard]] wf_scalar scalar() const { return fields[0].scalar; }
   [[nodiscard]] scalars field_types() const;
   [[nodiscard]] int alignment() const;
-  /// It points into this.
+  /// The result points into this object.
   [[nodiscard]] wf_type described() const;
   bool operator==(const type& other) const;
 };
 
 inline bool is_given(const wf_type& given) { return given.scalar != WF_DEFAULT_TYPE || given.field_count != 0; }
 
-/// One of the caller's lists, which may hold up to `most`.
+/// Checks one of the caller's lists, which may hold up to `most` items, and gives it as a span.
 template <class T>
 std::span<const T> checked_list(const char* call, const T* first, int count, int most, const char* things) {
   if (count < 0 || count > most) {
@@ -108,7 +108,7 @@ std::span<const T> checked_list(const char* call, const T* first, int count, int
   return {first, static_cast<size_t>(count)};
 }
 
-/// C lets an enum hold any int, which C++ may not read as the enum.
+/// Checks an enum from C. C lets an enum hold any int, which C++ must not read as the enum, so this reads its bytes.
 template <class Enum>
 Enum checked_enum(const char* call, const Enum& given, Enum first, Enum last, const char* name) {
   int value = 0;
