@@ -37,7 +37,7 @@ def _with_nulls_masked(given: Any) -> Any:
 
 
 def as_arrays(given: Sequence[Any], where: Any = None) -> tuple[Any, ...]:
-    """Arrays of other kinds become Dask's, with their nulls as masks. All labels, `where`'s too, must agree."""
+    """Converts arrays of other kinds to Dask's, with their nulls as masks. All labels, `where`'s too, must agree."""
     da = importlib.import_module("dask.array")
     check_labels(list(map(labels_of, (*given, where))))
     return tuple(
@@ -66,12 +66,12 @@ def _fold_block(
 ) -> Partial:
     partial = Partial._of(recipe, None if along is None else starts[block_id[along]], along)
     partial._add(masked_by(items_of(*blocks[:-1]), blocks[-1], None) if has_where else items_of(*blocks), None, True)
-    partial._set_nulls(partial._sums_to_null)  # The results are NumPy's, whether or not it travels.
+    partial._set_nulls(partial._sums_to_null)  # The results are NumPy's, whether or not the partial is pickled.
     return partial
 
 
 def _merged(partials: Any, **_: object) -> Partial:
-    """Dask nests them in lists, in order, and may run a task again: so none is changed."""
+    """Merges partials, which Dask nests in lists, in order. Dask may run a task again, so no input is changed."""
     given: list[Partial] = flattened(partials)
     return functools.reduce(Partial.merge, given[1:], copy.copy(given[0]))
 
@@ -81,7 +81,7 @@ def _finished(partials: Any, *, init: Any, empty: Any, **_: object) -> Any:
 
 
 def _part(results: list[Any], *, number: int, dtype: Any) -> Any:
-    """NumPy's masked constant is a float, whatever it stands for."""
+    """Picks one part of the results. NumPy's masked constant is always a float, so it is remade with `dtype`."""
     return np.ma.array(np.zeros((), dtype), mask=True) if results[number] is np.ma.masked else results[number]
 
 
@@ -90,11 +90,11 @@ def _assembled(recipe: Recipe, arrays: Sequence[Any]) -> Any:
 
 
 def _as_lines(array: Any, axes: Shape) -> Any:
-    """With the reduced axes last, as one, so that each chunk holds a range of the order."""
+    """Moves the reduced axes to the end and merges them into one, so that each chunk holds a range of the order."""
     da = importlib.import_module("dask.array")
     kept = [axis for axis in range(array.ndim) if axis not in axes]
     shape = (*(array.shape[axis] for axis in kept), math.prod(array.shape[axis] for axis in axes))
-    if array.size == 0:  # Dask cannot reshape these, nor chunks of no items.
+    if array.size == 0:  # Dask cannot reshape an empty array, nor one with empty chunks.
         return da.from_array(np.empty_like(array._meta, shape=shape), asarray=False)
     array = array.rechunk(tuple(tuple(filter(None, sizes)) for sizes in array.chunks))
     return array.transpose([*kept, *sorted(axes)]).reshape(shape) if axes else array[..., None]
@@ -115,7 +115,7 @@ def _with_mask(arrays: Sequence[Any], where: Any) -> list[Any]:
 
 
 def scan_lines(array: Any, where: Any, axis: int | None, scan: Callable[..., Any]) -> Any:
-    """`scan(block, [mask,] axis=)` of blocks that hold whole lines, which is what the fixed order needs."""
+    """Calls `scan(block, [mask,] axis=)` on blocks that hold whole lines, as the fixed order requires."""
     arrays = _with_mask([array], where)
     if axis is None or array.ndim == 0:
         arrays, axis = [_as_lines(each, tuple(range(array.ndim))) for each in arrays], 0
@@ -140,7 +140,7 @@ def reduce(
     """`wf.reduce` of a Dask array, or of the zip of a tuple of them, as a lazy Dask array.
 
     A result with several parts, such as that of "argmax", is a `Delayed`. Over several axes the array is rechunked so
-    that each chunk is a range of the order; exact sums over all axes need none of that. `split_every` is Dask's.
+    that each chunk is a range of the order, except for an exact sum over all axes. `split_every` is as in Dask.
     """
     given = array if isinstance(array, tuple) else (array,)
     if not given or any(dask_array(each) is None for each in given):

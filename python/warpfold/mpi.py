@@ -1,8 +1,9 @@
-"""Reductions and scans of an array whose shards lie on MPI's ranks, in their order. The bits are those of one call.
+"""Reductions and scans of an array that is split into shards across MPI ranks, in rank order.
 
-`comm` is an mpi4py communicator. All its ranks call, with the same dtype, `op` and `init`. A shard may have any length,
-and lie on the CPU or a GPU. `start` is the index of its first item, which saves the collectives that would find it.
-Other options are those of `wf.reduce`. If one rank fails, or the ranks differ in what they must share, all raise.
+The results have the same bits as one call on the whole array. `comm` is an mpi4py communicator. All its ranks must
+call, with the same dtype, `op` and `init`. A shard may have any length, and lie on the CPU or a GPU. `start` is the
+index of the shard's first item; giving it saves the collectives that would find it. Other options are those of
+`wf.reduce`. If one rank fails, or the ranks differ in what they must share, all raise.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ __all__ = ["RankError", "allmerge", "allreduce", "allreduce_into", "reduce", "sc
 
 
 class RankError(RuntimeError):
-    """The call failed on another rank, which itself raises its own exception."""
+    """The call failed on another rank. That rank raises its own exception."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ class _Failure:
 
 @dataclass(frozen=True)
 class _Totals:
-    stored: bytes  # A partial, which is empty if it has seen no chunk.
+    stored: bytes  # A serialised partial, or no bytes if it has seen no chunk.
     terms: Any  # What all ranks must share.
     sums_to_null: bool | None  # As in a partial's pickle.
 
 
-#: None is from a rank that lacks its start.
+#: None comes from a rank that does not know its start.
 _Message: TypeAlias = _Totals | _Failure | None
 _OTHER_TERMS = (
     "warpfold: the ranks differ in their init, empty result, dtype, root or kind of scan; they must be the same"
@@ -62,7 +63,7 @@ class _Ranks:
         self.terms = own, *more
 
     def refuse(self, unknown: dict[str, Any]) -> None:
-        """Python's own refusal would come before the call, and leave the other ranks waiting."""
+        """Stores an error for unknown options. Python's own TypeError would leave the other ranks waiting."""
         if unknown:
             self.error = TypeError(f"warpfold: there is no option called {next(iter(unknown))!r}")
 
@@ -107,7 +108,7 @@ class _Ranks:
         return made
 
     def _join(self, left: _Message, right: _Message) -> _Message:
-        """It leaves no trace, since mpi4py also joins shards that are no neighbours, and then drops the result."""
+        """Joins with no side effects, since mpi4py also joins shards that are not neighbours, and drops the result."""
         if isinstance(left, _Failure) or isinstance(right, _Failure):
             return left if isinstance(left, _Failure) else right
         if left is None or right is None or self.is_unplaced:
@@ -118,7 +119,7 @@ class _Ranks:
             return left if left.stored else right
         try:
             earlier, later = self.opened(left), self.opened(right)
-            if later.start < earlier.start:  # That would merge or not, as MPI happens to group the ranks.
+            if later.start < earlier.start:  # Such shards would merge or not, depending on how MPI groups the ranks.
                 raise ValueError("warpfold: the shards must be in the order of their ranks")
             return _Totals(earlier.merge(later).to_bytes(), left.terms, earlier._sums_to_null)
         except Exception as error:
@@ -130,14 +131,14 @@ class _Ranks:
         return found
 
     def merge_all(self) -> Partial | None:
-        """None if some rank does not know its start."""
+        """Gives the merge of all ranks' partials, or None if some rank does not know its start."""
         found = self.exchange(self.comm.allreduce)
         self._raise(found)
         return None if not isinstance(found, _Totals) else self.opened(found) if found.stored else self.own
 
 
 class _Shard:
-    """A rank's own input. Any fault in it is left with `ranks`."""
+    """A rank's own input. Any error in it is stored in `ranks`, not raised."""
 
     def __init__(
         self, ranks: _Ranks, x: Any, op: Any, init: Any, axis: int | None, dtype: Any, where: Any, stream: Any
@@ -214,7 +215,7 @@ def reduce(
     _from_zero(whole)
     if root in (None, comm.rank):
         return whole.result(init, empty=empty, out=out, stream=stream)
-    whole.result(init, empty=empty, stream=stream)  # It raises where the root does.
+    whole.result(init, empty=empty, stream=stream)  # So that this rank raises whenever the root does.
     return None
 
 

@@ -31,20 +31,22 @@ if TYPE_CHECKING:
 
 Progress = bool | Callable[[int, int], object]
 PICKLE_VERSION = 1
-NO_CHUNK = -2  # As the axis of a native partial.
+NO_CHUNK = -2  # The axis that a native partial reports before its first chunk.
 
 
 class Partial:
-    """The fold of a range of items within a longer input. Any cuts and any order of merges give the bits of `reduce`.
+    """The fold of a range of items within a longer input.
+
+    However the input is cut, and in whatever order the partials are merged, the result has the bits of `reduce`.
 
         >>> right = Partial("sum", start=2).add([3.0, 4.0])
         >>> float(Partial("sum").add([1.0, 2.0]).merge(right).result())
         10.0
 
-    `start` is the index of the first item to be added, by default 0. Exact sums that are given none may hold items from
-    anywhere, and merge in any order. With `axis`, the chunks are cut along that axis, and there is a result for each
-    place in the others. `op` and `dtype` are as for `reduce`; a function is traced once, at the first chunk. A call
-    that raises leaves the partial as it was.
+    `start` is the index of the first item to be added, by default 0. Exact sums that are given no start may hold items
+    from anywhere, and merge in any order. With `axis`, the chunks are cut along that axis, and there is a result for
+    each position in the other axes. `op` and `dtype` are as for `reduce`; a function is traced once, at the first
+    chunk. A call that raises leaves the partial as it was.
     """
 
     __module__ = "warpfold"
@@ -56,9 +58,9 @@ class Partial:
         if axis is not None and not hasattr(axis, "__index__"):
             raise TypeError(f"warpfold: axis is {axis!r}, but a partial runs along one axis, or with None over all")
         self._op, self._dtype, self._axis = op, dtype, None if axis is None else whole_number(axis, "the axis")
-        self._held: tuple[Recipe, _native.Partial] | None = None  # Until the items' type is known.
+        self._held: tuple[Recipe, _native.Partial] | None = None  # None until the items' type is known.
         self._model: Any = None  # A small array of the first chunk's kind and device.
-        self._nullable: Array | None = None  # In its place, once a chunk could hold nulls. It holds no memory.
+        self._nullable: Array | None = None  # Replaces `_model` once a chunk could hold nulls. It holds no memory.
 
     @classmethod
     def _of(cls, recipe: Recipe, start_or_bytes: int | bytes | None, axis: int | None = None) -> Self:
@@ -68,7 +70,7 @@ class Partial:
 
     @property
     def start(self) -> int:
-        """It holds the items from `start` up to `end`."""
+        """The partial holds the items from `start` up to `end`."""
         return self._held[1].facts()[0] if self._held else self._start or 0
 
     @property
@@ -77,7 +79,7 @@ class Partial:
 
     @property
     def shape(self) -> Shape:
-        """Of the results."""
+        """The shape of the results."""
         return tuple(self._held[1].facts()[3]) if self._held else ()
 
     def __repr__(self) -> str:
@@ -113,7 +115,7 @@ class Partial:
         self._note_nulls(other._nullable)
 
     def _set_nulls(self, sums_to_null: bool | None) -> None:
-        """Makes its results NumPy's: masked arrays, unless it is given None."""
+        """Makes the results NumPy arrays, which are masked unless `sums_to_null` is None."""
         self._model = None
         library = MASKED if sums_to_null else NULLABLE
         self._nullable = None if sums_to_null is None else Array(library, None, 0, (0,), None, FLOAT32)
@@ -130,7 +132,7 @@ class Partial:
 
     @breaks_graph
     def add(self, chunk: Any, *, where: Any = None, stream: Any = None, check: bool = True) -> Self:
-        """Folds the next items where they lie, and waits. The options are those of `reduce`."""
+        """Folds the next items on the device that holds them, and waits. The options are those of `reduce`."""
         handle = stream_handle(stream)
         return self._add(input_of(chunk, where, handle), handle, check)
 
@@ -157,7 +159,7 @@ class Partial:
     ) -> Self:
         """As `add`, but host memory of any size goes through a GPU, which holds two chunks at a time.
 
-        `progress` is True for a line on stderr, or a function that takes the items done and their total.
+        `progress` is True for a line on stderr, or a function that takes the number of items done and the total.
         """
         return self._stream(input_of(items, where, None), None, device, stream, chunk_bytes, progress)
 
@@ -209,7 +211,7 @@ class Partial:
         )
 
         def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
-            # With no Python between the scan and the list, Ctrl-C cannot come between them.
+            # No Python code runs between the scan and the append, so Ctrl-C cannot separate them.
             given = [(plan, arguments, run.device, run.stream, Settings.threads, check)]
             (written if any(each.target for each in run.outputs) else made).extend(
                 itertools.starmap(state.scanned, given)
@@ -218,18 +220,22 @@ class Partial:
         try:
             results = request.pending((node.size,), out, execute, nullable is not None and self._presence(state)).run()
         finally:
-            if written:  # Ctrl-C is raised once a scan in place has finished, and the chunk has then been added.
+            if written:  # Ctrl-C is raised only after a scan in place has finished, so the chunk counts as added.
                 self._keep(recipe, written[0], node)
         self._keep(recipe, (written or made)[0], node)
         return results
 
     @breaks_graph
     def merge(self, other: Partial) -> Self:
-        """Takes in a neighbour, from either side. A gap, an overlap, or another type or `op` raises ValueError."""
+        """Merges in the partial that comes just before or just after this one.
+
+        A gap, an overlap, or another type or `op` raises ValueError.
+        """
         if not isinstance(other, Partial):
             raise TypeError(f"warpfold: merge takes a Partial, not a {type(other).__name__}; for a chunk, use add")
         if (known := self._held or other._held) is None:
-            with contextlib.suppress(TypeError):  # Any items show a gap or another reducer, if the two take them.
+            # Neither partial has an item type yet. Any type that both accept reveals a gap or a different reducer.
+            with contextlib.suppress(TypeError):
                 self._for(INT64)[1].merged(other._for(INT64)[1])
             return self
         (recipe, state), (theirs, more) = self._for(known[0].item), other._for(known[0].item)
@@ -261,10 +267,10 @@ class Partial:
     def result(
         self, init: Any = None, *, empty: Any = None, out: Any = None, stream: Any = None, shard_only: bool = False
     ) -> Any:
-        """What `reduce` gives, as an array of the first chunk's kind and device, or in `out`, which may be anywhere.
+        """Gives what `reduce` would, as an array of the first chunk's kind and device, or in `out`, on any device.
 
-        The partial must start at 0, unless `shard_only` asks for the result of its own items, as if those before it
-        were absent. A partial that has been unpickled or loaded gives NumPy's arrays.
+        The partial must start at 0, unless `shard_only` asks for the result of its own items, as if earlier items were
+        absent. A partial that has been unpickled or loaded gives NumPy arrays.
         """
         if self.start != 0 and not shard_only:
             raise ValueError(
@@ -292,14 +298,14 @@ class Partial:
         return request.pending(self.shape, out, execute, self._nullable is not None and self._presence(state)).run()
 
     def to_bytes(self) -> bytes:
-        """In the format of docs/format.md, which C and C++ read too."""
+        """Serialises the partial in the format of docs/format.md, which C and C++ read too."""
         if self._held is None:
             raise ValueError("warpfold: the partial has seen no chunk, so its items have no type; add an empty one")
         return self._held[1].save()
 
     @classmethod
     def from_bytes(cls, data: Any, op: Any, *, dtype: Any = None, items: Any = None) -> Self:
-        """Opens what `to_bytes` gave. `op` and `dtype` must be the same. Structs need their dtype as `items`."""
+        """Reads what `to_bytes` gave. `op` and `dtype` must be the original's. Structs need their dtype as `items`."""
         stored = bytes(memoryview(data))
         _, _, axis, _, signature = _native.inspect(stored)
         names = signature.partition(":")[0].split(",")
@@ -347,7 +353,7 @@ class Partial:
             made = Partial._of(Recipe.from_plain(state["recipe"]), state["bytes"], state["axis"])
             made._set_nulls(state.get("sums_to_null"))
         else:
-            # Version 1 wrote 0 for no start too.
+            # Version 1 also wrote 0 for a partial with no start.
             start = state["start"] or (0 if state.get("has_start") else None)
             made = Partial(state["op"], start, axis=state["axis"], dtype=state["dtype"])
         self.__dict__.update(made.__dict__)
@@ -386,7 +392,7 @@ def reduce_streamed(
     chunk_bytes: int = 32 << 20,
     progress: Progress = False,
 ) -> Any:
-    """`reduce`, on a GPU, of host memory or a memory-mapped file of any size. See `Partial.add_streamed`."""
+    """Runs `reduce` on a GPU for host memory or a memory-mapped file of any size. See `Partial.add_streamed`."""
     partial = Partial(op, axis=axis, dtype=dtype)
     return partial._stream(input_of(x, where, None), init, device, stream, chunk_bytes, progress).result(
         init, empty=empty, out=out

@@ -1,4 +1,4 @@
-"""What a partial folds, once its first chunk has shown the items' type; and that as plain data, for pickles."""
+"""A partial's item type and operator, settled at its first chunk, and their form as plain data for pickles."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ class Recipe:
         return Request(algorithm, [node], self.op, init, self.dtype, empty, stream, **options)
 
     def results(self, init: Any, empty: Any, stream: int | None = None, like: Array | None = None) -> Request:
-        """A reduce that reads nothing, and whose results are arrays such as `like`."""
+        """A reduce that reads no items, and whose results are arrays of the same kind and device as `like`."""
         return self.request(Algorithm.REDUCE, _no_items(self.item, like), init, empty, stream)
 
     def states(
         self, node: Node | None = None, stream: int | None = None, axes: Shape | None = None, check: bool = False
     ) -> Request:
-        """A reduce that gives no result, so that a mask demands no empty one."""
+        """A reduce that only makes states. It gives no result, so a mask does not require an empty result."""
         zeros = [
             [0] * len(leaves(fold.accumulator)) if fold.name == "custom" and fold.accumulator else None
             for fold in self.op.folds
@@ -64,7 +64,7 @@ class Recipe:
         return Recipe.from_plain, (self.to_plain(),)
 
     def to_plain(self) -> dict[str, Any]:
-        """Stored pickles hold this, so it may gain keys but never change them. See docs/format.md."""
+        """Stored pickles hold this dict, so keys may be added but never changed. See docs/format.md."""
         folds = [
             {
                 "name": fold.name,
@@ -102,5 +102,5 @@ def _no_items(item: Type, like: Array | None) -> Node:
 
 
 def _plain(item: Type | None) -> Any:
-    """What `as_type` takes."""
+    """`item` as plain data that `as_type` accepts."""
     return None if item is None else nested(item, lambda each: each.name if isinstance(each, Scalar) else each.dtype)

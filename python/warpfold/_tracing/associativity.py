@@ -1,4 +1,4 @@
-"""Tries a traced function on some operands, to refuse one that is the step of a loop and no operator."""
+"""Tests a traced function on sample operands, to refuse one that is a loop's step and not an associative operator."""
 
 from __future__ import annotations
 
@@ -27,16 +27,16 @@ class Associative:
         return self.function(left, right)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """As a decorator, it has taken its function's name."""
+        """Pickles by name if it was used as a decorator, since it has then taken its function's name."""
         name = getattr(self, "__qualname__", "")
         is_named = getattr(sys.modules.get(self.__module__), name, None) is self
         return name if is_named else (Associative, (self.function,))
 
 
 def associative(function: Callable[..., Any]) -> Any:
-    """`function` as an operator that is not tried for associativity: one that is so only on your own data.
+    """Marks `function` as an operator that skips the associativity test, for one that is associative only on your data.
 
-    Items are still joined in the fixed tree. It may be used as a decorator.
+    Items are still joined in the fixed tree. This may be used as a decorator.
     """
     if not callable(function):
         raise TypeError(f"warpfold: associative takes a function of two values, not {function!r}")
@@ -75,7 +75,7 @@ _STEPS: dict[int, Callable[..., Any]] = {
 
 
 def _held_as(scalar: Scalar) -> Any:
-    """Floats are tried in double, so that rounding hides as little as it can."""
+    """The dtype in which a scalar is tested. Floats use double, so that rounding hides as little as it can."""
     return {"f": np.float64, "c": np.complex128}.get(scalar.kind, scalar.storage)
 
 
@@ -108,7 +108,10 @@ def _words(field: int) -> Column:
 
 
 def _families(program: Program, scalars: list[Scalar]) -> Iterator[list[Column]]:
-    """An operator need be associative only where it makes sense, such as on positive numbers, or beside a flag."""
+    """Yields several families of operands.
+
+    An operator need be associative only where it makes sense, such as on positive numbers, or beside a flag.
+    """
     constants = [program.constant(step[2], step[1]) for step in program.steps if step[0] == Op.CONSTANT]
     known = np.array([1, 2, 3, *(each for each in constants if np.isfinite(each))], "f8")
     draws: list[Callable[[Column, Scalar], Column]] = [
@@ -131,7 +134,7 @@ def _families(program: Program, scalars: list[Scalar]) -> Iterator[list[Column]]
 
     for draw in draws:
         yield [drawn(draw, field, scalar) for field, scalar in enumerate(scalars)]
-    if len(scalars) > 1:  # A state of several fields may be one only if they agree, or if one is 0 or 1.
+    if len(scalars) > 1:  # A state of several fields may be valid only if they are equal, or if one is 0 or 1.
         yield [drawn(draws[0], 0, scalar) for scalar in scalars]
         for flag in range(min(len(scalars), 8)):
             yield [
@@ -141,7 +144,7 @@ def _families(program: Program, scalars: list[Scalar]) -> Iterator[list[Column]]
 
 
 def _looks_for_nans(program: Program) -> bool:
-    """As `isnan` and `isfinite` do."""
+    """Whether the program tests for NaN, as `isnan` and `isfinite` do."""
 
     def is_infinite(number: int) -> bool:
         op, code, first, _, _ = program.steps[number]
@@ -153,7 +156,7 @@ def _looks_for_nans(program: Program) -> bool:
 
 
 def _operands(program: Program, scalars: list[Scalar]) -> list[Column]:
-    """For each field: three operands, by family and trial."""
+    """For each field, an array of values indexed by operand (of three), family and trial."""
     operands = [np.stack(field, axis=1) for field in zip(*_families(program, scalars), strict=True)]
     for field in operands:
         field[0, :, : TRIALS // 8] = 0  # A large total could hide what happens to the items.
@@ -163,7 +166,7 @@ def _operands(program: Program, scalars: list[Scalar]) -> list[Column]:
 
 
 def _differences(first: list[Column], second: list[Column], operands: list[Column], tolerance: float) -> Column:
-    """For each family, how many trials gave two results; or -1 if too few gave finite ones to tell."""
+    """For each family, the number of trials whose two results differ; or -1 if too few were finite to tell."""
     differs, finite = np.zeros(first[0].shape, bool), np.ones(first[0].shape, bool)
     for a, b, given in zip(first, second, operands, strict=True):
         if a.dtype.kind in "fc":
@@ -177,7 +180,7 @@ def _differences(first: list[Column], second: list[Column], operands: list[Colum
 
 @functools.lru_cache(maxsize=1024)
 def is_operator(program: Program) -> bool:
-    """Whether it is associative, up to rounding, on some family of operands, and is no loop's step on the others."""
+    """Whether `program` is associative, up to rounding, on some family of operands, and is a loop's step on none."""
     scalars = [BY_CODE[program.steps[k][1]] for k in program.results]
     is_double = all(BY_CODE[step[1]].kind in "biu" or BY_CODE[step[1]].real.name == "float64" for step in program.steps)
     tolerance = 2.0**-28 if is_double else 2.0**-20  # Narrower constants are rounded.
@@ -188,14 +191,14 @@ def is_operator(program: Program) -> bool:
         in_a_loop = join(join(a, b), c)
         regrouped = _differences(in_a_loop, join(a, join(b, c)), operands, tolerance)
         reordered = _differences(in_a_loop, join(join(a, c), b), operands, tolerance)
-    # Such as `total + abs(item)`: in a loop it takes its items in any order, but it changes some on the way in.
+    # A loop's step, such as `total + abs(item)`, takes its items in any order, but changes some of them on the way in.
     changes_items = (reordered <= 0).all() and (regrouped >= 4).any()
     return bool(((regrouped == 0).any() or (regrouped < 0).all()) and not changes_items)
 
 
 @functools.lru_cache(maxsize=1024)
 def _reads_what_is_lost(on_items: Program, on_totals: Program, items: tuple[Scalar, ...]) -> bool:
-    """Whether it needs more of an item than is left once that is converted to the accumulator, as each one is."""
+    """Whether the function needs something of an item that is lost when the item is converted to the accumulator."""
     totals = [BY_CODE[on_totals.steps[k][1]] for k in on_totals.results]
     with np.errstate(all="ignore"):
         operands = _operands(on_items, list(items))
@@ -207,7 +210,10 @@ def _reads_what_is_lost(on_items: Program, on_totals: Program, items: tuple[Scal
 
 
 def check_associative(function: Any, program: Program, on_items: Program | None, items: tuple[Scalar, ...]) -> None:
-    """`on_items` is its program for a total and an item, if the accumulator cannot hold every item."""
+    """Raises TypeError unless `function` is associative.
+
+    `on_items` is its program for a total and an item, which is given if the accumulator cannot hold every item.
+    """
     if not is_operator(program) or (on_items and _reads_what_is_lost(on_items, program, items)):
         raise TypeError(
             f"warpfold: {getattr(function, '__name__', function)} is not associative. An operator joins two totals, in "

@@ -48,7 +48,7 @@ class CudaOperator:
             raise ValueError("warpfold: an operator's name and source cannot hold a NUL character")
 
 
-# By identity, since not every callable can be hashed.
+# Keyed by identity, since not every callable can be hashed.
 STANDARD: dict[int, OpKind] = {
     id(function): kind
     for kind, functions in {
@@ -94,7 +94,10 @@ _OF_BOOLS: dict[int, Callable[..., Any]] = {
 
 
 def _table(program: Program) -> tuple[int, ...] | None:
-    """The results for (0, 0), (0, 1), (1, 0) and (1, 1). None unless only the order of the operands can matter."""
+    """The program's results for (0, 0), (0, 1), (1, 0) and (1, 1).
+
+    None if a result could depend on more than how the two operands compare.
+    """
     results = []
     for operands in itertools.product((0, 1), repeat=2):
         values: list[int] = []
@@ -112,9 +115,9 @@ def _table(program: Program) -> tuple[int, ...] | None:
 
 
 def recognised(program: Program, accumulator: Scalar) -> OpKind | None:
-    """The known operator that gives the same bits for all operands.
+    """The known operator that gives the same bits as `program` for all operands, or None.
 
-    A comparison of floats is never one: `a if a < b else b` differs from `minimum` for NaN and for signed zeros.
+    A comparison of floats never matches: `a if a < b else b` differs from `minimum` for NaN and for signed zeros.
     """
     *arguments, (op, _, *operands) = program.steps
     if [step[0] for step in arguments] == [Op.ARGUMENT] * 2 and set(operands) == {0, 1, UNUSED} and op in _ONE_STEP:

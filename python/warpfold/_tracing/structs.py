@@ -13,7 +13,7 @@ from .._arrays.types import DType, Record, element_of, pack
 
 
 class Struct(tuple[Any, ...]):
-    """A tuple whose fields also have names, by which they are attributes and keys."""
+    """A tuple whose fields also have names, which work both as attributes and as keys."""
 
     __slots__ = ()
     dtype: ClassVar[DType]
@@ -31,7 +31,7 @@ class Struct(tuple[Any, ...]):
         return super().__new__(cls, fields)
 
     def __getattribute__(self, name: str) -> Any:
-        # Fields come before tuple's own `count` and `index`.
+        # Fields take precedence over tuple's own `count` and `index`.
         return self[name] if name in (type(self).dtype.names or ()) else super().__getattribute__(name)
 
     def __getitem__(self, key: Any) -> Any:
@@ -48,7 +48,7 @@ def struct_type(dtype: DType, name: str = "Struct") -> type[Struct]:
 
 
 def built(dtype: DType, numbers: Iterator[Any]) -> Any:
-    """A value of `dtype` from its numbers in turn. An array within it becomes nested tuples."""
+    """Builds a value of `dtype` from the next of `numbers`. An array within the value becomes nested tuples."""
     if dtype.subdtype is not None:
         base, shape = dtype.subdtype
         return tuple(built(np.dtype((base, shape[1:])), numbers) for _ in range(shape[0]))
@@ -60,7 +60,7 @@ def built(dtype: DType, numbers: Iterator[Any]) -> Any:
 def gpu_struct(field_dict: Any, name: str = "Struct") -> type[Struct]:
     """Makes a struct type from a class with annotated fields, a dict of names and dtypes, or a structured dtype.
 
-    Its `dtype` is for arrays of it. Its values serve as inits, and as what traced functions take and return.
+    Use the type's `dtype` for arrays. Its values serve as inits, and as what traced functions take and return.
     """
     if isinstance(field_dict, type):
         name, field_dict = field_dict.__name__, inspect.get_annotations(field_dict, eval_str=True)

@@ -44,7 +44,7 @@ class TraceError(TypeError):
 
 
 class _Through:
-    """A module, or a method's `self`, whose attributes are replaced by their stand-ins."""
+    """Wraps a module, or a method's `self`, so that reading an attribute gives the attribute's stand-in."""
 
     def __init__(self, inner: Any) -> None:
         object.__setattr__(self, "inner", inner)
@@ -77,7 +77,7 @@ def _names_in(code: types.CodeType) -> tuple[str, ...]:
 
 
 def _rebound(function: types.FunctionType) -> types.FunctionType:
-    """A copy that sees stand-ins for what it refers to. The caller's own namespaces are never touched."""
+    """A copy of `function` that sees stand-ins for what it refers to. The caller's namespaces are never changed."""
     names = {"__builtins__": builtins, "__name__": function.__globals__.get("__name__")}
     for name in _names_in(function.__code__):
         for scope in (vars(builtins), function.__globals__):
@@ -86,7 +86,7 @@ def _rebound(function: types.FunctionType) -> types.FunctionType:
     cells = []
     for cell in function.__closure__ or ():
         cells.append(types.CellType())
-        with contextlib.suppress(ValueError):  # It has no value yet.
+        with contextlib.suppress(ValueError):  # The cell has no value yet.
             cells[-1].cell_contents = _stand_in(cell.cell_contents)
     defaults = tuple(map(_stand_in, function.__defaults__ or ()))
     copy = types.FunctionType(function.__code__, names, function.__name__, defaults, tuple(cells))
@@ -101,7 +101,8 @@ def _numbers_in(operand: Any) -> list[Any]:
 def _call_rebound(function: types.FunctionType, /, *operands: Any, **options: Any) -> Any:
     result = _rebound(function)(*operands, **options)
     if traced := [each for each in _numbers_in((*operands, *options.values())) if isinstance(each, Value)]:
-        traced[0].path.check_code(function.__code__)  # Even if it took no step: a handler may be the reason.
+        # Checked even if the function recorded no step, since an exception handler may be the reason.
+        traced[0].path.check_code(function.__code__)
     return result
 
 
@@ -175,27 +176,30 @@ def _refusal(function: Any, failure: Exception) -> TraceError:
 
 
 def _type_of(result: Any) -> Any:
-    """A `Type`, with Python's types for numbers that do not widen others."""
+    """The `Type` of `result`. A number that does not widen others has one of Python's own types."""
     if isinstance(result, Struct):
         return element_of(type(result).dtype)
     return tuple(map(_type_of, result)) if isinstance(result, tuple) else weak_type(result)
 
 
 def _declared_type(function: Any) -> Type | None:
-    """That of an annotation such as `-> np.float32`."""
+    """The type in a return annotation such as `-> np.float32`, or None."""
     declared = getattr(function, "__annotations__", {}).get("return")
     is_ours = isinstance(declared, type) and (issubclass(declared, Struct) or declared in np.sctypeDict.values())
     return as_type(declared) if is_ours else None
 
 
 def settled(given: Any) -> Type:
-    """With each of Python's types as NumPy's default for it."""
+    """`given`, with each of Python's number types replaced by NumPy's default for it."""
     made: Type = nested(given, lambda each: PYTHON_TYPES[each] if isinstance(each, type) else each)
     return made
 
 
 class Trace:
-    """What `function` gives for arguments of these types, of which numbers may be Python's. See `Path.narrows`."""
+    """The result of tracing `function` on arguments of the given types, which may include Python's number types.
+
+    For `narrows`, see `Path.narrows`.
+    """
 
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], narrows: bool = False) -> None:
         self._function = function
@@ -222,13 +226,16 @@ class Trace:
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            with DefaultFloatMode():  # It may compute constants.
+            with DefaultFloatMode():  # The function may compute constants.
                 yield
         except Exception as failure:
             raise _refusal(self._function, failure) from failure
 
     def type_holding(self, item: Type) -> Type:
-        """Its type, in which a number that widens nothing, such as one from the init alone, can also hold an item's."""
+        """The result's type, in which each number that has only a Python type is widened to hold a field of `item`.
+
+        A number that comes from the init alone is one example.
+        """
         numbers, own = flattened(self._result), leaves(item)
         if self._declared or len(flattened(self.type)) != len(own) or len(numbers) != len(own):
             return settled(self.type)
@@ -250,7 +257,7 @@ class Trace:
                     raise TypeError(f"it gives a float for a field of {scalar}; widen the field, or convert with int()")
 
     def program(self, result: Type) -> Program:
-        """The steps that give it as a `result`."""
+        """The steps that compute the function's result, as the type `result`."""
         numbers, scalars = flattened(self._result), leaves(result)
         with self._explained():
             if len(numbers) != len(scalars):
