@@ -125,7 +125,7 @@ struct loading_context {
 
   template <class Kernel, class... Arguments>
   void launch(Kernel /*kernel*/, grid /*shape*/, const Arguments&... /*arguments*/) const {
-    call.load(entry_point<Kernel, Arguments...>{});
+    call.load(typename entry_point<Kernel, Arguments...>::type{});
   }
   template <class Launch>
   void run(size_t /*bytes*/, const Launch& launch) const {

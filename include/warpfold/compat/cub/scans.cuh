@@ -41,7 +41,7 @@ struct current_pool {
     const ignore_other_captures relaxed;
     void* memory = nullptr;
     if (const cudaError_t status = cudaMallocAsync(&memory, bytes, stream); status != cudaSuccess)
-      throw_cuda_error("cub", status, "allocating a copy of the keys");
+      throw_cuda_error<cuda_api>("cub", status, "allocating a copy of the keys");
     return memory;
   }
 

@@ -60,6 +60,8 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
 }
 
 template <class Job, class... Rest>
-struct entry_point<kernels::transposed, Job, Rest...> : compiled<transposed_kernel<Job>> {};
+struct entry_point<kernels::transposed, Job, Rest...> {
+  using type = compiled<transposed_kernel<Job>>;
+};
 
 }  // namespace warpfold::detail

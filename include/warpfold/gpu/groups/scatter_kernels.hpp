@@ -140,10 +140,14 @@ scattered_results_kernel(Job job, scatter_plan plan) {
 }
 
 template <class Job, class Index, class... Rest>
-struct entry_point<kernels::scatter, Job, Index, Rest...> : compiled<scatter_kernel<Job, Index>> {};
+struct entry_point<kernels::scatter, Job, Index, Rest...> {
+  using type = compiled<scatter_kernel<Job, Index>>;
+};
 
 template <class Job, class... Rest>
-struct entry_point<kernels::scattered_results, Job, Rest...> : compiled<scattered_results_kernel<Job>> {};
+struct entry_point<kernels::scattered_results, Job, Rest...> {
+  using type = compiled<scattered_results_kernel<Job>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -222,17 +222,24 @@ positions_kernel(sort_pass last, Word items, workspace scratch) {
 }
 
 template <class Index, class Payload, class... Rest>
-struct entry_point<kernels::count_digits, Index, sort_pass, Payload, Rest...>
-    : compiled<count_digits_kernel<Index, Payload>> {};
+struct entry_point<kernels::count_digits, Index, sort_pass, Payload, Rest...> {
+  using type = compiled<count_digits_kernel<Index, Payload>>;
+};
 
 template <class Index, class Payload, class... Rest>
-struct entry_point<kernels::deal, Index, Payload, Rest...> : compiled<deal_kernel<Index, Payload>> {};
+struct entry_point<kernels::deal, Index, Payload, Rest...> {
+  using type = compiled<deal_kernel<Index, Payload>>;
+};
 
 template <class Word, class... Rest>
-struct entry_point<kernels::group_offsets, sort_pass, int, Word*, Rest...> : compiled<group_offsets_kernel<Word>> {};
+struct entry_point<kernels::group_offsets, sort_pass, int, Word*, Rest...> {
+  using type = compiled<group_offsets_kernel<Word>>;
+};
 
 template <class Word, class... Rest>
-struct entry_point<kernels::positions, sort_pass, Word, Rest...> : compiled<positions_kernel<Word>> {};
+struct entry_point<kernels::positions, sort_pass, Word, Rest...> {
+  using type = compiled<positions_kernel<Word>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

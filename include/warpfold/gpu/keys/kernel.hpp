@@ -51,8 +51,9 @@ keys_kernel(Job job, Keyed input, OutKeys out_keys, OutCount out_count, key_shar
 }
 
 template <class Job, class Keyed, class OutKeys, class OutCount, class... Rest>
-struct entry_point<kernels::keys, Job, Keyed, OutKeys, OutCount, Rest...>
-    : compiled<keys_kernel<Job, Keyed, OutKeys, OutCount>> {};
+struct entry_point<kernels::keys, Job, Keyed, OutKeys, OutCount, Rest...> {
+  using type = compiled<keys_kernel<Job, Keyed, OutKeys, OutCount>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

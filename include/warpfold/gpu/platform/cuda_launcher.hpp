@@ -13,7 +13,7 @@ class cuda_launcher : public gpu_stream<cuda_api> {
   template <class Kernel, class... Arguments>
   void launch(Kernel /*kernel*/, grid shape, const Arguments&... arguments) const {
     check_grid(shape.blocks);
-    start(entry_point<Kernel, Arguments...>{}, shape, arguments...);
+    start(typename entry_point<Kernel, Arguments...>::type{}, shape, arguments...);
   }
 
   /// Loads a kernel, as its first launch would.

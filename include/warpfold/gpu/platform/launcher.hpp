@@ -21,7 +21,7 @@ struct grid {
 template <auto Function>
 struct compiled {};
 
-/// Each specialisation derives from `compiled<F>`, where F is the instantiation of `Kernel` for these `Arguments`.
+/// Its `type` is `compiled<F>`, where F is the function that `Kernel` means for these arguments.
 template <class Kernel, class... Arguments>
 struct entry_point;
 

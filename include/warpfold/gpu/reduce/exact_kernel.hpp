@@ -95,7 +95,9 @@ exact_kernel(View input, Out out, Fold fold, int chunk_items, workspace scratch)
 }
 
 template <class View, class Out, class Fold, class... Rest>
-struct entry_point<kernels::exact, View, Out, Fold, Rest...> : compiled<exact_kernel<View, Out, Fold>> {};
+struct entry_point<kernels::exact, View, Out, Fold, Rest...> {
+  using type = compiled<exact_kernel<View, Out, Fold>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -50,7 +50,9 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
 }
 
 template <class View, class Out, class Fold, class... Rest>
-struct entry_point<kernels::reduce, View, Out, Fold, Rest...> : compiled<reduce_kernel<View, Out, Fold>> {};
+struct entry_point<kernels::reduce, View, Out, Fold, Rest...> {
+  using type = compiled<reduce_kernel<View, Out, Fold>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -56,10 +56,14 @@ scan_keys_kernel(Job job, Keyed input, key_shares shares, tile_queue queue, queu
 }
 
 template <class Job, class Segments, class... Rest>
-struct entry_point<kernels::scan_segments, Job, Segments, Rest...> : compiled<scan_segments_kernel<Job, Segments>> {};
+struct entry_point<kernels::scan_segments, Job, Segments, Rest...> {
+  using type = compiled<scan_segments_kernel<Job, Segments>>;
+};
 
 template <class Job, class Keyed, class... Rest>
-struct entry_point<kernels::scan_keys, Job, Keyed, Rest...> : compiled<scan_keys_kernel<Job, Keyed>> {};
+struct entry_point<kernels::scan_keys, Job, Keyed, Rest...> {
+  using type = compiled<scan_keys_kernel<Job, Keyed>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -150,7 +150,9 @@ scan_tiles_kernel(Job job, tile_queue queue) {
 }
 
 template <class Job, class... Rest>
-struct entry_point<kernels::scan_tiles, Job, Rest...> : compiled<scan_tiles_kernel<Job>> {};
+struct entry_point<kernels::scan_tiles, Job, Rest...> {
+  using type = compiled<scan_tiles_kernel<Job>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

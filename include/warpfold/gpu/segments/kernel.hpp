@@ -41,7 +41,9 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
 }
 
 template <class Job, class Segments, class... Rest>
-struct entry_point<kernels::segments, Job, Segments, Rest...> : compiled<segments_kernel<Job, Segments>> {};
+struct entry_point<kernels::segments, Job, Segments, Rest...> {
+  using type = compiled<segments_kernel<Job, Segments>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

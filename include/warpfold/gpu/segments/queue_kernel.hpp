@@ -82,7 +82,9 @@ queue_kernel(Job job, piece_queue queue) {
 }
 
 template <class Job, class... Rest>
-struct entry_point<kernels::queue, Job, Rest...> : compiled<queue_kernel<Job>> {};
+struct entry_point<kernels::queue, Job, Rest...> {
+  using type = compiled<queue_kernel<Job>>;
+};
 
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE
