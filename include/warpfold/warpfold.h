@@ -2,7 +2,7 @@
  *
  * Describe a call once, as a plan, and run it many times. Zero means "the default" in every member of every struct, so
  * fill them with designated initialisers. The library copies all that it keeps. Every function is thread-safe, and any
- * number of threads may share one plan. */
+ * number of threads may share one plan. A partial, though, must not be used while another thread changes it. */
 #ifndef WARPFOLD_WARPFOLD_H
 #define WARPFOLD_WARPFOLD_H
 

@@ -86,9 +86,16 @@ bool read_outline(nb::handle outline, plain_array& into) {
   return settle_strides(into, at<int64_t>(outline, 3));
 }
 
-std::pair<nb::object, void*> make_numpy(nb::handle shape, nb::handle dtype) {
+nb::object as_tuple(std::span<const int64_t> shape) {
+  nb::object made = checked(PyTuple_New(std::ssize(shape)));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    PyTuple_SET_ITEM(made.ptr(), axis, nb::int_(shape[axis]).release().ptr());
+  return made;
+}
+
+std::pair<nb::object, void*> make_numpy(nb::handle dtype, std::span<const int64_t> shape) {
   static const nb::handle empty = numpy_attribute("empty");
-  nb::object made = empty(shape, dtype);
+  nb::object made = empty(as_tuple(shape), dtype);
   const buffer held(made);
   if (!held) throw nb::buffer_error("warpfold: NumPy gave no buffer for a result");
   return {std::move(made), held.view.buf};
@@ -98,6 +105,7 @@ torch_library::torch_library(nb::handle module)
     : api_(exchange_api_in(module.attr("Tensor").attr("__dlpack_c_exchange_api__"))),
       tensor_(module.attr("Tensor")),
       parameter_(module.attr("nn").attr("Parameter")),
+      empty_like_(module.attr("empty_like")),
       forward_ad_(module.attr("autograd").attr("forward_ad")),
       modes_(module.attr("utils").attr("_python_dispatch")),
       is_tracing_(module.attr("_C").attr("_is_tracing")),
@@ -117,7 +125,7 @@ bool torch_library::wants_gradient(nb::handle tensor) const {
   return is_true(tensor.attr(requires_grad)) && is_true(is_grad_enabled_());
 }
 
-bool torch_library::read(nb::handle tensor, plain_array& into, DLDataType& type) const {
+bool torch_library::read(nb::handle tensor, plain_array& into) const {
   static const nb::handle is_neg = interned("is_neg");
   static const nb::handle is_conj = interned("is_conj");
   static const nb::handle storage = interned("untyped_storage");
@@ -134,7 +142,7 @@ bool torch_library::read(nb::handle tensor, plain_array& into, DLDataType& type)
   into.device = on_gpu ? from.device.device_id : -1;
   into.stream = on_gpu ? named_stream(current_stream(api_, into.device)) : nullptr;
   into.is_writable = true;
-  type = from.dtype;
+  const DLDataType type = from.dtype;
   if (is_true(method(tensor, is_neg)) || (type.code == kDLComplex && is_true(method(tensor, is_conj)))) return false;
 
   // A storage can be freed or shrunk under its tensors.
@@ -143,15 +151,18 @@ bool torch_library::read(nb::handle tensor, plain_array& into, DLDataType& type)
   return (last + 1) * (type.bits / 8) <= nb::cast<int64_t>(method(method(tensor, storage), nbytes));
 }
 
-std::pair<nb::object, void*> torch_library::make(nb::handle like, nb::handle shape, nb::handle dtype) const {
+std::pair<nb::object, void*> torch_library::make(nb::handle model, std::span<const int64_t> shape) const {
   static const nb::handle new_empty = interned("new_empty");
-  static const nb::handle keyword = nb::make_tuple(interned("dtype")).release();
-  PyObject* const arguments[] = {like.ptr(), shape.ptr(), dtype.ptr()};
-  nb::object made =
-      checked(PyObject_VectorcallMethod(new_empty.ptr(), arguments, 2, dtype.is_none() ? nullptr : keyword.ptr()));
-  DLTensor described{};
-  if (api_.dltensor_from_py_object_no_sync(made.ptr(), &described) != 0) throw nb::python_error();
-  return {std::move(made), address_of(described)};
+  const auto described = [&](nb::handle tensor) {
+    DLTensor found{};
+    if (api_.dltensor_from_py_object_no_sync(tensor.ptr(), &found) != 0) throw nb::python_error();
+    return found;
+  };
+  const DLTensor own = described(model);
+  nb::object made = std::ranges::equal(shape, std::span(own.shape, own.ndim)) ? empty_like_(model)
+                                                                              : model.attr(new_empty)(as_tuple(shape));
+  void* const address = address_of(described(made));
+  return {std::move(made), address};
 }
 
 }  // namespace warpfold::python

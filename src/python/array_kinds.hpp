@@ -58,25 +58,26 @@ class torch_library {
   /// Whether no tracer, mode or transform would miss a call that reads tensors by their addresses.
   [[nodiscard]] bool is_eager() const;
   /// Whether the tensor is dense, holds its own items, and has no subclass that may change its meaning.
-  bool read(nb::handle tensor, plain_array& into, DLDataType& type) const;
+  bool read(nb::handle tensor, plain_array& into) const;
   [[nodiscard]] bool wants_gradient(nb::handle tensor) const;
   [[nodiscard]] bool is_tensor(nb::handle object) const {
     return object.type().is(tensor_) || object.type().is(parameter_);
   }
 
-  /// A tensor on the device of `like`, and its address. `dtype` may be None, for that of `like`.
-  [[nodiscard]] std::pair<nb::object, void*> make(nb::handle like, nb::handle shape, nb::handle dtype) const;
+  /// A new tensor of the dtype and device of `model`, and its address. It is quickest if the shape is the model's too.
+  [[nodiscard]] std::pair<nb::object, void*> make(nb::handle model, std::span<const int64_t> shape) const;
 
  private:
   const DLPackExchangeAPI& api_;
-  nb::object tensor_, parameter_, forward_ad_, modes_, is_tracing_, has_transforms_, is_grad_enabled_;
+  nb::object tensor_, parameter_, empty_like_, forward_ad_, modes_, is_tracing_, has_transforms_, is_grad_enabled_;
 };
 
 /// Null until Python has called `use_torch`.
 inline const torch_library* torch = nullptr;
 
 /// A NumPy array, and its address.
-std::pair<nb::object, void*> make_numpy(nb::handle shape, nb::handle dtype);
+std::pair<nb::object, void*> make_numpy(nb::handle dtype, std::span<const int64_t> shape);
+nb::object as_tuple(std::span<const int64_t> shape);
 nb::handle numpy_array_type();
 
 }  // namespace warpfold::python

@@ -58,13 +58,15 @@ bound_plan::bound_plan(nb::handle binding)
       init_(address_in(binding.attr("init"))),
       init_array_(field<int>(binding, "init_array")),
       groups_(term_from(binding.attr("groups"))),
-      spare_items_(term_from(binding.attr("spare_items"))),
+      lessers_(terms_from(binding.attr("lessers"))),
+      greaters_(terms_from(binding.attr("greaters"))),
       like_(field<int>(binding, "like")),
       checks_(field<bool>(binding, "checks")),
       waits_(field<bool>(binding, "waits")),
       is_reachable_(field<bool>(binding, "is_reachable")),
       returns_out_(field<bool>(binding, "returns_out")),
       scratch_(maker_from(binding.attr("scratch"))),
+      admits_(binding.attr("admits")),
       finish_(binding.attr("finish")) {
   for (const nb::handle each : binding.attr("inputs"))
     inputs_.push_back({at<int>(each, 0), terms_from(item(each, 1)), terms_from(item(each, 2)), at<int64_t>(each, 3)});
@@ -92,11 +94,16 @@ class bound_plan::execution {
 
   /// Whether all that Python checked when it bound the call holds for these arrays too.
   [[nodiscard]] bool is_plain() const {
-    if (value_of(call_.spare_items_) <= 0) return false;
+    const auto extent = [&](const term& wanted) { return value_of(wanted); };
+    if (!std::ranges::equal(call_.lessers_, call_.greaters_, std::less_equal{}, extent, extent)) return false;
+    if (!call_.admits_.is_none()) {
+      nb::list borrowed;
+      for (const plain_array& each : key_.arrays()) borrowed.append(nb::handle(each.borrowed));
+      if (!nb::cast<bool>(call_.admits_(borrowed))) return false;
+    }
     for (const output& each : call_.outputs_) {
       if (each.array < 0) continue;
       const plain_array& out = key_.arrays()[each.array];
-      const auto extent = [&](const term& wanted) { return value_of(wanted); };
       if (!out.is_writable || !out.is_packed() || !std::ranges::equal(out.extents(), each.shape, {}, {}, extent))
         return false;
     }
@@ -135,13 +142,10 @@ class bound_plan::execution {
     return values;
   }
 
-  [[nodiscard]] std::pair<nb::object, void*> make(const maker& by, std::span<const int64_t> extents) const {
-    const nb::object shape = checked(PyTuple_New(std::ssize(extents)));
-    for (size_t axis = 0; axis < extents.size(); ++axis)
-      PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(extents[axis]).release().ptr());
-    if (by.way == maker::numpy) return make_numpy(shape, by.what);
-    if (by.way == maker::torch) return torch->make(like_.object, shape, by.what);
-    const nb::object pair = by.what(shape);
+  static std::pair<nb::object, void*> make(const maker& by, std::span<const int64_t> shape) {
+    if (by.way == maker::numpy) return make_numpy(by.what, shape);
+    if (by.way == maker::torch) return torch->make(by.what, shape);
+    const nb::object pair = by.what(as_tuple(shape));
     return {nb::borrow(item(pair, 0)), as_pointer(at<std::uintptr_t>(pair, 1))};
   }
 
@@ -223,7 +227,7 @@ class bound_plan::execution {
   }
 
   [[nodiscard]] nb::object finished(std::pmr::vector<nb::object>& made) const {
-    if (call_.returns_out_) return nb::borrow(key_.out);
+    if (call_.returns_out_) made.push_back(nb::borrow(key_.out));
     for (nb::object& array : made) {
       if (is_scalar_) array = nb::object(array[nb::tuple()]);
     }

@@ -34,7 +34,7 @@ class bound_plan {
   /// How to make an array: `_core/binding.py` names the ways.
   struct maker {
     enum : uint8_t { numpy, torch, python } way;
-    nb::object what;  // A dtype, or for `python` a function of the shape.
+    nb::object what;  // NumPy's dtype, a model tensor, or a function of the shape.
   };
 
   struct output {
@@ -60,11 +60,12 @@ class bound_plan {
   const void* init_;
   int init_array_;
   std::vector<const void*> empties_;
-  term groups_, spare_items_;
+  term groups_;
+  std::vector<term> lessers_, greaters_;
   int like_;
   bool checks_, waits_, is_reachable_, returns_out_;
   std::optional<maker> scratch_;
-  nb::object finish_;
+  nb::object admits_, finish_;
 };
 
 }  // namespace warpfold::python

@@ -108,9 +108,8 @@ bool are_plain_tensors(const nb::args& objects) {
            int64_t numbers[2 * most_axes];
            plain_array array{};
            array.shape = numbers;
-           DLDataType type{};
            try {
-             return each.is_none() || (torch->is_tensor(each) && torch->read(each, array, type));
+             return each.is_none() || (torch->is_tensor(each) && torch->read(each, array));
            } catch (nb::python_error& failure) {
              if (!failure.matches(PyExc_RuntimeError)) throw;
              return false;  // It has no storage.
@@ -122,7 +121,7 @@ bool are_plain_tensors(const nb::args& objects) {
 
 void define_cache(nb::module_& module) {
   // Importing NumPy may release the GIL, which must not happen while a static is being set up.
-  make_numpy(nb::tuple(), numpy_array_type()(0).attr("dtype"));
+  make_numpy(numpy_array_type()(0).attr("dtype"), {});
 
   nb::class_<cached_function>(module, "CachedFunction")
       .def(nb::init<std::string>())

@@ -183,9 +183,9 @@ bool call_key::add_other(nb::handle object, role part, int depth) {
     return add_identity(object);
   }
   if (!found.is_none()) {
-    // What a function reads is read while it is traced, even if the function belongs to a view.
+    // Only a list's arrays keep their role. A view's function, for one, is read while the call is prepared.
     return hold(found) && add_word(parts) && add_identity(object.type()) &&
-           add(found, PyFunction_Check(given) ? role::value : part, depth);
+           add(found, PyList_CheckExact(found.ptr()) ? part : role::value, depth);
   }
   return add_outlined(object, rules_.outline_of(object), part, depth);
 }
@@ -229,9 +229,9 @@ bool call_key::add_numpy(nb::handle array, role part, int depth) {
 bool call_key::add_tensor(nb::handle given, role part) {
   has_tensors_ = true;
   plain_array* const into = next_array(given);
-  DLDataType type{};
-  return into != nullptr && !torch->wants_gradient(given) && torch->read(given, *into, type) && add_word(tensor) &&
-         add_word(std::bit_cast<uint32_t>(type)) && keep_array(*into, part);
+  static const nb::handle dtype_name = interned("dtype");
+  return into != nullptr && !torch->wants_gradient(given) && torch->read(given, *into) && add_word(tensor) &&
+         add_identity(given.attr(dtype_name)) && keep_array(*into, part);
 }
 
 bool call_key::add_outlined(nb::handle array, nb::handle outline, role part, int depth) {

@@ -5,6 +5,7 @@ import functools
 import gc
 import math
 import operator
+import pickle
 import random
 import sys
 import types
@@ -110,7 +111,7 @@ def test_what_depends_on_lengths_is_bound_to_them(prepared):
     for rows, width in [(5, 3), (6, 4), (5, 3), (6, 4), (5, 4)]:
         x, index = table(rows, width), np.array([rows - 1, 0])
         np.testing.assert_array_equal(wf.sum(wf.gather(x, index), 0), x[index].sum(0))
-    assert len(prepared) == 3
+    assert len(prepared) <= 3
     out, x = np.zeros(1, "f4"), np.arange(9, dtype="f4")
     for count in (9, 4, 5, 4, 9):
         wf.reduce_into(x, out, "sum", num_items=count)
@@ -233,6 +234,63 @@ def test_columns_keep_their_own_names_and_labels(prepared):
     wf.dot(column, column.copy())
     with pytest.raises(ValueError, match="different labels"):
         wf.dot(column, column[::-1])
+
+
+def test_values_behind_a_function_are_never_taken_for_constants():
+    def shifted(v, first):
+        return v - first[0]
+
+    for x in (np.array([1.0, 2, 3]), np.array([10.0, 20, 30])):
+        assert wf.sum(wf.transform(x, functools.partial(shifted, first=x))) == 3 * x[0]
+    objects, pair = np.array([{}]), wf.gpu_struct({"left": "f8", "other": "f8"})
+    for objects[0]["scale"] in (1.0, 2.0):
+        pair.scale = objects[0]["scale"]
+        assert wf.sum(wf.transform(np.ones(4), lambda v: v * objects[0]["scale"])) == 4 * pair.scale
+        assert wf.sum(wf.transform(np.ones(4), lambda v: v * pair.scale)) == 4 * pair.scale
+
+
+def test_each_result_of_structs_has_its_own_names():
+    def running():
+        return wf.scan(np.ones(2, [("p", "f8"), ("q", "f8")]), lambda a, b: (a[0] + b[0], a[1] + b[1]))
+
+    running().dtype.names = ("x", "y")
+    assert running().dtype.names == ("p", "q")
+
+
+def test_equal_dtypes_and_new_counts_share_a_bound_plan(prepared):
+    out, x = np.zeros(1), np.arange(50.0)
+    for count in range(3, 9):
+        assert wf.prod(pickle.loads(pickle.dumps(x[1:count]))) == math.factorial(count - 1)
+        assert len(wf.reduce_by_index(x, x.astype(int) % 2, np.int64(count), "max")) == count
+        wf.reduce_into(x, out, "max", num_items=count)
+        assert out[0] == count - 1
+    assert len(prepared) <= 3
+    with pytest.raises(ValueError, match="holds 50"):
+        wf.reduce_into(x, out, "max", num_items=51)
+
+
+def test_a_plans_labels_are_compared_at_each_call():
+    xarray = needs("xarray")
+    plan = wf.groups(xarray.DataArray([0, 1, 0], dims="time"), 2)
+    wf.reduce_by_index(xarray.DataArray([1.0, 2, 3], dims="time"), None, plan, "sum")
+    with pytest.raises(ValueError, match="different labels"):
+        wf.reduce_by_index(xarray.DataArray([1.0, 2, 3], dims="space"), None, plan, "sum")
+
+
+def test_a_repeat_warns_of_nans_in_out():
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="All-NaN"):
+            wf.nanmax(np.full((2, 3), np.nan), axis=0, out=np.zeros(3))
+
+
+def test_torch_operators_keep_their_schemas_without_the_dispatcher():
+    torch = needs("torch")
+    x, index = torch.ones(4), torch.tensor([0, 1, 1, 3])
+    assert wf.torch.sum(x, 0) == wf.torch.reduce_by_index(x, index, 4).sum() == 4
+    with pytest.raises(RuntimeError, match="groups"):
+        wf.torch.reduce_by_index(x, index, None)
+    with pytest.raises(RuntimeError, match="keepdim"):
+        wf.torch.sum(x, 0, torch.float64)
 
 
 def test_the_cache_holds_no_array():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .._arrays.libraries import check_labels, stream_handle
 from .._arrays.recording import breaks_graph
 from .._arrays.types import INT64
@@ -78,7 +80,8 @@ def reduce_by_index(
     given is compared with the plan, which takes a wait. A group may be empty, so a function that is no known operator
     needs `init` or `empty`. The rest is as for `reduce`.
     """
-    return _reduce_by_index(values, index, groups, op, init, dtype, where, empty, out, stream, check)
+    count = int(groups) if isinstance(groups, np.integer) else groups
+    return _reduce_by_index(values, index, count, op, init, dtype, where, empty, out, stream, check)
 
 
 @cached(arrays="values index where", size="groups")

@@ -6,6 +6,7 @@ their places and not by their values, and then it serves any lengths.
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -14,10 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._arrays.array import HOST, Array, Library, packed_strides
+from .._arrays.array import HOST, Array, Library, Shape, packed_strides
 from .._arrays.device_libraries import CuPy, Torch
 from .._arrays.host_libraries import NUMPY
-from .._arrays.types import INT8, Element, Scalar, leaves
+from .._arrays.types import INT8, Element, Record, leaves
 from .call import Algorithm, Output
 from .results import Pending
 from .views import Node
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 
 #: The product of the numbers at some places, plus a constant; or with no places, the constant.
 Term = tuple[tuple[int, ...], int]
-#: How to make an array: by NumPy or by PyTorch, from a dtype; or by a function that gives the array and its address.
+#: How to make an array: by NumPy, from a dtype; by PyTorch, after a model tensor;
+#: or by a function that gives the array and its address.
 Maker = tuple[int, Any]
 BY_NUMPY, BY_TORCH, BY_FUNCTION = range(3)
 NO_ARRAY = -1
@@ -61,7 +63,10 @@ class Binding:
     init_array: int
     empties: list[bytes | None]
     groups: Term
-    spare_items: Term  # Unless it is above 0, Python must prepare the call.
+    # Unless each of these is at most its partner, and `admits` accepts the arrays, Python must prepare the call.
+    lessers: list[Term]
+    greaters: list[Term]
+    admits: Callable[[list[Array | None]], bool] | None
     like: int  # The array whose kind, device and stream the results have.
     checks: bool
     waits: bool
@@ -81,6 +86,20 @@ def _finish(
 ) -> Any:
     arrays = [library.finish(each, like, is_scan) for each in made] if library else made
     return assemble(arrays) if assemble else arrays[0]
+
+
+def _have_same_labels(arrays: list[Array | None]) -> bool:
+    """If so they pass every check of labels, however the call pairs their axes."""
+    all_labels = [each.labels for each in arrays if each and each.labels]
+    if any(len(labels) != 1 for labels in all_labels):
+        return False
+    (name, index), *rest = (labels[0] for labels in all_labels)
+    return all(own == name and (other is index or (index is not None and index.equals(other))) for own, other in rest)
+
+
+def _new_structs(library: Library, dtype: np.dtype[Any], device: int, shape: Shape) -> tuple[Any, int]:
+    """Each result gets a dtype of its own, since a caller may rename its fields in place."""
+    return library.empty(shape, Record(copy.deepcopy(dtype)), device)
 
 
 def _is_broadcast(node: Node) -> bool:
@@ -105,7 +124,19 @@ class _Binder:
         self.terminals = [node for view in self.call.views for node in view.terminals()]
         # Whether an exact total of integers can overflow depends on how many there are.
         counts_items = any(fold.is_exact and leaves(fold.result)[0].kind in "iu" for fold in self.call.folds)
-        self.for_any_length = not counts_items and all(map(_is_broadcast, self.terminals))
+        self.for_any_length = not counts_items and all(
+            _is_broadcast(node) or self.is_prefix(node) for node in self.terminals
+        )
+
+    def is_prefix(self, node: Node) -> bool:
+        """Whether it reads the first items of an array of one axis, as many as the call's size says."""
+        if node.array is None or node.offset or self.size_place < 0 or self.call.algorithm != Algorithm.REDUCE:
+            return False
+        own = node.array.strides or (1,)
+        return len(node.array.shape) == 1 and (node.shape, node.strides or (1,)) == (
+            (self.numbers[self.size_place],),
+            own,
+        )
 
     def can_bind(self) -> bool:
         """Every array of the key must be one that the launch reads or writes, so that Python has looked into none."""
@@ -118,7 +149,6 @@ class _Binder:
             and all(node.size for node in self.terminals)
             and {self.places.get(id(each.source)) for each in arrays} == set(range(len(self.arrays)))
             and not any(each.is_copy for each in arrays)
-            and sum(bool(each.labels) for each in arrays) <= 1  # Otherwise each call must compare them.
             and all(each.is_packed and self._is_own_kind(each) for each in targets)
         )
 
@@ -134,6 +164,8 @@ class _Binder:
         """Extents that are equal in this call are equal in every call with its key, so any of them serves."""
         if value == 1 or not self.for_any_length:
             return (), value + plus
+        if self.size_place >= 0 and value == self.numbers[self.size_place]:
+            return (self.size_place,), plus
         starts = ((self.arrays[self.place_of(each)][1], each.shape) for each in self.execution.arrays)
         return (next(start + shape.index(value) for start, shape in starts if value in shape),), plus
 
@@ -171,12 +203,18 @@ class _Binder:
             return list(map(self.extent, output.shape))
         return [first, *map(self.extent, output.shape[1:])]
 
-    def maker(self, element: Element) -> Maker:
-        library, like = self.execution.library, self.execution.like
+    def maker(self, element: Element, shape: Shape = (0,)) -> Maker:
+        library = self.execution.library
+        if isinstance(element, Record):
+            return BY_FUNCTION, functools.partial(
+                _new_structs, library, copy.deepcopy(element.dtype), self.execution.device
+            )
         if library is NUMPY:
             return BY_NUMPY, element.dtype
-        if isinstance(library, Torch) and isinstance(element, Scalar) and like is not None:
-            return BY_TORCH, None if element is like.element else library.dtypes[element]
+        if isinstance(library, Torch):
+            # The model is kept, so it has the result's shape only if that takes next to no memory, and none of a graph's.
+            is_small = math.prod(shape) <= 1024 and not self.execution.is_captured
+            return BY_TORCH, library.empty(shape if is_small else (0,), element, self.execution.device)[0]
         return BY_FUNCTION, functools.partial(library.empty, element=element, device=self.execution.device)
 
     def output(self, output: Output) -> BoundOutput:
@@ -185,15 +223,28 @@ class _Binder:
             written = target.library.written if isinstance(target.library, Torch) else None
             return BoundOutput(self.place_of(target), None, shape, 0, written)
         cleared = output.element.storage.itemsize if self.call.leaves_gaps and output.keep else 0
-        return BoundOutput(NO_ARRAY, self.maker(output.element) if output.keep else None, shape, cleared, None)
+        return BoundOutput(
+            NO_ARRAY, self.maker(output.element, output.shape) if output.keep else None, shape, cleared, None
+        )
 
     def binding(self) -> Binding:
         call, execution, pending = self.call, self.execution, self.pending
         plan, init, library = call.plan(execution.outputs), call.folds[0].init, execution.library
         if execution.device != HOST:
             call.load_compilers()
-        finisher = None if library is NUMPY or isinstance(library, Torch | CuPy) else library
+        has_structs = any(isinstance(each.element, Record) for each in execution.outputs)
+        is_finished = (
+            (library is NUMPY and not has_structs) or isinstance(library, Torch | CuPy) or pending.out is not None
+        )
+        finisher = None if is_finished else library
         reduced = [extent for k, extent in enumerate(call.views[0].shape) if call.axes is None or k in call.axes]
+        limits = [
+            (self.extent(node.size), self.extent(node.array.shape[0]))
+            for node in self.terminals
+            if self.for_any_length and node.array and self.is_prefix(node)
+        ]
+        if pending.too_few_items > 0:
+            limits.append((((), pending.too_few_items + 1), self.product(reduced)))
         return Binding(
             plan=plan,
             inputs=list(map(self.input, self.terminals)),
@@ -204,7 +255,11 @@ class _Binder:
             init_array=self.place_of(init if isinstance(init, Array) else None),
             empties=[fold.empty for fold in call.folds],
             groups=self.groups(),
-            spare_items=self.product(reduced, -pending.too_few_items) if pending.too_few_items > 0 else ((), 1),
+            lessers=[lesser for lesser, _ in limits],
+            greaters=[greater for _, greater in limits],
+            admits=_have_same_labels
+            if len({id(each.source) for each in execution.arrays if each.labels}) > 1
+            else None,
             like=self.place_of(execution.like),
             checks=bool(call.check),
             waits=execution.waits,

@@ -277,7 +277,7 @@ class Execution:
             if execute:
                 execute(self, plan, arguments)
             else:
-                plan.run(arguments, device, stream, Settings.threads, call.check, *scratch)
+                plan.run(arguments, device, stream, Settings.threads, bool(call.check), *scratch)
         finally:
             if waits:
                 _native.wait(device, stream)

@@ -32,8 +32,8 @@ class Groups:
         return count
 
     @property
-    def _key_parts(self) -> tuple[Any, ...]:
-        return self.order, self.offsets, self.labels
+    def _key_parts(self) -> tuple[Any, ...] | None:
+        return None if self.labels else (self.order, self.offsets)  # Each call must compare labels.
 
 
 def checked_count(given: Any) -> int:

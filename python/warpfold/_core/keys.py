@@ -26,7 +26,7 @@ from .._tracing.elementary import STAND_INS
 from .._tracing.operators import STANDARD, CudaOperator, OpKind
 from .._tracing.paths import NOT_THE_CALLERS
 from .._tracing.reads import inputs_of
-from .._tracing.structs import Struct
+from .._tracing.structs import Struct, struct_type
 from ..reducers import Reducer, SkipNan
 from .folds import FUNCTIONS
 
@@ -36,8 +36,9 @@ _PURE = {id(getattr(builtins, name)) for name in _PURE_BUILTINS.split()} | {
     id(each)
     for module in (math, operator, np)
     for each in vars(module).values()
-    if isinstance(each, np.ufunc if module is np else types.BuiltinFunctionType)
+    if isinstance(each, (np.ufunc, type(np.where)) if module is np else types.BuiltinFunctionType)
 }
+_BARE_STRUCT = set(vars(struct_type(np.dtype("?,?"))))
 _PACKAGE = NOT_THE_CALLERS[0]
 _RULES: dict[type, Callable[[Any], tuple[Any, ...] | None]] = {
     Reducer: lambda op: (op.name, op.ddof),
@@ -55,12 +56,18 @@ def _is_constant(given: Any) -> bool:
     if any(id(given) in known for known in (_PURE, STAND_INS, STANDARD, FUNCTIONS)):
         return True
     if isinstance(given, type):
-        # A class that the user has derived from a struct's may have attributes of its own.
-        return given in np.sctypeDict.values() or given.__bases__ == (Struct,)
-    if isinstance(given, np.dtype):
-        return given.names is None  # A struct's names can be changed in place.
+        return given in np.sctypeDict.values() and issubclass(given, np.generic)
     is_torch_dtype = type(given).__name__ == "dtype" and type(given).__module__ == "torch"
     return is_torch_dtype or isinstance(given, OpKind | Scalar | Library)
+
+
+def _parts_of_dtype(dtype: np.dtype[Any]) -> tuple[Any, ...] | bool | None:
+    if dtype.hasobject:  # The bytes of such an array are only pointers.
+        return None
+    if dtype.names is not None or dtype.subdtype is not None:  # A struct's names can be changed in place.
+        return (sys.intern(repr(dtype)),)
+    # An array that has been unpickled has a dtype object of its own.
+    return dtype is np.dtype(dtype.type) or (dtype.type, dtype.str)
 
 
 def outliner_for(kind: type) -> Callable[[Any], Outline | None] | None:
@@ -69,8 +76,11 @@ def outliner_for(kind: type) -> Callable[[Any], Outline | None] | None:
     return None if library is None or issubclass(kind, np.generic) else library.outline
 
 
-def parts_of(given: Any) -> tuple[Any, ...] | bool | None:
-    """True if `given` never changes; the values that stand for it, beside its type; or None if that is not known."""
+def parts_of(given: Any) -> list[Any] | tuple[Any, ...] | bool | None:
+    """True if `given` never changes; the values that stand for it, beside its type; or None if that is not known.
+
+    The values are a list if the call reads their arrays as it runs, as it does a view's, and else a tuple.
+    """
     kind = type(given)
     if kind is types.FunctionType:
         is_the_librarys = given.__closure__ is None and given.__code__.co_filename.startswith(_PACKAGE)
@@ -78,12 +88,14 @@ def parts_of(given: Any) -> tuple[Any, ...] | bool | None:
     if rule := _RULES.get(kind):
         return rule(given)
     if hasattr(kind, "_key_parts"):  # Views, and groupings.
-        parts: tuple[Any, ...] | None = given._key_parts
-        return parts
-    if _is_constant(given):
-        return True
+        return None if (parts := given._key_parts) is None else list(parts)
     if isinstance(given, np.dtype):
-        return (sys.intern(repr(given)),)
+        return _parts_of_dtype(given)
     if isinstance(given, np.generic):
         return given.dtype, given.tobytes()
-    return (tuple(given),) if isinstance(given, Struct) and _is_constant(kind) else None
+    if isinstance(given, Struct):
+        return kind, tuple(given)
+    if isinstance(given, type) and given.__bases__ == (Struct,):
+        # Its user may have given it attributes or methods, which can change.
+        return (id(given), vars(given)["dtype"]) if vars(given).keys() == _BARE_STRUCT else None
+    return _is_constant(given) or None

@@ -141,7 +141,7 @@ class Partial:
         made = []
 
         def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
-            made.append(state.added(plan, arguments, run.device, run.stream, Settings.threads, check))
+            made.append(state.added(plan, arguments, run.device, run.stream, Settings.threads, bool(check)))
 
         Execution(recipe.states(node, stream, self._axes(node), check).call, []).launch(execute)
         return self._keep(recipe, made[0], node)
@@ -212,7 +212,7 @@ class Partial:
 
         def execute(run: Execution, plan: _native.Plan, arguments: Arguments) -> None:
             # No Python code runs between the scan and the append, so Ctrl-C cannot separate them.
-            given = [(plan, arguments, run.device, run.stream, Settings.threads, check)]
+            given = [(plan, arguments, run.device, run.stream, Settings.threads, bool(check))]
             (written if any(each.target for each in run.outputs) else made).extend(
                 itertools.starmap(state.scanned, given)
             )

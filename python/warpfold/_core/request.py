@@ -103,7 +103,7 @@ class Request:
         """The last two are as for `Results`."""
         is_one_array = not self.fused and not isinstance(self.results[0], tuple)
         execution = Results(self.call, self.outputs(shape, out), execute, earlier)
-        return Pending(execution, out, None if is_one_array else self.assembled)
+        return Pending(execution, out, None if is_one_array or out is not None else self.assembled)
 
 
 def _assembled(names: list[str], results: list[Type], is_fused: bool, arrays: Sequence[Any]) -> Any:

@@ -176,8 +176,8 @@ class Pending:
     """A call that is prepared, and has not yet run."""
 
     execution: Results
-    out: Any = None  # If not None, this is the result.
-    #: Makes the result from the list of new arrays. With none, there is one array. It must hold none of the call's own.
+    out: Any = None  # If not None, it stands in place of the new arrays.
+    #: Makes the result from the list of arrays. With none, there is one array. It must hold none of the call's own.
     assemble: Callable[[list[Any]], Any] | None = None
     #: If each result has no more items than this, preparing the call gives a warning.
     too_few_items: int = 0
@@ -185,9 +185,7 @@ class Pending:
     def run(self) -> Any:
         execution = self.execution
         made = zip(execution.outputs, execution.produce(), strict=True)
-        if self.out is not None:
-            return self.out
-        arrays = [
-            execution.finish(each, array, item_for_item=execution.call.is_scan) for each, array in made if each.keep
-        ]
+        is_scan = execution.call.is_scan
+        finished = [execution.finish(each, array, item_for_item=is_scan) for each, array in made if each.keep]
+        arrays = finished if self.out is None else [self.out]
         return self.assemble(arrays) if self.assemble else arrays[0]

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _native
 from .._arrays.recording import is_recorded
 from .._core.cache import cached
 from .._core.call import Algorithm, Settings
@@ -147,14 +146,11 @@ def along_axes(
     made: Tensor = _reduce.native.run(operands, Settings.threads)
     if made is not NotImplemented:
         return made
-    if (
-        isinstance(x, Tensor)
-        and not (x.requires_grad and torch.is_grad_enabled())
-        and _native.are_plain_tensors(x, where)
-    ):
-        made = _reduce(*operands)
-        return made
-    return _OPERATORS[op](checked(x), dims_of(x, dim), keepdim, dtype, where, exact, correction)
+    operator, inputs = _OPERATORS[op], (checked(x), dims_of(x, dim), keepdim, dtype, where, exact, correction)
+    if (x.requires_grad and torch.is_grad_enabled()) or not operator.can_skip_dispatcher(inputs):
+        return operator(*inputs)
+    made = _reduce(*operands)
+    return made
 
 
 class _Broadcast(torch.autograd.Function):

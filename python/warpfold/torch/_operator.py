@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,17 @@ from .. import _native
 from .._arrays.libraries import library_for
 
 library_for(Tensor)  # It introduces PyTorch to the native module.
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "Tensor": (Tensor, torch.nn.Parameter),
+    "int[]": (list,),
+    "int": (int,),
+    "SymInt": (int,),
+    "bool": (bool,),
+    "str": (str,),
+    "Scalar": (int, float),
+    "ScalarType": (torch.dtype,),
+}
 
 
 class Operator:
@@ -35,7 +47,9 @@ class Operator:
             f"warpfold::{name}", forward, mutates_args=(), schema=f"({schema}) -> Tensor"
         )
         self.registered.register_fake(fake)
-        self.tensors = [k for k, parameter in enumerate(schema.split(", ")) if parameter.startswith("Tensor")]
+        kinds = [parameter.split()[0] for parameter in schema.split(", ")]
+        self.tensors = [k for k, kind in enumerate(kinds) if kind.startswith("Tensor")]
+        self.types = [(*_TYPES[kind.rstrip("?")], *[type(None)] * kind.endswith("?")) for kind in kinds]
         self.recorded: Any = None
         if save is None or backward is None:
             return
@@ -49,10 +63,15 @@ class Operator:
         methods = {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)}
         self.recorded = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
 
+    def can_skip_dispatcher(self, inputs: tuple[Any, ...]) -> bool:
+        """An argument of any other type than the schema's is left for the dispatcher to convert or refuse."""
+        has_types = all(map(operator.contains, self.types, map(type, inputs)))
+        return has_types and _native.are_plain_tensors(*[inputs[k] for k in self.tensors])
+
     def __call__(self, *inputs: Any) -> Tensor:
         """It takes every argument of the schema."""
         made: Tensor
-        if torch.compiler.is_compiling() or not _native.are_plain_tensors(*[inputs[k] for k in self.tensors]):
+        if torch.compiler.is_compiling() or not self.can_skip_dispatcher(inputs):
             made = self.registered(*inputs)
         elif inputs[0].requires_grad and torch.is_grad_enabled():
             made = self.recorded.apply(*inputs) if self.recorded else self.forward(inputs[0].detach(), *inputs[1:])
