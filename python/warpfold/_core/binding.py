@@ -212,7 +212,7 @@ class _Binder:
         if library is NUMPY:
             return BY_NUMPY, element.dtype
         if isinstance(library, Torch):
-            # The model is kept, so it has the result's shape only if that takes next to no memory, and none of a graph's.
+            # The model is kept, so it has the result's shape only if that takes little memory, and none of a graph's.
             is_small = math.prod(shape) <= 1024 and not self.execution.is_captured
             return BY_TORCH, library.empty(shape if is_small else (0,), element, self.execution.device)[0]
         return BY_FUNCTION, functools.partial(library.empty, element=element, device=self.execution.device)
