@@ -139,3 +139,19 @@ def test_on_the_gpu_a_bad_index_is_absent_and_a_graph_needs_the_count():
     index[1] = 1
     graph.replay()
     assert found.tolist() == [1, 6]
+
+
+@pytest.mark.parametrize("count", [0, 1, 33, 4096, 4097])
+def test_a_sort_of_one_tile_or_two(place, count):
+    rng = np.random.default_rng(count)
+    values = rng.normal(size=count).astype("f4")
+    for groups in (0, 1, 2, 63, 64, 511, 512, 513, 70_000):
+        index = rng.integers(-1, groups, count)
+        keys = np.where(index < 0, groups, index)
+        order = np.argsort(keys, kind="stable")
+        offsets = np.searchsorted(keys[order], np.arange(groups + 1))
+        plan = wf.groups(place(index), groups)
+        np.testing.assert_array_equal(place.read(plan.order), order)
+        np.testing.assert_array_equal(place.read(plan.offsets), offsets)
+        sums = wf.reduce_by_index(place(values), place(index), groups, "sum")
+        assert_same_bits(place.read(sums), wf.segmented_reduce(values[order], offsets, "sum"))

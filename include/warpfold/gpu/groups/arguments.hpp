@@ -55,6 +55,7 @@ struct sort_pass {
   int64_t* counts;  // Each tile's count, digit by digit. The scan turns one extra entry into the total.
   int64_t* kept;    // The number of words that the first pass kept.
   int64_t* out;
+  int64_t* offsets;  // If not null, this pass is the whole sort of a single tile, and writes where each group starts.
 
   [[nodiscard]] WARPFOLD_HOST_DEVICE int digits() const { return 1 << bits; }
   [[nodiscard]] WARPFOLD_DEVICE int digit_of(int64_t word) const {

@@ -76,22 +76,27 @@ class group_sort {
   template <class Launcher>
   void launch(const Launcher& launcher, const workspace& scratch, int64_t* order, int64_t* offsets,
               const workspace& released = {}) const {
-    const inner_context<Launcher> inner{launcher, scratch.array<char>(scan_at_)};
+    const auto sort = [&](const sort_pass& by, const auto& input, const auto& payload, auto counted_payload) {
+      if (tiles_ > 1) {
+        launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, input, by, counted_payload);
+        scan_counts(inner_context<Launcher>{launcher, scratch.array<char>(scan_at_)}, by);
+      }
+      launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, input, payload, by);
+    };
     sort_pass last = pass(0, scratch, order);
-    launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, index_, last, own_position{});
-    scan_counts(inner, last);
-    launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, index_, payload_, last);
+    if (tiles_ == 1 && passes_ == 1) last.offsets = offsets;
+    sort(last, index_, payload_, own_position{});
     for (int number = 1; number < passes_; ++number) {
       const position_list words{{index_.size()}, last.out};
       last = pass(number, scratch, order);
-      launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, words, last, none{});
-      scan_counts(inner, last);
-      launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, words, none{}, last);
+      sort(last, words, none{}, none{});
     }
-    const int each = groups_ > sort_tuning::many_groups ? 8 : 1;
-    launcher.launch(kernels::group_offsets{},
-                    {divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads), sort_tuning::threads}, last, each,
-                    offsets);
+    if (last.offsets == nullptr) {
+      const int each = groups_ > sort_tuning::many_groups ? 8 : 1;
+      launcher.launch(kernels::group_offsets{},
+                      {divide_up(groups_ + 1, int64_t{each} * sort_tuning::threads), sort_tuning::threads}, last, each,
+                      offsets);
+    }
     if constexpr (same<Payload, own_position>)
       launcher.launch(kernels::positions{}, {tiles_, sort_tuning::threads}, last, index_.size(), released);
   }
@@ -101,8 +106,9 @@ class group_sort {
   [[nodiscard]] sort_pass pass(int number, const workspace& scratch, int64_t* order) const {
     const auto each = static_cast<int>(divide_up(key_bits_, passes_));
     const int low = greater(bits_below(index_.size()), same<Payload, own_position> ? 0 : 32);
-    sort_pass made{groups_, tiles_,  ungrouped_, low, low + (number * each), lesser(each, key_bits_ - (number * each)),
-                   nullptr, nullptr, order};
+    sort_pass made{
+        groups_, tiles_,  ungrouped_, low,    low + (number * each), lesser(each, key_bits_ - (number * each)),
+        nullptr, nullptr, order,      nullptr};
     if (scratch.memory == nullptr) return made;
     made.kept = scratch.array<int64_t>(counts_at_);
     made.counts = made.kept + 1;

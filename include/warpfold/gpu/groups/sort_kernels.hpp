@@ -1,6 +1,7 @@
 // A stable radix sort by group. Each item becomes one word, with its group in the high bits and a payload below: its
 // position, or the item itself. Each pass counts one digit in each tile, scans the counts, and moves the words to their
 // places. The first pass drops the items that are in no group, or puts them in an extra group, so that they come last.
+// A single tile needs no counts from others, so each of its passes is one launch.
 #pragma once
 
 #include <warpfold/gpu/groups/arguments.hpp>
@@ -86,7 +87,8 @@ class tile_dealer {
 
   WARPFOLD_DEVICE tile_dealer(memory& shared, const sort_pass& pass) : shared_(shared), pass_(pass) {}
 
-  WARPFOLD_DEVICE void deal(const int64_t (&words)[rounds]) const {
+  /// Gives the number of words.
+  WARPFOLD_DEVICE int deal(const int64_t (&words)[rounds]) const {
     uint16_t* const places = shared_.places[warp_index()];
     for (int digit = lane_index(); digit < pass_.digits(); digit += warp_lanes) places[digit] = 0;
     int ranks[rounds];
@@ -105,6 +107,7 @@ class tile_dealer {
       const int64_t word = shared_.words[place];
       pass_.out[shared_.bases[pass_.digit_of(word)] + place] = word;
     }
+    return count;
   }
 
  private:
@@ -130,11 +133,12 @@ class tile_dealer {
   [[nodiscard]] WARPFOLD_DEVICE int place_digits() const {
     const int first = simt::thread_index() * own_digits;
     const int own = greater(lesser(pass_.digits() - first, own_digits), 0);
+    const bool is_alone = pass_.tiles == 1;
     int64_t starts[own_digits];
     int total = 0;
     WARPFOLD_UNROLL
     for (int k = 0; k < own_digits; ++k) {
-      starts[k] = k < own ? count_of(pass_, first + k) : 0;
+      starts[k] = k < own && !is_alone ? count_of(pass_, first + k) : 0;
       for (int warp = 0; warp < warps && k < own; ++warp) total += shared_.places[warp][first + k];
     }
     const int so_far = running_sum(total);
@@ -150,7 +154,8 @@ class tile_dealer {
     WARPFOLD_UNROLL
     for (int k = 0; k < own_digits; ++k) {
       if (k >= own) break;
-      shared_.bases[first + k] = starts[k] - place;
+      shared_.bases[first + k] = is_alone ? 0 : starts[k] - place;
+      if (pass_.offsets != nullptr && first + k <= pass_.groups) pass_.offsets[first + k] = place;
       for (auto& places : shared_.places) {
         const int more = places[first + k];
         places[first + k] = static_cast<uint16_t>(place);
@@ -173,9 +178,10 @@ deal_kernel(Index index, Payload payload, sort_pass pass) {
   simt::await_previous_kernel();
   int64_t words[sort_tuning::rounds];
   load_words(words, index, payload, pass);
-  tile_dealer(simt::shared<tile_dealer::memory>(), pass).deal(words);
-  if (!same<Payload, none> && simt::block_index() == 0 && simt::thread_index() == 0)
-    *pass.kept = pass.counts[pass.digits() * pass.tiles];
+  const int count = tile_dealer(simt::shared<tile_dealer::memory>(), pass).deal(words);
+  if (same<Payload, none> || simt::block_index() != 0 || simt::thread_index() != 0) return;
+  *pass.kept = pass.tiles == 1 ? count : pass.counts[pass.digits() * pass.tiles];
+  if (pass.offsets != nullptr && pass.groups == pass.digits()) pass.offsets[pass.groups] = count;
 }
 
 /// Each thread searches the last pass's words for the starts of `each` groups. It finds the first by a binary search of
