@@ -4,6 +4,7 @@
 
 #include <warpfold/gpu/scan/queue.hpp>
 #include <warpfold/gpu/scan/runs.hpp>
+#include <warpfold/gpu/warp/load.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
