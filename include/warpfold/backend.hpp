@@ -30,9 +30,9 @@ concept is_cpu = one_of<Where, cpu, ordered<cpu>>;
 template <class Where>
 concept is_measure = requires(const Where& where) { where.bytes; };
 
-[[noreturn]] inline void throw_no_result(const char* call) {
+[[noreturn]] inline void throw_no_result(const char* call, const char* remedy = "use warpfold::or_else") {
   throw invalid_argument(
-      call, "no item is present, and the operator has no result for that; pass an init, or a result for no items");
+      call, std::string("no item is present, and the operator has no result for that; pass an init, or ") + remedy);
 }
 
 // Each `can_` function below says whether the call is valid, and fails a static_assert if it is not.

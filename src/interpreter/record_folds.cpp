@@ -78,7 +78,8 @@ void write_results(const plan& code, const wf_arguments& given, const record_lis
   const int words = record_words(folds);
   for (int64_t part = 0, word = 0; part < std::ssize(folds); word += folds[part++].record_words()) {
     for (int64_t line = 0; line < lines && !code.folds[part].has_empty(); ++line) {
-      if (totals == nullptr || (*totals)[(line * words) + word] != record_flag::present) throw_no_result("partial");
+      if (totals == nullptr || (*totals)[(line * words) + word] != record_flag::present)
+        throw_no_result("partial", "an empty result");
     }
   }
 

@@ -67,10 +67,10 @@ void check_overlaps(const bound_call& call, const driver_stream& on, wf_where wh
   check_disjoint(name, listed(every_other(1), every_other(0)), call.length);
 }
 
-/// The first of `count` items that does not fit `limit`, and its place.
+/// The first of `count` items that does not fit `limit`, and its place. It calls `meanwhile` before it waits.
 template <class Item>
 indexed<Item> first_bad(const bound_call& call, jit_launcher& launcher, const program& search, int64_t count,
-                        int64_t limit) {
+                        int64_t limit, const std::function<void()>& meanwhile) {
   check_device_items(launcher.name(), count);
   auto& source = pool_of(launcher);
   auto* const box = static_cast<mailbox<indexed<Item>>*>(source.take_mailbox(launcher));
@@ -80,14 +80,26 @@ indexed<Item> first_bad(const bound_call& call, jit_launcher& launcher, const pr
   launcher.start(search, {}, [&](const auto& context) {
     launch_reduce(context, search.facts.flat, argument(search.view), argument(search.out), argument(search.fold));
   });
+  try {
+    meanwhile();
+  } catch (...) {
+    launcher.wait_for(box->delivered);  // The kernel must not write to a mailbox that another call has taken.
+    throw;
+  }
   launcher.wait_for(box->delivered);
   return box->result.get();
 }
 
 }  // namespace
 
-void check_places(const bound_call& call, jit_launcher& launcher, const wf_where& where) {
+void check_places(const bound_call& call, jit_launcher& launcher, const wf_where& where, std::function<void()> work) {
   const char* const name = call.code.call;
+  const auto start = [&] {
+    if (work) std::exchange(work, nullptr)();
+  };
+  const std::function<void()> early = [&] {
+    if (where.discards) start();
+  };
   int number = 0;
   const auto search = [&](const bound_view* gather) -> const program& {
     return program::of_check(call, launcher.gpu(), {gather}, number++);
@@ -95,18 +107,19 @@ void check_places(const bound_call& call, jit_launcher& launcher, const wf_where
 
   call.for_each_gather([&](const bound_view& gather) {
     const int64_t limit = gather.parts[0].size();
-    const auto [index, place] = first_bad<int64_t>(call, launcher, search(&gather), gather.size(), limit);
+    const auto [index, place] = first_bad<int64_t>(call, launcher, search(&gather), gather.size(), limit, early);
     if (place != first_bad_index::nowhere) throw_bad_index(name, place, index, limit);
   });
   if (call.index() != nullptr) {
-    const auto [index, place] = first_bad<uint64_t>(call, launcher, search(nullptr), call.length, call.groups);
+    const auto [index, place] = first_bad<uint64_t>(call, launcher, search(nullptr), call.length, call.groups, early);
     if (place != first_bad_index::nowhere) throw_bad_group(name, place, index, call.groups);
   }
-  if (call.cuts != cut::listed) return;
+  if (call.cuts != cut::listed) return start();
   const auto [bounds, place] =
-      first_bad<tuple<int64_t, int64_t>>(call, launcher, search(nullptr), call.segment_count(), call.length);
+      first_bad<tuple<int64_t, int64_t>>(call, launcher, search(nullptr), call.segment_count(), call.length, early);
   if (place != first_bad_index::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
   if (call.code.is_scan() && call.ends) check_overlaps(call, launcher, where);  // Good offsets cannot overlap.
+  start();
 }
 
 }  // namespace warpfold::detail::runtime

@@ -104,9 +104,12 @@ void run_on_gpu(const bound_call& call, const wf_where& where) {
     if (!where.reachable) launcher(address, role);
   });
   const program& code = program::of(call, launcher.gpu());
-  if (where.check && !launcher.capturing()) check_places(call, launcher, where);
-  launcher.start(code, {where.scratch, where.scratch_bytes},
-                 [&](const auto& context) { gpu_route(context, call, code).follow(); });
+  const auto work = [&] {
+    launcher.start(code, {where.scratch, where.scratch_bytes},
+                   [&](const auto& context) { gpu_route(context, call, code).follow(); });
+  };
+  if (where.check && !launcher.capturing()) check_places(call, launcher, where, std::ref(work));
+  else work();
 }
 
 size_t measure_on_gpu(const bound_call& call, const wf_where& where) {

@@ -188,7 +188,8 @@ void bound_call::arrange_reduce() {
     length = split->line_length();
     results = split->line_count();
   }
-  if (length == 0 && results > 0 && !std::ranges::all_of(code.folds, &fold_part::has_empty)) throw_no_result(code.call);
+  if (length == 0 && results > 0 && !std::ranges::all_of(code.folds, &fold_part::has_empty))
+    throw_no_result(code.call, "an empty result");
   // A single exact sum stays a flat reduce, since only that has the fast route for exact sums.
   if (!split || (results == 1 && (input.all_terminals(is_one_line) || code.folds[0].is_exact()))) return;
 

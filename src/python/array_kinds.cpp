@@ -105,7 +105,6 @@ torch_library::torch_library(nb::handle module)
     : api_(exchange_api_in(module.attr("Tensor").attr("__dlpack_c_exchange_api__"))),
       tensor_(module.attr("Tensor")),
       parameter_(module.attr("nn").attr("Parameter")),
-      empty_like_(module.attr("empty_like")),
       forward_ad_(module.attr("autograd").attr("forward_ad")),
       modes_(module.attr("utils").attr("_python_dispatch")),
       is_tracing_(module.attr("_C").attr("_is_tracing")),
@@ -153,15 +152,12 @@ bool torch_library::read(nb::handle tensor, plain_array& into) const {
 
 std::pair<nb::object, void*> torch_library::make(nb::handle model, std::span<const int64_t> shape) const {
   static const nb::handle new_empty = interned("new_empty");
-  const auto described = [&](nb::handle tensor) {
-    DLTensor found{};
-    if (api_.dltensor_from_py_object_no_sync(tensor.ptr(), &found) != 0) throw nb::python_error();
-    return found;
-  };
-  const DLTensor own = described(model);
-  nb::object made = std::ranges::equal(shape, std::span(own.shape, own.ndim)) ? empty_like_(model)
-                                                                              : model.attr(new_empty)(as_tuple(shape));
-  void* const address = address_of(described(made));
+  // PyTorch parses separate extents faster than a tuple of them.
+  const nb::object extents = as_tuple(shape);
+  nb::object made = shape.empty() ? model.attr(new_empty)(extents) : model.attr(new_empty)(*extents);
+  DLTensor found{};
+  if (api_.dltensor_from_py_object_no_sync(made.ptr(), &found) != 0) throw nb::python_error();
+  void* const address = address_of(found);
   return {std::move(made), address};
 }
 

@@ -64,12 +64,12 @@ class torch_library {
     return object.type().is(tensor_) || object.type().is(parameter_);
   }
 
-  /// A new tensor of the dtype and device of `model`, and its address. It is quickest if the shape is the model's too.
+  /// A new tensor of the dtype and device of `model`, and its address.
   [[nodiscard]] std::pair<nb::object, void*> make(nb::handle model, std::span<const int64_t> shape) const;
 
  private:
   const DLPackExchangeAPI& api_;
-  nb::object tensor_, parameter_, empty_like_, forward_ad_, modes_, is_tracing_, has_transforms_, is_grad_enabled_;
+  nb::object tensor_, parameter_, forward_ad_, modes_, is_tracing_, has_transforms_, is_grad_enabled_;
 };
 
 /// Null until Python has called `use_torch`.

@@ -86,6 +86,7 @@ class bound_plan::execution {
         like_(key.arrays()[call.like_]),
         where_(place(like_.device, key.stream != nullptr ? key.stream : like_.stream, threads, call.checks_)) {
     where_.reachable = call.is_reachable_;
+    where_.discards = std::ranges::all_of(call.outputs_, [](const output& each) { return each.array < 0; });
     for (const plain_array& array : key.arrays()) {
       if (where_.gpu && array.stream != where_.stream && std::ranges::find(others_, array.stream) == others_.end())
         others_.push_back(array.stream);

@@ -34,7 +34,7 @@ class bound_plan {
   /// How to make an array: `_core/binding.py` names the ways.
   struct maker {
     enum : uint8_t { numpy, torch, python } way;
-    nb::object what;  // NumPy's dtype, a model tensor, or a function of the shape.
+    nb::object what;  // NumPy's dtype, an empty tensor, or a function of the shape.
   };
 
   struct output {

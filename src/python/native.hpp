@@ -65,7 +65,7 @@ inline void* as_pointer(std::uintptr_t address) {
 /// The host is device -1. Work there stops for Ctrl-C.
 inline wf_where place(int device, void* stream, int threads, bool checks) {
   const auto signalled = [](void* /*context*/) { return locked(PyErr_CheckSignals); };
-  return {device >= 0, threads, signalled, nullptr, device, stream, checks, false, nullptr, 0};
+  return {device >= 0, threads, signalled, nullptr, device, stream, checks, false, false, nullptr, 0};
 }
 
 /// How many times this thread has run a plan for Python.

@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,23 +80,35 @@ def test_lto_ir_is_inlined_and_not_fused(tmp_path):
 
 
 ROWS = np.zeros((2000, 40), "f4")
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: wf.nansum(ROWS[:, ::3], exact=True, where=ROWS[0, ::3] > 0),
-        lambda: wf.reduce(ROWS.T, ("minmax", wf.reducers.var(ddof=1)), empty=((0, 0), 1)),
-        lambda: wf.segmented_reduce(wf.gather(ROWS, [0, 1]), wf.iota(2), "argmax"),
+LONG = np.zeros(100_000, "f4")
+KEYS = np.zeros(100_000, "i4")
+ROUTES = [
+    (lambda: wf.nansum(ROWS[:, ::3], exact=True, where=ROWS[0, ::3] > 0), "exact"),
+    (lambda: wf.reduce(ROWS.T, ("minmax", wf.reducers.var(ddof=1)), empty=((0, 0), 1)), "queue"),
+    (lambda: wf.sum(np.zeros((4096, 4096), "f4").T), "transposed"),
+    (lambda: wf.sum(LONG), "reduce"),
+    (lambda: wf.segmented_reduce(wf.gather(ROWS, [0, 1]), wf.iota(2), "argmax"), "segments"),
+    (
         lambda: wf.reduce_by_key(
             np.zeros(9, "i2,f2"), wf.zip(INTS, INTS), lambda a, b: (a[0] // b[0], a[1] % 3), (1, 1)
         ),
-        lambda: wf.scan(ROWS, lambda a, b: wf.log(wf.exp(a) + wf.exp(b)), 0, axis=0, exclusive=True),
-        lambda: wf.reduce_by_index(INTS, INTS, 99, "max", where=INTS > 0, empty=3),
-        lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"),
-    ],
-)
-def test_each_route_compiles_and_agrees_on_its_arguments_layouts(call, monkeypatch):
+        "keys",
+    ),
+    (lambda: wf.cumsum(LONG), "scan_tiles"),
+    (lambda: wf.scan(ROWS, lambda a, b: wf.log(wf.exp(a) + wf.exp(b)), 0, axis=1, exclusive=True), "scan_segments"),
+    (lambda: wf.reduce_by_index(INTS, INTS, 99, "max", where=INTS > 0, empty=3), "scatter scattered_results"),
+    (lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"), "deal group_offsets"),
+    (lambda: wf.groups(KEYS, 9), "count_digits positions"),
+]
+
+
+def kernels_in(ptx):
+    """PTX may declare a kernel before it defines it."""
+    return list(dict(re.findall(r"\.entry (\w+?detail\d+([a-z_]+)_kernel\w*)", ptx)).values())
+
+
+@pytest.mark.parametrize(("call", "kernels"), ROUTES)
+def test_each_route_compiles_and_agrees_on_its_arguments_layouts(call, kernels, monkeypatch):
     def compile_too(run, *rest):
         plan = run.call.plan(run.outputs)
         compiled.append(plan.compile(run.call.arguments(((0, 0),) * len(run.outputs), {}), 75, True))
@@ -105,7 +118,15 @@ def test_each_route_compiles_and_agrees_on_its_arguments_layouts(call, monkeypat
     monkeypatch.setattr(cache, "bind", lambda *_: None)  # So that the call goes through `launch`.
     monkeypatch.setattr(Execution, "launch", compile_too)
     call()
-    assert "_kernel" in compiled[0]
+    assert set(kernels.split()) <= set(kernels_in(compiled[0]))
+
+
+def test_the_routes_above_reach_every_kernel():
+    """Each kernel is compiled with its own header alone, which no C++ test does."""
+    sources = "".join(path.read_text() for path in (Path(__file__).parents[2] / "include").rglob("gpu/*/*.hpp"))
+    reached = {name for _, names in ROUTES for name in names.split()}
+    only_from_c = {"scan_keys"}  # It shares the header of scan_segments.
+    assert set(re.findall(r'name = "([a-z_]+)_kernel"', sources)) == reached | only_from_c
 
 
 @pytest.mark.parametrize(
@@ -114,7 +135,7 @@ def test_each_route_compiles_and_agrees_on_its_arguments_layouts(call, monkeypat
 )
 def test_only_the_kernels_that_a_call_launches_are_compiled(shape, axis, kernels):
     ptx = wf.explain(np.zeros(shape, "f4"), "sum", axis=axis).ptx(90)
-    assert re.findall(r"\.entry \w+?detail\d+([a-z_]+)_kernel", ptx) == kernels
+    assert kernels_in(ptx) == kernels
 
 
 def start(folder, *dtypes, **settings):

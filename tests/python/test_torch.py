@@ -221,13 +221,13 @@ def test_a_cuda_graph_replays_both_passes():
     torch.testing.assert_close(found, step(model, *inputs), rtol=0, atol=0)
 
 
-def test_scratch_comes_from_pytorchs_allocator():
+def test_large_scratch_comes_from_pytorchs_allocator():
     x = Place("torch_cuda")(noisy(2**22))
     index = torch.zeros(len(x), dtype=torch.int32, device="cuda")
-    for call, least in [(lambda: wt.reduce_by_index(x, index, 1), 8 * len(x)), (lambda: wt.sum(x), 8192)]:
+    for _ in range(2):  # The second call is bound.
         torch.cuda.reset_peak_memory_stats()
-        call()
-        assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() > least
+        wt.reduce_by_index(x, index, 1)
+        assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() > 8 * len(x)
 
 
 @pytest.mark.parametrize("name", ["graph_network", "row_invariance"])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 #: The product of the numbers at some places, plus a constant; or with no places, the constant.
 Term = tuple[tuple[int, ...], int]
-#: How to make an array: by NumPy, from a dtype; by PyTorch, after a model tensor;
+#: How to make an array: by NumPy, from a dtype; by PyTorch, from an empty tensor of the right type and device;
 #: or by a function that gives the array and its address.
 Maker = tuple[int, Any]
 BY_NUMPY, BY_TORCH, BY_FUNCTION = range(3)
@@ -203,7 +203,7 @@ class _Binder:
             return list(map(self.extent, output.shape))
         return [first, *map(self.extent, output.shape[1:])]
 
-    def maker(self, element: Element, shape: Shape = (0,)) -> Maker:
+    def maker(self, element: Element) -> Maker:
         library = self.execution.library
         if isinstance(element, Record):
             return BY_FUNCTION, functools.partial(
@@ -212,9 +212,7 @@ class _Binder:
         if library is NUMPY:
             return BY_NUMPY, element.dtype
         if isinstance(library, Torch):
-            # The model is kept, so it has the result's shape only if that takes little memory, and none of a graph's.
-            is_small = math.prod(shape) <= 1024 and not self.execution.is_captured
-            return BY_TORCH, library.empty(shape if is_small else (0,), element, self.execution.device)[0]
+            return BY_TORCH, library.empty((0,), element, self.execution.device)[0]
         return BY_FUNCTION, functools.partial(library.empty, element=element, device=self.execution.device)
 
     def output(self, output: Output) -> BoundOutput:
@@ -224,7 +222,7 @@ class _Binder:
             return BoundOutput(self.place_of(target), None, shape, 0, written)
         cleared = output.element.storage.itemsize if self.call.leaves_gaps and output.keep else 0
         return BoundOutput(
-            NO_ARRAY, self.maker(output.element, output.shape) if output.keep else None, shape, cleared, None
+            NO_ARRAY, self.maker(output.element) if output.keep else None, shape, cleared, None
         )
 
     def binding(self) -> Binding:

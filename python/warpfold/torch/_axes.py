@@ -29,6 +29,8 @@ Dim = int | Sequence[int] | None
 def dims_of(x: Tensor, dim: Dim) -> list[int]:
     if dim is None:
         return list(range(x.ndim))
+    if type(dim) is int and -x.ndim <= dim < x.ndim:
+        return [dim % x.ndim]
     given, rank = list(dim) if isinstance(dim, Sequence) else [dim], max(x.ndim, 1)
     if any(isinstance(each, bool | float) for each in given):
         raise TypeError(f"warpfold: dim is {dim}, but must be an integer or several; pass other options by keyword")
@@ -92,16 +94,19 @@ def _fake(
 
 def _save(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, ctx.dim, _, _, where, _, ctx.correction = inputs
-    ctx.shape, ctx.dtype = x.shape, x.dtype
-    ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op == "logsumexp" else None, where)
+    ctx.shape, ctx.dtype, ctx.only_spreads = x.shape, x.dtype, op == "sum" and where is None
+    if not ctx.only_spreads:
+        ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op == "logsumexp" else None, where)
 
 
 def _backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    x, result, where = ctx.saved_tensors
     shape, dim = ctx.shape, ctx.dim
-    kept = reduced_shape(shape, tuple(dim), True)
-    if op == "sum" and where is None:  # The commonest case needs none of the tools below.
-        return broadcast(grad.to(ctx.dtype).reshape(kept), shape), *[None] * 6
+    kept = [1 if axis in dim else extent for axis, extent in enumerate(shape)]
+    if ctx.only_spreads:  # The commonest case needs none of the tools below.
+        if grad.dtype != ctx.dtype:
+            grad = grad.to(ctx.dtype)
+        return broadcast(grad.reshape(kept), shape), None, None, None, None, None, None
+    x, result, where = ctx.saved_tensors
     own = [extent if axis in dim else 1 for axis, extent in enumerate(shape)]
 
     def reduce_again(items: Tensor, name: str) -> Tensor:

@@ -50,7 +50,7 @@ class Operator:
         kinds = [parameter.split()[0] for parameter in schema.split(", ")]
         self.tensors = [k for k, kind in enumerate(kinds) if kind.startswith("Tensor")]
         self.types = [(*_TYPES[kind.rstrip("?")], *[type(None)] * kind.endswith("?")) for kind in kinds]
-        self.recorded: Any = None
+        self.record: Callable[..., Tensor] | None = None
         if save is None or backward is None:
             return
         self.registered.register_autograd(backward, setup_context=lambda ctx, inputs, output: save(ctx, inputs, output))
@@ -61,7 +61,9 @@ class Operator:
             return output
 
         methods = {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)}
-        self.recorded = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
+        function: Any = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
+        # `Function.apply` only adds what `torch.func` needs, and that goes through the dispatcher.
+        self.record = super(torch.autograd.Function, function).apply
 
     def can_skip_dispatcher(self, inputs: tuple[Any, ...]) -> bool:
         """An argument of any other type than the schema's is left for the dispatcher to convert or refuse."""
@@ -74,7 +76,7 @@ class Operator:
         if torch.compiler.is_compiling() or not self.can_skip_dispatcher(inputs):
             made = self.registered(*inputs)
         elif inputs[0].requires_grad and torch.is_grad_enabled():
-            made = self.recorded.apply(*inputs) if self.recorded else self.forward(inputs[0].detach(), *inputs[1:])
+            made = self.record(*inputs) if self.record else self.forward(inputs[0].detach(), *inputs[1:])
         else:
             made = self.forward(*inputs)
         return made
