@@ -10,7 +10,7 @@ template <class Exact, integer T>
 struct overflow_of : exact_reducer<Exact::of_pairs, none> {
   template <class State>
   WARPFOLD_HOST_DEVICE bool finish(const State& state) const {
-    const __int128_t total = state.sum.saturated();
+    const auto total = state.sum.template saturated<__int128_t>();
     return total != static_cast<T>(total);
   }
 

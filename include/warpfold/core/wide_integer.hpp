@@ -87,13 +87,14 @@ struct wide_integer {
                                                         exponent + (64 * top) + 63 - zeros));
   }
 
-  /// This integer, clamped to the range of 128 bits.
-  [[nodiscard]] WARPFOLD_HOST_DEVICE __int128_t saturated() const {
+  /// This integer, clamped to the range of `Wide`, a signed integer of 128 bits.
+  template <class Wide>
+  [[nodiscard]] WARPFOLD_HOST_DEVICE Wide saturated() const {
     const auto sign = static_cast<uint64_t>(static_cast<int64_t>(words[1]) >> 63);
     for (int i = 2; i < Words; ++i) {
-      if (words[i] != sign) return static_cast<__int128_t>((__uint128_t{1} << 127) - (is_negative() ? 0 : 1));
+      if (words[i] != sign) return static_cast<Wide>((__uint128_t{1} << 127) - (is_negative() ? 0 : 1));
     }
-    return static_cast<__int128_t>((__uint128_t{words[1]} << 64) | words[0]);
+    return static_cast<Wide>((__uint128_t{words[1]} << 64) | words[0]);
   }
 
  private:

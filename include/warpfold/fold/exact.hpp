@@ -174,7 +174,7 @@ struct exact_reducer {
       return state.sum.rounded_to(Terms::lowest_exponent,
                                   from_bits((state.kinds & seen::plus_sign) != 0 ? 0 : format::sign));
     } else {
-      return detail::convert<Result>(state.sum.saturated());
+      return detail::convert<Result>(state.sum.template saturated<__int128_t>());
     }
   }
 
