@@ -17,9 +17,15 @@ namespace detail {
 template <view View, class Out, class Fold>
 void cpu_axes(const char* call, const cpu& where, const View& input, const axis_split& split, const Out& out,
               const Fold& fold) {
-  if (split.has_plain_lines(input))
-    cpu_segments(call, where, split.plain_job(input, out, fold), split.plain_segments());
-  else cpu_segments(call, where, split.table_job(input, out, fold, log_cpu_column_tile), split.table_segments());
+  auto job = split.table_job(input, out, fold, log_cpu_column_tile);
+  if constexpr (suits_lanes<decltype(job.input), Fold>) {
+    const int64_t lines = split.line_count();
+    job.lines =
+        tiled(lines, true, log_lane_tile(where, lines, split.line_length(), split.lines_are_nearer()), split.outputs());
+  } else if (split.has_plain_lines(input)) {
+    return cpu_segments(call, where, split.plain_job(input, out, fold), split.plain_segments());
+  }
+  cpu_segments(call, where, job, split.table_segments());
 }
 
 template <class Where, view View, class Out, class Init, class Op>

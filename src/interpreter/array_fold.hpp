@@ -3,18 +3,11 @@
 
 #include <warpfold/fold/records.hpp>
 
+#include "batch_lanes.hpp"
 #include "interpreter.hpp"
 #include "plan/plan.hpp"
 
 namespace warpfold::detail::runtime {
-
-/// Ranges of a batch that lie back to back, and are each folded or scanned alone.
-struct pieces {
-  std::span<const int> lengths;
-  int items;          // In all.
-  int64_t index = 0;  // The index of each piece's first item.
-  int index_step = 1;
-};
 
 /// A fold over arrays of states, for use by one thread. It knows nothing of inits, and sees no absent state.
 class array_fold {
@@ -49,8 +42,13 @@ class array_fold {
   /// Whether `fold_pieces` reads contiguous items without copying them, and so takes any number of items.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 
+  // If `has_lanes`: the lanes, and the contiguous numbers that they take in place of `items`.
+  [[nodiscard]] virtual std::unique_ptr<batch_lanes> lanes(absent_if /*absent*/) const { return nullptr; }
+  virtual const char* numbers(const column_list& /*items*/, int /*count*/) { return nullptr; }
+
   int state_bytes, stored_words;
   bool any_grouping;
+  bool has_lanes = false;
   bool skips_nan = false;  // As in `fold::finish`.
   int capacity = 0;        // The most items in a batch. Set it before the first batch.
 };

@@ -4,11 +4,6 @@
 
 namespace warpfold::detail::runtime {
 
-void copy_states(int count, states from, states to) {
-  memmove(to.data, from.data, static_cast<size_t>(count) * from.bytes);
-  if (to.present != nullptr) memmove(to.present, from.present, count);
-}
-
 std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse) {
   std::vector<batch_fold> all;
   all.reserve(code.folds.size());
@@ -31,7 +26,11 @@ batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, 
       keeps_states_(code.keeps_states),
       empty_(part_->result.bytes),
       absent_(part_->result.bytes) {
-  if (part_->skip_nan) is_number_.emplace(equality(code.input_of(number).fields, true));
+  if (part_->skip_nan) {
+    const scalars& fields = code.input_of(number).fields;
+    is_number_.emplace(equality(fields, true));
+    lanes_skip_nan_ = has_lanes() && fields.size() == 1 && !is_integer(part_->accumulator.scalar());
+  }
   fold_->skips_nan = part_->skip_nan;
   fold_->empty(empty_.data(), false);
   fold_->empty(absent_.data(), true);
@@ -107,6 +106,16 @@ item_batch batch_fold::screened(const item_batch& items, int count) {
   return {items.fields, kept};
 }
 
+batch_lanes& batch_fold::lanes() {
+  if (!lanes_) lanes_ = fold_->lanes(lanes_skip_nan_ ? absent_if::nan : sparse_ ? absent_if::marked : absent_if::never);
+  return *lanes_;
+}
+
+number_batch batch_fold::numbers(const item_batch& items, int count) {
+  return {fold_->numbers(items.fields, count),
+          is_number_ && !lanes_skip_nan_ ? screened(items, count).present : items.present};
+}
+
 void batch_fold::lift_screened(const item_batch& items, const pieces& cut, states out) {
   fold_->lift(items.fields, cut, out.data);
   if (sparse_) memcpy(out.present, items.present, cut.items);
@@ -173,14 +182,18 @@ void batch_fold::join(int count, states left, int left_step, states right, int r
 void batch_fold::fold(const item_batch& whole, pieces cut, states out) {
   cut.index += first_index_;
   const item_batch& given = share_of(whole);
-  const item_batch numbers = is_number_ ? screened(given, cut.items) : item_batch{};
-  const item_batch& items = is_number_ ? numbers : given;
+  const auto in_lanes = [&] { lanes().fold_pieces(numbers(given, cut.items), cut, out); };
+  const bool is_even = std::ranges::adjacent_find(cut.lengths, std::not_equal_to{}) == cut.lengths.end();
+  if (has_lanes() && is_even && (sparse_ || cut.lengths.size() > 1)) return in_lanes();
+  const item_batch kept = is_number_ ? screened(given, cut.items) : item_batch{};
+  const item_batch& items = is_number_ ? kept : given;
   if (fold_->fold_pieces(items, cut, out.data)) {
     const uint8_t* present = items.present;
     for (size_t piece = 0; sparse_ && piece < cut.lengths.size(); present += cut.lengths[piece++])
       out.present[piece] = static_cast<uint8_t>(std::any_of(present, present + cut.lengths[piece], std::identity{}));
     return;
   }
+  if (has_lanes()) return in_lanes();
 
   // Each long piece is folded by itself, a level at a time. Short pieces are folded together, from lists of the pairs
   // to join.

@@ -6,18 +6,7 @@
 
 namespace warpfold::detail::runtime {
 
-struct states {
-  char* data;
-  uint8_t* present;  // Null if none can be absent.
-  int bytes;
-
-  [[nodiscard]] states from(int64_t k) const {
-    return {data + (k * bytes), present == nullptr ? nullptr : present + k, bytes};
-  }
-  [[nodiscard]] bool has(int64_t k) const { return present == nullptr || present[k] != 0; }
-};
-
-void copy_states(int count, states from, states to);
+using states = state_array;
 
 /// For use by one thread.
 class batch_fold {
@@ -28,6 +17,9 @@ class batch_fold {
   [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
   [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
   [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
+  [[nodiscard]] bool has_lanes() const { return fold_->has_lanes; }
+  /// Whether `fold_table` can take an input that is a plain array.
+  [[nodiscard]] bool takes_tables() const { return has_lanes() && fold_->reads_in_place(); }
   void set_capacity(int items);
   /// Makes the input a part of a longer one. Call it after `set_capacity`. Records are `pitch` words long, and this
   /// fold's share of each starts at `word`.
@@ -48,6 +40,16 @@ class batch_fold {
   void join(int count, states left, int left_step, states right, int right_step, states out);
   /// Gives each piece's state.
   void fold(const item_batch& whole, pieces cut, states out);
+  /// These three do what their counterparts in batch_lanes do.
+  void fold_table(const memory_table& table, item_range lines, item_range rows, int64_t index, states out) {
+    lanes().fold(table, lines, rows, index + first_index_, out);
+  }
+  void keep_row(const item_batch& whole, int lines, int row, int rows) {
+    lanes().keep_row(numbers(share_of(whole), lines), lines, row, rows);
+  }
+  void fold_kept(int lines, int rows, int64_t index, states out) {
+    lanes().fold_kept(lines, rows, index + first_index_, out);
+  }
   /// Replaces each state by the total of its piece up to and including it.
   void scan(states all, const pieces& cut);
   /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or returns false if it cannot.
@@ -66,6 +68,8 @@ class batch_fold {
   [[nodiscard]] const item_batch& share_of(const item_batch& whole) const {
     return share_ < 0 ? whole : *whole.parts[share_];  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
+  batch_lanes& lanes();
+  number_batch numbers(const item_batch& items, int count);
   item_batch screened(const item_batch& items, int count);
   void lift_screened(const item_batch& items, const pieces& cut, states out);
   /// Joins the pairs of states that `lefts_` and `rights_` list, and puts each result at the place that `to` lists.
@@ -74,7 +78,9 @@ class batch_fold {
   const fold_part* part_;
   int share_;  // The part of a zip that this fold sees, or -1 for all.
   fold_pointer fold_;
+  std::unique_ptr<batch_lanes> lanes_;
   bool sparse_, keeps_states_;
+  bool lanes_skip_nan_ = false;  // Whether the lanes can tell NaN items by themselves.
   int64_t first_index_ = 0;
   std::optional<interpreter> is_number_;
   std::vector<char> init_;

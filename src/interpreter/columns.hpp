@@ -3,7 +3,10 @@
 
 #include <cstring>
 #include <memory>
+#include <span>
 #include <vector>
+
+#include <warpfold/cpu/leaves/strided_reader.hpp>
 
 #include "plan/types.hpp"
 
@@ -30,6 +33,14 @@ struct item_batch {
   std::vector<const item_batch*> parts{};  // The batches of a zip's inputs.
 };
 
+/// Ranges of a batch that lie back to back, and are each folded or scanned alone.
+struct pieces {
+  std::span<const int> lengths;
+  int items;          // In all.
+  int64_t index = 0;  // The index of each piece's first item.
+  int index_step = 1;
+};
+
 /// A sequence of item numbers: those in `list` if it is not null, or else evenly spaced ones.
 struct places {
   int64_t first = 0, stride = 1;
@@ -53,19 +64,6 @@ class buffer {
   std::unique_ptr<T[]> items_;
   int64_t count_;
 };
-
-/// Calls `use(size)`. Common sizes are passed as compile-time constants, so that a copy of that size is a single move.
-template <class Use>
-void with_size(int bytes, const Use& use) {
-  switch (bytes) {
-    case 1: return use(std::integral_constant<int, 1>{});
-    case 2: return use(std::integral_constant<int, 2>{});
-    case 4: return use(std::integral_constant<int, 4>{});
-    case 8: return use(std::integral_constant<int, 8>{});
-    case 16: return use(std::integral_constant<int, 16>{});
-    default: return use(bytes);
-  }
-}
 
 /// Copies `count` values of `bytes` each. It copies forwards, so `to` may overlap `from` if it starts at or before it.
 void copy_column(int count, int bytes, column from, column to);

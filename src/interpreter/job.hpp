@@ -14,11 +14,20 @@ namespace runtime {
 /// Keeps workers between tasks, so that their buffers are reused.
 class worker_pool {
  public:
-  explicit worker_pool(const bound_call& call) : call_(call) {
-    worker& first = *idle_.emplace_back(std::make_unique<worker>(call));
-    // A column tile has an overhead for each row, which pays off only if the tile is wide.
-    const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
-    lines_ = call.column_tiles(is_wide ? lesser(log_cpu_column_tile, first.log_capacity()) : 0);
+  /// May arrange the call's axes as a table, which suits the lanes.
+  worker_pool(bound_call& call, const cpu& where) : call_(call) {
+    std::vector<batch_fold> folds = folds_of(call.code, call.arguments, false);
+    const bool in_lanes = !call.code.is_scan() && worker::folds_tables(call, folds);
+    if (in_lanes && call.cuts == cut::even && call.results > 1) call.arrange_table();
+    worker& first = *idle_.emplace_back(std::make_unique<worker>(call, std::move(folds)));
+    if (in_lanes && call.cuts == cut::even) {
+      const int log_width = log_lane_tile(where, call.lines, call.even.length, call.lines_are_nearer);
+      lines_ = tiled(call.lines, true, lesser(log_width, first.log_capacity()), call.places);
+    } else {
+      // A column tile has an overhead for each row, which pays off only if the tile is wide.
+      const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
+      lines_ = call.column_tiles(is_wide ? lesser(log_cpu_column_tile, first.log_capacity()) : 0);
+    }
     first.set_column_tiles(lines_);
   }
 
@@ -30,7 +39,7 @@ class worker_pool {
       idle_.pop_back();
       return found;
     }
-    auto fresh = std::make_unique<worker>(call_);
+    auto fresh = std::make_unique<worker>(call_, folds_of(call_.code, call_.arguments, false));
     fresh->set_column_tiles(lines_);
     return fresh;
   }

@@ -24,6 +24,7 @@ class known_fold : public array_fold {
   using fold_type = fold_t<item, none, Op>;
   using state = typename fold_type::state;
   using result = typename fold_type::result;
+  static constexpr bool in_lanes = suits_lanes<decltype(view_of({}, 0)), fold_type>;
 
  public:
   known_fold(const Op& op, function prepare)
@@ -31,6 +32,7 @@ class known_fold : public array_fold {
         fold_(detail::bind<item>(none{}, op)),
         prepare_(std::move(prepare)) {
     stored_words = state_words<state>::count;
+    has_lanes = in_lanes;
   }
 
   void lift(const column_list& items, const pieces& cut, char* states) override {
@@ -102,6 +104,16 @@ class known_fold : public array_fold {
   [[nodiscard]] bool reads_in_place() const override {
     const auto& steps = prepare_.code().steps;
     return steps.size() == 1 && (same<item, bool> || steps[0].type != WF_BOOL);
+  }
+
+  [[nodiscard]] std::unique_ptr<batch_lanes> lanes([[maybe_unused]] absent_if absent) const override {
+    if constexpr (!in_lanes) return nullptr;
+    else if (absent == absent_if::never) return make_lanes(lane_fold_of<fold_type, false>(absent));
+    else return make_lanes(lane_fold_of<fold_type, true>(absent));
+  }
+
+  const char* numbers(const column_list& items, int count) override {
+    return prepare_.results(count, capacity, items)[0].data;
   }
 
  protected:

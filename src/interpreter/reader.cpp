@@ -37,8 +37,8 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
       const dimensions along = order.kind == numbering::form::flat ? view.all_axes() : order.along;
       items_ = view.places.map(call.code.call, along);
       lines_ = view.places.map(call.code.call, order.across);
-      strided_reader line(items_, items_over(view.places.shape, along), tree.element.bytes);
-      if (tree.kind == WF_ARRAY && line.is_worth_using()) strided_.emplace(std::move(line));
+      if (tree.kind == WF_ARRAY && items_.inner_axes > 0)
+        strided_.emplace(items_, items_over(view.places.shape, along), tree.element.bytes);
     }
   }
   for (const bound_view& part : view.parts)
@@ -65,12 +65,9 @@ places reader::offsets_of(places varying, int64_t fixed, bool across, int count)
     return {start + map(varying.first), varying.stride * map.last_stride()};
 
   int64_t* const list = offsets_.get();
-  for (int k = 0; k < count;) {
-    const int64_t number = varying[k];
-    const int64_t straight = consecutive ? map.inner[0].extent.value() - (number % map.inner[0].extent) : 1;
-    const int64_t first = start + map(number);
-    for (int step = 0; step < straight && k < count; ++step) list[k++] = first + (step * map.last_stride());
-  }
+  if (consecutive) list_offsets(map, varying.first, count, start, list);
+  else
+    for (int k = 0; k < count; ++k) list[k] = start + map(varying[k]);
   return {.list = list};
 }
 

@@ -1,9 +1,9 @@
 // Reads batches of a view's items. Evenly spaced items of an array are read in place, with no copy.
 #pragma once
 
+#include "batch_lanes.hpp"
 #include "interpreter.hpp"
 #include "plan/call.hpp"
-#include "strided_reader.hpp"
 
 namespace warpfold::detail::runtime {
 
@@ -23,6 +23,11 @@ class reader {
 
   /// Whether lines are contiguous scalars, of which any number can be read at once.
   [[nodiscard]] bool is_direct() const;
+  /// The view's memory. Requires a plain array, read in its own order.
+  [[nodiscard]] memory_table table() const {
+    const int bytes = view_->tree->element.bytes;
+    return {view_->lowest + (origin_ * bytes), items_, lines_, view_->lowest + (view_->reach * bytes)};
+  }
 
  private:
   const item_batch& read(places varying, int64_t fixed, bool across, int count);
@@ -38,7 +43,7 @@ class reader {
   int capacity_;
   int64_t origin_ = 0;
   index_map items_, lines_;
-  std::optional<strided_reader> strided_;
+  std::optional<strided_reader<int>> strided_;
   std::vector<reader> parts_;
   std::optional<interpreter> function_;  // A transform, or the conversion of a mask to bool or of indices to int64.
   buffer<int64_t> offsets_, indices_;

@@ -21,7 +21,7 @@ class cpu_run {
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
     if (call_.cuts == cut::groups) find_groups();
     if (call_.code.algorithm == WF_GROUP) return;
-    worker_pool workers(call_);
+    worker_pool workers(call_, where_);
     const cpu_job job{{call_.length}, workers.lines(), nullptr, &workers};
 
     if (call_.cuts == cut::listed) {

@@ -19,10 +19,17 @@ int reversed_bits(int number, int count) {
 
 }  // namespace
 
-worker::worker(const bound_call& call)
+bool worker::folds_tables(const bound_call& call, const std::vector<batch_fold>& folds) {
+  const view_tree& input = call.code.input;
+  return input.kind == WF_ARRAY && !input.element.is_struct && call.order.positions == nullptr &&
+         std::ranges::all_of(folds, &batch_fold::takes_tables);
+}
+
+worker::worker(const bound_call& call, std::vector<batch_fold> folds)
     : call_(call),
-      folds_(folds_of(call.code, call.arguments, false)),
+      folds_(std::move(folds)),
       capacity_(capacity_for(folds_)),
+      folds_tables_(folds_tables(call, folds_)),
       reader_(call, call.input, call.order, capacity_),
       writer_(call.code, call.arguments, call.code.first_result, call.code.end_result,
               call.code.keeps_states ? scalars() : call.code.result_fields(), capacity_) {
@@ -89,24 +96,47 @@ void worker::fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_r
   }
 }
 
+void worker::fold_rows_in_lanes(int64_t column_tile, int64_t begin, int64_t at, int rows) {
+  const int lines = width(column_tile);
+  for (int row = 0; row < rows; ++row) {
+    const item_batch& items = reader_.across(begin + at + row, first_line(column_tile), lines);
+    for (batch_fold& each : folds_) each.keep_row(items, lines, row, rows);
+  }
+  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].fold_kept(lines, rows, at, in(current_, f));
+}
+
 worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
   const bool direct = !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::reads_in_place);
+  const bool as_table = folds_tables_ && !direct;
+  const bool in_lanes = goes_across() && std::ranges::all_of(folds_, &batch_fold::has_lanes);
   // Several folds share a batch that fits the cache. A single fold is fastest with the fewest, largest batches.
-  const int most = direct && folds_.size() == 1 ? 1 << 20 : capacity_ >> lines_.log_width;
-  int64_t counted = 0;  // The rows so far, with a line's last, short batch counted as a whole one.
+  int64_t most = in_lanes ? greater(capacity_ >> lines_.log_width, 64) : capacity_ >> lines_.log_width;
+  if (as_table) most = folds_.size() == 1 ? int64_t{1} << 62 : greater((1 << 16) >> lines_.log_width, 64);
+  else if (direct && folds_.size() == 1) most = 1 << 20;
+  int64_t counted = 0;  // The rows so far, with a last, short batch counted as a whole one if it is folded at once.
   for (int64_t done = 0; done < count;) {
     check_interruption();
     current_.resize(offsets_.back());
-    int rows = static_cast<int>(lesser<int64_t>(most, count - done));
-    if (goes_across()) {
-      rows = static_cast<int>(floor_power_of_two(rows));
-      fold_rows(column_tile, begin, at + done, __builtin_ctz(rows));
+    int64_t rows = lesser(most, count - done);
+    int64_t size = most;
+    if (as_table) {
+      for (size_t f = 0; f < folds_.size(); ++f) {
+        folds_[f].fold_table(reader_.table(), {first_line(column_tile), width(column_tile)}, {begin + at + done, rows},
+                             at + done, in(current_, f));
+      }
+    } else if (in_lanes) {
+      fold_rows_in_lanes(column_tile, begin, at + done, static_cast<int>(rows));
+    } else if (goes_across()) {
+      size = rows = floor_power_of_two(rows);
+      fold_rows(column_tile, begin, at + done, __builtin_ctzll(rows));
     } else {
-      const item_batch& items = reader_.along({begin + at + done}, column_tile, rows);
-      for (size_t f = 0; f < folds_.size(); ++f) folds_[f].fold(items, {{&rows, 1}, rows, at + done}, in(current_, f));
+      const auto length = static_cast<int>(rows);
+      const item_batch& items = reader_.along({begin + at + done}, column_tile, length);
+      for (size_t f = 0; f < folds_.size(); ++f)
+        folds_[f].fold(items, {{&length, 1}, length, at + done}, in(current_, f));
     }
-    const int size = goes_across() ? rows : most;
-    push(column_tile, counted, __builtin_ctz(size));
+    if (rows == count) return current_;
+    push(column_tile, counted, __builtin_ctzll(size));
     counted += size;
     done += rows;
   }
@@ -129,10 +159,14 @@ void worker::write_results(places to, int count) {
 }
 
 void worker::write_column_tile(int64_t output, int64_t column_tile) {
-  std::vector<int64_t> list(width(column_tile));
-  for (int i = 0; i < width(column_tile); ++i)
-    list[i] = (output * lines_.count) + lines_.place_of(first_line(column_tile) + i);
-  write_results({.list = list.data()}, width(column_tile));
+  const index_map& outputs = lines_.outputs;
+  const int64_t first = first_line(column_tile);
+  const int lines = width(column_tile);
+  if (!call_.code.keeps_states && outputs.is_straight(first, lines))
+    return write_results({(output * lines_.count) + outputs(first), outputs.last_stride()}, lines);
+  std::vector<int64_t> list(lines);
+  list_offsets(outputs, first, lines, output * lines_.count, list.data());
+  write_results({.list = list.data()}, lines);
 }
 
 /// An arg-reducer's index counts within its group, and must become a position in the input.

@@ -22,7 +22,10 @@ class worker {
     int64_t output;
   };
 
-  explicit worker(const bound_call& call);
+  worker(const bound_call& call, std::vector<batch_fold> folds);
+
+  /// Whether the lanes can fold the call's input where it lies.
+  static bool folds_tables(const bound_call& call, const std::vector<batch_fold>& folds);
 
   /// Must be called once, before any member below. The widest column tile is `1 << log_capacity()`.
   void set_column_tiles(const many_lines& lines);
@@ -48,6 +51,7 @@ class worker {
   states in(totals& all, size_t fold) { return folds_[fold].in(all.data() + offsets_[fold], 1 << lines_.log_width); }
 
   void fold_rows(int64_t column_tile, int64_t begin, int64_t at, int log_rows);
+  void fold_rows_in_lanes(int64_t column_tile, int64_t begin, int64_t at, int rows);
   void push(int64_t column_tile, int64_t before, int level);
   void fold_subtrees(int64_t column_tile, int64_t rows, totals& out);
   void enqueue(int64_t line, item_range rows);
@@ -63,6 +67,7 @@ class worker {
   const bound_call& call_;
   std::vector<batch_fold> folds_;
   int capacity_;
+  bool folds_tables_;
   reader reader_;
   writer writer_;
   many_lines lines_{};

@@ -200,12 +200,17 @@ void bound_call::arrange_reduce() {
     length = input.reach;
     even = split->plain_segments();
   } else {
-    order = {numbering::form::table, split->reduced(), split->kept()};
-    lines = results;
-    lines_are_nearer = split->lines_are_nearer();
-    places = split->outputs();
-    even = split->table_segments();
+    arrange_table();
   }
+}
+
+void bound_call::arrange_table() {
+  order = {numbering::form::table, split->reduced(), split->kept()};
+  length = split->line_length();
+  lines = results;
+  lines_are_nearer = split->lines_are_nearer();
+  places = split->outputs();
+  even = split->table_segments();
 }
 
 void bound_call::arrange_scan() {

@@ -79,6 +79,8 @@ struct bound_call {
   /// Whether a scan writes its results over its items. `check_memory` has refused every other overlap.
   [[nodiscard]] bool is_in_place() const;
 
+  /// Makes a reduce over axes see its input as a table, even if its lines are plain ranges of memory.
+  void arrange_table();
   /// Makes a reduce fold each of these pieces of each line separately. Its plan must keep states.
   void cut_into(const piece_cut& parts, const shard_work& work);
   /// Makes a flat scan work on just one piece.

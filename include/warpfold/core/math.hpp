@@ -128,12 +128,15 @@ struct exp_parts {
   static constexpr int fraction_bits = float_format<T>::precision - 1;
   static constexpr T rounder =
       static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Adding this rounds a number to a whole one.
+  static constexpr auto twos_per_unit = static_cast<T>(0x1.71547652b82fep0);
+  static constexpr int degree = same<T, float> ? 7 : 13;
+  static constexpr T lowest_argument = same<T, float> ? -87 : -708;  // For `exp_up_to_zero`.
   T shifted, twos, near_one;
 
   WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
-      : shifted(detail::multiply_add(x, static_cast<T>(0x1.71547652b82fep0), rounder)),
+      : shifted(detail::multiply_add(x, twos_per_unit, rounder)),
         twos(detail::subtract(shifted, rounder)),
-        near_one(detail::polynomial<exp_series, same<T, float> ? 7 : 13>(
+        near_one(detail::polynomial<exp_series, degree>(
             detail::multiply_add(twos, -log_two_rest<T>, detail::multiply_add(twos, -log_two<T>, x)))) {}
 };
 
@@ -143,7 +146,7 @@ WARPFOLD_HOST_DEVICE T exp_up_to_zero(T x) {
   const exp_parts<T> parts(x);
   const bits_t<T> scaled = detail::bit_cast<bits_t<T>>(parts.near_one) +
                            (detail::bit_cast<bits_t<T>>(parts.shifted) << exp_parts<T>::fraction_bits);
-  return x >= (same<T, float> ? -87 : -708) ? detail::bit_cast<T>(scaled) : 0;
+  return x >= exp_parts<T>::lowest_argument ? detail::bit_cast<T>(scaled) : 0;
 }
 
 /// ln(2^twos (1 + excess)), where 1 + excess lies in [0.707, 1.414).

@@ -221,9 +221,7 @@ class _Binder:
             written = target.library.written if isinstance(target.library, Torch) else None
             return BoundOutput(self.place_of(target), None, shape, 0, written)
         cleared = output.element.storage.itemsize if self.call.leaves_gaps and output.keep else 0
-        return BoundOutput(
-            NO_ARRAY, self.maker(output.element) if output.keep else None, shape, cleared, None
-        )
+        return BoundOutput(NO_ARRAY, self.maker(output.element) if output.keep else None, shape, cleared, None)
 
     def binding(self) -> Binding:
         call, execution, pending = self.call, self.execution, self.pending

@@ -11,28 +11,13 @@ namespace warpfold::detail {
 template <class Fold>
 concept has_product_trees = instance_of<typename Fold::state, scaled> && floating<typename Fold::result>;
 
-/// Folds 64 values, `value_at(k)`, into eight `totals`, and returns the sum of the exponents that it split off.
-template <int Bytes, floating T, class ValueAt>
-int product_eighths(vector_width<Bytes> /*width*/, const ValueAt& value_at, T* totals) {
-  T values[64];
-  int twos = 0;
-  for (int k = 0; k < 64; ++k) {
-    T value = value_at(k);
-    twos += exponent_field<T>::take(value);
-    values[k] = value;
-  }
-  using trees = vector_trees<operator_kind::multiplies, T, Bytes>;
-  for (int k = 0; k < 64; k += 8 * trees::lanes) trees::run(values + k, totals + (k / 8));
-  return twos;
-}
-
 /// The product of up to 32 values.
 template <floating T, class ValueAt>
 scaled<T> short_product(int count, const ValueAt& value_at) {
   struct plain {
     static T combine(T left, T right) { return left * right; }
   };
-  T values[32];
+  T values[32] = {};
   int twos = 0;
   for (int k = 0; k < count; ++k) {
     T value = value_at(k);

@@ -4,6 +4,7 @@
 #include <warpfold/cpu/leaves/exponent_bins.hpp>
 #include <warpfold/cpu/leaves/product_tree.hpp>
 #include <warpfold/cpu/leaves/split_sum.hpp>
+#include <warpfold/cpu/leaves/typed_lanes.hpp>
 #include <warpfold/cpu/leaves/vectors.hpp>
 #include <warpfold/fold/exact_accumulator.hpp>
 #include <warpfold/fold/fold.hpp>
@@ -72,6 +73,9 @@ class range_folder {
   using state = typename Fold::state;
   static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
   static constexpr int smallest_leaf = 64;
+  /// A plain sum or product of one line is fastest in `vector_trees`, unless its items are scattered.
+  static constexpr bool in_lanes =
+      has_lanes<Fold> && (!has_vector_trees<Fold> || (instance_of<View, line_view> && suits_lanes<View, Fold>));
 
  public:
   /// The number of items in a leaf, chosen so that a leaf's buffers fit in the first-level cache.
@@ -82,11 +86,44 @@ class range_folder {
 
   /// The state of `count` items from `first`. Requires `count > 0`.
   state operator()(int64_t first, int64_t count) const {
+    if constexpr (in_lanes) {
+      if (count >= least_in_lanes) return fold_in_lanes(first, count);
+    }
     if constexpr (Fold::any_order) return in_any_order(first, first + count);
     else return in_tree_order(first, count);
   }
 
  private:
+  static constexpr int least_in_lanes = 48;
+
+  state fold_in_lanes(int64_t first, int64_t count) const {
+    using lanes = typed_lanes<Fold>;
+    if constexpr (suits_lanes<View, Fold>) {
+      maybe<state> total;
+      lanes::template fold_in_place<1>(items_, {0, 1}, {first, count}, first, [&](int, state own) { total.set(own); });
+      return total.value;
+    } else {
+      if (count <= lane_folder<lane_t<Fold>>::block) return fold_copy(first, static_cast<int>(count));
+      const int64_t split = floor_power_of_two(count - 1);
+      const state left = fold_in_lanes(first, split);
+      return fold_.combine(left, fold_in_lanes(first + split, count - split));
+    }
+  }
+
+  __attribute__((noinline)) state fold_copy(int64_t first, int count) const {
+    using lanes = typed_lanes<Fold>;
+    alignas(64) lane_t<Fold> numbers[lane_folder<lane_t<Fold>>::block];
+    with_widest_vectors([&](auto /*width*/) {
+      const auto copy = [&](int at) { numbers[at] = lanes::number_for(items_[first + at]); };
+      int at = 0;
+      for (const int end = count; at + smallest_leaf <= end; at += smallest_leaf) {
+        for (int k = 0; k < smallest_leaf; ++k) copy(at + k);
+      }
+      for (; at < count; ++at) copy(at);
+    });
+    return lanes::fold_copy(numbers, count, first);
+  }
+
   state in_tree_order(int64_t first, int64_t count) const {
     if constexpr (pads_short_ranges<View, Fold>) {
       if (count > 4 && count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
@@ -104,12 +141,10 @@ class range_folder {
       return tree_below<8>(static_cast<int>(count), lifted, fold_);
     }
     const int64_t split = int64_t{1} << (63 - __builtin_clzll(count - 1));
-    if constexpr (batched) {
+    if constexpr (batched && !in_lanes) {
       if (count == 2 * split && count >= smallest_leaf && count <= leaf) {
-        return with_widest_vectors([&](auto width) {
-          if constexpr (has_product_trees<Fold>) return this->perfect_product(width, first, static_cast<int>(count));
-          else return this->perfect_tree(width, first, static_cast<int>(count));
-        });
+        return with_widest_vectors(
+            [&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });
       }
     }
     state left = in_tree_order(first, split);
@@ -136,23 +171,6 @@ class range_folder {
       for (int k = 0; k < count; k += 2) detail::construct(totals + (k / 2), fold_.combine(totals[k], totals[k + 1]));
     }
     return totals[0];
-  }
-
-  /// Like `perfect_tree`, for `prod`: multiplies the significands, and sums the exponents separately.
-  template <int Bytes>
-  state perfect_product(vector_width<Bytes> width, int64_t first, int count) const {
-    typename Fold::result totals[leaf / 8];
-    int64_t twos = 0;
-    for (int at = 0; at < count; at += smallest_leaf) {
-      detail::with_items<smallest_leaf>(items_, first + at, [&](const input* items) {
-        twos += product_eighths(width, [&](int k) { return fold_.lift(items[k], 0).value; }, totals + (at / 8));
-      });
-    }
-    for (count /= 8; count >= smallest_leaf; count /= 8) {
-      for (int at = 0; at < count; at += smallest_leaf)
-        twos += product_eighths(width, [&](int k) { return totals[at + k]; }, totals + (at / 8));
-    }
-    return tree_below<smallest_leaf / 2>(count, [&](int k) { return state{totals[k], k == 0 ? twos : 0}; }, fold_);
   }
 
   /// Folds the states of 64 values into eight.
@@ -217,7 +235,7 @@ class range_folder {
     if constexpr (sums_floats_exactly<Fold>) {
       split_batches(at, end, total);
       if (end - at >= smallest_leaf) fold_.merge(total, exact_batches(at, end));
-    } else if constexpr (batched) {
+    } else if constexpr (batched && !in_lanes) {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {
         for (; end - at >= run; at += run) {

@@ -1,12 +1,10 @@
 // Three levels of the tree at a time as vector code, and the choice of vector width.
 #pragma once
 
+#include <warpfold/cpu/leaves/lanes.hpp>
 #include <warpfold/fold/operators.hpp>
 
 namespace warpfold::detail {
-
-template <int Bytes>
-struct vector_width {};
 
 /// Calls `work(vector_width<Bytes>{})`, compiled for the widest vectors that this CPU has. AVX-512 is not used: it
 /// would switch on FMA too, which would change the bits of users' inlined code.
@@ -18,7 +16,7 @@ __attribute__((target("avx2"), flatten)) auto with_avx2(const Work& work) {
 
 template <class Work>
 auto with_widest_vectors(const Work& work) {
-  return __builtin_cpu_supports("avx2") ? with_avx2(work) : work(vector_width<16>{});
+  return vector_bytes() >= 32 ? with_avx2(work) : work(vector_width<16>{});
 }
 #else
 template <class Work>

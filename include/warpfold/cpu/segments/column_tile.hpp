@@ -41,7 +41,14 @@ class column_tile_folder {
 
   /// Folds `count` items, from item `at` of the segment that starts at `begin`. Requires `count > 0`.
   totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
-    fold_into(0, column_tile, begin, at, count);
+    if constexpr (Job::is_table && suits_lanes<typename Job::view_type, typename Job::fold_type>) {
+      if (levels_.empty()) levels_.emplace_back(size_t{1} << job_.lines.log_width);
+      typed_lanes<typename Job::fold_type>::template fold_in_place<most_lane_lines>(
+          job_.input, {first_line(column_tile), width(column_tile)}, {begin + at, count}, at,
+          [out = levels_[0].data()](int line, const typename Job::state& state) { out[line].set(state); });
+    } else {
+      fold_into(0, column_tile, begin, at, count);
+    }
     return levels_[0];
   }
 

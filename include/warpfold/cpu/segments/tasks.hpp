@@ -27,6 +27,14 @@ cpu writing_to(const cpu& where) {
   return same<decltype(*declval<Out&>()), std::vector<bool>::reference> ? cpu{1} : where;
 }
 
+/// The log2 of the widest column tile for `lines` lines of `length` items that are folded in lanes. Nearer lines are
+/// read a row of the tile at a time, so their tiles are as wide as leaves one for each thread.
+inline int log_lane_tile(const cpu& where, int64_t lines, int64_t length, bool lines_are_nearer) {
+  const int64_t width = lines_are_nearer ? greater<int64_t>(lines / thread_count(where, lines * length, 1 << 14), 256)
+                                         : greater<int64_t>((1 << 14) / greater<int64_t>(length, 1), 16);
+  return lesser(63 - __builtin_clzll(width), log_cpu_column_tile);
+}
+
 /// The units from `first` up to `end`; or, if `first == end`, one piece of unit `first`. A unit's pieces are
 /// consecutive tasks, and all but the last have the same length, a power of two.
 struct task {
@@ -57,7 +65,9 @@ class task_list {
     for (const double cost : group_costs) total += cost;
     threads_ = thread_count(where, static_cast<int64_t>(lesser(total, 0x1p50)), (1 << 14) >> job.lines.log_width);
     // With 16 tasks or more per thread, the threads' shares differ little.
-    if (threads_ > 1) cut(group_costs, total / threads_ / 16, longest_piece);
+    // But the caller alone joins the pieces of a column tile, line by line, so those are kept longer.
+    const double least = job.lines.log_width > 4 ? lesser(total / threads_ / 2, 1024.0) : 0;
+    if (threads_ > 1) cut(group_costs, greater(total / threads_ / 16, least), longest_piece);
     else tasks_.push_back({.first = 0, .end = units_});
   }
 

@@ -1,0 +1,150 @@
+// The fixed order down many adjacent lines at once, a line in each lane. The finished subtrees are kept in a stack that
+// grows and shrinks as a binary counter does: level l holds a subtree of 2^l rows.
+#pragma once
+
+#include <warpfold/cpu/leaves/lane_forms.hpp>
+
+namespace warpfold::detail {
+
+/// Counts of rows are exact as floats up to here, and sums of exponents fit in 32 bits.
+inline constexpr int64_t most_lane_rows = 1 << 20;
+
+/// Asks for the cache line `items` past `place`, which need not lie in any array.
+template <class T>
+WARPFOLD_IN_LANES void prefetch_past(const T* place, int64_t items) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(place) + (items * sizeof(T))), 0,
+                     2);
+}
+
+template <floating T>
+struct lane_stack {
+  T* cells;
+  int width;  // The number of lines, rounded up to whole vectors.
+  int pitch;  // From one field to the next. A level's fields lie together.
+  /// An item is absent if its bits, without the sign, exceed these.
+  bits_t<T> last_present;
+};
+
+/// `count` rows, `step` items apart, that follow the `before` rows in the stack. Each has the stack's whole width.
+template <floating T>
+struct lane_rows {
+  const T* first;
+  int64_t step;
+  int before, count;
+  int64_t ahead = 0;  // From an item to one that is worth fetching now.
+};
+
+/// The kernels of a form. If `Sparse`, items may be absent, and one more field counts those that are present.
+template <class Form, bool Sparse, floating T, int Bytes>
+class lane_kernels {
+  using V = lanes<T, Bytes>;
+  static constexpr int fields = Form::fields + (Sparse ? 1 : 0);
+
+  struct state {
+    lane_fields<V, Form::fields> own;
+    V count;
+  };
+
+ public:
+  WARPFOLD_IN_LANES static void push(const lane_stack<T> stack, const lane_rows<T> rows) {
+    for (int done = 0; done < rows.count;) {
+      if ((rows.before + done) % 8 == 0 && rows.count - done >= 8) done += push_block<3>(stack, rows, done);
+      else done += push_block<0>(stack, rows, done);
+    }
+  }
+
+  /// Joins the subtrees of `rows` rows, and leaves the total in the place of the largest.
+  WARPFOLD_IN_LANES static void collapse(const lane_stack<T> stack, int rows) {
+    int right = __builtin_ctz(rows);
+    for (int rest = rows & (rows - 1); rest != 0; rest &= rest - 1) {
+      const int left = __builtin_ctz(rest);
+      for (int line = 0; line < stack.width; line += V::count)
+        store(stack, left, line, join(load(stack, left, line), load(stack, right, line), 1 << left, rows - rest));
+      right = left;
+    }
+  }
+
+ private:
+  template <int Level>
+  WARPFOLD_IN_LANES static int push_block(const lane_stack<T>& stack, const lane_rows<T>& rows, int done) {
+    const int row = rows.before + done;
+    const int top = Level + __builtin_ctz(~(row >> Level));
+    for (int line = 0; line < stack.width; line += V::count) {
+      state total = subtree<1 << Level>(stack, rows, rows.first + (done * rows.step) + line, row);
+      for (int level = Level; level < top; ++level)
+        total = join(load(stack, level, line), total, 1 << level, 1 << level);
+      store(stack, top, line, total);
+    }
+    return 1 << Level;
+  }
+
+  template <int Rows>
+  WARPFOLD_IN_LANES static state subtree(const lane_stack<T>& stack, const lane_rows<T>& rows, const T* first,
+                                         int row) {
+    if constexpr (Rows == 1) {
+      prefetch_past(first, rows.ahead);
+      return lift(V::load(first), row, stack.last_present);
+    } else {
+      constexpr int half = Rows / 2;
+      const state left = subtree<half>(stack, rows, first, row);
+      return join(left, subtree<half>(stack, rows, first + (half * rows.step), row + half), half, half);
+    }
+  }
+
+  WARPFOLD_IN_LANES static state lift(const V& item, int row, [[maybe_unused]] bits_t<T> last_present) {
+    if constexpr (Sparse) {
+      using integers = typename V::integers;
+      const auto size = detail::magnitude(item).template as<integers>();
+      const integers limit = static_cast<typename integers::number>(last_present);
+      return {detail::fields_if_less(limit, size, Form::template padding<V>(), Form::lift(item, row)),
+              detail::if_less(limit, size, V(0), V(1))};
+    } else {
+      return {Form::lift(item, row), V(0)};
+    }
+  }
+
+  WARPFOLD_IN_LANES static state join(const state& left, const state& right, int left_rows, int right_rows) {
+    if constexpr (Sparse && same<Form, moments_form>)
+      return {Form::join_counted(left.own, right.own, left.count, right.count), left.count + right.count};
+    else return {Form::join(left.own, right.own, left_rows, right_rows), left.count + right.count};
+  }
+
+  WARPFOLD_IN_LANES static T* place(const lane_stack<T>& stack, int level, int field, int line) {
+    return stack.cells + (((int64_t{level} * fields) + field) * stack.pitch) + line;
+  }
+
+  template <int Field = 0>
+  WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line) {
+    if constexpr (Field == Form::fields) {
+      return {Form::template padding<V>(), Sparse ? V::load(place(stack, level, Field, line)) : V(0)};
+    } else {
+      state made = load<Field + 1>(stack, level, line);
+      made.own.at[Field] = V::load(place(stack, level, Field, line));
+      return made;
+    }
+  }
+
+  template <int Field = 0>
+  WARPFOLD_IN_LANES static void store(const lane_stack<T>& stack, int level, int line, const state& total) {
+    if constexpr (Field < Form::fields) {
+      total.own.at[Field].store(place(stack, level, Field, line));
+      store<Field + 1>(stack, level, line, total);
+    } else if constexpr (Sparse) {
+      total.count.store(place(stack, level, Field, line));
+    }
+  }
+};
+
+/// Pushes `rows`. If they are the last, it then collapses the stack.
+template <class Form, bool Sparse>
+struct push_rows {
+  template <int Bytes, floating T>
+  WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const lane_stack<T>& stack, const lane_rows<T>& rows,
+                                    bool are_last) {
+    lane_kernels<Form, Sparse, T, Bytes>::push(stack, rows);
+    if (are_last) lane_kernels<Form, Sparse, T, Bytes>::collapse(stack, rows.before + rows.count);
+  }
+};
+
+}  // namespace warpfold::detail
