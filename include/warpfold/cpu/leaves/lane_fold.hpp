@@ -2,7 +2,7 @@
 // is compiled once for each float type, whatever the reducer.
 #pragma once
 
-#include <warpfold/cpu/leaves/lane_stack.hpp>
+#include <warpfold/cpu/leaves/condense.hpp>
 #include <warpfold/fold/fold.hpp>
 #include <warpfold/host/counted_ptr.hpp>
 
@@ -57,6 +57,7 @@ struct lane_totals {
   const T* fields;
   int pitch, lines, rows;
   int64_t index, per_line, per_row;
+  bool is_condensed;
 };
 
 /// What makes an item absent.
@@ -84,6 +85,11 @@ struct lane_fold {
   int lanes, fields;
   bool any_order;
   bits_t<T> last_present;
+  /// If `span` is not 0, `condense` folds that many contiguous items into each row. Such rows go to `push_condensed`,
+  /// whose stack has one field.
+  int span = 0;
+  void (*condense)(const transposition<T>& job, const T* end, bool& fits) = nullptr;
+  decltype(push) push_condensed = nullptr;
 };
 
 template <class Form, class T>
@@ -145,17 +151,36 @@ class lane_steps_of {
 
  public:
   static lane_fold<T> all(absent_if absent) {
-    using kernel = lane_kernel<push_rows<form, Sparse>, const lane_stack<T>&, const lane_rows<T>&, bool>;
-    return {kernel::widest(),
-            unpack,
-            join,
-            kernel::lane_bytes() / static_cast<int>(sizeof(T)),
-            form::fields + (Sparse ? 1 : 0),
-            form::any_order,
-            static_cast<bits_t<T>>(absent == absent_if::nan ? float_format<T>::infinity : absent_mark<T> - 1)};
+    lane_fold<T> made{
+        pushing<form>::widest(),
+        unpack,
+        join,
+        pushing<form>::lane_bytes() / static_cast<int>(sizeof(T)),
+        form::fields + (Sparse ? 1 : 0),
+        form::any_order,
+        static_cast<bits_t<T>>(absent == absent_if::nan ? float_format<T>::infinity : absent_mark<T> - 1)};
+    if constexpr (Sparse) return made;
+    else if constexpr (one_of<form, adding, squares_form>)
+      condense_with<sum_condenser<!same<form, adding>>, adding>(made);
+    else if constexpr (same<form, extreme_form<extreme::least>>)
+      condense_with<extreme_condenser<extreme::least>, form>(made);
+    else if constexpr (same<form, extreme_form<extreme::greatest>>)
+      condense_with<extreme_condenser<extreme::greatest>, form>(made);
+    return made;
   }
 
  private:
+  using adding = arithmetic_form<operator_kind::plus>;
+  template <class Form>
+  using pushing = lane_kernel<push_rows<Form, Sparse>, const lane_stack<T>&, const lane_rows<T>&, bool>;
+
+  template <class Condenser, class Form>
+  static void condense_with(lane_fold<T>& steps) {
+    steps.span = Condenser::span;
+    steps.condense = lane_kernel<Condenser, const transposition<T>&, const T*, bool&>::template widest<32>();
+    steps.push_condensed = pushing<Form>::widest();
+  }
+
   static State state_at(const lane_totals<T>& totals, int line, int64_t count) {
     const auto field = [&](int number) { return totals.fields[(number * totals.pitch) + line]; };
     if constexpr (same<form, extreme_form<extreme::greatest>>) {
@@ -173,7 +198,7 @@ class lane_steps_of {
     } else if constexpr (instance_of<State, moments>) {
       return {count, field(0), field(1), field(2)};
     } else if constexpr (instance_of<State, scaled_squares>) {
-      return {field(0), field(1), field(2)};
+      return totals.is_condensed ? State{0, field(0), 0} : State{field(0), field(1), field(2)};
     } else if constexpr (instance_of<State, log_sum>) {
       return {-field(0), field(1)};
     } else {
@@ -183,7 +208,7 @@ class lane_steps_of {
 
   static void unpack(const lane_totals<T>& given, state_array out) {
     const lane_totals<T> totals = given;  // The compiler knows that no write changes a local copy.
-    if constexpr (same<form, arithmetic_form<operator_kind::plus>> && floating<State> && !Sparse) {
+    if constexpr (same<form, adding> && floating<State> && !Sparse) {
       memcpy(out.data, totals.fields, totals.lines * sizeof(T));
     } else {
       for (int line = 0; line < totals.lines; ++line) {

@@ -45,13 +45,14 @@ class lane_folder {
   }
 
  private:
-  static constexpr int subtrees = block / lines_in_lanes<T>::deepest;
+  static constexpr int long_block = 32 * block;
   static constexpr int least_unordered = 1024;
 
   [[nodiscard]] int64_t lines_to_fold_together(const lane_table<T>& table, int64_t lines, int64_t rows) const {
     if (rows <= 32 || (lines > 1 && has_nearer_lines(table.items, table.lines))) return lines;
     const int64_t straight = table.items.inner_axes == 0 ? rows : table.items.inner[0].extent.value();
     if (table.items.last_stride() != 1 && rows >= 512) return 0;
+    if (steps_.any_order && steps_.span != 0) return table.items.last_stride() == 1 && straight >= 16 ? lines : 0;
     if (steps_.any_order && lesser(straight, rows) >= least_unordered) return 0;
     const int64_t rest = lines % steps_.lanes;
     return rest + 1 < steps_.lanes && rows >= 128 * rest ? lines - rest : lines;
@@ -93,7 +94,7 @@ class lane_folder {
         fold_transposed({origin_of(0), items, table.lines, table.end}, rows, leaf, index, out.from(done));
         continue;
       }
-      const int64_t most = is_contiguous && steps_.any_order ? most_lane_rows : block;
+      const int64_t most = !is_contiguous ? block : steps_.any_order ? most_lane_rows : long_block;
       in_parts(rows, most, count, out.from(done), [&](item_range part, state_array to) {
         const auto size = static_cast<int>(part.length);
         for (int64_t line = 0; line < count; ++line) {
@@ -114,9 +115,10 @@ class lane_folder {
     return items;
   }
 
-  /// Takes up to `block` items, or any number if order does not matter.
+  /// Takes up to `most_lane_rows` items.
   void fold_contiguous(const T* items, const T* end, int count, int64_t index, state_array out) {
-    if (count <= 16) return lines_.fold({items, unit_map, unit_map, end}, {0, 1}, {0, count}, {index}, out);
+    if (count <= 16 || steps_.span >= count)
+      return lines_.fold({items, unit_map, unit_map, end}, {0, 1}, {0, count}, {index}, out);
     lane_states<65> room;
     const state_array states = room.like(out);
     int lines = 0;
@@ -127,6 +129,7 @@ class lane_folder {
       spaced_.outer_stride = lines;
       lines_.fold({items, spaced_, unit_map, end}, {0, lines}, {0, count / lines}, {index, 1, lines}, states);
     } else {
+      const int subtrees = count > block ? 64 : 64 / sizeof(T);
       const auto rows = static_cast<int>(2 * floor_power_of_two((count - 1) / subtrees));
       lines = count / rows;
       done = count & -rows;

@@ -38,32 +38,44 @@ class lines_in_lanes {
     };
     const int64_t adjacent = table.lines.last_stride() == 1 ? run_of(table.lines, lines.length) : 1;
     const int64_t straight = run_of(table.items, rows.length);
-    const bool in_place = (adjacent == lines.length && straight == rows.length) ||
+    const bool in_place = (adjacent == lines.length && straight == rows.length && (adjacent > 1 || straight <= 16)) ||
                           (adjacent > 1 && adjacent * straight >= 128 && 4 * adjacent > steps_.lanes);
     const bool is_across = table.items.last_stride() != 1 || straight < 3;
-    const int depth = is_across && lines.length > 64 ? 16 : deepest;
-    const int64_t group =
-        lesser(buffer_items / greater(lesser<int64_t>(depth, rows.length), int64_t{4}) & -steps_.lanes,
-               int64_t{most_lane_lines});
+    const bool condenses = !is_across && (steps_.any_order || table.items.is_straight(rows.begin, rows.length) ||
+                                          (rows.begin | table.items.inner[0].extent.value()) % 8 == 0);
     for (int64_t done = 0, count = 0; done < lines.length; done += count) {
-      count = in_place ? straight_from(table.lines, lines.begin + done, lines.length - done)
-                       : lesser(greater<int64_t>(group, steps_.lanes), lines.length - done);
-      const lane_stack<T> stack = stack_for(static_cast<int>(count), static_cast<int>(rows.length));
-      if (in_place) push_in_place(stack, table, table.lines(lines.begin + done), static_cast<int>(count), rows);
-      else push_copies(stack, table, {lines.begin + done, count}, rows, is_across);
-      const int64_t top = 63 - __builtin_clzll(rows.length);
-      steps_.unpack(
-          {stack.cells + (top * steps_.fields * stack.pitch), stack.pitch, static_cast<int>(count),
-           static_cast<int>(rows.length), index.first + (done * index.per_line), index.per_line, index.per_row},
-          out.from(done));
+      const int64_t first = lines.begin + done;
+      const int span = condenses && !in_place && all_fit_ ? steps_.span : 0;
+      const int64_t depth = span == 0 ? lesser<int64_t>(rows.length, is_across && lines.length > 64 ? 16 : deepest)
+                                      : divide_up(rows.length, lesser<int64_t>(span, straight));
+      count = in_place
+                  ? straight_from(table.lines, first, lines.length - done)
+                  : lesser(greater<int64_t>(buffer_items / depth & -steps_.lanes, steps_.lanes), lines.length - done);
+      const int fields = span == 0 ? steps_.fields : 1;
+      const lane_stack<T> stack = stack_for(static_cast<int>(count), static_cast<int>(rows.length), fields);
+      int64_t pushed = rows.length;
+      if (in_place) push_in_place(stack, table, table.lines(first), static_cast<int>(count), rows);
+      else if (span == 0) push_copies(stack, table, {first, count}, rows, is_across);
+      else pushed = push_condensed(stack, table, {first, count}, rows);
+      if (span != 0 && !all_fit_) {
+        count = 0;
+        continue;
+      }
+      const int64_t top = 63 - __builtin_clzll(pushed);
+      steps_.unpack({stack.cells + (top * fields * stack.pitch), stack.pitch, static_cast<int>(count),
+                     static_cast<int>(rows.length), index.first + (done * index.per_line), index.per_line,
+                     index.per_row, span != 0},
+                    out.from(done));
     }
   }
 
  private:
-  lane_stack<T> stack_for(int lines, int rows) {
+  static constexpr int64_t fetched_ahead = 8192 / sizeof(T);
+
+  lane_stack<T> stack_for(int lines, int rows, int fields) {
     const int width = (lines + steps_.lanes - 1) & -steps_.lanes;
     const int pitch = width < 256 ? width : width + 16;  // So that fields and levels fall in different cache sets.
-    const int64_t cells = int64_t{32 - __builtin_clz(rows)} * steps_.fields * pitch;
+    const int64_t cells = int64_t{32 - __builtin_clz(rows)} * fields * pitch;
     if (cells <= buffer_items) return {small_stack_, width, pitch, steps_.last_present};
     if (cells > large_cells_) large_stack_ = uninitialised<T>((large_cells_ = cells) + 16);
     const auto excess = reinterpret_cast<std::uintptr_t>(large_stack_.get()) % 64;
@@ -74,7 +86,7 @@ class lines_in_lanes {
   void push_in_place(const lane_stack<T>& stack, const lane_table<T>& table, int64_t start, int lines,
                      item_range rows) {
     const int64_t step = table.items.last_stride();
-    const int64_t ahead = step * (std::abs(step) < 64 ? 4096 / sizeof(T) / (std::abs(step) | 1) : lines < 256 ? 16 : 8);
+    const int64_t ahead = step > 0 && step <= 512 && step < 2 * lines ? greater<int64_t>(8 * step, fetched_ahead) : 0;
     for_each_run(table.items, rows.begin, rows.length, [&](int64_t done, int64_t offset, int64_t left) {
       for (const T* first = table.origin + start + offset;; first += step) {
         const int64_t room = (table.end - first) - stack.width;
@@ -92,11 +104,45 @@ class lines_in_lanes {
     });
   }
 
+  /// Lanes that have no line of their own repeat the last.
+  void list_starts(const index_map& map, item_range lines, int width) {
+    list_offsets(map, lines.begin, lines.length, 0, starts_);
+    for (int64_t line = lines.length; line < width; ++line) starts_[line] = starts_[line - 1];
+  }
+
+  /// Returns the number of rows that it pushed.
+  int push_condensed(const lane_stack<T>& stack, const lane_table<T>& table, item_range lines, item_range rows) {
+    const int width = stack.width;
+    list_starts(table.lines, lines, width);
+    const auto depth = static_cast<int>(buffer_items / width);
+    const int log_span = __builtin_ctz(steps_.span);
+    const int64_t spacing = table.lines.last_stride();
+    const bool is_compact = spacing > 0 && spacing <= 512 && spacing < 2 * rows.length;
+    const int64_t ahead =
+        is_compact || steps_.any_order ? greater<int64_t>(is_compact ? 8 * spacing : 0, fetched_ahead) : 0;
+    int pushed = 0;
+    int held = 0;
+    const auto push = [&](bool are_last) {
+      steps_.push_condensed(stack, {buffer_, width, pushed, held}, are_last);
+      pushed += std::exchange(held, 0);
+    };
+    for_each_run(table.items, rows.begin, rows.length, [&](int64_t /*done*/, int64_t offset, int64_t left) {
+      for (int count = 0; left > 0; left -= count, offset += count) {
+        if (held == depth) push(false);
+        count = static_cast<int>(lesser(left, int64_t{depth - held} << log_span));
+        steps_.condense({table.origin + offset, starts_, width, count, buffer_ + (held * width), width, ahead},
+                        table.end, all_fit_);
+        held += ((count - 1) >> log_span) + 1;
+      }
+    });
+    push(true);
+    return pushed;
+  }
+
   void push_copies(const lane_stack<T>& stack, const lane_table<T>& table, item_range lines, item_range rows,
                    bool is_across) {
     const int width = stack.width;
-    list_offsets(table.lines, lines.begin, lines.length, 0, starts_);
-    for (int64_t line = lines.length; line < width; ++line) starts_[line] = starts_[line - 1];
+    list_starts(table.lines, lines, width);
     const int64_t depth = rows.length * width <= buffer_items ? deepest : floor_power_of_two(buffer_items / width);
     const int64_t next_lines = table.lines(lines.begin + lines.length) - starts_[0];
     for (int64_t done = 0, count = 0; done < rows.length; done += count) {
@@ -131,6 +177,7 @@ class lines_in_lanes {
   }
 
   const lane_fold<T>& steps_;
+  bool all_fit_ = true;  // Once condensing has failed, it is not tried again.
   counted_ptr<T> large_stack_;
   int64_t large_cells_ = 0;
   int64_t starts_[most_lane_lines];

@@ -17,6 +17,15 @@ WARPFOLD_IN_LANES void prefetch_past(const T* place, int64_t items) {
                      2);
 }
 
+/// The same for `Count` consecutive cache lines.
+template <int Count, class T>
+WARPFOLD_IN_LANES void prefetch_lines(const T* place, int64_t items) {
+  if constexpr (Count > 0) {
+    prefetch_past(place, items);
+    prefetch_lines<Count - 1>(place, items + (64 / sizeof(T)));
+  }
+}
+
 template <floating T>
 struct lane_stack {
   T* cells;
@@ -32,7 +41,7 @@ struct lane_rows {
   const T* first;
   int64_t step;
   int before, count;
-  int64_t ahead = 0;  // From an item to one that is worth fetching now.
+  int64_t ahead = 0;  // If not 0, memory is fetched in its own order, so many items ahead.
 };
 
 /// The kernels of a form. If `Sparse`, items may be absent, and one more field counts those that are present.
@@ -49,6 +58,13 @@ class lane_kernels {
  public:
   WARPFOLD_IN_LANES static void push(const lane_stack<T> stack, const lane_rows<T> rows) {
     for (int done = 0; done < rows.count;) {
+      if constexpr (fields == 1) {
+        // So little work for each row is outweighed by the stack's own, unless there are many lines or many rows.
+        if (stack.width <= 64 && (rows.before + done) % 32 == 0 && rows.count - done >= 32) {
+          done += push_block<5>(stack, rows, done);
+          continue;
+        }
+      }
       if ((rows.before + done) % 8 == 0 && rows.count - done >= 8) done += push_block<3>(stack, rows, done);
       else done += push_block<0>(stack, rows, done);
     }
@@ -70,8 +86,10 @@ class lane_kernels {
   WARPFOLD_IN_LANES static int push_block(const lane_stack<T>& stack, const lane_rows<T>& rows, int done) {
     const int row = rows.before + done;
     const int top = Level + __builtin_ctz(~(row >> Level));
+    const T* const first = rows.first + (done * rows.step);
     for (int line = 0; line < stack.width; line += V::count) {
-      state total = subtree<1 << Level>(stack, rows, rows.first + (done * rows.step) + line, row);
+      if (rows.ahead != 0) prefetch_lines<(Bytes << Level) / 64>(first, rows.ahead + (line << Level));
+      state total = subtree<1 << Level>(stack, rows, first + line, row);
       for (int level = Level; level < top; ++level)
         total = join(load(stack, level, line), total, 1 << level, 1 << level);
       store(stack, top, line, total);
@@ -83,7 +101,6 @@ class lane_kernels {
   WARPFOLD_IN_LANES static state subtree(const lane_stack<T>& stack, const lane_rows<T>& rows, const T* first,
                                          int row) {
     if constexpr (Rows == 1) {
-      prefetch_past(first, rows.ahead);
       return lift(V::load(first), row, stack.last_present);
     } else {
       constexpr int half = Rows / 2;

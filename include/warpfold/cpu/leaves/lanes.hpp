@@ -10,10 +10,11 @@
 
 // A kernel is fast only once all of it is inlined into the one function that is compiled for its width.
 #ifdef __OPTIMIZE__
-#define WARPFOLD_IN_LANES __attribute__((always_inline)) inline
+#define WARPFOLD_INLINED __attribute__((always_inline))
 #else
-#define WARPFOLD_IN_LANES inline
+#define WARPFOLD_INLINED
 #endif
+#define WARPFOLD_IN_LANES WARPFOLD_INLINED inline
 
 #if defined(__x86_64__) && defined(__OPTIMIZE__)
 #define WARPFOLD_WIDE_LANES

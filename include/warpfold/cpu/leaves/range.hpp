@@ -73,9 +73,7 @@ class range_folder {
   using state = typename Fold::state;
   static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
   static constexpr int smallest_leaf = 64;
-  /// A plain sum or product of one line is fastest in `vector_trees`, unless its items are scattered.
-  static constexpr bool in_lanes =
-      has_lanes<Fold> && (!has_vector_trees<Fold> || (instance_of<View, line_view> && suits_lanes<View, Fold>));
+  static constexpr bool in_lanes = has_lanes<Fold> && (!has_vector_trees<Fold> || suits_lanes<View, Fold>);
 
  public:
   /// The number of items in a leaf, chosen so that a leaf's buffers fit in the first-level cache.
@@ -94,7 +92,8 @@ class range_folder {
   }
 
  private:
-  static constexpr int least_in_lanes = 48;
+  // A plain sum has leaves of its own that start quicker, but the lanes read several parts of memory at once.
+  static constexpr int least_in_lanes = has_vector_trees<Fold> && instance_of<View, span_view> ? 1 << 15 : 48;
 
   state fold_in_lanes(int64_t first, int64_t count) const {
     using lanes = typed_lanes<Fold>;
@@ -141,7 +140,7 @@ class range_folder {
       return tree_below<8>(static_cast<int>(count), lifted, fold_);
     }
     const int64_t split = int64_t{1} << (63 - __builtin_clzll(count - 1));
-    if constexpr (batched && !in_lanes) {
+    if constexpr (batched && (!in_lanes || least_in_lanes > smallest_leaf)) {
       if (count == 2 * split && count >= smallest_leaf && count <= leaf) {
         return with_widest_vectors(
             [&](auto width) { return this->perfect_tree(width, first, static_cast<int>(count)); });

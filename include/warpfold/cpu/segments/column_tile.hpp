@@ -59,9 +59,15 @@ class column_tile_folder {
   }
 
   void write(int64_t output, int64_t column_tile, totals& states) const {
-    for (int64_t i = 0; i < width(column_tile); ++i)
-      job_.write(output, job_.lines.place_of(first_line(column_tile) + i),
-                 job_.fold.finish(std::move(states[i].value)));
+    if constexpr (Job::is_table) {
+      const index_map& places = job_.lines.outputs;
+      for_each_run(places, first_line(column_tile), width(column_tile), [&](int64_t done, int64_t place, int64_t run) {
+        for (int64_t i = 0, stride = places.last_stride(); i < run; ++i)
+          job_.write(output, place + (i * stride), job_.fold.finish(std::move(states[done + i].value)));
+      });
+    } else {
+      job_.write(output, 0, job_.fold.finish(std::move(states[0].value)));
+    }
   }
 
   template <class Segments>
