@@ -18,6 +18,8 @@ target_include_directories(warpfold_objects PRIVATE .)
 target_link_libraries(warpfold_objects PUBLIC warpfold::warpfold PRIVATE warpfold::strict_fp)
 # The last two change no result, and let loops that divide, take roots or branch on floats vectorise.
 target_compile_options(warpfold_objects PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# At -O2, g++ would vectorise only loops whose length it knows.
+target_compile_options(warpfold_objects PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
 target_compile_definitions(warpfold_objects PRIVATE WARPFOLD_OWN_THREADS)
 # In warpfold.h zero means the default.
 target_compile_options(warpfold_objects PRIVATE -Wno-missing-field-initializers)

@@ -308,7 +308,7 @@ typedef struct wf_where {
   void* stream;   /* A cudaStream_t. Null is the legacy default stream. */
   bool check;     /* Looks for bad offsets and indices, and for overlapping segments in a scan, and waits for the
                      answer before it starts. The CPU always checks. Ignored under capture. */
-  bool reachable; /* The caller knows that the GPU can reach every address, so the driver is not asked. */
+  bool reachable; /* The caller knows that the back end can reach every address, so the driver is not asked. */
   bool discards;  /* The caller discards the outputs if the call fails, so the work may start before `check` has its
                      answer. */
   void* scratch;  /* In place of the library's pool. It may be dirty and misaligned. */

@@ -35,10 +35,17 @@ class array_fold {
   virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
   virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
   /// Lifts, scans and finishes at once, if `scans_whole`. Each piece follows the states in `lefts`, the farthest first.
-  /// `total` gets the last piece's own state. An absent item changes nothing.
+  /// If the one piece fills the capacity, `total` gets its own state. An absent item changes nothing. `results` may not
+  /// overlap the items.
   virtual void scan_whole(const item_batch& /*items*/, const pieces& /*cut*/, std::span<const char* const> /*lefts*/,
                           char* /*total*/, char* /*results*/) {}
   [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
+  /// Scans row `row` of `count` lines. `subtrees` has one entry for each set bit of `row | (row + 1)`, lowest first.
+  /// That of the one bit that `row` lacks gets the subtree that ends with this row. The others hold earlier rows.
+  virtual bool scan_row(const column_list& /*items*/, int /*count*/, int64_t /*row*/,
+                        std::span<char* const> /*subtrees*/, char* /*results*/) {
+    return false;
+  }
   /// Whether `fold_pieces` reads contiguous items without copying them, and so takes any number of items.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 
@@ -54,6 +61,8 @@ class array_fold {
 };
 
 fold_pointer make_operator(const fold_part& part, const scalars& items);
+/// `WF_PROD`, or for any other kind a sum, in float or double.
+fold_pointer make_float_total(wf_fold_kind kind, wf_scalar accumulator, function prepare);
 fold_pointer make_extreme(const fold_part& part, const scalars& items);
 fold_pointer make_exact_sum(const fold_part& part, const scalars& items);
 fold_pointer make_exact_dot(const fold_part& part, const scalars& items);

@@ -254,18 +254,34 @@ void batch_fold::scan(states all, const pieces& cut) {
 
 bool batch_fold::scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
                             int first) {
-  if (keeps_states_ || (sparse_ && part_->has_fallback) || !fold_->scans_whole(cut)) return false;
-  std::vector<const char*> lefts;
-  if (!init_.empty()) lefts.push_back(init_.data());
-  for (size_t end = earlier_.size(); end > 0; end -= state_bytes()) lefts.push_back(&earlier_[end - state_bytes()]);
+  if (keeps_states_ || !fold_->scans_whole(cut)) return false;
+  before_.clear();
+  if (!init_.empty()) before_.push_back(init_.data());
+  const size_t no_items = before_.size();
+  for (size_t end = earlier_.size(); end > 0; end -= state_bytes()) before_.push_back(&earlier_[end - state_bytes()]);
   for (const states& subtree : subtrees) {
-    if (subtree.has(0)) lefts.push_back(subtree.data);
+    if (subtree.has(0)) before_.push_back(subtree.data);
   }
-  const item_batch items = is_number_ ? screened(share_of(whole), cut.items) : share_of(whole);
-  fold_->scan_whole(items, cut, lefts, total.data, results() + (first * result().bytes));
-  if (sparse_)
-    total.present[0] = static_cast<uint8_t>(std::any_of(items.present, items.present + cut.items, std::identity{}));
+  const item_batch kept = is_number_ ? screened(share_of(whole), cut.items) : item_batch{};
+  const item_batch& items = is_number_ ? kept : share_of(whole);
+  char* const out = results() + (first * result().bytes);
+  fold_->scan_whole(items, cut, before_, total.data, out);
+  if (!sparse_) return true;
+  int64_t start = 0;
+  for (const int length : cut.lengths) {
+    const uint8_t* const present = items.present + start;
+    const auto absent = static_cast<int>(std::find_if(present, present + length, std::identity{}) - present);
+    if (before_.size() == no_items)
+      copy_column(absent, result().bytes, {absent_.data(), 0}, {out + (start * result().bytes), result().bytes});
+    total.present[0] = static_cast<uint8_t>(absent < length);
+    start += length;
+  }
   return true;
+}
+
+bool batch_fold::scan_row(const item_batch& whole, int count, int64_t row, std::span<char* const> subtrees) {
+  return !sparse_ && !keeps_states_ && init_.empty() && earlier_.empty() &&
+         fold_->scan_row(share_of(whole).fields, count, row, subtrees, results());
 }
 
 void batch_fold::finish(int count, states totals, int first) {

@@ -52,16 +52,20 @@ class batch_fold {
   }
   /// Replaces each state by the total of its piece up to and including it.
   void scan(states all, const pieces& cut);
-  /// Does `lift`, `scan` and `finish` at once, and gives the last piece's `total`; or returns false if it cannot.
+  /// Does `lift`, `scan` and `finish` at once, and gives a whole batch's `total`; or returns false if it cannot.
   /// `subtrees` come before each piece, the farthest first.
   bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
                   int first);
+  /// As `array_fold::scan_row`, to `results()`.
+  bool scan_row(const item_batch& whole, int count, int64_t row, std::span<char* const> subtrees);
 
   /// Writes the results for `totals`, which it overwrites, to `results()` from place `first`. If the plan keeps states,
   /// it writes their records instead.
   void finish(int count, states totals, int first = 0);
   void finish_empty(int count, int first = 0);
-  char* results() { return results_.get(); }
+  char* results() { return destination_ != nullptr ? destination_ : results_.get(); }
+  /// Makes `results()` the caller's own array, or with null, this fold's buffer again.
+  void aim_at(char* destination) { destination_ = destination; }
   [[nodiscard]] const type& result() const { return part_->result; }
 
  private:
@@ -86,7 +90,9 @@ class batch_fold {
   std::vector<char> init_;
   std::vector<char> empty_, absent_;  // The results for no items, and for items that are all absent.
   std::vector<char> earlier_;         // The states of the subtrees before the input, nearest first.
+  std::vector<const char*> before_;   // The states before a batch of a scan, farthest first.
   buffer<> workspace_, operands_, results_;
+  char* destination_ = nullptr;
   buffer<uint8_t> present_;
   std::vector<int64_t> lefts_, rights_, places_, both_[3];
 };

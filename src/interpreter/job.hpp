@@ -80,8 +80,11 @@ class borrowed_worker {
 
   /// Calls `use(column_tile, segment)` for units `first` to `end`, a column tile at a time, so that neighbouring
   /// segments can be read together.
-  template <class Use>
-  void for_each_unit(int64_t first, int64_t end, const Use& use) const {
+  template <class Segments, class Use>
+  void for_each_unit([[maybe_unused]] const Segments& segments, int64_t first, int64_t end, const Use& use) const {
+    if constexpr (same<Segments, even_segments>) {
+      if (own_->take_all(segments, first, end)) return;
+    }
     const int64_t column_tiles = job_.lines.column_tiles();
     // Each step takes few enough segments that their rows stay in the cache from one column tile to the next.
     for (const int64_t step = 1024 * column_tiles; first < end; first += step) {
@@ -118,7 +121,7 @@ class column_tile_folder<runtime::cpu_job> : runtime::borrowed_worker {
 
   template <class Segments>
   void fold_units(const Segments& segments, int64_t first, int64_t end) {
-    for_each_unit(first, end, [&](int64_t column_tile, int64_t segment) {
+    for_each_unit(segments, first, end, [&](int64_t column_tile, int64_t segment) {
       own().fold_unit(column_tile, {segments.at(segment, items()), segments.output(segment)});
     });
   }
@@ -131,7 +134,7 @@ class column_tile_scanner<runtime::cpu_job> : runtime::borrowed_worker {
 
   template <class Segments>
   void scan_units(const Segments& segments, int64_t first, int64_t end) {
-    for_each_unit(first, end, [&](int64_t column_tile, int64_t segment) {
+    for_each_unit(segments, first, end, [&](int64_t column_tile, int64_t segment) {
       own().scan_unit(column_tile, segments.at(segment, items()));
     });
   }

@@ -29,56 +29,6 @@ fold_pointer make(Op op, function& prepare) {
   return std::make_unique<known_fold<with_accumulator<Op, T>, T>>(accumulate_as<T>(op), std::move(prepare));
 }
 
-/// A product's states are too wide to join in vectors, so its scan keeps their values and their exponents apart.
-template <floating T>
-class product_fold final : public known_fold<with_accumulator<prod, T>, T> {
-  static constexpr int leaf = product_scan<T>::length;
-
- public:
-  explicit product_fold(function prepare)
-      : known_fold<with_accumulator<prod, T>, T>(accumulate_as<T>(prod{}), std::move(prepare)) {}
-
-  [[nodiscard]] bool scans_whole(const pieces& cut) const override { return cut.items > 6 * std::ssize(cut.lengths); }
-
-  void scan_whole(const item_batch& items, const pieces& cut, std::span<const char* const> lefts, char* total,
-                  char* results) override {
-    const T* values = this->prepared(items, cut.items).data;
-    product_scan<T> start;
-    for (const char* const left : lefts) start.follow(from_bytes<scaled<T>>(left));
-    with_widest_vectors([&](auto width) {
-      for (const int length : cut.lengths) {
-        const scaled<T> own = scan_piece(width, start, values, length, reinterpret_cast<T*>(results));
-        memcpy(total, &own, sizeof(own));
-        values += length;
-        results += length * sizeof(T);
-      }
-    });
-  }
-
- private:
-  /// The finished subtrees of leaves are kept in a stack, which grows and shrinks as a binary counter does.
-  template <int Bytes>
-  static scaled<T> scan_piece(vector_width<Bytes> width, product_scan<T>& products, const T* values, int length,
-                              T* results) {
-    local_array<scaled<T>, 32> memory;
-    scaled<T>* const stack = memory.data();
-    int depth = 0;
-    for (int at = 0; at < length; at += leaf) {
-      const int count = lesser(leaf, length - at);
-      scaled<T> total = products.run(width, count, [first = values + at](int k) { return first[k]; });
-      if (count == leaf) memcpy(results + at, products.results(), leaf * sizeof(T));
-      else memcpy(results + at, products.results(), count * sizeof(T));
-      for (int joins = at + leaf < length ? __builtin_ctz(~(at / leaf)) : depth; joins > 0; --joins) {
-        products.drop(stack[--depth]);
-        total = scaled_product<T>{}.combine(stack[depth], total);
-      }
-      stack[depth++] = total;
-      if (at + leaf < length) products.follow(total);
-    }
-    return stack[0];
-  }
-};
-
 }  // namespace
 
 fold_pointer make_operator(const fold_part& part, const scalars& items) {
@@ -98,11 +48,14 @@ fold_pointer make_operator(const fold_part& part, const scalars& items) {
         if (kind == WF_BIT_XOR) return make<word>(bit_xor{}, prepare);
       }
       if constexpr (floating<T>) {
-        if (kind == WF_PROD) return std::make_unique<product_fold<T>>(std::move(prepare));
-      } else if constexpr (!integer<T>) {
-        if (kind == WF_PROD) return make<T>(prod{}, prepare);
+        if (kind == WF_MULTIPLIES) return make<T>(multiplies{}, prepare);
+        return make_float_total(kind, scalar_of<T>, std::move(prepare));
+      } else {
+        if constexpr (!integer<T>) {
+          if (kind == WF_PROD) return make<T>(prod{}, prepare);
+        }
+        return kind == WF_MULTIPLIES ? make<word>(multiplies{}, prepare) : make<word>(plus{}, prepare);
       }
-      return kind == WF_MULTIPLIES ? make<word>(multiplies{}, prepare) : make<word>(plus{}, prepare);
     }
   });
 }

@@ -185,7 +185,9 @@ class cpu_run {
 void run_on_cpu(bound_call& call, const wf_where& where) {
   const char* const name = call.code.call;
   check_for_cpu(name, cpu{where.threads});
-  call.check_memory([name](const void* address, const char* role) { check_host_memory(name, address, role); });
+  call.check_memory([&](const void* address, const char* role) {
+    if (!where.reachable) check_host_memory(name, address, role);
+  });
   call.read_counts();
   // Stopping a scan in place half-way would leave neither the input nor the results.
   wf_where own = where;

@@ -125,11 +125,16 @@ interruption::interruption(const char* call, const wf_where& where)
 
 interruption::~interruption() { current = outer_; }
 
+std::chrono::nanoseconds interruption::now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 void interruption::poll() {
-  if (where_.interrupted == nullptr || std::this_thread::get_id() != caller_ || stopped_ || clock::now() < next_)
-    return;
+  if (where_.interrupted == nullptr || std::this_thread::get_id() != caller_ || stopped_ || now() < next_) return;
   stopped_ = where_.interrupted(where_.context) != 0;
-  next_ = clock::now() + pause;
+  next_ = now() + pause;
 }
 
 void interruption::check() {

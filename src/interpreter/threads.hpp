@@ -25,13 +25,15 @@ class interruption {
   void check();
 
  private:
-  using clock = std::chrono::steady_clock;
+  /// A clock that is exact only to a few milliseconds, and quick to read.
+  static std::chrono::nanoseconds now();
+
   static constexpr std::chrono::milliseconds pause{50};
   const char* call_;
   const wf_where& where_;
   interruption* outer_;  // An operator may itself make a call.
   std::thread::id caller_ = std::this_thread::get_id();
-  clock::time_point next_ = clock::now() + pause;
+  std::chrono::nanoseconds next_ = now() + pause;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -30,6 +30,7 @@ worker::worker(const bound_call& call, std::vector<batch_fold> folds)
       folds_(std::move(folds)),
       capacity_(capacity_for(folds_)),
       folds_tables_(folds_tables(call, folds_)),
+      may_aim_(!call.code.keeps_states && !call.code.exclusive && !call.is_in_place()),
       reader_(call, call.input, call.order, capacity_),
       writer_(call.code, call.arguments, call.code.first_result, call.code.end_result,
               call.code.keeps_states ? scalars() : call.code.result_fields(), capacity_) {
@@ -144,7 +145,14 @@ worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int
   return current_;
 }
 
+void worker::aim_at(places to) {
+  char* const place = may_aim_ ? writer_.place_for(to) : nullptr;
+  is_aimed_ = place != nullptr;
+  folds_[0].aim_at(place);
+}
+
 void worker::write_results(places to, int count) {
+  if (std::exchange(is_aimed_, false)) return folds_[0].aim_at(nullptr);
   if (call_.code.keeps_states) {
     column records{reinterpret_cast<char*>(call_.shard->records), 4 * record_words(folds_)};
     for (batch_fold& each : folds_) {
@@ -158,15 +166,15 @@ void worker::write_results(places to, int count) {
   writer_.write(results_, to, count);
 }
 
-void worker::write_column_tile(int64_t output, int64_t column_tile) {
+places worker::places_of(int64_t output, int64_t column_tile) {
   const index_map& outputs = lines_.outputs;
   const int64_t first = first_line(column_tile);
   const int lines = width(column_tile);
   if (!call_.code.keeps_states && outputs.is_straight(first, lines))
-    return write_results({(output * lines_.count) + outputs(first), outputs.last_stride()}, lines);
-  std::vector<int64_t> list(lines);
-  list_offsets(outputs, first, lines, output * lines_.count, list.data());
-  write_results({.list = list.data()}, lines);
+    return {(output * lines_.count) + outputs(first), lines == 1 ? 1 : outputs.last_stride()};
+  tile_places_.resize(lines);
+  list_offsets(outputs, first, lines, output * lines_.count, tile_places_.data());
+  return {.list = tile_places_.data()};
 }
 
 /// An arg-reducer's index counts within its group, and must become a position in the input.
@@ -180,11 +188,13 @@ void worker::restore_positions(size_t fold, int count, states all, const GroupOf
 }
 
 void worker::write(int64_t output, int64_t column_tile, totals& states) {
+  const places to = places_of(output, column_tile);
+  aim_at(to);
   for (size_t f = 0; f < folds_.size(); ++f) {
     restore_positions(f, width(column_tile), in(states, f), [output](int /*line*/) { return output; });
     folds_[f].finish(width(column_tile), in(states, f));
   }
-  write_column_tile(output, column_tile);
+  write_results(to, width(column_tile));
 }
 
 void worker::enqueue(int64_t line, item_range rows) {
@@ -222,11 +232,30 @@ void worker::fold_unit(int64_t column_tile, unit given) {
     return write(given.output, column_tile, fold(column_tile, rows.begin, 0, rows.length));
   if (goes_across()) {
     for (batch_fold& each : folds_) each.finish_empty(width(column_tile));
-    return write_column_tile(given.output, column_tile);
+    return write_results(places_of(given.output, column_tile), width(column_tile));
   }
   if (rows.length > 0) enqueue(column_tile, rows);
   (rows.length > 0 ? places_ : empty_places_).push_back((given.output * lines_.count) + lines_.place_of(column_tile));
   if (std::ssize(empty_places_) == capacity_) flush();
+}
+
+bool worker::take_all(const even_segments& segments, int64_t first, int64_t end) {
+  const int64_t length = segments.length;
+  if (lines_.count != 1 || length == 0 || length > capacity_ || segments.begins.inner_axes > 0 ||
+      segments.begins.outer_stride != length)
+    return false;
+  for (int64_t count = 0; first < end; first += count) {
+    count = lesser(capacity_ / length, end - first);
+    queued_line_ = 0;
+    queued_ = {segments.at(first, 0).begin, count * length};
+    lengths_.assign(count, static_cast<int>(length));
+    if (!call_.code.is_scan()) {
+      places_.resize(count);
+      list_offsets(segments.outputs, first, count, 0, places_.data());
+    }
+    flush();
+  }
+  return true;
 }
 
 void worker::flush() {

@@ -38,6 +38,8 @@ class worker {
   /// Results may be held back until `flush`.
   void fold_unit(int64_t column_tile, unit given);
   void scan_unit(int64_t column_tile, item_range rows);
+  /// Folds or scans a range of `segments` at less cost for each than the above, or returns false if it cannot.
+  bool take_all(const even_segments& segments, int64_t first, int64_t end);
   void flush();
   /// Scans `piece` of `segment`. For each set bit `level` of `piece.begin`, the caller must first put the total of the
   /// earlier rows that the bit stands for in `subtree(level)`.
@@ -61,13 +63,16 @@ class worker {
   void scan_row(int64_t column_tile, int64_t begin, int64_t at);
   template <class GroupOf>
   void restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const;
+  /// Lets the next results be made straight in the output, if they can. `write_results` must follow.
+  void aim_at(places to);
   void write_results(places to, int count);
-  void write_column_tile(int64_t output, int64_t column_tile);
+  places places_of(int64_t output, int64_t column_tile);
 
   const bound_call& call_;
   std::vector<batch_fold> folds_;
   int capacity_;
   bool folds_tables_;
+  bool may_aim_, is_aimed_ = false;
   reader reader_;
   writer writer_;
   many_lines lines_{};
@@ -80,7 +85,7 @@ class worker {
   int64_t queued_line_ = 0;
   item_range queued_{};
   std::vector<int> lengths_;
-  std::vector<int64_t> places_, empty_places_;
+  std::vector<int64_t> places_, empty_places_, tile_places_;
   column_list results_;
 };
 

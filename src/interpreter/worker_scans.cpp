@@ -9,6 +9,8 @@ void worker::scan_queue() {
   check_interruption();
   const pieces cut{lengths_, static_cast<int>(queued_.length)};
   const item_batch& items = reader_.along({queued_.begin}, queued_line_, cut.items);
+  const places to{(queued_.begin * lines_.count) + queued_line_, lines_.count};
+  aim_at(to);
   const int first = call_.code.exclusive ? 1 : 0;
   for (batch_fold& each : folds_) {
     if (!each.scan_whole(items, cut, {}, each.workspace(), first)) {
@@ -20,7 +22,7 @@ void worker::scan_queue() {
     for (size_t piece = 0; call_.code.exclusive && piece < lengths_.size(); start += lengths_[piece++])
       each.finish_empty(1, start);
   }
-  write_results({(queued_.begin * lines_.count) + queued_line_, lines_.count}, cut.items);
+  write_results(to, cut.items);
   lengths_.clear();
   queued_.begin += std::exchange(queued_.length, 0);
 }
@@ -28,6 +30,8 @@ void worker::scan_queue() {
 void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
   const pieces cut{{&count, 1}, count, at};
   const item_batch& items = reader_.along({begin + at}, line, count);
+  const places to{((begin + at) * lines_.count) + line, lines_.count};
+  aim_at(to);
   const int first = call_.code.exclusive ? 1 : 0;
   if (at > 0) fold_subtrees(line, at, before_);
   for (size_t f = 0; f < folds_.size(); ++f) {
@@ -51,15 +55,24 @@ void worker::scan_batch(int64_t line, int64_t begin, int64_t at, int count) {
     if (call_.code.exclusive && at > 0) each.finish(1, in(before_, f));
     else if (call_.code.exclusive) each.finish_empty(1);
   }
-  write_results({((begin + at) * lines_.count) + line, lines_.count}, count);
+  write_results(to, count);
   if (count == capacity_) push(line, at, log_capacity());
 }
 
 void worker::scan_row(int64_t column_tile, int64_t begin, int64_t at) {
   const int lines = width(column_tile);
   const item_batch& items = reader_.across(begin + at, first_line(column_tile), lines);
-  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].lift(items, {{&lines, 1}, lines, at, 0}, in(current_, f));
   const bool exclusive = call_.code.exclusive;
+  const places to{((begin + at) * lines_.count) + first_line(column_tile)};
+  aim_at(to);
+  if (folds_.size() == 1 && !exclusive) {
+    char* subtrees[64];
+    size_t count = 0;
+    for (int64_t bits = at | (at + 1); bits != 0; bits &= bits - 1)
+      subtrees[count++] = subtree(__builtin_ctzll(bits)).data();
+    if (folds_[0].scan_row(items, lines, at, {subtrees, count})) return write_results(to, lines);
+  }
+  for (size_t f = 0; f < folds_.size(); ++f) folds_[f].lift(items, {{&lines, 1}, lines, at, 0}, in(current_, f));
   if (exclusive && at > 0) fold_subtrees(column_tile, at, before_);
   push(column_tile, at, 0);
   if (!exclusive) fold_subtrees(column_tile, at + 1, before_);
@@ -67,13 +80,13 @@ void worker::scan_row(int64_t column_tile, int64_t begin, int64_t at) {
     if (exclusive && at == 0) folds_[f].finish_empty(lines);
     else folds_[f].finish(lines, in(before_, f));
   }
-  write_results({((begin + at) * lines_.count) + first_line(column_tile)}, lines);
+  write_results(to, lines);
 }
 
 void worker::scan_piece(int64_t column_tile, item_range segment, item_range piece) {
   const int64_t end = piece.begin + piece.length;
   for (int64_t at = piece.begin; at < end; at += goes_across() ? 1 : capacity_) {
-    check_interruption();
+    if (!goes_across() || at % 16 == 0) check_interruption();
     current_.resize(offsets_.back());
     if (goes_across()) scan_row(column_tile, segment.begin, at);
     else scan_batch(column_tile, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));

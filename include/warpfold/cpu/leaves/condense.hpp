@@ -26,7 +26,9 @@ struct line_steps {
   template <class Form, int Count = V::count, int First = 0, class Line>
   WARPFOLD_IN_LANES static V across(const Line& line) {
     if constexpr (Count == 1) {
-      return line(First);
+      V own = line(First);
+      lane_steps<Bytes>::hold(own);  // Or it would be loaded once for each shuffle.
+      return own;
     } else {
       const V a = across<Form, Count / 2, First>(line);
       const V b = across<Form, Count / 2, First + (Count / 2)>(line);

@@ -117,7 +117,7 @@ class lines_in_lanes {
     const auto depth = static_cast<int>(buffer_items / width);
     const int log_span = __builtin_ctz(steps_.span);
     const int64_t spacing = table.lines.last_stride();
-    const bool is_compact = spacing > 0 && spacing <= 512 && spacing < 2 * rows.length;
+    const bool is_compact = spacing > 0 && spacing <= 16384 / sizeof(T) && spacing < 2 * rows.length;
     const int64_t ahead =
         is_compact || steps_.any_order ? greater<int64_t>(is_compact ? 8 * spacing : 0, fetched_ahead) : 0;
     int pushed = 0;

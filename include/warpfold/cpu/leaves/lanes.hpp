@@ -45,6 +45,11 @@ inline int vector_bytes() {
 #endif
 }
 
+/// The steps that must be compiled for a width's own target even before they are inlined: assembly, whose operands a
+/// compiler checks, and comparisons and broadcasts, which it would otherwise split into scalars.
+template <int Bytes>
+struct lane_steps;
+
 /// `Bytes / sizeof(T)` numbers, on which each operation acts lane by lane.
 template <class T, int Bytes>
 struct lanes {
@@ -56,7 +61,7 @@ struct lanes {
   vector all;
 
   lanes() = default;
-  WARPFOLD_IN_LANES lanes(T each) : all(each - vector{}) {}  // NOLINT(*-explicit-*)
+  WARPFOLD_IN_LANES lanes(T each) { lane_steps<Bytes>::spread(*this, each); }  // NOLINT(*-explicit-*)
   // With a trivial copy, `lanes` would be passed in registers, and which ones depends on the function's target.
   WARPFOLD_IN_LANES lanes(const lanes& other) : all(other.all) {}  // NOLINT(*-use-equals-default)
   lanes& operator=(const lanes&) = default;
@@ -117,13 +122,12 @@ WARPFOLD_IN_LANES lanes<T, Bytes> operator>>(lanes<T, Bytes> x, int bits) {
   return x;
 }
 
-/// The steps that must be compiled for a width's own target even before they are inlined: assembly, whose operands a
-/// compiler checks, and comparisons, which it would otherwise split into scalars.
-template <int Bytes>
-struct lane_steps;
-
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define WARPFOLD_LANE_CHOICES(target)                                                  \
+  template <class V>                                                                   \
+  target static void spread(V& out, typename V::number each) {                         \
+    out.all = each - typename V::vector{};                                             \
+  }                                                                                    \
   template <class A, class R>                                                          \
   target static void if_less(R& out, const A& a, const A& b, const R& x, const R& y) { \
     out.all = a.all < b.all ? x.all : y.all;                                           \
@@ -141,6 +145,10 @@ struct lane_steps;
   template <>                                                                                                  \
   struct lane_steps<Bytes> {                                                                                   \
     WARPFOLD_LANE_CHOICES(target)                                                                              \
+    template <class V>                                                                                         \
+    target static void hold(V& x) {                                                                            \
+      asm("" : "+v"(x.all));                                                                                   \
+    }                                                                                                          \
     template <floating T>                                                                                      \
     target static void multiply(lanes<T, Bytes>& out, const lanes<T, Bytes>& a, const lanes<T, Bytes>& b) {    \
       WARPFOLD_LANE_INSTRUCTION("vmul", "=v"(out.all));                                                        \
@@ -161,16 +169,22 @@ template <>
 struct lane_steps<16> {
   WARPFOLD_LANE_CHOICES()
 
+  /// Makes the compiler keep `x` in a register, and forget where it came from.
+  template <class V>
+  static void hold(V& x) {
+#ifdef __x86_64__
+    asm("" : "+x"(x.all));
+#elif defined(__aarch64__)
+    asm("" : "+w"(x.all));
+#else
+    asm("" : "+m"(x.all));
+#endif
+  }
+
   template <floating T>
   static void multiply(lanes<T, 16>& out, const lanes<T, 16>& a, const lanes<T, 16>& b) {
     out.all = a.all * b.all;
-#ifdef __x86_64__
-    asm("" : "+x"(out.all));
-#elif defined(__aarch64__)
-    asm("" : "+w"(out.all));
-#else
-    asm("" : "+m"(out.all));
-#endif
+    hold(out);
   }
 
   template <floating T>

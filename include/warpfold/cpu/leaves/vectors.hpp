@@ -74,15 +74,15 @@ struct vector_trees {
     return total[0];
   }
 
-  /// Scans 64 values in the fixed order, and then joins `count` earlier totals on the left of every result. The totals
-  /// lie `pitch` apart in `lefts`, and are applied from last to first. Returns the total of the 64 values alone.
-  template <class Cell>
+  /// Scans `Items` values in the fixed order, and then joins `count` earlier totals on the left of every result. The
+  /// totals lie `pitch` apart in `lefts`, and are applied from last to first. Returns the total of the values alone.
+  template <int Items = 64, class Cell>
   static T scan(const T* values, T* results, const Cell* lefts, int count, int64_t pitch) {
-    constexpr int vectors = 64 / lanes;
+    constexpr int vectors = greater(Items / lanes, 1);
     constexpr std::make_integer_sequence<int, lanes> each;
     vector all[vectors];
     repeat<vectors>([&](int i) {
-      std::memcpy(all + i, values + (i * lanes), Bytes);
+      all[i] = *reinterpret_cast<const unaligned*>(values + (i * lanes));
       scan_lanes<1>(all[i], each);
     });
     repeat<__builtin_ctz(vectors)>([&](int level) {
@@ -95,12 +95,13 @@ struct vector_trees {
       const T left = lefts[count * pitch].value;
       repeat<vectors>([&](int i) { prepend(left, all[i], each); });
     }
-    repeat<vectors>([&](int i) { std::memcpy(results + (i * lanes), all + i, Bytes); });
+    repeat<vectors>([&](int i) { *reinterpret_cast<unaligned*>(results + (i * lanes)) = all[i]; });
     return total;
   }
 
  private:
   typedef T vector __attribute__((vector_size(Bytes)));  // NOLINT(*-use-using): `using` drops the attribute in g++.
+  typedef T unaligned __attribute__((vector_size(Bytes), aligned(sizeof(T)), may_alias));  // NOLINT(*-use-using)
 
   static void join(vector& out, const vector& left, const vector& right) {
     if constexpr (Kind == operator_kind::plus) out = left + right;

@@ -54,9 +54,13 @@ class task_list {
     for_each_piece(thread_count(where, units_, 64 * group), std::ssize(group_costs), [&](int64_t g) {
       const int64_t end = lesser((g + 1) * group, units_);
       __uint128_t rows = 0;
-      for (int64_t unit = g * group; unit < end; ++unit) {
-        check_segment(call, segments, job.lines.segment_of(unit), items_);
-        rows += static_cast<uint64_t>(range_of(unit).length + overhead);
+      if constexpr (same<Segments, even_segments>) {
+        rows = static_cast<__uint128_t>(end - (g * group)) * static_cast<uint64_t>(segments.length + overhead);
+      } else {
+        for (int64_t unit = g * group; unit < end; ++unit) {
+          check_segment(call, segments, job.lines.segment_of(unit), items_);
+          rows += static_cast<uint64_t>(range_of(unit).length + overhead);
+        }
       }
       group_costs[g] = static_cast<double>(rows);
     });
