@@ -13,8 +13,13 @@ namespace detail {
 template <class Where, view View, class Init, class Op>
 auto checked_cpu_reduce(const char* call, const Where& where, const View& input, const Init& init, const Op& op) {
   check_for_cpu(call, where, named{input, "the input"}, named{init, "the init"});
-  const auto items = flatten{call}.of(verified(call, where, input));
-  return cpu_reduce(where, items, detail::bind<typename decltype(items)::item>(init, op));
+  auto items = flatten{call}.of(verified(call, where, input));
+  const auto fold = detail::bind<typename decltype(items)::item>(init, op);
+  if constexpr (instance_of<View, strided_view> && ignores_places<plain_t<decltype(fold)>>) {
+    const layout& places = input.places;
+    items.items = places.map(call, places.farthest_first(axes_between(0, places.shape.size())));
+  }
+  return cpu_reduce(where, items, fold);
 }
 
 template <class Where, view View, class Out, class Init, class Op>

@@ -15,8 +15,9 @@ namespace warpfold {
 namespace detail {
 
 template <view View, class Out, class Fold>
-void cpu_axes(const char* call, const cpu& where, const View& input, const axis_split& split, const Out& out,
+void cpu_axes(const char* call, const cpu& where, const View& input, axis_split split, const Out& out,
               const Fold& fold) {
+  if constexpr (ignores_places<Fold>) split.ignore_order();
   auto job = split.table_job(input, out, fold, log_cpu_column_tile);
   if constexpr (suits_lanes<decltype(job.input), Fold>) {
     const int64_t lines = split.line_count();

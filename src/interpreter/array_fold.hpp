@@ -9,6 +9,17 @@
 
 namespace warpfold::detail::runtime {
 
+/// Some rows of a scan. Steps are in items.
+struct row_block {
+  const char* items;
+  char* results;
+  int64_t item_step, result_step;
+  int lines;
+  item_range rows;
+  /// Entry l holds the subtree of 2^l rows, if bit l of the number of rows scanned so far is set.
+  char* const* subtrees;
+};
+
 /// A fold over arrays of states, for use by one thread. It knows nothing of inits, and sees no absent state.
 class array_fold {
  public:
@@ -40,12 +51,8 @@ class array_fold {
   virtual void scan_whole(const item_batch& /*items*/, const pieces& /*cut*/, std::span<const char* const> /*lefts*/,
                           char* /*total*/, char* /*results*/) {}
   [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
-  /// Scans row `row` of `count` lines. `subtrees` has one entry for each set bit of `row | (row + 1)`, lowest first.
-  /// That of the one bit that `row` lacks gets the subtree that ends with this row. The others hold earlier rows.
-  virtual bool scan_row(const column_list& /*items*/, int /*count*/, int64_t /*row*/,
-                        std::span<char* const> /*subtrees*/, char* /*results*/) {
-    return false;
-  }
+  /// Scans rows of adjacent lines, if `scans_rows`. It takes the items as `numbers` gives them.
+  virtual void scan_rows(const row_block& /*rows*/) {}
   /// Whether `fold_pieces` reads contiguous items without copying them, and so takes any number of items.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
 
@@ -55,9 +62,11 @@ class array_fold {
 
   int state_bytes, stored_words;
   bool any_grouping;
-  bool has_lanes = false;
-  bool skips_nan = false;  // As in `fold::finish`.
-  int capacity = 0;        // The most items in a batch. Set it before the first batch.
+  bool has_lanes = false, scans_rows = false;
+  bool ignores_places = false;  // As the concept of that name says.
+  int deciding_state = -1;      // For a fold that `stops_early`, the state that no item changes.
+  bool skips_nan = false;       // As in `fold::finish`.
+  int capacity = 0;             // The most items in a batch. Set it before the first batch.
 };
 
 fold_pointer make_operator(const fold_part& part, const scalars& items);

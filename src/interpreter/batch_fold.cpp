@@ -279,9 +279,16 @@ bool batch_fold::scan_whole(const item_batch& whole, const pieces& cut, std::spa
   return true;
 }
 
-bool batch_fold::scan_row(const item_batch& whole, int count, int64_t row, std::span<char* const> subtrees) {
-  return !sparse_ && !keeps_states_ && init_.empty() && earlier_.empty() &&
-         fold_->scan_row(share_of(whole).fields, count, row, subtrees, results());
+void batch_fold::scan_rows(const item_batch& whole, row_block rows) {
+  rows.items = fold_->numbers(share_of(whole).fields, rows.lines);
+  rows.results = results();
+  fold_->scan_rows(rows);
+}
+
+bool batch_fold::is_decided(int count, states totals) const {
+  if (fold_->deciding_state < 0) return false;
+  return memchr(totals.data, 1 - fold_->deciding_state, count) == nullptr &&
+         (!sparse_ || memchr(totals.present, 0, count) == nullptr);
 }
 
 void batch_fold::finish(int count, states totals, int first) {

@@ -17,6 +17,7 @@ class batch_fold {
   [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
   [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
   [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
+  [[nodiscard]] bool ignores_places() const { return fold_->ignores_places; }
   [[nodiscard]] bool has_lanes() const { return fold_->has_lanes; }
   /// Whether `fold_table` can take an input that is a plain array.
   [[nodiscard]] bool takes_tables() const { return has_lanes() && fold_->reads_in_place(); }
@@ -56,8 +57,13 @@ class batch_fold {
   /// `subtrees` come before each piece, the farthest first.
   bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
                   int first);
-  /// As `array_fold::scan_row`, to `results()`.
-  bool scan_row(const item_batch& whole, int count, int64_t row, std::span<char* const> subtrees);
+  [[nodiscard]] bool scans_rows() const {
+    return fold_->scans_rows && !sparse_ && !keeps_states_ && init_.empty() && earlier_.empty();
+  }
+  /// Scans to `results()`. `whole` is the first row. There can be more only if the fold `reads_in_place`.
+  void scan_rows(const item_batch& whole, row_block rows);
+  /// Whether no further item can change any of `totals`.
+  [[nodiscard]] bool is_decided(int count, states totals) const;
 
   /// Writes the results for `totals`, which it overwrites, to `results()` from place `first`. If the plan keeps states,
   /// it writes their records instead.

@@ -9,22 +9,24 @@ namespace {
 template <floating T>
 class typed_batch_lanes final : public batch_lanes {
  public:
-  explicit typed_batch_lanes(const lane_fold<T>& steps) : folder_(steps) {}
+  explicit typed_batch_lanes(const lane_fold<T>& steps) : steps_(steps) {}
 
   void fold(const memory_table& table, item_range lines, item_range rows, int64_t index, state_array out) override {
-    folder_.fold({numbers(table.origin), table.items, table.lines, numbers(table.end)}, lines, rows, index, out);
+    lane_folder<T>(steps_).fold({numbers(table.origin), table.items, table.lines, numbers(table.end)}, lines, rows,
+                                index, out);
   }
 
   void fold_pieces(number_batch items, const pieces& cut, state_array out) override {
     const T* first = items.present == nullptr ? numbers(items.numbers) : copy(items, cut.items, room(cut.items));
     const T* const end = first + cut.items;
+    lane_folder<T> folder(steps_);
     const int64_t count = std::ssize(cut.lengths);
     for (int64_t piece = 0, alike = 0; piece < count; piece += alike) {
       const int length = cut.lengths[piece];
       for (alike = 1; alike < lesser<int64_t>(count - piece, most_lane_lines) && cut.lengths[piece + alike] == length;)
         ++alike;
       spaced_.outer_stride = length;
-      folder_.fold({first, unit_map, spaced_, end}, {0, alike}, {0, length}, cut.index, out.from(piece));
+      folder.fold({first, unit_map, spaced_, end}, {0, alike}, {0, length}, cut.index, out.from(piece));
       first += alike * length;
     }
   }
@@ -36,7 +38,7 @@ class typed_batch_lanes final : public batch_lanes {
   void fold_kept(int lines, int rows, int64_t index, state_array out) override {
     spaced_.outer_stride = lines;
     const T* const first = room(rows * lines);
-    folder_.fold({first, spaced_, unit_map, first + (rows * lines)}, {0, lines}, {0, rows}, index, out);
+    lane_folder<T>(steps_).fold({first, spaced_, unit_map, first + (rows * lines)}, {0, lines}, {0, rows}, index, out);
   }
 
  private:
@@ -59,7 +61,7 @@ class typed_batch_lanes final : public batch_lanes {
     return to;
   }
 
-  lane_folder<T> folder_;
+  lane_fold<T> steps_;
   index_map spaced_;
   buffer<T> room_;
   int room_size_ = 0;

@@ -1,6 +1,7 @@
 // A call as a job for the templates' cpu_segments and cpu_scan, which cut it into tasks and join the pieces.
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 
 #include <warpfold/cpu/scan/scan.hpp>
@@ -17,15 +18,17 @@ class worker_pool {
   /// May arrange the call's axes as a table, which suits the lanes.
   worker_pool(bound_call& call, const cpu& where) : call_(call) {
     std::vector<batch_fold> folds = folds_of(call.code, call.arguments, false);
-    const bool in_lanes = !call.code.is_scan() && worker::folds_tables(call, folds);
+    const bool in_place = worker::folds_tables(call, folds);
+    const bool in_lanes = in_place && !call.code.is_scan();
+    if (call.split && !call.shard && std::ranges::all_of(folds, &batch_fold::ignores_places)) call.ignore_order();
     if (in_lanes && call.cuts == cut::even && call.results > 1) call.arrange_table();
-    worker& first = *idle_.emplace_back(std::make_unique<worker>(call, std::move(folds)));
+    worker& first = *idle_.emplace_back(std::make_unique<worker>(call, std::move(folds), has_answer_));
     if (in_lanes && call.cuts == cut::even) {
       const int log_width = log_lane_tile(where, call.lines, call.even.length, call.lines_are_nearer);
       lines_ = tiled(call.lines, true, lesser(log_width, first.log_capacity()), call.places);
     } else {
       // A column tile has an overhead for each row, which pays off only if the tile is wide.
-      const bool is_wide = call.lines >= (call.code.is_scan() ? 32 : 16);
+      const bool is_wide = call.lines >= (!call.code.is_scan() ? 16 : in_place && first.scans_rows() ? 4 : 32);
       lines_ = call.column_tiles(is_wide ? lesser(log_cpu_column_tile, first.log_capacity()) : 0);
     }
     first.set_column_tiles(lines_);
@@ -39,7 +42,7 @@ class worker_pool {
       idle_.pop_back();
       return found;
     }
-    auto fresh = std::make_unique<worker>(call_, folds_of(call_.code, call_.arguments, false));
+    auto fresh = std::make_unique<worker>(call_, folds_of(call_.code, call_.arguments, false), has_answer_);
     fresh->set_column_tiles(lines_);
     return fresh;
   }
@@ -52,6 +55,7 @@ class worker_pool {
  private:
   const bound_call& call_;
   many_lines lines_{};
+  std::atomic<bool> has_answer_ = false;
   std::mutex mutex_;
   std::vector<std::unique_ptr<worker>> idle_;
 };

@@ -33,6 +33,8 @@ class known_fold : public array_fold {
         prepare_(std::move(prepare)) {
     stored_words = state_words<state>::count;
     has_lanes = in_lanes;
+    ignores_places = detail::ignores_places<fold_type>;
+    if constexpr (stops_early<fold_type>) deciding_state = is_decided<fold_type>(true) ? 1 : 0;
   }
 
   void lift(const column_list& items, const pieces& cut, char* states) override {

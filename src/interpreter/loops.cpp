@@ -1,5 +1,6 @@
 // The interpreter's loops: one for each kind of step and each type that it takes. A function may contain a step only if
 // its loop exists here.
+#include <warpfold/cpu/leaves/halves.hpp>
 #include <warpfold/cpu/leaves/vectors.hpp>
 
 #include "plan/function.hpp"
@@ -69,7 +70,14 @@ step_loop* selection(wf_scalar result, wf_scalar operand) {
   });
 }
 
+template <half Half>
+void widening(int count, const void* a, const void* /*b*/, const void* /*c*/, void* out) {
+  widen_halves(static_cast<const Half*>(a), count, static_cast<float*>(out));
+}
+
 step_loop* conversion(wf_scalar result, wf_scalar operand) {
+  if (result == WF_FLOAT32 && operand == WF_FLOAT16) return widening<float16>;
+  if (result == WF_FLOAT32 && operand == WF_BFLOAT16) return widening<bfloat16>;
   return with_scalar(result,
                      [&]<class To>(type_is<To> /*result*/) { return unary<step::convert<To>>(result, operand); });
 }

@@ -23,6 +23,8 @@ class reader {
 
   /// Whether lines are contiguous scalars, of which any number can be read at once.
   [[nodiscard]] bool is_direct() const;
+  [[nodiscard]] const index_map& items() const { return items_; }
+  [[nodiscard]] const index_map& lines() const { return lines_; }
   /// The view's memory. Requires a plain array, read in its own order.
   [[nodiscard]] memory_table table() const {
     const int bytes = view_->tree->element.bytes;

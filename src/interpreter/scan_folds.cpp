@@ -13,7 +13,9 @@ class sum_fold final : public known_fold<with_accumulator<plus, T>, T> {
 
  public:
   explicit sum_fold(function prepare)
-      : known_fold<with_accumulator<plus, T>, T>(accumulate_as<T>(plus{}), std::move(prepare)) {}
+      : known_fold<with_accumulator<plus, T>, T>(accumulate_as<T>(plus{}), std::move(prepare)) {
+    this->scans_rows = true;
+  }
 
   [[nodiscard]] bool scans_whole(const pieces& /*cut*/) const override { return true; }
 
@@ -45,20 +47,22 @@ class sum_fold final : public known_fold<with_accumulator<plus, T>, T> {
     if (cut.items >= leaf) memcpy(total, &stack[earlier], sizeof(T));
   }
 
-  bool scan_row(const column_list& items, int count, int64_t row, std::span<char* const> subtrees,
-                char* results) override {
-    const auto* const values = reinterpret_cast<const T*>(this->numbers(items, count));
-    const int joins = __builtin_ctzll(~row);
+  void scan_rows(const row_block& given) override {
     with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
       using vector [[gnu::vector_size(Bytes)]] = T;
       constexpr int lanes = Bytes / sizeof(T);
-      int line = 0;
-      for (; line + (4 * lanes) <= count; line += 4 * lanes)
-        scan_across<vector, 4>(values, line, subtrees, joins, results);
-      for (; line + lanes <= count; line += lanes) scan_across<vector, 1>(values, line, subtrees, joins, results);
-      for (; line < count; ++line) scan_across<T, 1>(values, line, subtrees, joins, results);
+      row_block at = given;
+      for (; at.rows.length > 0; ++at.rows.begin, --at.rows.length) {
+        int line = 0;
+        for (; line + (4 * lanes) <= at.lines; line += 4 * lanes) scan_across<vector, 4>(at, line);
+        for (; line + lanes <= at.lines; line += lanes) scan_across<vector, 1>(at, line);
+        for (; line + 2 <= at.lines; line += 2) scan_across<T, 2>(at, line);
+        if (line < at.lines) scan_across<T, 1>(at, line);
+        if (at.rows.length == 1) break;
+        at.items += at.item_step * static_cast<int>(sizeof(T));
+        at.results += at.result_step * sizeof(T);
+      }
     });
-    return true;
   }
 
  private:
@@ -82,24 +86,34 @@ class sum_fold final : public known_fold<with_accumulator<plus, T>, T> {
     else trees::scan(values, out, stack, depth, 1);
   }
 
+  /// Scans `Count` vectors from `line` in the first row of `at`.
   template <class Vector, int Count>
-  static void scan_across(const T* values, int line, std::span<char* const> subtrees, int joins, char* results) {
+  static void scan_across(const row_block& at, int line) {
     Vector totals[Count];
     const auto place = [line](auto* row, int k) { return row + (line * sizeof(T)) + (k * sizeof(Vector)); };
-    repeat<Count>([&](int k) { memcpy(totals + k, place(reinterpret_cast<const char*>(values), k), sizeof(Vector)); });
-    for (int level = 0; level < std::ssize(subtrees); ++level) {
-      char* const subtree = subtrees[level];
-      if (level == joins) {
-        repeat<Count>([&](int k) { memcpy(place(subtree, k), totals + k, sizeof(Vector)); });
-        continue;
+    const auto store = [&](char* row) {
+      repeat<Count>([&](int k) { memcpy(place(row, k), totals + k, sizeof(Vector)); });
+    };
+    const auto prepend = [&](int64_t levels) {
+      for (; levels != 0; levels &= levels - 1) {
+        const char* const subtree = at.subtrees[__builtin_ctzll(levels)];
+        repeat<Count>([&](int k) {
+          Vector left;
+          memcpy(&left, place(subtree, k), sizeof(Vector));
+          totals[k] = left + totals[k];
+        });
       }
-      repeat<Count>([&](int k) {
-        Vector left;
-        memcpy(&left, place(subtree, k), sizeof(Vector));
-        totals[k] = left + totals[k];
-      });
-    }
-    repeat<Count>([&](int k) { memcpy(place(results, k), totals + k, sizeof(Vector)); });
+    };
+    const int64_t row = at.rows.begin;
+    repeat<Count>([&](int k) {
+      Vector own;
+      memcpy(&own, place(at.items, k), sizeof(Vector));
+      totals[k] = own;
+    });
+    prepend(row & ~(row + 1));
+    store(at.subtrees[__builtin_ctzll(row + 1)]);
+    prepend(row & (row + 1));
+    store(at.results);
   }
 };
 

@@ -25,9 +25,10 @@ bool worker::folds_tables(const bound_call& call, const std::vector<batch_fold>&
          std::ranges::all_of(folds, &batch_fold::takes_tables);
 }
 
-worker::worker(const bound_call& call, std::vector<batch_fold> folds)
+worker::worker(const bound_call& call, std::vector<batch_fold> folds, std::atomic<bool>& has_answer)
     : call_(call),
       folds_(std::move(folds)),
+      has_answer_(has_answer),
       capacity_(capacity_for(folds_)),
       folds_tables_(folds_tables(call, folds_)),
       may_aim_(!call.code.keeps_states && !call.code.exclusive && !call.is_in_place()),
@@ -118,6 +119,7 @@ worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int
   for (int64_t done = 0; done < count;) {
     check_interruption();
     current_.resize(offsets_.back());
+    if (has_answer_.load(std::memory_order_relaxed)) count = done + 1;
     int64_t rows = lesser(most, count - done);
     int64_t size = most;
     if (as_table) {
@@ -135,6 +137,11 @@ worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int
       const item_batch& items = reader_.along({begin + at + done}, column_tile, length);
       for (size_t f = 0; f < folds_.size(); ++f)
         folds_[f].fold(items, {{&length, 1}, length, at + done}, in(current_, f));
+    }
+    if (folds_.size() == 1 && folds_[0].is_decided(width(column_tile), in(current_, 0))) {
+      if (!call_.code.is_scan() && call_.results == 1 && (call_.cuts == cut::whole || call_.cuts == cut::even))
+        has_answer_ = true;
+      return current_;
     }
     if (rows == count) return current_;
     push(column_tile, counted, __builtin_ctzll(size));

@@ -22,7 +22,8 @@ class worker {
     int64_t output;
   };
 
-  worker(const bound_call& call, std::vector<batch_fold> folds);
+  /// The workers of a call with one result share `has_answer`, so that all stop once one has decided it.
+  worker(const bound_call& call, std::vector<batch_fold> folds, std::atomic<bool>& has_answer);
 
   /// Whether the lanes can fold the call's input where it lies.
   static bool folds_tables(const bound_call& call, const std::vector<batch_fold>& folds);
@@ -30,6 +31,10 @@ class worker {
   /// Must be called once, before any member below. The widest column tile is `1 << log_capacity()`.
   void set_column_tiles(const many_lines& lines);
   [[nodiscard]] int log_capacity() const { return __builtin_ctz(capacity_); }
+  /// Whether a column tile is scanned by `batch_fold::scan_rows`.
+  [[nodiscard]] bool scans_rows() const {
+    return folds_.size() == 1 && !call_.code.exclusive && folds_[0].scans_rows();
+  }
 
   // These members do what their counterparts in column_tile_folder and column_tile_scanner do.
   totals& fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count);
@@ -60,6 +65,7 @@ class worker {
   void fold_queue();
   void scan_queue();
   void scan_batch(int64_t line, int64_t begin, int64_t at, int count);
+  void scan_rows(int64_t column_tile, int64_t begin, item_range piece);
   void scan_row(int64_t column_tile, int64_t begin, int64_t at);
   template <class GroupOf>
   void restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const;
@@ -70,6 +76,7 @@ class worker {
 
   const bound_call& call_;
   std::vector<batch_fold> folds_;
+  std::atomic<bool>& has_answer_;
   int capacity_;
   bool folds_tables_;
   bool may_aim_, is_aimed_ = false;

@@ -65,13 +65,6 @@ void worker::scan_row(int64_t column_tile, int64_t begin, int64_t at) {
   const bool exclusive = call_.code.exclusive;
   const places to{((begin + at) * lines_.count) + first_line(column_tile)};
   aim_at(to);
-  if (folds_.size() == 1 && !exclusive) {
-    char* subtrees[64];
-    size_t count = 0;
-    for (int64_t bits = at | (at + 1); bits != 0; bits &= bits - 1)
-      subtrees[count++] = subtree(__builtin_ctzll(bits)).data();
-    if (folds_[0].scan_row(items, lines, at, {subtrees, count})) return write_results(to, lines);
-  }
   for (size_t f = 0; f < folds_.size(); ++f) folds_[f].lift(items, {{&lines, 1}, lines, at, 0}, in(current_, f));
   if (exclusive && at > 0) fold_subtrees(column_tile, at, before_);
   push(column_tile, at, 0);
@@ -83,10 +76,29 @@ void worker::scan_row(int64_t column_tile, int64_t begin, int64_t at) {
   write_results(to, lines);
 }
 
+void worker::scan_rows(int64_t column_tile, int64_t begin, item_range piece) {
+  const int lines = width(column_tile);
+  const int64_t end = piece.begin + piece.length;
+  char* subtrees[64];
+  for (int level = 0; (end >> level) != 0; ++level) subtrees[level] = subtree(level).data();
+  for (int64_t at = piece.begin, count = 0; at < end; at += count) {
+    check_interruption();
+    const places to{((begin + at) * lines_.count) + first_line(column_tile)};
+    aim_at(to);
+    const bool is_plain = is_aimed_ && folds_tables_ && reader_.lines().last_stride() == 1 &&
+                          reader_.lines().is_straight(first_line(column_tile), lines);
+    count = is_plain ? straight_from(reader_.items(), begin + at, lesser<int64_t>(end - at, 1024)) : 1;
+    folds_[0].scan_rows(reader_.across(begin + at, first_line(column_tile), lines),
+                        {nullptr, nullptr, reader_.items().last_stride(), lines_.count, lines, {at, count}, subtrees});
+    write_results(to, lines);
+  }
+}
+
 void worker::scan_piece(int64_t column_tile, item_range segment, item_range piece) {
+  if (goes_across() && scans_rows()) return scan_rows(column_tile, segment.begin, piece);
   const int64_t end = piece.begin + piece.length;
   for (int64_t at = piece.begin; at < end; at += goes_across() ? 1 : capacity_) {
-    if (!goes_across() || at % 16 == 0) check_interruption();
+    check_interruption();
     current_.resize(offsets_.back());
     if (goes_across()) scan_row(column_tile, segment.begin, at);
     else scan_batch(column_tile, segment.begin, at, static_cast<int>(lesser<int64_t>(capacity_, end - at)));

@@ -192,11 +192,23 @@ void bound_call::arrange_reduce() {
     throw_no_result(code.call, "an empty result");
   // A single exact sum stays a flat reduce, since only that has the fast route for exact sums.
   if (!split || (results == 1 && (input.all_terminals(is_one_line) || code.folds[0].is_exact()))) return;
+  arrange_axes();
+}
 
+void bound_call::ignore_order() {
+  if (order.kind == numbering::form::memory || (cuts == cut::whole && input.all_terminals(is_one_line))) return;
+  split->ignore_order();
+  arrange_axes();
+}
+
+void bound_call::arrange_axes() {
   cuts = cut::even;
   if (split->has_plain_lines() &&
       input.all_terminals([&](const bound_view& each) { return each.places == input.places; })) {
     order.kind = numbering::form::memory;
+    lines = 1;
+    lines_are_nearer = false;
+    places = {.outer_stride = 1, .inner = {}};
     length = input.reach;
     even = split->plain_segments();
   } else {

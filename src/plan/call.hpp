@@ -81,6 +81,8 @@ struct bound_call {
 
   /// Makes a reduce over axes see its input as a table, even if its lines are plain ranges of memory.
   void arrange_table();
+  /// For a call with a `split`: lets it read each line's items as they lie in memory.
+  void ignore_order();
   /// Makes a reduce fold each of these pieces of each line separately. Its plan must keep states.
   void cut_into(const piece_cut& parts, const shard_work& work);
   /// Makes a flat scan work on just one piece.
@@ -131,6 +133,7 @@ struct bound_call {
 
  private:
   void arrange_reduce();
+  void arrange_axes();
   void arrange_scan();
   void arrange_rows();
   void arrange_groups();

@@ -28,14 +28,18 @@ maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, con
   if (threads == 1) return fold.finish(folder(input, fold)(0, count));
 
   // With 16 pieces or more per thread, the threads' shares differ by at most a sixteenth.
-  const int64_t piece =
+  int64_t piece =
       Fold::any_order ? divide_up(count, threads) : greater(floor_power_of_two(count / threads / 16), folder::leaf);
+  if (stops_early<Fold>) piece = lesser<int64_t>(piece, greater<int64_t>(piece / 64, 1 << 16));
   const int64_t pieces = divide_up(count, piece);
   std::vector<maybe<typename Fold::state>> totals(pieces);
-  for_each_piece(threads, pieces,
-                 [&](int64_t i) {  // Copies, so that threads share no function object.
-                   totals[i].set(folder(View(input), Fold(fold))(i * piece, lesser(piece, count - (i * piece))));
-                 });
+  bool has_answer = false;  // Then one item of each other piece is as good as all.
+  for_each_piece(threads, pieces, [&](int64_t i) {
+    const int64_t length = __atomic_load_n(&has_answer, __ATOMIC_RELAXED) ? 1 : lesser(piece, count - (i * piece));
+    // Copies, so that threads share no function object.
+    totals[i].set(folder(View(input), Fold(fold))(i * piece, length));
+    if (is_decided<Fold>(totals[i].value)) __atomic_store_n(&has_answer, true, __ATOMIC_RELAXED);
+  });
   return fold.finish(fold_totals(totals.data(), pieces, fold));
 }
 

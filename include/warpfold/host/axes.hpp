@@ -63,13 +63,16 @@ class axis_split {
       (named[axis] ? reduced_ : kept_).push_back(axis);
       if (named[axis]) output.shape[axis] = 1;
     }
-    for (int sorted = 1; sorted < kept_.size(); ++sorted) {
-      for (int i = sorted; i > 0 && places.spacing(kept_[i - 1]) < places.spacing(kept_[i]); --i)
-        std::swap(kept_[i - 1], kept_[i]);
-    }
+    kept_ = places.farthest_first(kept_);
     output.strides = packed_strides(output.shape);
     outputs_ = output.map(call, kept_);
     items_ = places.merged(reduced_);
+  }
+
+  /// Numbers each line's items as they lie in memory, for a fold that gives the same in any order.
+  void ignore_order() {
+    reduced_ = places_.farthest_first(reduced_);
+    items_ = places_.merged(reduced_);
   }
 
   [[nodiscard]] int64_t line_count() const { return items_over(places_.shape, kept_); }

@@ -149,6 +149,14 @@ struct layout {
     return nearer;
   }
 
+  /// `axes`, sorted by their `spacing`.
+  [[nodiscard]] dimensions farthest_first(dimensions axes) const {
+    for (int sorted = 1; sorted < axes.size(); ++sorted) {
+      for (int i = sorted; i > 0 && spacing(axes[i - 1]) < spacing(axes[i]); --i) std::swap(axes[i - 1], axes[i]);
+    }
+    return axes;
+  }
+
   /// The distance between neighbours along an axis. An axis with a stride of 0, or at most one item, counts as the
   /// farthest.
   [[nodiscard]] int64_t spacing(int64_t axis) const {

@@ -76,17 +76,19 @@ struct sum_condenser {
   template <int Bytes, floating T>
   WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const transposition<T>& given, const T* end,
                                     bool& fits) {
-    using V = lanes<T, Bytes>;
+    constexpr int lines = lanes<T, Bytes>::count;
     const transposition<T> job = given;  // The compiler knows that no write changes a local copy.
-    constexpr std::make_integer_sequence<int, V::count> each;
-    for (int line = 0; line < job.lines; line += V::count) {
-      if (add_lines<false, Bytes>(job, line, end, each)) continue;
-      if constexpr (Squares) {
-        while (line < job.lines && add_lines<true, Bytes>(job, line, end, each)) line += V::count;
-        fits = fits && line >= job.lines;
-        return;
-      }
-    }
+    for (int line = 0; line < job.lines; line += lines)
+      add<false, Bytes, T>({job.from, job.starts + line, lines, job.count, job.to + line, job.pitch, job.ahead}, end,
+                           fits);
+  }
+
+  /// `add_lines`, with a second try if it needs one.
+  template <bool IsAlong, int Bytes, class T>
+  WARPFOLD_IN_LANES static void add(const transposition<T>& job, const T* end, bool& fits) {
+    constexpr std::make_integer_sequence<int, lanes<T, Bytes>::count> each;
+    if (add_lines<false, IsAlong, Bytes>(job, end, each)) return;
+    if constexpr (Squares) fits = add_lines<true, IsAlong, Bytes>(job, end, each) && fits;
   }
 
  private:
@@ -103,53 +105,90 @@ struct sum_condenser {
     }
   }
 
-  /// Returns whether all items fit. A zero cannot be told from a tiny item by its square, and does not fit unless
-  /// `AllowsZeros`, which is slower.
-  template <bool AllowsZeros, int Bytes, class T, int... Line>
-  WARPFOLD_IN_LANES static bool add_lines(const transposition<T>& job, int first, const T* end,
-                                          std::integer_sequence<int, Line...> /*each*/) {
+  /// Each lane takes a line or, if `IsAlong`, the next eight items of the one line. Returns whether all items fit. A
+  /// zero cannot be told from a tiny item by its square, and does not fit unless `AllowsZeros`, which is slower.
+  template <bool AllowsZeros, bool IsAlong, int Bytes, class T, int... Lane>
+  WARPFOLD_IN_LANES static bool add_lines(const transposition<T>& job, const T* end,
+                                          std::integer_sequence<int, Lane...> /*each*/) {
     using V = lanes<T, Bytes>;
     constexpr T largest = scaled_squares<T>::largest_plain;
     constexpr T smallest = largest / scaled_squares<T>::scale;
-    const T* const from[] = {job.from + job.starts[first + Line]...};
-    T* to = job.to + first;
+    constexpr int step = IsAlong ? span * V::count : span;
+    constexpr int lane_step = IsAlong ? span : 0;
+    const T* const from[] = {job.from + job.starts[IsAlong ? 0 : Lane]...};
+    T* to = job.to;
     V least[] = {1, 1};
-    const auto term = [&](const V& item, int line, bool allows_zeros) WARPFOLD_INLINED {
+    const auto term = [&](const V& item, int lane, bool allows_zeros) WARPFOLD_INLINED {
       if constexpr (Squares) {
         const V square = detail::product(item, item);
-        V& own = least[line % 2];
+        V& own = least[lane % 2];
         lane_steps<Bytes>::lesser(own, allows_zeros ? detail::if_same(item, V(0), V(1), square) : square, own);
         return square;
       } else {
         return item;
       }
     };
-    const auto put = [&](const V& total) WARPFOLD_INLINED {
+    int64_t k = 0;
+    const auto add = [&](const auto& load) WARPFOLD_INLINED {
+      if (job.ahead != 0) prefetch_lines<span * Bytes / 64>(from[0], job.ahead + (k * span * V::count / step));
+      const V total = subtree<span, Bytes, T>(load, 0);
       if constexpr (Squares) least[0] = detail::if_less(total, V(largest * largest), least[0], V(0));
       total.store(std::exchange(to, to + job.pitch));
     };
 
-    const auto fetch = [&](int64_t done) WARPFOLD_INLINED {
-      if (job.ahead != 0) prefetch_lines<span * Bytes / 64>(from[0], job.ahead + (done * V::count));
-    };
-
-    int64_t k = 0;
-    const auto whole = [&](int line, int at)
-                           WARPFOLD_INLINED { return term(V::load(from[line] + k + at), line, AllowsZeros); };
-    for (; k + span <= job.count; k += span) {
-      fetch(k);
-      put(subtree<span, Bytes, T>(whole, 0));
+    for (; k + step <= job.count; k += step) {
+      add([&](int lane, int at)
+              WARPFOLD_INLINED { return term(V::load(from[lane] + k + (lane * lane_step) + at), lane, AllowsZeros); });
     }
     if (const int64_t rest = job.count - k; rest > 0) {
-      fetch(k);
-      const auto some = [&](int line, int at) WARPFOLD_INLINED {
-        return term(line_steps<T, Bytes>::load_some(from[line] + k + at, rest - at, end, -T{0}), line, true);
-      };
-      put(subtree<span, Bytes, T>(some, 0));
+      add([&](int lane, int at) WARPFOLD_INLINED {
+        at += lane * lane_step;
+        return term(line_steps<T, Bytes>::load_some(from[lane] + k + lesser<int64_t>(at, rest), rest - at, end, -T{0}),
+                    lane, true);
+      });
     }
     if constexpr (!Squares) return true;
     const V lowest = detail::least_of(least[0], least[1]);
-    return ((lowest.all[Line] >= smallest * smallest) && ...);
+    return ((lowest.all[Lane] >= smallest * smallest) && ...);
+  }
+};
+
+/// The same for long lines, which it reads one after another. A row is the sum of 64 items. It takes up to
+/// `most_items` of each line.
+template <bool Squares>
+struct long_sum_condenser {
+  static constexpr int span = 64;
+  static constexpr int most_items = 8192;
+
+  template <int Bytes, floating T>
+  WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const transposition<T>& given, const T* end,
+                                    bool& fits) {
+    constexpr int lines = lanes<T, Bytes>::count;
+    constexpr int step = span * lines;
+    constexpr int most_rows = most_items / span;
+    static constexpr int64_t origin = 0;
+    const transposition<T> job = given;  // The compiler knows that no write changes a local copy.
+    alignas(64) T eighths[step / 8];
+    alignas(64) T totals[lines * most_rows];
+    int64_t starts[lines];
+    for (int first = 0; first < job.lines; first += lines) {
+      for (int line = 0; line < lines; ++line) {
+        const int64_t* const start = job.starts + first + line;
+        const bool repeats = line > 0 && start[0] == start[-1];
+        starts[line] = repeats ? starts[line - 1] : line * most_rows;
+        for (int k = 0; !repeats && k < job.count; k += step) {
+          if (job.count - k < step) {
+            for (int at = 0; at < step / 8; at += lines) lanes<T, Bytes>(-T{0}).store(eighths + at);
+          }
+          sum_condenser<Squares>::template add<true, Bytes, T>(
+              {job.from + k, start, 1, lesser(step, job.count - k), eighths, lines, job.ahead}, end, fits);
+          sum_condenser<false>::add<true, Bytes, T>(
+              {eighths, &origin, 1, step / 8, totals + starts[line] + (k / span), lines, 0}, nullptr, fits);
+        }
+      }
+      detail::transpose<T>(
+          {totals, starts, lines, static_cast<int>(divide_up(job.count, span)), job.to + first, job.pitch, 0});
+    }
   }
 };
 

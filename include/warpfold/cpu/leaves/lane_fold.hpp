@@ -86,9 +86,10 @@ struct lane_fold {
   bool any_order;
   bits_t<T> last_present;
   /// If `span` is not 0, `condense` folds that many contiguous items into each row. Such rows go to `push_condensed`,
-  /// whose stack has one field.
+  /// whose stack has one field. A sum also has `condense_long`, which is a `long_sum_condenser`.
   int span = 0;
   void (*condense)(const transposition<T>& job, const T* end, bool& fits) = nullptr;
+  decltype(condense) condense_long = nullptr;
   decltype(push) push_condensed = nullptr;
 };
 
@@ -173,11 +174,15 @@ class lane_steps_of {
   using adding = arithmetic_form<operator_kind::plus>;
   template <class Form>
   using pushing = lane_kernel<push_rows<Form, Sparse>, const lane_stack<T>&, const lane_rows<T>&, bool>;
+  template <class Condenser>
+  using condensing = lane_kernel<Condenser, const transposition<T>&, const T*, bool&>;
 
   template <class Condenser, class Form>
   static void condense_with(lane_fold<T>& steps) {
     steps.span = Condenser::span;
-    steps.condense = lane_kernel<Condenser, const transposition<T>&, const T*, bool&>::template widest<32>();
+    steps.condense = condensing<Condenser>::template widest<32>();
+    if constexpr (same<Form, adding>)
+      steps.condense_long = condensing<long_sum_condenser<!same<form, adding>>>::template widest<32>();
     steps.push_condensed = pushing<Form>::widest();
   }
 

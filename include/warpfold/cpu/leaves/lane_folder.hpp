@@ -53,6 +53,7 @@ class lane_folder {
     const int64_t straight = table.items.inner_axes == 0 ? rows : table.items.inner[0].extent.value();
     if (table.items.last_stride() != 1 && rows >= 512) return 0;
     if (steps_.any_order && steps_.span != 0) return table.items.last_stride() == 1 && straight >= 16 ? lines : 0;
+    if (steps_.condense_long != nullptr && straight == rows && rows <= 4 * block) return lines;
     if (steps_.any_order && lesser(straight, rows) >= least_unordered) return 0;
     const int64_t rest = lines % steps_.lanes;
     return rest + 1 < steps_.lanes && rows >= 128 * rest ? lines - rest : lines;
@@ -117,7 +118,7 @@ class lane_folder {
 
   /// Takes up to `most_lane_rows` items.
   void fold_contiguous(const T* items, const T* end, int count, int64_t index, state_array out) {
-    if (count <= 16 || steps_.span >= count)
+    if (count <= 16 || (steps_.span != 0 && (steps_.any_order || count <= 2 * block)))
       return lines_.fold({items, unit_map, unit_map, end}, {0, 1}, {0, count}, {index}, out);
     lane_states<65> room;
     const state_array states = room.like(out);
@@ -129,7 +130,7 @@ class lane_folder {
       spaced_.outer_stride = lines;
       lines_.fold({items, spaced_, unit_map, end}, {0, lines}, {0, count / lines}, {index, 1, lines}, states);
     } else {
-      const int subtrees = count > block ? 64 : 64 / sizeof(T);
+      const int subtrees = count > 4 * block && steps_.span == 0 ? 64 : 64 / sizeof(T);
       const auto rows = static_cast<int>(2 * floor_power_of_two((count - 1) / subtrees));
       lines = count / rows;
       done = count & -rows;

@@ -41,8 +41,7 @@ class lines_in_lanes {
     const bool in_place = (adjacent == lines.length && straight == rows.length && (adjacent > 1 || straight <= 16)) ||
                           (adjacent > 1 && adjacent * straight >= 128 && 4 * adjacent > steps_.lanes);
     const bool is_across = table.items.last_stride() != 1 || straight < 3;
-    const bool condenses = !is_across && (steps_.any_order || table.items.is_straight(rows.begin, rows.length) ||
-                                          (rows.begin | table.items.inner[0].extent.value()) % 8 == 0);
+    const bool condenses = !is_across && (steps_.any_order || has_whole_spans(table.items, rows, 8));
     for (int64_t done = 0, count = 0; done < lines.length; done += count) {
       const int64_t first = lines.begin + done;
       const int span = condenses && !in_place && all_fit_ ? steps_.span : 0;
@@ -70,7 +69,12 @@ class lines_in_lanes {
   }
 
  private:
-  static constexpr int64_t fetched_ahead = 8192 / sizeof(T);
+  static constexpr int64_t fetched_ahead = 4096 / sizeof(T);
+
+  /// Whether each run of `rows` but the last holds a multiple of `span` items.
+  static bool has_whole_spans(const index_map& items, item_range rows, int span) {
+    return items.is_straight(rows.begin, rows.length) || (rows.begin | items.inner[0].extent.value()) % span == 0;
+  }
 
   lane_stack<T> stack_for(int lines, int rows, int fields) {
     const int width = (lines + steps_.lanes - 1) & -steps_.lanes;
@@ -115,11 +119,16 @@ class lines_in_lanes {
     const int width = stack.width;
     list_starts(table.lines, lines, width);
     const auto depth = static_cast<int>(buffer_items / width);
-    const int log_span = __builtin_ctz(steps_.span);
+    // An array too large for the caches arrives faster if several of its long lines are read at once.
+    using long_sums = long_sum_condenser<false>;
+    const bool is_cached = table.end - table.origin < (32 << 20) / static_cast<int>(sizeof(T));
+    const bool is_long = steps_.condense_long != nullptr && rows.length * sizeof(T) > 1024 &&
+                         (is_cached || rows.length * sizeof(T) < 4096) &&
+                         has_whole_spans(table.items, rows, long_sums::span);
     const int64_t spacing = table.lines.last_stride();
-    const bool is_compact = spacing > 0 && spacing <= 16384 / sizeof(T) && spacing < 2 * rows.length;
-    const int64_t ahead =
-        is_compact || steps_.any_order ? greater<int64_t>(is_compact ? 8 * spacing : 0, fetched_ahead) : 0;
+    const bool is_compact = spacing > 0 && spacing < 2 * rows.length && rows.length <= 256;
+    const int64_t ahead = is_long || is_compact || steps_.any_order ? fetched_ahead : 0;
+    const int log_span = __builtin_ctz(is_long ? long_sums::span : steps_.span);
     int pushed = 0;
     int held = 0;
     const auto push = [&](bool are_last) {
@@ -130,8 +139,10 @@ class lines_in_lanes {
       for (int count = 0; left > 0; left -= count, offset += count) {
         if (held == depth) push(false);
         count = static_cast<int>(lesser(left, int64_t{depth - held} << log_span));
-        steps_.condense({table.origin + offset, starts_, width, count, buffer_ + (held * width), width, ahead},
-                        table.end, all_fit_);
+        if (is_long) count = lesser(count, long_sums::most_items);
+        (is_long ? steps_.condense_long : steps_.condense)(
+            {table.origin + offset, starts_, width, count, buffer_ + (held * width), width, ahead}, table.end,
+            all_fit_);
         held += ((count - 1) >> log_span) + 1;
       }
     });

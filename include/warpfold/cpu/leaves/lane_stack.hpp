@@ -13,8 +13,7 @@ inline constexpr int64_t most_lane_rows = 1 << 20;
 template <class T>
 WARPFOLD_IN_LANES void prefetch_past(const T* place, int64_t items) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(place) + (items * sizeof(T))), 0,
-                     2);
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(place) + (items * sizeof(T))));
 }
 
 /// The same for `Count` consecutive cache lines.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpfold/cpu/leaves/exponent_bins.hpp>
+#include <warpfold/cpu/leaves/halves.hpp>
 #include <warpfold/cpu/leaves/product_tree.hpp>
 #include <warpfold/cpu/leaves/split_sum.hpp>
 #include <warpfold/cpu/leaves/typed_lanes.hpp>
@@ -67,13 +68,36 @@ template <class View, class Fold>
 concept pads_short_ranges =
     has_vector_trees<Fold> && instance_of<View, span_view> && same<typename View::item, typename Fold::state>;
 
+/// The known operator that a fold joins with, even if its items may be absent.
+template <class Fold>
+inline constexpr operator_kind operator_of = kind_of_combine<decltype(Fold::reducer), typename Fold::present_state>();
+
+/// `any`, `all` and their operators, for which one item can decide the result.
+template <class Fold>
+concept stops_early = same<typename Fold::present_state, bool> && (operator_of<Fold> == operator_kind::logical_or ||
+                                                                   operator_of<Fold> == operator_kind::logical_and);
+
+/// Whether no further item can change `total`.
+template <class Fold>
+bool is_decided([[maybe_unused]] const typename Fold::state& total) {
+  if constexpr (stops_early<Fold>)
+    return detail::is_present(total) && detail::value_of(total) == (operator_of<Fold> == operator_kind::logical_or);
+  else return false;
+}
+
+/// Whether a fold gives the same for its items in any order, and so may read them as they lie in memory.
+template <class Fold, class Reducer = decltype(Fold::reducer)>
+concept ignores_places = Fold::any_order && (requires { typename Reducer::operator_type; } ||
+                                             one_of<Reducer, minmax, count> || sums_floats_exactly<Fold>);
+
 template <view View, class Fold>
 class range_folder {
   using input = typename View::item;
   using state = typename Fold::state;
   static constexpr bool batched = small_and_plain<input> && (small_and_plain<state> || Fold::any_order);
   static constexpr int smallest_leaf = 64;
-  static constexpr bool in_lanes = has_lanes<Fold> && (!has_vector_trees<Fold> || suits_lanes<View, Fold>);
+  static constexpr bool in_lanes =
+      has_lanes<Fold> && (!has_vector_trees<Fold> || suits_lanes<View, Fold> || widens_halves<View, Fold>);
 
  public:
   /// The number of items in a leaf, chosen so that a leaf's buffers fit in the first-level cache.
@@ -93,7 +117,7 @@ class range_folder {
 
  private:
   // A plain sum has leaves of its own that start quicker, but the lanes read several parts of memory at once.
-  static constexpr int least_in_lanes = has_vector_trees<Fold> && instance_of<View, span_view> ? 1 << 15 : 48;
+  static constexpr int least_in_lanes = pads_short_ranges<View, Fold> ? 1 << 15 : 48;
 
   state fold_in_lanes(int64_t first, int64_t count) const {
     using lanes = typed_lanes<Fold>;
@@ -112,21 +136,28 @@ class range_folder {
   __attribute__((noinline)) state fold_copy(int64_t first, int count) const {
     using lanes = typed_lanes<Fold>;
     alignas(64) lane_t<Fold> numbers[lane_folder<lane_t<Fold>>::block];
-    with_widest_vectors([&](auto /*width*/) {
-      const auto copy = [&](int at) { numbers[at] = lanes::number_for(items_[first + at]); };
-      int at = 0;
-      for (const int end = count; at + smallest_leaf <= end; at += smallest_leaf) {
-        for (int k = 0; k < smallest_leaf; ++k) copy(at + k);
-      }
-      for (; at < count; ++at) copy(at);
-    });
+    if constexpr (widens_halves<View, Fold>) {
+      widen_halves(items_.data + first, count, numbers);
+    } else {
+      with_widest_vectors([&](auto /*width*/) {
+        const auto copy = [&](int at) { numbers[at] = lanes::number_for(items_[first + at]); };
+        int at = 0;
+        for (const int end = count; at + smallest_leaf <= end; at += smallest_leaf) {
+          for (int k = 0; k < smallest_leaf; ++k) copy(at + k);
+        }
+        for (; at < count; ++at) copy(at);
+      });
+    }
     return lanes::fold_copy(numbers, count, first);
   }
 
   state in_tree_order(int64_t first, int64_t count) const {
     if constexpr (pads_short_ranges<View, Fold>) {
-      if (count > 4 && count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
+      if (count <= smallest_leaf && first + smallest_leaf <= items_.size()) {
         return with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {
+          if (count <= 16)
+            return vector_trees<Fold::kind, state, Bytes>::template padded<16>(items_.data + first,
+                                                                               static_cast<int>(count));
           return vector_trees<Fold::kind, state, Bytes>::template padded<smallest_leaf>(items_.data + first,
                                                                                         static_cast<int>(count));
         });
@@ -238,6 +269,7 @@ class range_folder {
       constexpr int run = sizeof(input) == 1 ? 1024 : 256;
       with_widest_vectors([&](auto /*width*/) {
         for (; end - at >= run; at += run) {
+          if (total.present && is_decided<Fold>(total.value)) at = end - run;
           detail::with_items<run>(items_, at, [&](const input* items) {
             fold_.template add_run<run>(total, [items](int k) { return items[k]; }, [at](int k) { return at + k; });
           });

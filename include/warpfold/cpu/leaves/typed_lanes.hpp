@@ -19,6 +19,11 @@ template <class View, class Fold>
 concept suits_lanes =
     has_lanes<Fold> && same<typename array_under<View>::type, lane_t<Fold>> && same<typename Fold::item, lane_t<Fold>>;
 
+/// Whether the view is an array of halves, and the lanes take each as the float that it equals.
+template <class View, class Fold>
+concept widens_halves = has_lanes<Fold> && instance_of<View, span_view> && half<typename View::item> &&
+                        same<lane_t<Fold>, float> && one_of<typename Fold::item, float, typename View::item>;
+
 template <has_lanes Fold>
 class typed_lanes {
   using T = lane_t<Fold>;
@@ -57,7 +62,8 @@ class typed_lanes {
   /// Takes up to `lane_folder<T>::block` items.
   static state fold_copy(const T* items, int count, int64_t index) {
     room<1> states;
-    lane_folder<T>(lane_fold_of<Fold, sparse>(absent_if::marked)).fold_block(items, count, index, states.all());
+    lane_folder<T>(lane_fold_of<Fold, sparse>(Fold::skips_nan ? absent_if::nan : absent_if::marked))
+        .fold_block(items, count, index, states.all());
     return states[0];
   }
 
