@@ -53,8 +53,10 @@ class array_fold {
   [[nodiscard]] virtual bool scans_whole(const pieces& /*cut*/) const { return false; }
   /// Scans rows of adjacent lines, if `scans_rows`. It takes the items as `numbers` gives them.
   virtual void scan_rows(const row_block& /*rows*/) {}
-  /// Whether `fold_pieces` reads contiguous items without copying them, and so takes any number of items.
+  /// Whether contiguous items need no conversion.
   [[nodiscard]] virtual bool reads_in_place() const { return false; }
+  /// Whether `fold_pieces` takes one piece of contiguous items, none absent, that exceeds the capacity.
+  [[nodiscard]] virtual bool takes_any_length() const { return false; }
 
   // If `has_lanes`: the lanes, and the contiguous numbers that they take in place of `items`.
   [[nodiscard]] virtual std::unique_ptr<batch_lanes> lanes(absent_if /*absent*/) const { return nullptr; }

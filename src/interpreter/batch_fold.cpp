@@ -93,7 +93,7 @@ void batch_fold::write(int count, states from, uint32_t* records, int pitch) {
   }
 }
 
-states batch_fold::in(char* room, int count) const {
+states batch_fold::in(char* room, int64_t count) const {
   return {room, sparse_ ? reinterpret_cast<uint8_t*>(room + (count * state_bytes())) : nullptr, state_bytes()};
 }
 

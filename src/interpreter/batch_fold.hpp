@@ -16,7 +16,7 @@ class batch_fold {
 
   [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
   [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
-  [[nodiscard]] bool reads_in_place() const { return !sparse_ && fold_->reads_in_place(); }
+  [[nodiscard]] bool takes_any_length() const { return !sparse_ && fold_->takes_any_length(); }
   [[nodiscard]] bool ignores_places() const { return fold_->ignores_places; }
   [[nodiscard]] bool has_lanes() const { return fold_->has_lanes; }
   /// Whether `fold_table` can take an input that is a plain array.
@@ -32,8 +32,8 @@ class batch_fold {
   void write(int count, states from, uint32_t* records, int pitch);
 
   /// The bytes that `count` states take, rounded up to a multiple of 16. `in` gives the states that lie in such room.
-  [[nodiscard]] int64_t room_for(int count) const { return divide_up(count * (state_bytes() + 1), 16) * 16; }
-  [[nodiscard]] states in(char* room, int count) const;
+  [[nodiscard]] int64_t room_for(int64_t count) const { return divide_up(count * (state_bytes() + 1), 16) * 16; }
+  [[nodiscard]] states in(char* room, int64_t count) const;
   /// Room for a batch, which `fold` overwrites.
   states workspace() { return in(workspace_.get(), fold_->capacity); }
 

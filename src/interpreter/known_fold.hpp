@@ -76,16 +76,14 @@ class known_fold : public array_fold {
 
   bool fold_pieces(const item_batch& items, const pieces& cut, char* states) override {
     if (items.present != nullptr && !has_padding_item) return false;
-    const auto input = prepared(items, cut.items);
-    auto* out = reinterpret_cast<state*>(states);
-    int64_t at = 0;
-    for (const int length : cut.lengths) {
-      detail::construct(out, range_folder(input, fold_)(at, length));
-      if constexpr (instance_of<state, indexed>) out->index += cut.index - at;
-      ++out;
-      at += length;
+    if constexpr (adds_halves) {
+      const column given = items.fields[0];
+      if (items.present == nullptr && given.stride == 2 && cut.items >= 64 * std::ssize(cut.lengths)) {
+        if (source() == WF_FLOAT16) return fold_halves<float16>(given.data, cut, states);
+        if (source() == WF_BFLOAT16) return fold_halves<bfloat16>(given.data, cut, states);
+      }
     }
-    return true;
+    return fold_each(prepared(items, cut.items), fold_, cut, states);
   }
 
   bool scan_pieces(char* states, const pieces& cut) override {
@@ -106,6 +104,10 @@ class known_fold : public array_fold {
   [[nodiscard]] bool reads_in_place() const override {
     const auto& steps = prepare_.code().steps;
     return steps.size() == 1 && (same<item, bool> || steps[0].type != WF_BOOL);
+  }
+
+  [[nodiscard]] bool takes_any_length() const override {
+    return reads_in_place() || (adds_halves && (source() == WF_FLOAT16 || source() == WF_BFLOAT16));
   }
 
   [[nodiscard]] std::unique_ptr<batch_lanes> lanes([[maybe_unused]] absent_if absent) const override {
@@ -133,6 +135,33 @@ class known_fold : public array_fold {
       sizeof...(Items) == 1 &&
       (sums_floats_exactly<fold_type> ||
        (one_of<state, item, scaled<item>> && offers_padding<decltype(fold_type::reducer), state>));
+
+  static constexpr bool adds_halves = in_lanes && sums_halves<span_view<const float16>, fold_type>;
+
+  /// The type of the items, if they need nothing but one conversion.
+  [[nodiscard]] wf_scalar source() const {
+    const auto& steps = prepare_.code().steps;
+    return steps.size() == 2 && steps[1].opcode == WF_CONVERT ? steps[0].type : WF_DEFAULT_TYPE;
+  }
+
+  template <class Half>
+  bool fold_halves(const char* items, const pieces& cut, char* states) const {
+    const fold<decltype(fold_type::reducer), Half, float, none, none> own{fold_.reducer, {}, {}};
+    return fold_each(span_view<const Half>{{cut.items}, reinterpret_cast<const Half*>(items)}, own, cut, states);
+  }
+
+  template <class View, class Fold>
+  static bool fold_each(const View& input, const Fold& fold, const pieces& cut, char* states) {
+    auto* out = reinterpret_cast<state*>(states);
+    int64_t at = 0;
+    for (const int length : cut.lengths) {
+      detail::construct(out, range_folder(input, fold)(at, length));
+      if constexpr (instance_of<state, indexed>) out->index += cut.index - at;
+      ++out;
+      at += length;
+    }
+    return true;
+  }
 
   const item* padded(const item* items, const uint8_t* present, int count) {
     item padding{};

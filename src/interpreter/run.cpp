@@ -4,6 +4,7 @@
 #include <warpfold/cpu/groups.hpp>
 #include <warpfold/cpu/scan/overlaps.hpp>
 
+#include "group_hand.hpp"
 #include "job.hpp"
 #include "plan/back_ends.hpp"
 
@@ -19,6 +20,7 @@ class cpu_run {
   void run() {
     const char* const name = call_.code.call;
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
+    if (call_.cuts == cut::groups && deal_to_groups(call_, where_)) return;
     if (call_.cuts == cut::groups) find_groups();
     if (call_.code.algorithm == WF_GROUP) return;
     worker_pool workers(call_, where_);
@@ -99,20 +101,10 @@ class cpu_run {
                                                                                  int count) mutable {
         const item_batch& items = source.along({first}, 0, count);
         widen.run(count, items.fields, {{reinterpret_cast<char*>(&copy[first]), sizeof(int64_t)}});
-        if (&list == call_.index()) settle_groups(items, first, std::span(copy + first, count));
+        if (&list == call_.index()) settle_groups(call_, items, first, std::span(copy + first, count));
       };
     });
     return {{list.size()}, copy};
-  }
-
-  /// An absent index is in no group. A uint64 index that wrapped as an int64 must not pass for a negative one.
-  void settle_groups(const item_batch& items, int64_t first, std::span<int64_t> groups) const {
-    const bool may_wrap = call_.index()->tree->fields[0] == WF_UINT64;
-    for (int k = 0; k < std::ssize(groups) && (may_wrap || items.present != nullptr); ++k) {
-      if (items.present != nullptr && items.present[k] == 0) groups[k] = no_group;
-      else if (may_wrap && groups[k] < 0)
-        throw_bad_group(call_.code.call, first + k, static_cast<uint64_t>(groups[k]), call_.groups);
-    }
   }
 
   /// Makes the call read its items in the order of their groups.

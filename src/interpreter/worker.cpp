@@ -108,7 +108,8 @@ void worker::fold_rows_in_lanes(int64_t column_tile, int64_t begin, int64_t at, 
 }
 
 worker::totals& worker::fold(int64_t column_tile, int64_t begin, int64_t at, int64_t count) {
-  const bool direct = !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::reads_in_place);
+  const bool direct =
+      !goes_across() && reader_.is_direct() && std::ranges::all_of(folds_, &batch_fold::takes_any_length);
   const bool as_table = folds_tables_ && !direct;
   const bool in_lanes = goes_across() && std::ranges::all_of(folds_, &batch_fold::has_lanes);
   // Several folds share a batch that fits the cache. A single fold is fastest with the fewest, largest batches.

@@ -1,6 +1,7 @@
-// Groups on the CPU: a counting sort, in which each thread has a share of the items and a count for every group.
+// Groups on the CPU. Each thread has a share of the items, and a table with an entry for every group.
 #pragma once
 
+#include <warpfold/cpu/group_blocks.hpp>
 #include <warpfold/cpu/input.hpp>
 #include <warpfold/cpu/scan/scan.hpp>
 #include <warpfold/cpu/segments/segments.hpp>
@@ -30,13 +31,8 @@ class index_shares {
     for_each_piece(count_, count_, [&](int64_t share) {
       const Index own = index_;  // Threads share no function object.
       auto use = start(share);
-      for_each_between_checks(share * each_, lesser((share + 1) * each_, own.count()), [&](int64_t i) {
-        const auto number = own[i];
-        const int64_t group = detail::group_of(number, groups_);
-        if (group == no_group && detail::is_present(number) && is_past_groups(detail::value_of(number), groups_))
-          throw_bad_group(call_, i, detail::value_of(number), groups_);
-        use(i, group);
-      });
+      for_each_between_checks(share * each_, lesser((share + 1) * each_, own.count()),
+                              [&](int64_t i) { use(i, detail::checked_group(call_, own[i], i, groups_)); });
     });
   }
 
@@ -116,11 +112,84 @@ void cpu_scatter(const char* call, const cpu& where, const Job& job, const Index
   }
 }
 
+/// One thread's hand for `group_blocks`. It works on copies, so that threads share no function object.
+template <class Job, view Index>
+class typed_hand {
+ public:
+  using item = typename Job::view_type::item;
+  using cell = maybe<typename Job::state>;
+
+  typed_hand(const char* call, const Job& job, const Index& index, int64_t groups, cell* states)
+      : call_(call), job_(job), index_(index), groups_(groups), states_(states) {}
+
+  const int64_t* groups(int64_t first, int count) {
+    if constexpr (instance_of<Index, span_view> && same<typename Index::item, int64_t>) {
+      return index_.data + first;
+    } else {
+      numbers_.resize(group_batch);
+      for (int k = 0; k < count; ++k) numbers_[k] = detail::checked_group(call_, index_[first + k], first + k, groups_);
+      return numbers_.data();
+    }
+  }
+
+  const item* items(int64_t first, int count) {
+    if constexpr (instance_of<typename Job::view_type, span_view> && !same<item, bool>) {
+      return job_.input.data + first;
+    } else {
+      if (!copy_) copy_ = scattered_memory<item>(group_batch);
+      for (int k = 0; k < count; ++k) detail::construct<item>(copy_.get() + k, job_.input[first + k]);
+      return copy_.get();
+    }
+  }
+
+  void fold(const item* items, std::span<const int> lengths, const uint32_t* states) const {
+    for_each_state(items, lengths, [&](size_t k, auto&& state) { states_[states[k]].set(state()); });
+  }
+
+  void write(int64_t group, int64_t first, int64_t count) const {
+    job_.write(group, 0, job_.fold.finish(fold_totals(states_ + first, count, job_.fold)));
+  }
+
+  void write_each(int64_t first, const item* items, std::span<const int> lengths) const {
+    for_each_state(items, lengths, [&](size_t k, auto&& state) {
+      job_.write(first + k, 0, lengths[k] == 0 ? job_.fold.finish_empty() : job_.fold.finish(state()));
+    });
+  }
+
+ private:
+  /// Calls `use(piece, state)`, where `state()` folds the piece.
+  template <class Use>
+  void for_each_state(const item* items, std::span<const int> lengths, const Use& use) const {
+    span_view<const item> all{{0}, items};
+    for (const int length : lengths) all.length += length;
+    int64_t at = 0;
+    for (size_t k = 0; k < lengths.size(); at += lengths[k++])
+      use(k, [&] { return range_folder(all, job_.fold)(at, lengths[k]); });
+  }
+
+  const char* call_;
+  Job job_;
+  Index index_;
+  int64_t groups_;
+  cell* states_;
+  counted_ptr<item> copy_;
+  std::vector<int64_t> numbers_;
+};
+
 template <class Job, view Index>
 void cpu_by_index(const char* call, const cpu& where, const Job& job, const Index& index, int64_t groups) {
   if constexpr (!Job::is_table && Job::fold_type::any_order && sizeof(typename Job::state) <= 32) {
     cpu_scatter(call, where, job, index, groups);
   } else {
+    using item = typename Job::view_type::item;
+    if constexpr (!Job::is_table && !uses_index<typename Job::fold_type> && small_and_plain<item> &&
+                  sizeof(item) <= 16) {
+      if (can_deal(index.count(), groups)) {
+        group_blocks<item> blocks(call, where, index.count(), groups);
+        std::vector<maybe<typename Job::state>> states(blocks.state_count());
+        return blocks.run([&] { return typed_hand(call, job, index, groups, states.data()); });
+      }
+    }
     std::vector<int64_t> order(index.size());
     std::vector<int64_t> offsets(groups + 1);
     cpu_grouping(call, where, index, groups, order.data(), offsets.data());

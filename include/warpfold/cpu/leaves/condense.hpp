@@ -91,20 +91,19 @@ struct sum_condenser {
     if constexpr (Squares) fits = add_lines<true, IsAlong, Bytes>(job, end, each) && fits;
   }
 
- private:
-  using adding = arithmetic_form<operator_kind::plus>;
-
+  /// Lane l gets the sum of `Items` items, of which `load(l, k)` gives a vector from item k.
   template <int Items, int Bytes, class T, class Load>
   WARPFOLD_IN_LANES static lanes<T, Bytes> subtree(const Load& load, int first) {
     if constexpr (Items == lanes<T, Bytes>::count) {
-      return line_steps<T, Bytes>::template across<adding>([&](int line)
-                                                               WARPFOLD_INLINED { return load(line, first); });
+      return line_steps<T, Bytes>::template across<arithmetic_form<operator_kind::plus>>(
+          [&](int line) WARPFOLD_INLINED { return load(line, first); });
     } else {
       const auto left = subtree<Items / 2, Bytes, T>(load, first);
       return left + subtree<Items / 2, Bytes, T>(load, first + (Items / 2));
     }
   }
 
+ private:
   /// Each lane takes a line or, if `IsAlong`, the next eight items of the one line. Returns whether all items fit. A
   /// zero cannot be told from a tiny item by its square, and does not fit unless `AllowsZeros`, which is slower.
   template <bool AllowsZeros, bool IsAlong, int Bytes, class T, int... Lane>

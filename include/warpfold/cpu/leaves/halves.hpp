@@ -2,57 +2,77 @@
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
-#include <warpfold/cpu/leaves/lane_stack.hpp>
+#include <warpfold/cpu/leaves/condense.hpp>
 
 namespace warpfold::detail {
 
-/// `Format` is `float16` or `bfloat16`.
-template <class Format>
+/// `Format` is `float16` or `bfloat16`. If `Adds`, each result is the sum of eight items, or of the last few.
+template <class Format, bool Adds>
 struct widener {
   template <int Bytes>
   WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const void* from, int count, float* to) {
     const auto* const items = static_cast<const char*>(from);
-    constexpr int step = 32;
-    const auto convert = [&](int64_t k) WARPFOLD_INLINED { to[k] = from_bytes<Format>(items + (2 * k)); };
     int64_t done = 0;
     for (; done + step <= count; done += step) {
-      prefetch_past(items + (2 * done), 4096);
-      if constexpr (Bytes == 32) {
-        const char* const own = items + (2 * done);
-        convert_eight(own, to + done);
-        convert_eight(own + 16, to + done + 8);
-        convert_eight(own + 32, to + done + 16);
-        convert_eight(own + 48, to + done + 24);
-      } else {
-        uint16_t copy[step];  // The compiler knows that no write changes a local copy.
-        memcpy(copy, items + (2 * done), sizeof(copy));
-        for (int k = 0; k < step; ++k) to[done + k] = detail::bit_cast<Format>(copy[k]);
-      }
+      prefetch_lines<2>(items + (2 * done), 4096);
+      convert<Bytes>(items + (2 * done), to + (done / span));
     }
-    for (; done < count; ++done) convert(done);
+    if (done == count) return;
+    uint16_t rest[step];
+    for (uint16_t& item : rest) item = 0x8000;  // -0 changes no sum.
+    memcpy(rest, items + (2 * done), 2 * (count - done));
+    float results[step];
+    convert<Bytes>(reinterpret_cast<const char*>(rest), results);
+    memcpy(to + (done / span), results, divide_up(count - done, span) * sizeof(float));
   }
 
  private:
-#ifdef WARPFOLD_WIDE_LANES
-  WARPFOLD_FOR_32_BYTES static void convert_eight(const char* from, float* to) {
-    using eight = const char[16];
-    lanes<uint32_t, 32> made;
-    if constexpr (same<Format, float16>) {
-      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(made.all) : "m"(*reinterpret_cast<eight*>(from)));
+  static constexpr int step = 64, span = Adds ? 8 : 1;
+
+  template <int Bytes>
+  WARPFOLD_IN_LANES static void convert(const char* items, float* to) {
+    using V = lanes<float, Bytes>;
+    const auto load = [items](int first) WARPFOLD_INLINED {
+      V made;
+      widen(made, items + (2 * int64_t{first}));
+      return made;
+    };
+    if constexpr (Adds) {
+      for (int first = 0; first < step / span; first += V::count) {
+        const auto part = [&](int lane, int at) WARPFOLD_INLINED { return load(((first + lane) * span) + at); };
+        sum_condenser<false>::subtree<span, Bytes, float>(part, 0).store(to + first);
+      }
     } else {
-      asm("vpmovzxwd {%1, %0|%0, %1}" : "=x"(made.all) : "m"(*reinterpret_cast<eight*>(from)));
-      made.all <<= 16;
+      for (int first = 0; first < step; first += 2 * V::count) {
+        load(first).store(to + first);
+        load(first + V::count).store(to + first + V::count);
+      }
     }
-    made.store(to);
   }
-#else
-  static void convert_eight(const char* from, float* to);
+
+  static void widen(lanes<float, 16>& out, const char* from) {
+    float numbers[4];
+    for (int k = 0; k < 4; ++k) numbers[k] = from_bytes<Format>(from + (k * sizeof(Format)));
+    out = lanes<float, 16>::load(numbers);
+  }
+
+#ifdef WARPFOLD_WIDE_LANES
+  WARPFOLD_FOR_32_BYTES static void widen(lanes<float, 32>& out, const char* from) {
+    using eight = const char[16];
+    if constexpr (same<Format, float16>) {
+      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(out.all) : "m"(*reinterpret_cast<eight*>(from)));
+    } else {
+      lanes<uint32_t, 32> words;
+      asm("vpmovzxwd {%1, %0|%0, %1}" : "=x"(words.all) : "m"(*reinterpret_cast<eight*>(from)));
+      out = (words << 16).as<lanes<float, 32>>();
+    }
+  }
 #endif
 };
 
-template <half Half>
+template <bool Adds = false, half Half>
 void widen_halves(const Half* from, int count, float* to) {
-  lane_kernel<widener<half_format_t<Half>>, const void*, int, float*>::template widest<32>()(from, count, to);
+  lane_kernel<widener<half_format_t<Half>, Adds>, const void*, int, float*>::template widest<32>()(from, count, to);
 }
 
 }  // namespace warpfold::detail

@@ -126,7 +126,8 @@ class range_folder {
       lanes::template fold_in_place<1>(items_, {0, 1}, {first, count}, first, [&](int, state own) { total.set(own); });
       return total.value;
     } else {
-      if (count <= lane_folder<lane_t<Fold>>::block) return fold_copy(first, static_cast<int>(count));
+      constexpr int most = (sums_halves<View, Fold> ? 8 : 1) * lane_folder<lane_t<Fold>>::block;
+      if (count <= most) return fold_copy(first, static_cast<int>(count));
       const int64_t split = floor_power_of_two(count - 1);
       const state left = fold_in_lanes(first, split);
       return fold_.combine(left, fold_in_lanes(first + split, count - split));
@@ -136,7 +137,14 @@ class range_folder {
   __attribute__((noinline)) state fold_copy(int64_t first, int count) const {
     using lanes = typed_lanes<Fold>;
     alignas(64) lane_t<Fold> numbers[lane_folder<lane_t<Fold>>::block];
-    if constexpr (widens_halves<View, Fold>) {
+    if constexpr (sums_halves<View, Fold>) {
+      widen_halves<true>(items_.data + first, count, numbers);
+      const span_view<const float> eighths{{divide_up(count, 8)}, numbers};
+      using adding = fold<operator_reducer<plus, promote>, float, float, none, none>;
+      const float total = range_folder<span_view<const float>, adding>(eighths, {})(0, divide_up(count, 8));
+      if constexpr (floating<state>) return total;
+      else return {total, count};
+    } else if constexpr (widens_halves<View, Fold>) {
       widen_halves(items_.data + first, count, numbers);
     } else {
       with_widest_vectors([&](auto /*width*/) {

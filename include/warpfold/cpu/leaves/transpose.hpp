@@ -53,7 +53,7 @@ struct transposer {
       copy_block<Bytes>(from, k + (2 * items), to, job.pitch);
       copy_block<Bytes>(from, k + (3 * items), to, job.pitch);
     }
-    if (k < job.count) (prefetch_past(from[Line], k + job.ahead), ...);
+    (prefetch_past(from[Line], job.count - 1 + job.ahead), ...);
     for (; k < job.count; k += items) copy_block<Bytes>(from, lesser<int64_t>(k, job.count - items), to, job.pitch);
   }
 

@@ -24,6 +24,11 @@ template <class View, class Fold>
 concept widens_halves = has_lanes<Fold> && instance_of<View, span_view> && half<typename View::item> &&
                         same<lane_t<Fold>, float> && one_of<typename Fold::item, float, typename View::item>;
 
+/// A plain sum or mean of such a view.
+template <class View, class Fold>
+concept sums_halves = widens_halves<View, Fold> && !may_be_absent<typename Fold::state> &&
+                      same<typename lane_choice_t<Fold>::form, arithmetic_form<operator_kind::plus>>;
+
 template <has_lanes Fold>
 class typed_lanes {
   using T = lane_t<Fold>;
