@@ -76,6 +76,13 @@ warpfold_test(cpu_race_test host OPTIONS -O0 -g1 -fsanitize=thread -U_OPENMP LIB
               SOURCES async/futures_test.cpp async/workers_test.cpp)
 warpfold_test(cpu_huge_test host OPTIONS -O2 SOURCES ${huge_tests})
 warpfold_test(cpu_native_test host OPTIONS -O3 -march=native -ffp-contract=fast SOURCES ${order_tests})
+# Only optimised code has the wider vectors.
+warpfold_test(cpu_lanes_test host OPTIONS -O1 -ffp-contract=fast SOURCES cpu/lanes_test.cpp)
+foreach(bytes 16 32)
+  add_test(NAME cpu_lanes_test_${bytes} COMMAND cpu_lanes_test)
+  set_tests_properties(cpu_lanes_test_${bytes} PROPERTIES LABELS host TIMEOUT 600
+                       ENVIRONMENT "OMP_WAIT_POLICY=passive;WARPFOLD_VECTOR_BYTES=${bytes}")
+endforeach()
 warpfold_test(cpu_accuracy_test host OPTIONS -O2 LIBRARIES mpfr gmp SOURCES cpu/accuracy_test.cpp)
 foreach(name cpu_test emulator_test)
   target_precompile_headers(${name} PRIVATE support/backend.hpp support/items.hpp)
