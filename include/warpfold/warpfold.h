@@ -129,7 +129,11 @@ typedef enum wf_view_kind {
   WF_ZIP,       /* The fields of all `parts`, which have one shape. */
   WF_TRANSFORM, /* `function` of parts[0]. */
   WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the indices in parts[1]. It has their shape. */
-  WF_MASKED     /* parts[0], absent where the integer or bool parts[1] is 0. */
+  WF_MASKED,    /* parts[0], absent where the integer or bool parts[1] is 0. */
+  /* As WF_ARRAY and WF_BITMAP, but on the CPU only: `data` points to wf_chunks, which are read as if they lay back to
+     back. There must be enough of them for the array's items. */
+  WF_CHUNKS,
+  WF_BITMAP_CHUNKS
 } wf_view_kind;
 
 typedef struct wf_view {
@@ -152,6 +156,12 @@ typedef struct wf_array {
   int64_t offset;
   const void* count; /* For a view with a `count_type`. It is read where and when the work runs. The GPU clamps it. */
 } wf_array;
+
+typedef struct wf_chunk {
+  const void* data; /* In a chunk of a bitmap, null stands for bits that are all set. */
+  int64_t offset;   /* Of its first item or bit. */
+  int64_t length;   /* 1 or more. */
+} wf_chunk;
 
 /* ---- What to compute ---- */
 

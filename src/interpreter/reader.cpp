@@ -4,6 +4,8 @@
 
 #include <warpfold/cpu/leaves/vectors.hpp>
 
+#include "chunks.hpp"
+
 namespace warpfold::detail::runtime {
 namespace {
 
@@ -44,7 +46,7 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
   for (const bound_view& part : view.parts)
     parts_.emplace_back(call, part, tree.kind == WF_GATHER ? numbering{} : order, capacity);
   for (const wf_field& field : tree.element.fields) {
-    if (tree.kind == WF_ARRAY && field.scalar == WF_BOOL) bools_.emplace_back(capacity);
+    if ((tree.kind == WF_ARRAY || tree.kind == WF_CHUNKS) && field.scalar == WF_BOOL) bools_.emplace_back(capacity);
   }
   if (tree.kind == WF_TRANSFORM) function_.emplace(tree.transform, call.arguments.constants);
   if (tree.kind == WF_GATHER || tree.kind == WF_MASKED)
@@ -78,12 +80,15 @@ void reader::read_terminal(places offsets, int count) {
                        offsets.stride);
 
   char* const own = storage_.get();
+  if (tree.is_chunked()) return list_fields(batch_.fields, tree.element, read_chunks(*view_, offsets, count, own));
   list_fields(batch_.fields, tree.element, own);
   if (tree.kind == WF_ARRAY) {
     gather_column(count, tree.element.bytes, {const_cast<char*>(view_->lowest), tree.element.bytes}, offsets.list, own);
   } else if (tree.kind == WF_IOTA) {
     for (int k = 0; k < count; ++k)
       reinterpret_cast<uint64_t*>(own)[k] = static_cast<uint64_t>(view_->first) + offsets[k];
+  } else if (offsets.list == nullptr && offsets.stride == 1) {
+    unpack_bits(view_->lowest, view_->first + offsets.first, count, own);
   } else {
     const bitmap_view bits{
         {view_->reach}, {{0}, reinterpret_cast<const uint8_t*>(view_->lowest)}, static_cast<int>(view_->first)};

@@ -85,6 +85,7 @@ many_lines column_tiles_of(const bound_call& call, const job_facts& facts) {
 }
 
 const program& program::of(const bound_call& call, target gpu) {
+  if (call.code.has_chunks) throw invalid_argument(call.code.call, "only the CPU reads chunks; copy them to one array");
   return call.code.programs->find(key_for(call, gpu, 0), call, gpu);
 }
 

@@ -10,6 +10,7 @@ namespace {
 void list_terminals(const char* call, const bound_view& view, std::vector<const bound_view*>& all) {
   const wf_view_kind kind = view.tree->kind;
   if (kind == WF_GATHER) throw invalid_argument(call, "a gather cannot be streamed, since its items may lie anywhere");
+  if (view.tree->is_chunked()) throw invalid_argument(call, "chunks cannot be streamed at once; add each by itself");
   if ((kind == WF_BITMAP || kind == WF_IOTA) && (view.places.shape.size() != 1 || !view.is_packed))
     throw invalid_argument(call, "a bitmap or an iota can be streamed only with one axis and no gaps");
   if (view.is_terminal()) all.push_back(&view);

@@ -9,6 +9,24 @@
 namespace warpfold::detail::runtime {
 namespace {
 
+/// The terminal's lowest item is item `start` of all the chunks.
+void list_chunks(const char* call, bound_view& terminal, const wf_chunk* given, int64_t start) {
+  if (given == nullptr) throw invalid_argument(call, "the chunks are a null pointer");
+  if (start < 0) throw invalid_argument(call, "an array reaches before its first chunk");
+  for (int64_t at = -start; at < terminal.reach; at += given++->length) {
+    if (given->length < 1 || given->offset < 0 || (given->length | given->offset) >= unknown_length)
+      throw invalid_argument(call, "a chunk has the offset " + std::to_string(given->offset) + " and the length " +
+                                       std::to_string(given->length) +
+                                       "; they must be at least 0 and 1, and below 2^46");
+    const int64_t skipped = greater<int64_t>(-at, 0);
+    if (skipped >= given->length) continue;
+    const int64_t first = given->offset + skipped;
+    const int64_t bytes = terminal.tree->kind == WF_CHUNKS ? first * terminal.tree->element.bytes : first >> 3;
+    terminal.chunks.push_back({given->data == nullptr ? nullptr : static_cast<const char*>(given->data) + bytes,
+                               static_cast<int>(first & 7), at + skipped, lesser(at + given->length, terminal.reach)});
+  }
+}
+
 void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
   const auto list = [&](const int64_t* first) {
     return dimensions(checked_list(call, first, array.rank, dimensions::capacity, "axes"));
@@ -29,6 +47,10 @@ void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
                            "an array with a count has the shape " + detail::to_text(shape) + "; give it one axis");
 
   const auto start = static_cast<int64_t>(static_cast<uint64_t>(array.offset) + reach.begin);
+  if (terminal.tree->is_chunked()) {
+    if (reach.length > 0) list_chunks(call, terminal, static_cast<const wf_chunk*>(array.data), start);
+    return;
+  }
   const bool is_array = terminal.tree->kind == WF_ARRAY;
   terminal.first = terminal.tree->kind == WF_IOTA ? start : is_array ? 0 : start & 7;
   if (array.data == nullptr || reach.length == 0 || terminal.tree->kind == WF_IOTA) return;
@@ -39,7 +61,7 @@ void lay_out(const char* call, bound_view& terminal, const wf_array& array) {
 bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& next) {
   bound_view made;
   made.tree = &tree;
-  if (tree.kind < WF_ZIP) {
+  if (tree.is_leaf()) {
     lay_out(call, made, *next++);
     return made;
   }
@@ -95,6 +117,12 @@ void list_regions(std::vector<region>& all, const bound_view& view, const char* 
                    in_order && is_packed(view) ? tree.element.bytes : 0});
   } else if (tree.kind == WF_BITMAP && view.lowest != nullptr) {
     all.push_back({{{divide_up(view.first + view.reach, 8)}, view.lowest}, 1, role});
+  }
+  for (const bound_chunk& each : view.chunks) {
+    const int64_t length = each.end - each.begin;
+    if (tree.kind == WF_CHUNKS)
+      all.push_back({{{length * tree.element.bytes}, each.data}, tree.element.alignment(), role});
+    else if (each.data != nullptr) all.push_back({{{divide_up(each.first_bit + length, 8)}, each.data}, 1, role});
   }
   if (tree.count_type != WF_DEFAULT_TYPE) {
     const int bytes = bytes_of(tree.count_type);

@@ -10,6 +10,13 @@
 
 namespace warpfold::detail::runtime {
 
+/// Holds a terminal's items from `begin` up to `end`.
+struct bound_chunk {
+  const char* data;  // The item `begin`, or the byte that holds its bit.
+  int first_bit;
+  int64_t begin, end;
+};
+
 /// A view and its arrays. Arrays, bitmaps and iotas are *terminals*: ranges of `reach` items, over which `places` lays
 /// the view's shape. A gather is a terminal too, whose items lie in row-major order.
 struct bound_view {
@@ -22,8 +29,9 @@ struct bound_view {
   int64_t first = 0;             // An iota's least number, or a bitmap's first bit in that byte.
   const void* count = nullptr;
   std::vector<bound_view> parts;
+  std::vector<bound_chunk> chunks;  // Those of a chunked terminal that hold its items.
 
-  [[nodiscard]] bool is_terminal() const { return tree->kind < WF_ZIP || tree->kind == WF_GATHER; }
+  [[nodiscard]] bool is_terminal() const { return tree->is_leaf() || tree->kind == WF_GATHER; }
   [[nodiscard]] dimensions all_axes() const { return axes_between(0, places.shape.size()); }
   [[nodiscard]] int64_t size() const { return items; }
 

@@ -22,11 +22,12 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
   if (given == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
   if (depth > 32) throw invalid_argument(call, std::string(role) + " nests more than 32 views");
   view_tree made;
-  made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_MASKED, "wf_view_kind");
-  if (made.kind < WF_ZIP) {
+  made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_BITMAP_CHUNKS, "wf_view_kind");
+  if (made.is_leaf()) {
+    owner.has_chunks |= made.is_chunked();
     if (++owner.array_count > most_arrays) throw invalid_argument(call, "the views hold more than 256 arrays");
-    made.element =
-        made.kind == WF_ARRAY ? type(call, given->type, role) : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
+    made.element = made.kind == WF_ARRAY || made.kind == WF_CHUNKS ? type(call, given->type, role)
+                                                                   : type(made.kind == WF_IOTA ? WF_INT64 : WF_BOOL);
     made.fields = made.element.field_types();
     made.counted_late = given->count_type != WF_DEFAULT_TYPE;
     if (made.counted_late) made.count_type = checked_enum(call, given->count_type, WF_INT8, WF_UINT64, "count's type");

@@ -21,6 +21,9 @@ struct view_tree {
   wf_scalar count_type = WF_DEFAULT_TYPE;
   bool counted_late = false;  // As in C++ views: the length is read when the work runs.
 
+  [[nodiscard]] bool is_chunked() const { return kind > WF_MASKED; }
+  /// Whether it takes a wf_array.
+  [[nodiscard]] bool is_leaf() const { return kind < WF_ZIP || is_chunked(); }
   /// The item's type if it is one of the caller's structs, and else null.
   [[nodiscard]] const type* whole_struct() const;
 };
@@ -67,6 +70,7 @@ struct plan {
   bool keeps_states = false;  // Whether the plan gives the records of a partial in place of results.
   const char* call;           // For messages.
   int array_count = 0, constant_count = 0;
+  bool has_chunks = false;
   view_tree input;
   std::optional<view_tree> guide, ends;
   function equal;  // Compares keys. It has no steps if keys compare with ==.

@@ -247,7 +247,7 @@ def explain(
     x: Any, op: Any, init: Any = None, *, axis: Axis = None, dtype: Any = None, where: Any = None, empty: Any = None
 ) -> Explanation:
     """What `reduce` would choose for these arguments. Nothing is read from `x`, and no function is refused."""
-    node = input_of(x, where, None)
+    node = input_of(x, where, None, in_chunks=False)
     axes = axes_of(axis, len(node.shape))
     request = Request(Algorithm.REDUCE, [node], op, init, dtype, empty, None, Reading.TRUSTED, axes=axes)
     plan = request.call.plan()

@@ -47,6 +47,7 @@ class Array:
     portable: bool = False  # It was a list or a number, and goes wherever the call does.
     mask: Array | None = None  # False where an item is absent.
     first_bit: int | None = None  # If it is a bitmap.
+    is_chunked: bool = False  # `address` is that of its wf_chunks.
     labels: Labels = ()
     name: Any = None  # Of a column.
     source: Any = None  # The caller's own object.
@@ -113,6 +114,10 @@ class Library:
 
     def borrow(self, array: Any, stream: int | None) -> Array:
         raise NotImplementedError
+
+    def borrow_chunks(self, array: Any) -> Array | None:
+        """An array that lies in several long chunks, which `borrow` would copy into one. None for any other."""
+        return None
 
     def empty(self, shape: Shape, element: Element, device: int) -> tuple[Any, int]:
         """An array that is packed, and its address."""

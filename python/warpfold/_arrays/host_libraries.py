@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,10 @@ class NullablePandas(Nullable):
 PANDAS_MASKED, PANDAS_ARROW = NullablePandas(is_arrow=False), NullablePandas(is_arrow=True)
 
 
+#: Chunks that are shorter on average are quicker to copy than to list.
+LEAST_CHUNK = 4096
+
+
 class Arrow(Nullable):
     def is_cheap_to_borrow(self, array: Any) -> bool:
         pyarrow = sys.modules["pyarrow"]
@@ -173,6 +178,26 @@ class Arrow(Nullable):
             made.library, made.read_only = self, True
         if array.null_count:
             made.mask = bitmap(validity.address)
+        return made
+
+    def borrow_chunks(self, array: Any) -> Array | None:
+        if self.is_cheap_to_borrow(array):
+            return None
+        column = sys.modules["pyarrow"].chunked_array(array)
+        if len(column) < LEAST_CHUNK * max(column.num_chunks, 1):
+            return None
+        parts = [Arrow.borrow(self, chunk, None) for chunk in column.chunks if len(chunk)]
+
+        def joined(pieces: Sequence[Array | None], element: Element, first_bit: int | None) -> Array:
+            starts = [(each.address, each.first_bit or 0) if each else (0, 0) for each in pieces]
+            table = np.array([(*start, part.shape[0]) for start, part in zip(starts, parts, strict=True)], np.int64)
+            made = Array(self, (table, parts), table.ctypes.data, (len(column),), None, element, read_only=True)
+            made.first_bit, made.is_chunked, made.name = first_bit, True, getattr(array, "name", None)
+            return made
+
+        made = joined(parts, parts[0].element, 0 if parts[0].element is BOOL else None)
+        if column.null_count:
+            made.mask = joined([each.mask for each in parts], BOOL, 0)
         return made
 
     def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:

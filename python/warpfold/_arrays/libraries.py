@@ -150,6 +150,11 @@ def borrow(array: Any, stream: int | None = None) -> Array:
     return made
 
 
+def borrow_in_chunks(array: Any, stream: int | None) -> Array:
+    """As `borrow`, but the result may be chunked, which only a call on the CPU can read."""
+    return _library_of(array).borrow_chunks(array) or borrow(array, stream)
+
+
 def outline_of(array: Any) -> Outline | None:
     return _library_of(array).outline(array)
 

@@ -176,7 +176,7 @@ def prepare_reduction(
     """For "dot", `x` is the pair of arrays."""
     arrays, named, ddof = x if name == "dot" else (x,), named_type(dtype), Reducer("var")(ddof).ddof
     handle = stream_handle(stream)
-    given, *factor = (node_of(each, handle) for each in arrays)
+    given, *factor = (node_of(each, handle, in_chunks=True) for each in arrays)
     if factor:
         check_factors(given.shape, factor[0].shape, axis)
         given = zipped(given, *factor)

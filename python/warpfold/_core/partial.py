@@ -161,7 +161,7 @@ class Partial:
 
         `progress` is True for a line on stderr, or a function that takes the number of items done and the total.
         """
-        return self._stream(input_of(items, where, None), None, device, stream, chunk_bytes, progress)
+        return self._stream(input_of(items, where, None, in_chunks=False), None, device, stream, chunk_bytes, progress)
 
     def _stream(
         self, node: Node, init: Any, device: int | None, stream: Any, chunk_bytes: int, progress: Progress
@@ -394,6 +394,6 @@ def reduce_streamed(
 ) -> Any:
     """Runs `reduce` on a GPU for host memory or a memory-mapped file of any size. See `Partial.add_streamed`."""
     partial = Partial(op, axis=axis, dtype=dtype)
-    return partial._stream(input_of(x, where, None), init, device, stream, chunk_bytes, progress).result(
-        init, empty=empty, out=out
-    )
+    return partial._stream(
+        input_of(x, where, None, in_chunks=False), init, device, stream, chunk_bytes, progress
+    ).result(init, empty=empty, out=out)

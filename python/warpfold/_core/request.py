@@ -39,8 +39,8 @@ def masked_by(node: Node, where: Any, stream: int | None) -> Node:
     return node if where is None or where is True else mask(node, node_of(where, stream))
 
 
-def input_of(x: Any, where: Any, stream: int | None) -> Node:
-    return masked_by(node_of(x, stream), where, stream)
+def input_of(x: Any, where: Any, stream: int | None, *, in_chunks: bool = True) -> Node:
+    return masked_by(node_of(x, stream, in_chunks=in_chunks), where, stream)
 
 
 class Request:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._arrays.array import Array, Labels, Shape, packed_strides
-from .._arrays.libraries import borrow, check_labels
+from .._arrays.libraries import borrow, borrow_in_chunks, check_labels
 from .._arrays.types import BOOL, INT64, MOST_FIELDS, Scalar, Type, as_type, describe, leaves, spec_of
 from .._tracing.elementary import where
 from .._tracing.program import Flagged, Program
@@ -37,6 +37,8 @@ class Kind(enum.IntEnum):
     TRANSFORM = enum.auto()
     GATHER = enum.auto()
     MASKED = enum.auto()
+    CHUNKS = enum.auto()
+    BITMAP_CHUNKS = enum.auto()
 
 
 @dataclasses.dataclass(slots=True)
@@ -92,7 +94,7 @@ class Node:
 
     def spec(self, constants: list[int]) -> ViewSpec:
         parts = tuple([part.spec(constants) for part in self.parts])
-        element = spec_of(self.item) if self.kind == Kind.ARRAY else 0
+        element = spec_of(self.item) if self.kind in (Kind.ARRAY, Kind.CHUNKS) else 0
         return self.kind, element, parts, self.program.spec(constants) if self.program else None
 
     def relaid(self, shape: Shape, strides: Callable[[Shape], Shape], first_row: int = 0) -> Node:
@@ -157,12 +159,15 @@ class View:
         raise TypeError("warpfold: a view has no memory; pass it to one of warpfold's functions")
 
 
-def node_of(given: Any, stream: int | None) -> Node:
-    return given._resolve(stream) if isinstance(given, View) else _array_node(borrow(given, stream))
+def node_of(given: Any, stream: int | None, *, in_chunks: bool = False) -> Node:
+    if isinstance(given, View):
+        return given._resolve(stream)
+    return _array_node((borrow_in_chunks if in_chunks else borrow)(given, stream))
 
 
 def _array_node(array: Array) -> Node:
-    kind = Kind.ARRAY if array.first_bit is None else Kind.BITMAP
+    of_items, of_bits = (Kind.CHUNKS, Kind.BITMAP_CHUNKS) if array.is_chunked else (Kind.ARRAY, Kind.BITMAP)
+    kind = of_items if array.first_bit is None else of_bits
     node = Node(kind, array.element, array.shape, (), None, array, array.strides, array.first_bit or 0)
     if array.mask is not None:
         node = mask(node, _array_node(array.mask))
