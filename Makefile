@@ -84,12 +84,12 @@ sanitize-gpu: test-gpu
 # CASES='call.* sum.1k' runs only the cases that match, and draws no plots.
 bench: wheel
 	-@tools/install libtbb-dev
-	-@$(MAKE) $(CCCL)
+	-@$(MAKE) $(CCCL) $(VENV)/.torch
+	-$(VENV)/pip install --quiet -r bench/requirements.txt
 	$(BUILD) benchmarks
 	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL) \
 	  $(if $(CASES),--cases $(patsubst %,'%',$(CASES)))
 ifeq ($(CASES),)
-	$(VENV)/pip install --quiet -r bench/requirements.txt
 	$(VENV)/python bench/plots.py build/bench.jsonl "$(PLOTS)"
 endif
 

@@ -77,6 +77,20 @@ void scan_case(const std::string& name, std::int64_t count) {
   compare(name, ours, peer, 1);
 }
 
+/// On one thread, beside the sum of the same matrix as it lies.
+void transposed_case(std::int64_t rows, std::int64_t columns) {
+  if (!bench::chosen("cpu.transposed")) return;
+  const auto items = random_floats(rows * columns);
+  const auto transposed = wf::strided(items.data(), {columns, rows}, {1, columns});
+  volatile float total = 0;
+  const bench::call ours = [&] { total = wf::reduce(wf::cpu{1}, transposed, wf::sum{}); };
+  const bench::call peer = [&] { total = wf::reduce(wf::cpu{1}, items, wf::sum{}); };
+  ours();
+  const auto item_at = [&](std::int64_t i) { return items[(i % rows * columns) + (i / rows)]; };
+  bench::require(total == serial_fold(0, rows * columns, item_at, std::plus<>{}), "cpu.transposed.cpp");
+  bench::report("cpu.transposed.cpp", bench::medians({ours, peer}, settled_wall_time, 1), "CPU, 1 thread");
+}
+
 }  // namespace
 
 int main() {
@@ -85,5 +99,6 @@ int main() {
     sum_case("cpu.sum.cache", std::int64_t{1} << 18, 1000);
     exact_case("cpu.exact", std::int64_t{1} << 26);
     scan_case("cpu.scan", std::int64_t{1} << 27);
+    transposed_case(8192, 4096);
   });
 }

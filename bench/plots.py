@@ -90,8 +90,8 @@ def groups(axes: Any, rows: Rows) -> None:
 
 
 def cpu(axes: Any, rows: Rows) -> None:
-    ratios = {case: row["ratio"] for case, row in under(rows, "cpu.").items()}
-    del ratios["segments"]  # It repeats the worst of them.
+    cases = under(rows, "cpu.").items()
+    ratios = {case: row["ratio"] for case, row in cases if case.startswith(("sum.", "exact", "scan", "segments."))}
     bars(axes, ratios, "Speed against oneTBB or OpenMP")
 
 

@@ -62,10 +62,25 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
         yield from rows_of(sys.executable, BENCH / "python_bench.py", *peer)
     if may_choose("call."):
         yield from rows_of(sys.executable, BENCH / "calls_bench.py")
+    if may_choose("cpu.") or may_choose("everyday.cpu."):
+        if all(map(importlib.util.find_spec, ("torch", "bottleneck"))):
+            yield from rows_of(sys.executable, BENCH / "cpu_bench.py")
+        else:
+            print("Left out: everyday calls on the CPU, which need PyTorch and bottleneck.", file=sys.stderr)
     if peer and may_choose("groups."):
         yield from rows_of(sys.executable, BENCH / "groups_bench.py")
     if shutil.which("nvcc") and chosen("compile"):
         yield compile_row(gpu or "90", cccl)
+
+
+def with_worst(row: str, lines: Iterator[str]) -> Iterator[str]:
+    """`lines`, and then under the name `row` the worst of those called `<row>.<form>`, if there are any."""
+    forms = []
+    for line in lines:
+        yield line
+        forms += [found] if (found := json.loads(line))["case"].startswith(f"{row}.") else []
+    if forms:
+        yield json.dumps({**min(forms, key=lambda form: form["ratio"]), "case": row})
 
 
 def main() -> None:
@@ -83,7 +98,7 @@ def main() -> None:
         print(f"Left out: the second CUB, which is not at {options.cccl}.", file=sys.stderr)
     unmatched = options.cases
     with options.output.open("w") as output:
-        for line in rows(options.programs, options.gpu, cccl):
+        for line in with_worst("cpu.transposed", rows(options.programs, options.gpu, cccl)):
             print(line, file=output, flush=True)
             print(line, flush=True)
             unmatched = [pattern for pattern in unmatched if not fnmatchcase(json.loads(line)["case"], pattern)]

@@ -88,12 +88,42 @@ class lane_kernels {
     const T* const first = rows.first + (done * rows.step);
     for (int line = 0; line < stack.width; line += V::count) {
       if (rows.ahead != 0) prefetch_lines<(Bytes << Level) / 64>(first, rows.ahead + (line << Level));
-      state total = subtree<1 << Level>(stack, rows, first + line, row);
+      state total = block<1 << Level>(stack, rows, first + line, row);
       for (int level = Level; level < top; ++level)
         total = join(load(stack, level, line), total, 1 << level, 1 << level);
       store(stack, top, line, total);
     }
     return 1 << Level;
+  }
+
+  template <int Rows>
+  WARPFOLD_IN_LANES static state block(const lane_stack<T>& stack, const lane_rows<T>& rows, const T* first, int row) {
+    if constexpr (Sparse && Form::any_order && Form::fields == 1 && Rows > 1) {
+      if (stack.last_present == float_format<T>::infinity) {
+        V opposite = highest<T>();
+        const V least = least_number<Rows>(first, rows.step, opposite);
+        return {{least}, detail::if_less(detail::negated(opposite), least, V(0), V(1))};
+      }
+    }
+    return subtree<Rows>(stack, rows, first, row);
+  }
+
+  /// A quicker extreme if NaNs are what is absent, which `lesser` passes over. `opposite` takes in the negative of each
+  /// number, and so tells an infinite extreme from none.
+  template <int Rows>
+  WARPFOLD_IN_LANES static V least_number(const T* first, int64_t step, V& opposite) {
+    if constexpr (Rows == 1) {
+      const V item = V::load(first);
+      const V own = Form::lift(item, 0).at[0];
+      V number;
+      lane_steps<Bytes>::lesser(number, own, V(highest<T>()));
+      lane_steps<Bytes>::lesser(opposite, same<Form, extreme_form<extreme::least>> ? detail::negated(item) : item,
+                                opposite);
+      return number;
+    } else {
+      const V left = least_number<Rows / 2>(first, step, opposite);
+      return detail::least_of(left, least_number<Rows / 2>(first + (Rows / 2 * step), step, opposite));
+    }
   }
 
   template <int Rows>
