@@ -130,10 +130,8 @@ typedef enum wf_view_kind {
   WF_TRANSFORM, /* `function` of parts[0]. */
   WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the indices in parts[1]. It has their shape. */
   WF_MASKED,    /* parts[0], absent where the integer or bool parts[1] is 0. */
-  /* As WF_ARRAY and WF_BITMAP, but on the CPU only: `data` points to wf_chunks, which are read as if they lay back to
-     back. There must be enough of them for the array's items. */
-  WF_CHUNKS,
-  WF_BITMAP_CHUNKS
+  WF_CHUNKS,    /* As WF_ARRAY, for the CPU: `data` points to enough wf_chunks, which count as one range of memory. */
+  WF_BITMAP_CHUNKS /* The same for WF_BITMAP. A chunk with null data has all its bits set. */
 } wf_view_kind;
 
 typedef struct wf_view {
@@ -158,9 +156,8 @@ typedef struct wf_array {
 } wf_array;
 
 typedef struct wf_chunk {
-  const void* data; /* In a chunk of a bitmap, null stands for bits that are all set. */
-  int64_t offset;   /* Of its first item or bit. */
-  int64_t length;   /* 1 or more. */
+  const void* data;
+  int64_t offset, length; /* In items or bits. No chunk is empty. */
 } wf_chunk;
 
 /* ---- What to compute ---- */

@@ -50,6 +50,10 @@ void interpreter::run(int count, const column_list& inputs, const column_list& o
 }
 
 const column_list& interpreter::results(int count, int capacity, const column_list& inputs) {
+  const std::vector<wf_step>& steps = code_.steps;
+  if (inputs.size() == 1 && steps.size() == 1 && code_.results.size() == 1 && steps[0].opcode == WF_ARGUMENT &&
+      inputs[0].stride == bytes_of(steps[0].type))
+    return inputs;  // NOLINT(bugprone-return-const-ref-from-parameter)
   if (storage_.empty()) {
     for (const wf_scalar field : code_.result_types()) storage_.emplace_back(capacity * bytes_of(field));
     results_.resize(storage_.size());

@@ -236,7 +236,7 @@ void worker::fold_queue() {
 
 void worker::fold_unit(int64_t column_tile, unit given) {
   const item_range rows = given.rows;
-  if (rows.length > (goes_across() ? 0 : capacity_))
+  if (rows.length > (goes_across() || call_.results == 1 ? 0 : capacity_))
     return write(given.output, column_tile, fold(column_tile, rows.begin, 0, rows.length));
   if (goes_across()) {
     for (batch_fold& each : folds_) each.finish_empty(width(column_tile));
@@ -249,8 +249,8 @@ void worker::fold_unit(int64_t column_tile, unit given) {
 
 bool worker::take_all(const even_segments& segments, int64_t first, int64_t end) {
   const int64_t length = segments.length;
-  if (lines_.count != 1 || length == 0 || length > capacity_ || segments.begins.inner_axes > 0 ||
-      segments.begins.outer_stride != length)
+  if (lines_.count != 1 || segments.count() == 1 || length == 0 || length > capacity_ ||
+      segments.begins.inner_axes > 0 || segments.begins.outer_stride != length)
     return false;
   for (int64_t count = 0; first < end; first += count) {
     count = lesser(capacity_ / length, end - first);
