@@ -135,6 +135,13 @@ def test_arrow_chunks_are_not_copied():
     assert peak + pa.default_memory_pool().total_bytes_allocated() - before < 2**20
 
 
+@pytest.mark.parametrize("op", ["min", "max", "minmax", "argmax"])
+def test_a_stored_extreme_that_is_nan_does_not_depend_on_the_cuts(op):
+    x = noisy(200)
+    x[5] = np.nan
+    assert wf.Partial(op).add(x).to_bytes() == wf.Partial(op).add(x[:3]).add(x[3:9]).add(x[9:]).to_bytes()
+
+
 @pytest.mark.parametrize("width", [16, 32])
 def test_narrower_vectors_give_the_table_of_answers(width):
     script = "import test_answers as t; t.test_the_cpu_gives_the_answers(1, t.STARRED)"

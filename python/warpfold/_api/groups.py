@@ -111,7 +111,7 @@ def _reduce_by_index(
             check=check,
             **options,
         )
-    node = input_of(gradients.detached_for(op, values), where, handle)
+    node = input_of(gradients.detached_for(op, values), where, handle, in_chunks=False)
     if isinstance(groups, Groups):
         lists, count = [_as_int64(each, handle) for each in (groups.order, groups.offsets)], groups.count
     else:

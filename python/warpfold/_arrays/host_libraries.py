@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -144,7 +143,7 @@ PANDAS_MASKED, PANDAS_ARROW = NullablePandas(is_arrow=False), NullablePandas(is_
 
 
 #: Chunks that are shorter on average are quicker to copy than to list.
-LEAST_CHUNK = 4096
+LEAST_CHUNK = 8192
 
 
 class Arrow(Nullable):
@@ -156,6 +155,7 @@ class Arrow(Nullable):
         pyarrow = sys.modules["pyarrow"]
         if not isinstance(array, pyarrow.Array):
             chunks = pyarrow.chunked_array(array)
+            chunks = pyarrow.chunked_array(list(filter(len, chunks.chunks)), chunks.type)
             array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         element = scalar_named(
             {"halffloat": "float16", "float": "float32", "double": "float64"}.get(name := str(array.type), name)
@@ -186,18 +186,31 @@ class Arrow(Nullable):
         column = sys.modules["pyarrow"].chunked_array(array)
         if len(column) < LEAST_CHUNK * max(column.num_chunks, 1):
             return None
-        parts = [Arrow.borrow(self, chunk, None) for chunk in column.chunks if len(chunk)]
+        chunks = list(filter(len, column.chunks))
+        element = Arrow.borrow(self, chunks[0], None).element
+        # Each row is a chunk's two buffers, its offset and its length.
+        rows = np.array(
+            [
+                (*(each.address if each else 0 for each in chunk.buffers()), chunk.offset, len(chunk))
+                for chunk in chunks
+            ],
+            np.int64,
+        )
 
-        def joined(pieces: Sequence[Array | None], element: Element, first_bit: int | None) -> Array:
-            starts = [(each.address, each.first_bit or 0) if each else (0, 0) for each in pieces]
-            table = np.array([(*start, part.shape[0]) for start, part in zip(starts, parts, strict=True)], np.int64)
-            made = Array(self, (table, parts), table.ctypes.data, (len(column),), None, element, read_only=True)
-            made.first_bit, made.is_chunked, made.name = first_bit, True, getattr(array, "name", None)
+        def joined(buffer: int, element: Element) -> Array:
+            table = np.ascontiguousarray(rows[:, [buffer, 2, 3]])
+            made = Array(self, (table, column), table.ctypes.data, (len(column),), None, element, read_only=True)
+            made.first_bit, made.is_chunked, made.name = (
+                0 if element is BOOL else None,
+                True,
+                getattr(array, "name", None),
+            )
             return made
 
-        made = joined(parts, parts[0].element, 0 if parts[0].element is BOOL else None)
-        if column.null_count:
-            made.mask = joined([each.mask for each in parts], BOOL, 0)
+        if (rows[:, 1] % element.storage.alignment).any():
+            return None
+        made = joined(1, element)
+        made.mask = joined(0, BOOL) if column.null_count else None
         return made
 
     def with_nulls(self, made: Any, nulls: Any, like: Array | None, item_for_item: bool) -> Any:

@@ -63,7 +63,7 @@ class Operator:
         methods = {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)}
         function: Any = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
         # `Function.apply` only adds what `torch.func` needs, and that goes through the dispatcher.
-        self.record = super(torch.autograd.Function, function).apply
+        self.record = super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
     def can_skip_dispatcher(self, inputs: tuple[Any, ...]) -> bool:
         """An argument of any other type than the schema's is left for the dispatcher to convert or refuse."""

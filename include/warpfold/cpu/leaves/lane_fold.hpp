@@ -188,24 +188,30 @@ class lane_steps_of {
 
   static State state_at(const lane_totals<T>& totals, int line, int64_t count) {
     const auto field = [&](int number) { return totals.fields[(number * totals.pitch) + line]; };
+    // An extreme that is NaN holds bits of other items, which depend on the vectors' width.
+    [[maybe_unused]] const auto plain = [](T x) {
+      return x == x ? x : not_a_number<T>();
+    };  // NOLINT(*-redundant-expression)
     if constexpr (same<form, extreme_form<extreme::greatest>>) {
-      return -field(0);
+      return plain(-field(0));
+    } else if constexpr (same<form, extreme_form<extreme::least>>) {
+      return plain(field(0));
     } else if constexpr (floating<State>) {
       return field(0);
     } else if constexpr (instance_of<State, counted_sum>) {
       return {field(0), count};
     } else if constexpr (instance_of<State, extremes>) {
-      return {field(0), -field(1)};
+      return {plain(field(0)), plain(-field(1))};
     } else if constexpr (instance_of<State, indexed>) {
       using order = ranking<same<Reducer, argmin> ? extreme::least : extreme::greatest, T>;
-      return {order::value_at(detail::bit_cast<integer_t>(field(0))),
+      return {plain(order::value_at(detail::bit_cast<integer_t>(field(0)))),
               totals.index + (line * totals.per_line) + (detail::bit_cast<integer_t>(field(1)) * totals.per_row)};
     } else if constexpr (instance_of<State, moments>) {
       return {count, field(0), field(1), field(2)};
     } else if constexpr (instance_of<State, scaled_squares>) {
       return totals.is_condensed ? State{0, field(0), 0} : State{field(0), field(1), field(2)};
     } else if constexpr (instance_of<State, log_sum>) {
-      return {-field(0), field(1)};
+      return {plain(-field(0)), plain(field(1))};
     } else {
       return {field(0), detail::bit_cast<integer_t>(field(1))};
     }

@@ -94,7 +94,7 @@ class lines_in_lanes {
     for_each_run(table.items, rows.begin, rows.length, [&](int64_t done, int64_t offset, int64_t left) {
       for (const T* first = table.origin + start + offset;; first += step) {
         const int64_t room = (table.end - first) - stack.width;
-        const int64_t count = room < 0 ? 1 : room >= (left - 1) * step ? left : (room / step) + 1;
+        const int64_t count = step == 0 ? left : room < 0 ? 1 : room >= (left - 1) * step ? left : (room / step) + 1;
         if (room < 0) {
           memset(buffer_ + stack.width - steps_.lanes, 0, steps_.lanes * sizeof(T));
           memcpy(buffer_, first, lines * sizeof(T));

@@ -104,9 +104,13 @@ class strided_reader {
         const char* const from = static_cast<const char*>(origin) + (offset * size);
         char* const out = static_cast<char*>(to) + (done * size);
         prefetch_past(from, 4096);
-        if (stride == 1 && run >= 8) memcpy(out, from, run * size);
-        else
-          for (int64_t k = 0; k < run; ++k) memcpy(out + (k * size), from + (k * stride * size), size);
+        if (stride == 1 && run >= 8) {
+          memcpy(out, from, run * size);
+          return;
+        }
+        const int64_t singly = stride == 0 ? lesser<int64_t>(run, 16) : run;
+        for (int64_t k = 0; k < singly; ++k) memcpy(out + (k * size), from + (k * stride * size), size);
+        for (int64_t k = singly; k < run; k *= 2) memcpy(out + (k * size), out, lesser(k, run - k) * size);
       });
     });
   }
