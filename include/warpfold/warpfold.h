@@ -376,8 +376,7 @@ typedef struct wf_streaming {
 wf_status wf_partial_add_streamed(wf_partial* partial, const wf_plan* plan, const wf_where* where,
                                   const wf_arguments* arguments, const wf_streaming* how);
 
-/* Adds the next items, and writes what a scan of the whole input would for them. The partial must start at 0, and have
- * no axis. */
+/* Adds the next items, and writes their part of the whole input's scan. The partial must start at 0, with no axis. */
 wf_status wf_partial_scan(wf_partial* partial, const wf_plan* plan, const wf_where* where,
                           const wf_arguments* arguments);
 

@@ -52,11 +52,12 @@ class typed_batch_lanes final : public batch_lanes {
   static const T* copy(number_batch items, int count, T* to) {
     if (items.present == nullptr) return static_cast<T*>(memcpy(to, items.numbers, count * sizeof(T)));
     with_widest_vectors([&](auto /*width*/) {
-      const auto [from, present] = items;
+      const T* const from = numbers(items.numbers);
+      const uint8_t* const present = items.present;
       T* const out = to;
       const int end = count;
 #pragma omp simd
-      for (int k = 0; k < end; ++k) out[k] = detail::marked(numbers(from)[k], present[k] != 0);
+      for (int k = 0; k < end; ++k) out[k] = detail::marked(from[k], present[k] != 0);
     });
     return to;
   }

@@ -22,7 +22,7 @@ class sum_fold final : public known_fold<with_accumulator<plus, T>, T> {
   void scan_whole(const item_batch& items, const pieces& cut, std::span<const char* const> lefts, char* total,
                   char* results) override {
     const T* const first = this->prepared(items, cut.items).data;
-    cell stack[2 * leaf + 8];
+    cell stack[3 * 64];  // A subtree for each bit of a position, before this input and within it, and the init.
     for (size_t k = 0; k < lefts.size(); ++k) stack[k].value = from_bytes<T>(lefts[k]);
     const auto earlier = static_cast<int>(lefts.size());
     with_widest_vectors([&]<int Bytes>(vector_width<Bytes> /*width*/) {

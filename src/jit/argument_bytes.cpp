@@ -9,7 +9,7 @@ argument_bytes argument_bytes::holding(const std::vector<member>& members) {
     pad_to(part.alignment_);
     if (!name.empty()) all.members_.push_back({all.size_, name});
     for (const auto& [offset, path] : part.members_)
-      all.members_.push_back({all.size_ + offset, name + (name.empty() || path[0] == '[' ? "" : ".") + path});
+      all.members_.push_back({all.size_ + offset, (name + (name.empty() || path[0] == '[' ? "" : ".")).append(path)});
     for (const auto& [offset, write] : part.values_) all.values_.push_back({all.size_ + offset, write});
     all.size_ += part.size_;
     all.alignment_ = greater(all.alignment_, part.alignment_);

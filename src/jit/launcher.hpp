@@ -150,7 +150,7 @@ class jit_launcher : public driver_stream {
       given->bytes->write(static_cast<char*>(bytes), given->values);
       return bytes;
     };
-    const void* list[] = {bytes_of(generated_in(arguments), &arguments)...};
+    const void* list[] = {bytes_of(generated_in(arguments), static_cast<const void*>(&arguments))...};
 
     const cu::launch_attribute overlap{cu::overlap_attribute, 1};
     // Older GPUs lack the instruction by which a kernel waits for the one before it.

@@ -53,7 +53,7 @@ bool read_outline(nb::handle outline, plain_array& into);
 /// PyTorch, once the process has imported it.
 class torch_library {
  public:
-  explicit torch_library(nb::handle torch);
+  explicit torch_library(nb::handle module);
 
   /// Whether no tracer, mode or transform would miss a call that reads tensors by their addresses.
   [[nodiscard]] bool is_eager() const;

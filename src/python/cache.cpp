@@ -52,8 +52,10 @@ class call_cache {
 };
 
 // Never destroyed, since Python may be gone by then.
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
 call_cache& cache = *new call_cache;
 key_rules& rules = *new key_rules;
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 nb::object description_of(const call_key& key) {
   if (!key.is_whole()) return nb::none();
@@ -104,6 +106,7 @@ class cached_function {
 };
 
 bool are_plain_tensors(const nb::args& objects) {
+  // NOLINTNEXTLINE(modernize-use-ranges): the iterator of nb::args is too simple for ranges.
   return torch != nullptr && torch->is_eager() && std::all_of(objects.begin(), objects.end(), [](nb::handle each) {
            int64_t numbers[2 * most_axes];
            plain_array array{};

@@ -57,11 +57,11 @@ class call_key {
   bool add_other(nb::handle object, role part, int depth);
   bool add_items(PyObject* const* items, Py_ssize_t count, role part, int depth);
   bool add_word(uint64_t word);
-  bool add_bytes(const char* bytes, size_t count);
+  bool add_bytes(const char* first, size_t count);
   bool add_identity(nb::handle object);
   bool add_extent(int64_t extent);
   bool add_numpy(nb::handle array, role part, int depth);
-  bool add_tensor(nb::handle tensor, role part);
+  bool add_tensor(nb::handle given, role part);
   bool add_outlined(nb::handle array, nb::handle outline, role part, int depth);
   plain_array* next_array(nb::handle object);
   bool keep_array(plain_array& array, role part);

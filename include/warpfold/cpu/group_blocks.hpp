@@ -67,7 +67,7 @@ class group_blocks {
             lesser<int64_t>(greater<int64_t>((1 << 18) / pitch_, 512) / sizeof(Item), group_batch / 4)))) {}
 
   /// How many states the hands must share.
-  [[nodiscard]] int64_t state_count() const { return 3 * items_ / (2 * int64_t{block_}) + shares_; }
+  [[nodiscard]] int64_t state_count() const { return (3 * items_ / (2 * int64_t{block_})) + shares_; }
 
   /// Reads all the index, and so throws for a bad one, before it writes any result.
   template <class MakeHand>
@@ -140,11 +140,12 @@ class group_blocks {
     });
   }
 
-  [[nodiscard]] int64_t items_in(int64_t part) const {
+  [[nodiscard]] int64_t items_in(int64_t number) const {
     int64_t total = 0;
     for (int share = 0; share < shares_; ++share) {
       const uint32_t* const counts = places_of(share);
-      for_each_between_checks(first_group(part), first_group(part + 1), [&](int64_t group) { total += counts[group]; });
+      for_each_between_checks(first_group(number), first_group(number + 1),
+                              [&](int64_t group) { total += counts[group]; });
     }
     return total;
   }
@@ -164,9 +165,11 @@ class group_blocks {
         if (is_long(total)) {
           const int64_t first_whole = aligned(rank) / block_;
           again = greater<int64_t>(((rank + count) / block_) - first_whole - 1, 0);
-          const auto times = static_cast<uint32_t>(again);
-          if (again > 0)
-            reuses_[aligned(at.place) / block_] = {times, times, static_cast<uint32_t>(at.state + first_whole)};
+          if (again > 0) {
+            reuse& own = reuses_[aligned(at.place) / block_];
+            own.total = own.left = static_cast<uint32_t>(again);
+            own.next_state = static_cast<uint32_t>(at.state + first_whole);
+          }
         }
         at.place += count - (again * block_);
         rank += count;
@@ -187,14 +190,14 @@ class group_blocks {
     int filled = 0;
     for (int k = 0; k < count; ++k) {
       if (k % 8 == 0) prefetch_past(groups + k, 256);
-      if (__builtin_expect(static_cast<uint64_t>(groups[k]) >= limit, 0)) {
+      if (static_cast<uint64_t>(groups[k]) >= limit) [[unlikely]] {
         places[k] = nowhere;
         continue;
       }
       uint32_t& own = next[groups[k]];
       const uint32_t place = own++;
       places[k] = place;
-      if (__builtin_expect((place & mask) == mask, 0) && reuses_[place >> log_block].left > 0) {
+      if ((place & mask) == mask && reuses_[place >> log_block].left > 0) [[unlikely]] {
         --reuses_[place >> log_block].left;
         own -= mask + 1;
         fillers[filled++] = k;

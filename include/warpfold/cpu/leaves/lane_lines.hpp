@@ -101,7 +101,8 @@ class lines_in_lanes {
         }
         steps_.push(stack, {room < 0 ? buffer_ : first, step, static_cast<int>(done), static_cast<int>(count), ahead},
                     done + count == rows.length);
-        if ((left -= count) == 0) return;
+        if (count == left) return;
+        left -= count;
         done += count;
         first += (count - 1) * step;
       }

@@ -28,7 +28,7 @@ template <int Bytes>
 struct vector_width {};
 
 /// The bytes in this CPU's widest vectors. The environment variable WARPFOLD_VECTOR_BYTES can lower it.
-inline int vector_bytes() {
+inline int cpu_vector_bytes() {
 #ifdef __x86_64__
   static const int chosen = [] {
     const char* const limit = std::getenv("WARPFOLD_VECTOR_BYTES");
@@ -112,13 +112,13 @@ WARPFOLD_BIT_OPERATOR(^)
 
 template <integer T, int Bytes>
 WARPFOLD_IN_LANES lanes<T, Bytes> operator<<(lanes<T, Bytes> x, int bits) {
-  x.all <<= bits;
+  x.all = x.all << lanes<T, Bytes>(static_cast<T>(bits)).all;
   return x;
 }
 
 template <integer T, int Bytes>
 WARPFOLD_IN_LANES lanes<T, Bytes> operator>>(lanes<T, Bytes> x, int bits) {
-  x.all >>= bits;
+  x.all = x.all >> lanes<T, Bytes>(static_cast<T>(bits)).all;
   return x;
 }
 
@@ -273,9 +273,9 @@ struct lane_kernel {
   static pointer widest() {
 #ifdef WARPFOLD_WIDE_LANES
     if constexpr (Most >= 64) {
-      if (vector_bytes() == 64) return for_64_bytes;
+      if (cpu_vector_bytes() == 64) return for_64_bytes;
     }
-    if (vector_bytes() >= 32) return for_32_bytes;
+    if (cpu_vector_bytes() >= 32) return for_32_bytes;
 #endif
     return for_16_bytes;
   }
@@ -283,7 +283,7 @@ struct lane_kernel {
   /// The width of `widest()`. Code that is compiled without optimisation has only the narrowest.
   static int lane_bytes() {
 #ifdef WARPFOLD_WIDE_LANES
-    return vector_bytes();
+    return cpu_vector_bytes();
 #else
     return 16;
 #endif

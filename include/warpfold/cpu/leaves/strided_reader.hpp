@@ -44,7 +44,8 @@ WARPFOLD_IN_LANES void for_each_run(const index_map& map, int64_t first, int64_t
   int64_t steps_left = 0;  // The runs that follow this one along the last axis but one.
   for (int64_t done = 0;;) {
     use(done, offset, run);
-    if ((done += run) >= count) return;
+    done += run;
+    if (done >= count) return;
     run = lesser(whole, count - done);
     offset += step;
     if (steps_left-- > 0) continue;

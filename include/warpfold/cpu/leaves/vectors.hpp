@@ -16,7 +16,7 @@ __attribute__((target("avx2"), flatten)) auto with_avx2(const Work& work) {
 
 template <class Work>
 auto with_widest_vectors(const Work& work) {
-  return vector_bytes() >= 32 ? with_avx2(work) : work(vector_width<16>{});
+  return cpu_vector_bytes() >= 32 ? with_avx2(work) : work(vector_width<16>{});
 }
 #else
 template <class Work>
