@@ -134,7 +134,7 @@ template <class T, class Op>
 void check_layouts(const Op& op, bool has_nans = false) {
   const auto fold = wf::detail::bind<T>(wf::detail::none{}, op);
   std::mt19937_64 random(std::hash<std::string_view>{}(typeid(fold).name()));
-  for (int trial = 0; trial < 120; ++trial) {
+  for (int trial = 0; trial < 400; ++trial) {
     const layout places(random);
     const fenced<T> memory(places.reach);
     fill(memory.items, random, has_nans);
