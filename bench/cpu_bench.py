@@ -50,8 +50,9 @@ def sweep(threads: int, rows: dict[str, Callable[[list[float]], float]]) -> None
             ratios.append(seconds(functools.partial(call.peer, x)) / seconds(functools.partial(call.ours, x)))
         for row, summary in rows.items():
             found[row].append(round(summary(ratios), 3))
+    device = ONE_THREAD if threads == 1 else f"CPU, {threads} threads"
     for row, ratios in found.items():
-        print(json.dumps({"case": row, "ratio": min(ratios), "seeds": ratios, "device": f"CPU, {threads} threads"}))
+        print(json.dumps({"case": row, "ratio": min(ratios), "seeds": ratios, "device": device}))
 
 
 def compare(row: str, form: str, is_right: Callable[[Any], Any], ours: Work, *peers: Work) -> None:

@@ -35,7 +35,8 @@ maybe<typename Fold::result> cpu_reduce(const cpu& where, const View& input, con
   std::vector<maybe<typename Fold::state>> totals(pieces);
   bool has_answer = false;  // Then one item of each other piece is as good as all.
   for_each_piece(threads, pieces, [&](int64_t i) {
-    const int64_t length = __atomic_load_n(&has_answer, __ATOMIC_RELAXED) ? 1 : lesser(piece, count - (i * piece));
+    const int64_t length =
+        stops_early<Fold> && __atomic_load_n(&has_answer, __ATOMIC_RELAXED) ? 1 : lesser(piece, count - (i * piece));
     // Copies, so that threads share no function object.
     totals[i].set(folder(View(input), Fold(fold))(i * piece, length));
     if (is_decided<Fold>(totals[i].value)) __atomic_store_n(&has_answer, true, __ATOMIC_RELAXED);

@@ -119,7 +119,7 @@ class range_folder {
   // A plain sum has leaves of its own that start quicker, but the lanes read several parts of memory at once.
   static constexpr int least_in_lanes = pads_short_ranges<View, Fold> ? 1 << 15 : 48;
 
-  state fold_in_lanes(int64_t first, int64_t count) const {
+  __attribute__((noinline)) state fold_in_lanes(int64_t first, int64_t count) const {
     using lanes = typed_lanes<Fold>;
     if constexpr (suits_lanes<View, Fold>) {
       maybe<state> total;
