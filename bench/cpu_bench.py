@@ -37,22 +37,28 @@ def seconds(work: Work) -> float:
 
 
 def sweep(threads: int, rows: dict[str, Callable[[list[float]], float]]) -> None:
-    """Each row summarises the ratios of one seed's calls. It is reported for each seed, and then for the worst."""
+    """Each row summarises the ratios of one seed's calls. The worst seed counts. Each operator also gets a line."""
     if not chosen(*rows):
         return
     use_threads(threads)
     found: dict[str, list[float]] = {row: [] for row in rows}
+    by_operator: dict[str, list[float]] = {name: [] for name in everyday_calls.OPERATORS}
     for seed in SEEDS:
         ratios = []
         for call in everyday_calls.draw("cpu", seed):
             x = call.tensor("cpu")
             require(call.is_right(x, call.ours(x)), f"everyday.cpu, {call}")
             ratios.append(seconds(functools.partial(call.peer, x)) / seconds(functools.partial(call.ours, x)))
+            by_operator[call.op].append(ratios[-1])
         for row, summary in rows.items():
             found[row].append(round(summary(ratios), 3))
     device = ONE_THREAD if threads == 1 else f"CPU, {threads} threads"
     for row, ratios in found.items():
         print(json.dumps({"case": row, "ratio": min(ratios), "seeds": ratios, "device": device}))
+    for name, ratios in by_operator.items():
+        facts = {"calls": len(ratios), "slower": sum(ratio < 0.95 for ratio in ratios), "worst": round(min(ratios), 3)}
+        mean = round(statistics.geometric_mean(ratios), 3)
+        print(json.dumps({"case": f"{next(iter(rows))}.{name}", "ratio": mean, **facts, "device": device}))
 
 
 def compare(row: str, form: str, is_right: Callable[[Any], Any], ours: Work, *peers: Work) -> None:
