@@ -193,6 +193,48 @@ TYPED_TEST(Lanes, TransposesOfEverySize) {
   }
 }
 
+TYPED_TEST(Lanes, IndicesCountFromTheStartOfTheWholeInput) {
+  constexpr int64_t rows = 5000, columns = 24, cut = 3333;
+  std::mt19937_64 random(4);
+  std::vector<TypeParam> items(rows * columns);
+  for (TypeParam& item : items) item = static_cast<TypeParam>(random() % 100'000);
+  items[4000] = items[(4000 * columns) + 5] = 100'000;
+  const std::span<const TypeParam> all(items);
+
+  wf::partial<TypeParam, wf::argmax> left, right({}, cut);
+  left.add(wf::cpu{}, all.first(cut)).merge(right.add(wf::cpu{}, all.subspan(cut)));
+  EXPECT_EQ(left.result().index, 4000);
+
+  wf::partial<TypeParam, wf::argmax> top, bottom({}, cut);
+  top.add(wf::cpu{}, wf::strided(all.data(), {cut, columns}), 0);
+  top.merge(bottom.add(wf::cpu{}, wf::strided(&all[cut * columns], {rows - cut, columns}), 0));
+  std::vector<wf::indexed<TypeParam>> found(columns);
+  top.result_into(wf::cpu{}, found);
+  for (int64_t k = 0; k < columns; ++k) EXPECT_EQ(all[(found[k].index * columns) + k], found[k].value);
+  EXPECT_EQ(found[5].index, 4000);
+}
+
+TYPED_TEST(Lanes, IndicesOfGroupsArePositionsInTheInput) {
+  constexpr int64_t rows = 3000, groups = 7;
+  std::vector<int> index(rows);
+  for (int row = 0; row < rows; ++row) index[row] = row % groups;
+  const wf::groups plan(wf::cpu{}, index, groups);
+  for (const int64_t columns : {1, 24}) {
+    std::vector<TypeParam> items(rows * columns);
+    std::iota(items.begin(), items.end(), TypeParam{0});
+    const auto check = [&](const auto& input, const auto&... grouping) {
+      std::vector<wf::indexed<TypeParam>> found(groups * columns);
+      wf::reduce_by_index(wf::cpu{}, input, grouping..., found, wf::argmax{});
+      for (int64_t row = rows - groups; row < rows; ++row) EXPECT_EQ(found[index[row] * columns].index, row);
+    };
+    check(wf::strided(items.data(), {rows, columns}), plan);
+    check(wf::strided(items.data(), {rows, columns}), index, groups);
+    if (columns > 1) continue;
+    check(items, plan);
+    check(items, index, groups);
+  }
+}
+
 template <class Half>
 void check_halves() {
   std::mt19937_64 random(2);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <warpfold/cpu/leaves/condense.hpp>
-#include <warpfold/fold/fold.hpp>
+#include <warpfold/fold/groups.hpp>
 #include <warpfold/host/counted_ptr.hpp>
 
 namespace warpfold::detail {
@@ -137,8 +137,10 @@ auto choose_form() {
 template <class Fold>
 using lane_choice_t = decltype(choose_form<decltype(Fold::reducer), typename Fold::present_state>());
 
+/// The lanes number items themselves, so they cannot take items that carry their own positions.
 template <class Fold>
-concept has_lanes = real_number<typename Fold::item> && !same<lane_choice_t<Fold>, none>;
+concept has_lanes =
+    real_number<typename Fold::item> && !instance_of<Fold, at_positions> && !same<lane_choice_t<Fold>, none>;
 
 /// The float type in which a fold runs in lanes.
 template <has_lanes Fold>

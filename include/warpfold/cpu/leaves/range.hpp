@@ -123,7 +123,8 @@ class range_folder {
     using lanes = typed_lanes<Fold>;
     if constexpr (suits_lanes<View, Fold>) {
       maybe<state> total;
-      lanes::template fold_in_place<1>(items_, {0, 1}, {first, count}, first, [&](int, state own) { total.set(own); });
+      lanes::template fold_in_place<1>(fold_, items_, {0, 1}, {first, count}, first,
+                                       [&](int, state own) { total.set(own); });
       return total.value;
     } else {
       constexpr int most = (sums_halves<View, Fold> ? 8 : 1) * lane_folder<lane_t<Fold>>::block;
@@ -156,7 +157,7 @@ class range_folder {
         for (; at < count; ++at) copy(at);
       });
     }
-    return lanes::fold_copy(numbers, count, first);
+    return lanes::fold_copy(fold_, numbers, count, first);
   }
 
   state in_tree_order(int64_t first, int64_t count) const {

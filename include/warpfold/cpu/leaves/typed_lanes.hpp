@@ -39,7 +39,9 @@ class typed_lanes {
  public:
   /// Calls `use(line, state)` for each of `lines`, counted from the first, of a view that `suits_lanes`.
   template <int MostLines, class View, class Use>
-  static void fold_in_place(const View& input, item_range lines, item_range rows, int64_t index, const Use& use) {
+  static void fold_in_place(const Fold& fold, const View& input, item_range lines, item_range rows, int64_t index,
+                            const Use& use) {
+    index += first_index(fold);
     room<MostLines> states;
     lane_folder<T> folder(lane_fold_of<Fold, sparse>(absent_if::nan));
     if constexpr (instance_of<View, span_view>) {
@@ -65,7 +67,8 @@ class typed_lanes {
   }
 
   /// Takes up to `lane_folder<T>::block` items.
-  static state fold_copy(const T* items, int count, int64_t index) {
+  static state fold_copy(const Fold& fold, const T* items, int count, int64_t index) {
+    index += first_index(fold);
     room<1> states;
     lane_folder<T>(lane_fold_of<Fold, sparse>(Fold::skips_nan ? absent_if::nan : absent_if::marked))
         .fold_block(items, count, index, states.all());
@@ -73,6 +76,12 @@ class typed_lanes {
   }
 
  private:
+  /// A `shifted` fold numbers its items from elsewhere than 0.
+  static int64_t first_index([[maybe_unused]] const Fold& fold) {
+    if constexpr (requires { fold.first; }) return fold.first;
+    else return 0;
+  }
+
   template <int Count>
   struct room : lane_states<Count> {
     state_array all() { return {this->data, sparse ? this->present : nullptr, sizeof(present_state)}; }

@@ -44,7 +44,7 @@ class column_tile_folder {
     if constexpr (Job::is_table && suits_lanes<typename Job::view_type, typename Job::fold_type>) {
       if (levels_.empty()) levels_.emplace_back(size_t{1} << job_.lines.log_width);
       typed_lanes<typename Job::fold_type>::template fold_in_place<most_lane_lines>(
-          job_.input, {first_line(column_tile), width(column_tile)}, {begin + at, count}, at,
+          job_.fold, job_.input, {first_line(column_tile), width(column_tile)}, {begin + at, count}, at,
           [out = levels_[0].data()](int line, const typename Job::state& state) { out[line].set(state); });
     } else {
       fold_into(0, column_tile, begin, at, count);
