@@ -24,6 +24,19 @@ from ._api.compute import (
 )
 from ._api.functions import exp, log, sqrt
 from ._api.groups import groups, reduce_by_index
+from ._api.numpy_nan import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from ._api.numpy_shaped import (
     all,
     any,
@@ -36,17 +49,6 @@ from ._api.numpy_shaped import (
     max,
     mean,
     min,
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
     norm,
     prod,
     std,

@@ -10,7 +10,7 @@ _MOVED = {
     "_folds": "_core.folds",
     "_functions": "_api.functions",
     "_groups": "_api.groups",
-    "_numpy": "_api.numpy_shaped",
+    "_numpy": "",
     "_operators": "_tracing.operators",
     "_partial": "_core.partial",
     "_recipe": "_core.recipe",
@@ -18,4 +18,4 @@ _MOVED = {
     "_views": "_core.views",
 }
 for _old, _new in _MOVED.items():
-    sys.modules[f"warpfold.{_old}"] = importlib.import_module(f"warpfold.{_new}")
+    sys.modules[f"warpfold.{_old}"] = importlib.import_module(f".{_new}", "warpfold")

@@ -39,7 +39,7 @@ class Reducer:
     name: str
     ddof: int = 0
 
-    def __call__(self, ddof: int = 0) -> Reducer:
+    def __call__(self, ddof: float = 0) -> Reducer:
         if ddof != 0 and not has(self.name, Trait.TAKES_DDOF):
             raise TypeError(f"warpfold: {self.name} takes no ddof")
         if ddof != int(ddof) or abs(ddof) >= 2**62:

@@ -50,7 +50,7 @@ def test_pickles_of_the_first_release_load():
         "_folds": ["Extremes", "Indexed"],
         "_functions": ["exp"],
         "_groups": ["reduce_by_index"],
-        "_numpy": ["sum"],
+        "_numpy": ["sum", "nanmax"],
         "_operators": ["CudaOperator", "OpKind"],
         "_structs": ["gpu_struct"],
         "_views": ["transform"],

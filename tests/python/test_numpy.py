@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 REAL = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 TAKE_INITIAL = ["sum", "prod", "min", "max", "nansum", "nanprod", "nanmin", "nanmax"]
 STATISTICS = ["mean", "var", "std", "nanmean", "nanvar", "nanstd"]
-TAKE_COMPLEX = ["sum", "prod", "mean", "any", "all", "nansum", "nanmean", "cumsum", "cumprod", "nancumsum"]
+TAKE_COMPLEX = ["sum", "prod", "any", "all", "nansum", "cumsum", "cumprod", "nancumsum", *STATISTICS]
 
 
 @st.composite
@@ -77,8 +77,8 @@ def test_reductions(name, data):
     options = draw_options(data, name, x)
     if name in ("sum", "prod", "mean") and x.dtype.kind in "biu" and data.draw(st.booleans()):
         options["dtype"] = data.draw(st.sampled_from(["f2", "f4", "c8"] + ["?", "i1", "u2"] * (name != "mean")))
-    if name in ("var", "std"):
-        options["ddof"] = data.draw(st.integers(0, 2))
+    if name.endswith(("var", "std")):
+        options[data.draw(st.sampled_from(["ddof", "correction"]))] = data.draw(st.sampled_from([0, 1, 2, 0.5, 1.5]))
     compare(name, x, **options)
 
 

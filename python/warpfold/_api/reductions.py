@@ -28,6 +28,7 @@ from .._core.request import Axis, axes_of
 from .._core.views import Node, node_of, zipped
 from ..reducers import Reducer
 from . import gradients
+from .passes import Passes, is_complex
 
 
 @cached(arrays="x where")
@@ -42,15 +43,16 @@ def reduction(
     out: Any,
     stream: Any,
     exact: bool,
-    ddof: int,
+    ddof: float,
     skip_nan: bool,
 ) -> Any:
     """For "dot", `x` is the pair of arrays."""
+    if name in ("var", "std") and (ddof % 1 != 0 or is_complex(x)):
+        return Passes(reduction, axis, dtype, keepdims, where, out, stream).spread(name, x, ddof, None, skip_nan)
+    ddof = Reducer("var")(ddof).ddof
     if gradients.are_wanted(x):
         if name in gradients.NAMES and not skip_nan and initial is None and out is None and stream is None:
-            return gradients.named(
-                name, x, axes_of(axis, x.ndim), keepdims, dtype, where, exact, Reducer("var")(ddof).ddof
-            )
+            return gradients.named(name, x, axes_of(axis, x.ndim), keepdims, dtype, where, exact, ddof)
         x = x.detach() if name in ("argmin", "argmax", "any", "all") else x
 
     arrays = x if name == "dot" else (x,)
@@ -60,9 +62,31 @@ def reduction(
     lazy = dask.as_arrays(arrays, where)
     if name == "dot":
         check_factors(lazy[0].shape, lazy[1].shape, axis)
-    return _lazily(
-        name, lazy, axis, named_type(dtype), keepdims, initial, where, exact, Reducer("var")(ddof).ddof, skip_nan
-    )
+    return _lazily(name, lazy, axis, named_type(dtype), keepdims, initial, where, exact, ddof, skip_nan)
+
+
+def spread(
+    name: str,
+    x: Any,
+    axis: Axis,
+    dtype: Any,
+    out: Any,
+    ddof: float,
+    keepdims: bool,
+    where: Any,
+    mean: Any,
+    correction: float | None,
+    stream: Any,
+    skip_nan: bool,
+) -> Any:
+    """`var` or `std`."""
+    if correction is not None:
+        if ddof != 0:
+            raise ValueError(f"warpfold: {name} was given both ddof and correction, which mean the same")
+        ddof = correction
+    if mean is not None:
+        return Passes(reduction, axis, dtype, keepdims, where, out, stream).spread(name, x, ddof, mean, skip_nan)
+    return reduction(name, x, axis, dtype, keepdims, None, where, out, stream, False, ddof, skip_nan)
 
 
 @cached(arrays="x where")

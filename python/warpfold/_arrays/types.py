@@ -97,6 +97,7 @@ Type: TypeAlias = "Scalar | Record | tuple[Type, ...]"
 
 
 def _unsupported(name: object) -> TypeError:
+    name = {"float128": "longdouble", "complex256": "clongdouble"}.get(str(name), name)
     return TypeError(
         f"warpfold: the dtype {name} is not supported; use bool, an integer, float16, bfloat16, float32, float64, "
         "complex64, complex128, or a structured dtype of those"
@@ -148,6 +149,8 @@ def element_of(dtype: DType) -> Element:
 
 def as_type(given: Any) -> Type:
     """From what a `dtype=` may be: NumPy's, PyTorch's, a name, a `gpu_struct`, or a tuple of those."""
+    if isinstance(given, Scalar | Record):
+        return given
     if isinstance(given, tuple):
         return tuple(map(as_type, given))
     if type(given).__module__ == "torch" or (isinstance(given, str) and given == "bfloat16"):

@@ -26,7 +26,7 @@ from .views import Node, mapped, node_of, zipped
 EXTREMES = ("min", "max", "argmin", "argmax")
 
 
-def _number_type(name: str, node: Node) -> Scalar:
+def number_type(name: str, node: Node) -> Scalar:
     if not isinstance(node.item, Scalar):
         raise TypeError(
             f"warpfold: {name} takes numbers, not {describe(node.item)}; use wf.transform, or wf.reduce with a function"
@@ -56,7 +56,7 @@ def check_factors(left: Shape, right: Shape, axis: Axis) -> None:
 def fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: Any) -> tuple[Node, Fold, Scalar]:
     """The input as it is folded, the fold, and the type of the result."""
     if name == "dot":
-        left, right = (_number_type(name, part) for part in node.parts)
+        left, right = (number_type(name, part) for part in node.parts)
         if left is right or named:
             result = named or left
         else:
@@ -71,7 +71,7 @@ def fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: 
             node = zipped(*(_converted(part, named) for part in node.parts))
         return node, Fold("dot", result.computed, result=result), result
 
-    item = _number_type(name, node)
+    item = number_type(name, node)
     if name in ("any", "all"):
         result = BOOL
     elif name in ("sum", "prod"):
@@ -93,7 +93,7 @@ def fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: 
 def check_named(name: str, node: Node, named: Scalar | None, skip_nan: bool) -> None:
     """NumPy's `mean` truncates to an integer dtype as ours does. The others refuse one there, or give nonsense."""
     needs_floats = name in ("var", "std", "norm", "logsumexp") or (
-        name == "mean" and (named is BOOL or (skip_nan and _number_type(name, node).kind in "fc"))
+        name == "mean" and (named is BOOL or (skip_nan and number_type(name, node).kind in "fc"))
     )
     if needs_floats and named is not None and named.kind in "biu":
         raise TypeError(
@@ -144,7 +144,7 @@ def _warn_caller(text: str) -> None:
     warnings.warn(text, RuntimeWarning, stacklevel=own + 1)
 
 
-def _warn(name: str, length: int, ddof: int) -> None:
+def warn_of_few_items(name: str, length: int, ddof: float) -> None:
     if name == "mean" and length == 0:
         _warn_caller("Mean of empty slice")
     if has(name, Trait.TAKES_DDOF) and length <= ddof:
@@ -184,7 +184,7 @@ def prepare_reduction(
     initial = init_of(initial, handle)
     # NumPy's nanmin and nanmax skip this NaN too.
     is_skipped = skip_nan and name in EXTREMES and is_number(initial) and initial != initial
-    is_skipped = is_skipped and _number_type(name, given).kind == "f"
+    is_skipped = is_skipped and number_type(name, given).kind == "f"
     unmasked, fold, result = fold_for(name, given, named, exact, None if is_skipped else initial)
     node = masked_by(unmasked, where, handle)
     fold.skip_nan, fold.ddof = skip_nan, ddof
@@ -200,16 +200,16 @@ def prepare_reduction(
         fold.empty = pack(math.nan, result.computed, "NaN")
     fold.allow_nulls(call.nullable)
     if name in EXTREMES and fold.init is None and not fold.gives_null:
-        has_nans = skip_nan and _number_type(name, given).kind == "f"
+        has_nans = skip_nan and number_type(name, given).kind == "f"
         if initial is None:
             refuse_no_result(name, length, node is not unmasked)
         may_be_nan = has_nans and name in ("min", "max") and result.kind == "f"
         if not may_be_nan and (has_nans or node.has_mask):
             _refuse_absent(name, node, axes, has_nans, handle)
     if name.startswith("arg"):
-        outputs.insert(0, Output(_number_type(name, node), shape, keep=False))
+        outputs.insert(0, Output(number_type(name, node), shape, keep=False))
     if not fold.gives_null:
-        _warn(name, length, fold.ddof)
+        warn_of_few_items(name, length, fold.ddof)
 
     return Pending(Results(call, outputs), out, _warning_of_nans if may_be_nan else None, fold.ddof)
 
