@@ -6,7 +6,7 @@ import sys
 _MOVED = {
     "_algorithms": "_api.algorithms",
     "_call": "_core.call",
-    "_compute": "_api.compute",
+    "_compute": "",
     "_folds": "_core.folds",
     "_functions": "_api.functions",
     "_groups": "_api.groups",

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 import warpfold as compute
 from warpfold import (
+    CacheModifiedInputIterator,
     ConstantIterator,
     CountingIterator,
+    DiscardIterator,
     OpKind,
     PermutationIterator,
+    ReverseIterator,
     TransformIterator,
+    TransformOutputIterator,
     ZipIterator,
     gpu_struct,
 )
@@ -97,3 +101,150 @@ def test_a_zip_as_the_output(place):
     items = ZipIterator(place([3, 1, 2], "f4"), ConstantIterator(np.int32(1)))
     compute.reduce_into(items, ZipIterator(low, count), lambda a, b: (min(a[0], b[0]), a[1] + b[1]))
     assert place.read((low, count)) == (1, 3)
+
+
+def run(algorithm, **arguments):
+    """Through the two phases of its `make_` twin, which has none for a transform."""
+    fixed = {name: value for name, value in arguments.items() if not name.startswith("num_")}
+    made = getattr(compute, f"make_{algorithm}")(**fixed)
+    if "transform" not in algorithm:
+        assert made(temp_storage=None, **arguments) > 0
+        arguments["temp_storage"] = object()
+    made(**arguments)
+
+
+@pytest.mark.parametrize("count", [0, 1, 700, 1000])
+def test_scans_have_the_bits_of_cumsum_and_leave_the_rest(place, count):
+    x = np.random.default_rng(0).standard_normal(1000, "f4")
+    for _ in range(2):
+        d_out = place(np.full(1000, 7), "f4")
+        run("inclusive_scan", d_in=place(x), d_out=d_out, op=OpKind.PLUS, num_items=count)
+        np.testing.assert_array_equal(place.read(d_out), [*compute.cumsum(x[:count]), *[7] * (1000 - count)])
+    d_in = place(np.ones(1000, "i4"))
+    run("exclusive_scan", d_in=d_in, d_out=d_in, op=lambda a, b: a + b, init_value=place([5], "i4"), num_items=count)
+    assert place.read(d_in).tolist() == [*range(5, 5 + count), *[1] * (1000 - count)]
+
+
+def test_a_scan_from_the_end(place):
+    d_in, d_out = place([1, 2, 3, 4]), place([0, 0, 0, 0, 0])
+    compute.inclusive_scan(d_in=ReverseIterator(d_in), d_out=ReverseIterator(d_out) + 1, op=OpKind.PLUS, num_items=3)
+    assert place.read(d_out).tolist() == [0, 9, 7, 4, 0]
+    compute.inclusive_scan(d_in=ReverseIterator(d_in), d_out=d_in, op=OpKind.PLUS, num_items=4)
+    assert place.read(d_in).tolist() == [4, 7, 9, 10]
+
+
+def test_segments_by_keywords(place):
+    offsets, d_out = place([0, 2, 2, 5]), place([-1] * 4, "i4")
+    arguments = {"d_out": d_out, "op": OpKind.PLUS, "h_init": np.ones(1, "i4"), "num_segments": 3}
+    run("segmented_reduce", d_in=place(range(6)), start_offsets_in=offsets, end_offsets_in=offsets[1:], **arguments)
+    assert place.read(d_out).tolist() == [2, 1, 10, -1]
+    rows = TransformIterator(CountingIterator(np.int32(0)), lambda row: row * 4)
+    compute.segmented_reduce(
+        d_in=CountingIterator(0), start_offsets_in=rows, end_offsets_in=rows + 1, max_segment_size=4, **arguments
+    )
+    assert place.read(d_out).tolist() == [7, 23, 39, -1]
+
+
+def test_transforms_also_in_place(place):
+    x, y = place([1, -2, 3], "i4"), place([0, 0, 9], "f4")
+    run("unary_transform", d_in=CacheModifiedInputIterator(x, "stream"), d_out=y, op=lambda v: v / 2, num_items=2)
+    assert place.read(y).tolist() == [0.5, -1, 9]
+    for expected in ([1.5, -3, 12], [2.5, -5, 15]):
+        run("binary_transform", d_in1=x, d_in2=y, d_out=y, op=OpKind.PLUS, num_items=3)
+        assert place.read(y).tolist() == expected
+    run("unary_transform", d_in=ReverseIterator(CountingIterator(1)), d_out=x, op=OpKind.NEGATE, num_items=3)
+    assert place.read(x).tolist() == [-1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (OpKind.MINUS, [5, -9, 0, 1]),
+        (OpKind.DIVIDES, [3, -3, 1, 0]),
+        (OpKind.MODULUS, [1, -1, 0, -1]),
+        (OpKind.LESS_EQUAL, [0, 1, 1, 0]),
+        (OpKind.MAXIMUM, [7, 2, 3, -1]),
+        (OpKind.LOGICAL_AND, [1, 1, 1, 1]),
+    ],
+)
+def test_known_operators_compute_as_in_cpp(kind, expected):
+    d_out = np.zeros(4, "i4")
+    compute.binary_transform(d_in1=[7, -7, 3, -1], d_in2=[2, 2, 3, -2], d_out=d_out, op=kind, num_items=4)
+    assert d_out.tolist() == expected
+
+
+@gpu_struct
+class Total:
+    sum: np.float32
+    count: np.int32
+
+
+def test_output_iterators_nest(place):
+    def mean(total: Total) -> np.float32:
+        return total.sum / total.count
+
+    def add(a, b):
+        return Total(a.sum + b.sum, a.count + b.count)
+
+    d_in = ZipIterator(place([1, 3, 8], "f4"), ConstantIterator(np.int32(1)))
+    arguments = {"d_in": d_in, "op": add, "init_value": Total(0, 0), "num_items": 3}
+    d_out = place([0, 0, 0], "f4")
+    compute.inclusive_scan(d_out=TransformOutputIterator(ReverseIterator(d_out), mean), **arguments)
+    assert place.read(d_out).tolist() == [4, 2, 1]
+    compute.inclusive_scan(d_out=ReverseIterator(ZipIterator(DiscardIterator(), d_out) + 2), **arguments)
+    assert place.read(d_out).tolist() == [3, 2, 1]
+    compute.inclusive_scan(d_out=DiscardIterator(), **arguments)
+    compute.unary_transform(d_in=d_in, d_out=d_out, op=mean, num_items=3)
+    assert place.read(d_out).tolist() == [1, 3, 8]
+    compute.reduce_into(d_in, TransformOutputIterator(d_out, mean), add, Total(0, 0), num_items=3)
+    assert place.read(d_out).tolist() == [4, 3, 8]
+
+
+def test_nested_zips_arrive_as_the_inits_struct(place):
+    best = gpu_struct({"total": Total, "peak": np.int64})
+
+    def join(a, b):
+        total = (a.total.sum + b.total.sum, a.total.count + b.total.count)
+        return best(total, a.peak) if a.peak > b.peak else (total, b.peak)
+
+    d_in = ZipIterator(ZipIterator(place([1, 2], "f4"), ConstantIterator(np.int32(1))), place([9, 4]))
+    d_out = place(np.zeros(1, best.dtype))
+    compute.reduce_into(d_in=d_in, d_out=d_out, op=join, h_init=best((0, 0), 0), num_items=2)
+    assert place.read(d_out).tolist() == [((3, 2), 9)]
+
+
+def test_no_items_and_no_init_leave_the_output():
+    d_out = np.array([7])
+    compute.reduce_into(d_in=np.arange(3), d_out=d_out, op=OpKind.PLUS, num_items=0)
+    assert d_out == 7
+
+
+class Stream:
+    def __init__(self, answer):
+        self.__cuda_stream__ = lambda: answer
+
+
+def scan_into(d_out, op=OpKind.PLUS, **options):
+    compute.inclusive_scan(d_in=np.arange(3), d_out=d_out, op=op, num_items=3, **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "text"),
+    [
+        (lambda: scan_into(np.zeros(2)), "d_out, which holds 2"),
+        (lambda: scan_into(np.zeros((2, 2))), "several axes"),
+        (lambda: scan_into(np.zeros(3, Total.dtype)), "but a result is"),
+        (lambda: scan_into(CountingIterator(0)), "not written"),
+        (lambda: scan_into(PermutationIterator(np.zeros(3), [0, 1, 2])), "not written"),
+        (lambda: scan_into(np.zeros(3), OpKind.MINUS), "MINUS is not an associative"),
+        (lambda: scan_into(np.zeros(3), stream=Stream(None)), "__cuda_stream__ gave None"),
+        (lambda: scan_into(np.zeros(3), stream=Stream((1, 0))), "the version 0"),
+        (lambda: compute.sum(DiscardIterator()), "not read"),
+        (lambda: TransformOutputIterator(np.zeros(3), lambda x: x), "type annotation"),
+        (lambda: CacheModifiedInputIterator(np.zeros(3), "fast"), "modifier is 'fast'"),
+        (lambda: gpu_struct({"a b": np.int32}), "not a valid Python identifier"),
+    ],
+)
+def test_bad_arguments_are_refused(call, text):
+    with pytest.raises((TypeError, ValueError), match=text):
+        call()

@@ -96,6 +96,9 @@ def segmented_reduce(
 
     `offsets` is n + 1 integers, or a tuple of n begins and n ends. A segment may be empty, so a function that is no
     known operator needs `init` or `empty`. The rest is as for `reduce`.
+
+    In place of these arguments it takes cuda.compute's keywords: `d_in`, `d_out`, `num_segments`, `start_offsets_in`,
+    `end_offsets_in`, `op`, `h_init`, `max_segment_size` and `stream`.
     """
     return _segmented_reduce(x, offsets, op, init, dtype, where, empty, out, stream, check)
 

@@ -1,26 +1,27 @@
-"""`reduce_into` and iterators, by the names and keywords of cuda.compute."""
+"""The algorithms of cuda.compute, by its names and keywords."""
 
 from __future__ import annotations
 
 import enum
-import math
+import functools
 import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from .._arrays.libraries import stream_handle
+from .._arrays.array import Shape
+from .._arrays.libraries import library_for, stream_handle
 from .._arrays.recording import breaks_graph
-from .._arrays.types import as_type, flattened
+from .._arrays.types import describe, leaves
 from .._core.cache import cached
-from .._core.call import Algorithm
+from .._core.call import Algorithm, integer_from, output_into
+from .._core.folds import Reading
 from .._core.request import Request
 from .._core.results import Pending, Results
-from .._core.views import Node, View, gathered, mapped, node_of, numbers, zipped
-from .._tracing.structs import Struct, built
-
-ENDLESS = 2**59
+from .._core.views import node_of
+from .._tracing.operators import OpKind
+from . import algorithms
+from .iterators import ENDLESS, Iterator, Writing, ZipIterator, applied, arrays_of, items_of, part_of
 
 
 class Determinism(enum.Enum):
@@ -31,110 +32,49 @@ class Determinism(enum.Enum):
     GPU_TO_GPU = 2
 
 
-def _items(source: Any, first: int, count: int | None, stream: int | None) -> Node:
-    """`count` items of an iterator or an array, from number `first`; or with None all the rest."""
-    if isinstance(source, Iterator):
-        return source._items(first, count, stream)
-    node = node_of(source, stream)
-    size = math.prod(node.shape)
-    return node.flat_part(first, size - first if count is None else count)
+def _count(given: Any, name: str = "num_items") -> int:
+    if (count := operator.index(given)) < 0:
+        raise ValueError(f"warpfold: {name} is {count}; it must not be negative")
+    return count
 
 
-class Iterator(View):
-    """A flat view, which may have no end. `iterator + n` starts n items on."""
-
-    def __init__(self, items: Callable[[int, int | None, int | None], Node], key_parts: tuple[Any, ...]) -> None:
-        self._items = items
-        super().__init__(self._whole, key_parts)
-
-    def _whole(self, stream: int | None) -> Node:
-        node = self._items(0, None, stream)
-        if node.shape == (ENDLESS,):
-            raise ValueError("warpfold: this iterator has no end; pass it to reduce_into, with num_items")
-        return node
-
-    def __add__(self, offset: int) -> Iterator:
-        offset = operator.index(offset)
-        return Iterator(lambda first, count, stream: self._items(first + offset, count, stream), (self, offset))
+def _trimmed(source: Any, count: int) -> Any:
+    """An input that is read whole is cached for every length, so a longer array is sliced if that is free."""
+    kind: type = type(source)
+    shape: Shape = () if isinstance(source, Iterator) else getattr(source, "shape", ())
+    if len(shape) == 1 and shape[0] > count and (library := library_for(kind)) and not library.unordered:
+        return source[:count]
+    return source
 
 
-def _value_of(given: Any) -> Any:
-    """A number or a struct, with its own type."""
-    if isinstance(given, Struct):
-        return given
-    value = np.asarray(given).reshape(())[()]
-    return built(value.dtype, iter(flattened(value))) if isinstance(value, np.void) else value
+def _reads(d_out: Any, *sources: Any) -> bool:
+    written = arrays_of(d_out)
+    return any(read is each for source in sources for read in arrays_of(source) for each in written)
 
 
-class CountingIterator(Iterator):
-    """`start`, `start + 1`, and so on, in the type of `start`."""
-
-    def __init__(self, start: Any) -> None:
-        start = _value_of(start)
-
-        def items(first: int, count: int | None, _: int | None) -> Node:
-            places = numbers(first, (ENDLESS if count is None else count,))
-            return mapped(places, lambda i: start + i.astype(start.dtype), as_type(start.dtype))
-
-        super().__init__(items, (start,))
-
-
-class ConstantIterator(Iterator):
-    """`value`, over and over."""
-
-    def __init__(self, value: Any) -> None:
-        value = _value_of(value)
-        super().__init__(
-            lambda _first, count, _stream: mapped(numbers(0, (ENDLESS if count is None else count,)), lambda _: value),
-            (value,),
-        )
+def _write(d_out: Any, count: int, stream: Any, is_read: bool, call: Callable[[Any], Any]) -> None:
+    """`call` takes the array, or the tuple of them, that it must fill."""
+    if not (is_read or isinstance(d_out, Iterator)):
+        call(part_of(d_out, 0, count))
+        return
+    if not (own := arrays_of(d_out)):
+        Writing(0, None, [], False).arrays_for(d_out, 0)  # It refuses an iterator that cannot be written.
+        return
+    writing = Writing(count, stream_handle(stream), own[0], is_read)
+    call(tuple(writing.arrays_for(d_out, 0)))
+    for source, target in reversed(writing.copies):
+        unary_transform(d_in=source, d_out=target, op=OpKind.IDENTITY, num_items=count, stream=stream)
 
 
-class TransformIterator(Iterator):
-    """`transform_op` of each item."""
-
-    def __init__(self, underlying: Any, transform_op: Callable[..., Any]) -> None:
-        super().__init__(lambda *part: mapped(_items(underlying, *part), transform_op), (underlying, transform_op))
-
-
-class ZipIterator(Iterator):
-    """A tuple of the inputs' items at each place, until the shortest ends. Of arrays, it can be `d_out` too."""
-
-    def __init__(self, *args: Any) -> None:
-        self._parts = tuple(args[0]) if len(args) == 1 and isinstance(args[0], list | tuple) else args
-        if not self._parts:
-            raise ValueError("warpfold: ZipIterator needs an input")
-
-        def items(first: int, count: int | None, stream: int | None) -> Node:
-            if count is None:
-                count = min(_items(part, first, None, stream).shape[0] for part in self._parts)
-            return zipped(*(_items(part, first, count, stream) for part in self._parts))
-
-        super().__init__(items, self._parts)
-
-
-class PermutationIterator(Iterator):
-    """`values[i]` for each `i` of `indices`."""
-
-    def __init__(self, values: Any, indices: Any) -> None:
-        super().__init__(
-            lambda first, count, stream: gathered(
-                _items(values, 0, None, stream), _items(indices, first, count, stream)
-            ),
-            (values, indices),
-        )
-
-
-def _arrays(d_out: Any) -> Any:
-    return tuple(map(_arrays, d_out._parts)) if isinstance(d_out, ZipIterator) else d_out
-
-
-def _first_item(array: Any) -> Any:
-    """A longer `d_out` gets the result in its first item."""
-    if isinstance(array, tuple):
-        return tuple(map(_first_item, array))
-    shape = getattr(array, "shape", ())
-    return array[(slice(1),) * len(shape)] if math.prod(shape) > 1 else array
+def _pending(request: Request, shape: Shape, out: Any) -> Pending:
+    """Results are converted to the arrays' types, number by number."""
+    result, stream = tuple(request.results), request.call.stream
+    arrays = out if isinstance(out, tuple) else (out,)
+    outputs = [output_into(each, result, shape, stream, strict=False) for each in arrays]
+    held = tuple(each.element for each in outputs)
+    if len(leaves(held)) != len(leaves(result)):
+        raise TypeError(f"warpfold: d_out holds {describe(held)}, but a result is {describe(result)}")
+    return Pending(Results(request.call, outputs), out)
 
 
 def reduce_into(
@@ -148,39 +88,143 @@ def reduce_into(
     determinism: Determinism | None = None,
     check: bool = True,
 ) -> None:
-    """Folds the first `num_items` of `d_in`, an array or an iterator, into the first item of `d_out`.
+    """Folds the first `num_items` of `d_in` into the first item of `d_out`. Each is an array or an iterator.
 
     `op` and `h_init` are as for `reduce`, and the result is converted to `d_out`'s type. The arrays may be on a GPU or
     on the host. The earlier order of cuda.compute, `(d_in, d_out, op, num_items, h_init, stream)`, works too.
     """
-    if len(earlier_form) > 2 or (earlier_form and num_items is not None):
-        raise TypeError("warpfold: reduce_into takes (d_in, d_out, op, h_init), and the rest by keyword")
     if earlier_form:
+        if len(earlier_form) > 2 or num_items is not None:
+            raise TypeError("warpfold: reduce_into takes (d_in, d_out, op, h_init), and the rest by keyword")
         num_items, (h_init, stream) = h_init, (*earlier_form, stream)[:2]
-    _reduce_into(d_in, d_out, op, h_init, None if num_items is None else operator.index(num_items), stream, check)
+    d_out = ZipIterator(d_out) if isinstance(d_out, tuple) else d_out
+    count = None if num_items is None else _count(num_items)
+    if count == 0 and h_init is None and isinstance(op, OpKind | types.FunctionType):  # cuda.compute writes nothing.
+        return
+    _write(d_out, 1, stream, False, lambda out: _reduce(d_in, out, op, h_init, count, stream, check))
 
 
-@cached(arrays="d_in", size="num_items")
-def _reduce_into(d_in: Any, out: Any, op: Any, h_init: Any, num_items: int | None, stream: Any, check: bool) -> Pending:
-    if num_items is not None and num_items < 0:
-        raise ValueError(f"warpfold: num_items is {num_items}; it must not be negative")
+@cached(arrays="d_in", size="count")
+def _reduce(d_in: Any, out: Any, op: Any, h_init: Any, count: int | None, stream: Any, check: bool) -> Pending:
     handle = stream_handle(stream)
-    node = node_of(d_in, handle) if num_items is None else _items(d_in, 0, num_items, handle)
-    request = Request(Algorithm.REDUCE, [node], op, h_init, None, None, handle, check=check)
-    return Pending(Results(request.call, request.outputs((), _first_item(_arrays(out)), strict=False)), out)
+    node = node_of(d_in, handle) if count is None else items_of(d_in, 0, count, handle)
+    return _pending(Request(Algorithm.REDUCE, [node], op, h_init, None, None, handle, check=check), (), out)
+
+
+def _scan_into(d_in: Any, d_out: Any, op: Any, init: Any, count: int, stream: Any, exclusive: bool) -> None:
+    is_read, source = d_in is not d_out or isinstance(d_in, Iterator), _trimmed(d_in, count)
+    _write(
+        d_out,
+        count,
+        stream,
+        is_read and _reads(d_out, d_in),
+        lambda out: _scan(source, out, op, init, count, stream, exclusive),
+    )
+
+
+@cached(arrays="d_in", size="count")
+def _scan(d_in: Any, out: Any, op: Any, init: Any, count: int, stream: Any, exclusive: bool) -> Pending:
+    handle = stream_handle(stream)
+    node = items_of(d_in, 0, count, handle)
+    return _pending(Request(Algorithm.SCAN, [node], op, init, None, None, handle, exclusive=exclusive), (count,), out)
+
+
+def inclusive_scan(
+    *, d_in: Any, d_out: Any, op: Any, init_value: Any = None, num_items: int, stream: Any = None
+) -> None:
+    """Writes to item i of `d_out` what `reduce_into` gives for the items up to i. `d_out` may be `d_in`."""
+    _scan_into(d_in, d_out, op, init_value, _count(num_items), stream, False)
+
+
+def exclusive_scan(*, d_in: Any, d_out: Any, op: Any, init_value: Any, num_items: int, stream: Any = None) -> None:
+    """As `inclusive_scan`, for the items before i."""
+    if init_value is None:
+        raise ValueError("warpfold: an exclusive scan needs an init_value, which is its first result")
+    _scan_into(d_in, d_out, op, init_value, _count(num_items), stream, True)
+
+
+def _segmented_reduce_into(
+    *,
+    d_in: Any,
+    d_out: Any,
+    num_segments: int,
+    start_offsets_in: Any,
+    end_offsets_in: Any,
+    op: Any,
+    h_init: Any,
+    max_segment_size: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> None:
+    count = _count(num_segments, "num_segments")
+    begins, ends = _trimmed(start_offsets_in, count), _trimmed(end_offsets_in, count)
+    _write(
+        d_out, count, stream, False, lambda out: _segments(d_in, begins, ends, out, op, h_init, count, stream, check)
+    )
+
+
+@cached(arrays="d_in begins ends", size="count")
+def _segments(
+    d_in: Any, begins: Any, ends: Any, out: Any, op: Any, init: Any, count: int, stream: Any, check: bool
+) -> Pending:
+    handle = stream_handle(stream)
+    offsets = [items_of(each, 0, count, handle) for each in (begins, ends)]
+    if (node := items_of(d_in, 0, None, handle)).size == ENDLESS:
+        length = count and integer_from("max", offsets[1], handle, "an iterator with no end needs the greatest offset")
+        node = items_of(d_in, 0, max(length, 0), handle)
+    request = Request(Algorithm.SEGMENTED_REDUCE, [node, *offsets], op, init, None, None, handle, check=check)
+    return _pending(request, (count,), out)
+
+
+@functools.wraps(algorithms.segmented_reduce, assigned=("__doc__",))
+def segmented_reduce(*operands: Any, **options: Any) -> Any:
+    return (_segmented_reduce_into if "d_in" in options else algorithms.segmented_reduce)(*operands, **options)
+
+
+def _transform_into(sources: tuple[Any, ...], d_out: Any, op: Any, count: int, stream: Any) -> None:
+    trimmed = tuple([_trimmed(each, count) for each in sources])
+    _write(d_out, count, stream, _reads(d_out, *sources), lambda out: _transform(trimmed, out, op, count, stream))
+
+
+def _left(a: Any, _: Any) -> Any:
+    return a
+
+
+@cached(arrays="sources", size="count")
+def _transform(sources: tuple[Any, ...], out: Any, op: Any, count: int, stream: Any) -> Pending:
+    """A reduction over no axis, whose operator is never applied."""
+    handle = stream_handle(stream)
+    node = applied(op, [items_of(each, 0, count, handle) for each in sources])
+    request = Request(Algorithm.REDUCE, [node], _left, None, None, None, handle, Reading.TRUSTED, axes=())
+    return _pending(request, (count,), out)
+
+
+def unary_transform(*, d_in: Any, d_out: Any, op: Any, num_items: int, stream: Any = None) -> None:
+    """Writes `op` of each of the first `num_items` of `d_in` to `d_out`, which may be `d_in`."""
+    _transform_into((d_in,), d_out, op, _count(num_items), stream)
+
+
+def binary_transform(*, d_in1: Any, d_in2: Any, d_out: Any, op: Any, num_items: int, stream: Any = None) -> None:
+    """As `unary_transform`, for an item of each input."""
+    _transform_into((d_in1, d_in2), d_out, op, _count(num_items), stream)
 
 
 @breaks_graph
 def make_reduce_into(
-    d_in: Any, d_out: Any, op: Any, h_init: Any = None, *, determinism: Determinism | None = None
+    d_in: Any,
+    d_out: Any,
+    op: Any,
+    h_init: Any = None,
+    *,
+    determinism: Determinism | None = None,
+    compute_capability: Any = None,
 ) -> Callable[..., int]:
     """Checks the arguments' types, and gives a `reduce_into` that can be called again and again.
 
     That takes `reduce_into`'s arguments, by default these. It also takes cuda.compute's two phases: with
     `temp_storage=None` it only gives a size, which is 1, since scratch comes from the library's pool.
     """
-    request = Request(Algorithm.REDUCE, [_items(d_in, 0, 0, None)], op, h_init, None, None, None)
-    request.call.plan(request.outputs((), _first_item(_arrays(d_out)), strict=False))
+    Request(Algorithm.REDUCE, [items_of(d_in, 0, 0, None)], op, h_init, None, None, None)
 
     def run(
         d_in: Any = d_in,
@@ -194,9 +238,57 @@ def make_reduce_into(
         temp_storage: Any = True,
     ) -> int:
         if temp_storage is not None:
-            _reduce_into(
-                d_in, d_out, op, h_init, None if num_items is None else operator.index(num_items), stream, check
-            )
+            reduce_into(d_in, d_out, op, h_init, num_items=num_items, stream=stream, check=check)
         return 1
 
     return run
+
+
+def _reusable(algorithm: Callable[..., None], **defaults: Any) -> Callable[..., int]:
+    def run(*, temp_storage: Any = True, **given: Any) -> int:
+        if temp_storage is not None:
+            algorithm(**defaults | given)
+        return 1
+
+    return run
+
+
+def make_inclusive_scan(
+    *, d_in: Any, d_out: Any, op: Any, init_value: Any = None, compute_capability: Any = None
+) -> Callable[..., int]:
+    """As `make_reduce_into`, for `inclusive_scan`. The types are checked at the first call."""
+    return _reusable(inclusive_scan, d_in=d_in, d_out=d_out, op=op, init_value=init_value)
+
+
+def make_exclusive_scan(
+    *, d_in: Any, d_out: Any, op: Any, init_value: Any, compute_capability: Any = None
+) -> Callable[..., int]:
+    """As `make_inclusive_scan`, for `exclusive_scan`."""
+    return _reusable(exclusive_scan, d_in=d_in, d_out=d_out, op=op, init_value=init_value)
+
+
+def make_segmented_reduce(
+    *,
+    d_in: Any,
+    d_out: Any,
+    start_offsets_in: Any,
+    end_offsets_in: Any,
+    op: Any,
+    h_init: Any,
+    compute_capability: Any = None,
+) -> Callable[..., int]:
+    """As `make_inclusive_scan`, for `segmented_reduce` by cuda.compute's keywords."""
+    offsets = {"start_offsets_in": start_offsets_in, "end_offsets_in": end_offsets_in}
+    return _reusable(_segmented_reduce_into, d_in=d_in, d_out=d_out, op=op, h_init=h_init, **offsets)
+
+
+def make_unary_transform(*, d_in: Any, d_out: Any, op: Any, compute_capability: Any = None) -> Callable[..., int]:
+    """As `make_inclusive_scan`, for `unary_transform`."""
+    return _reusable(unary_transform, d_in=d_in, d_out=d_out, op=op)
+
+
+def make_binary_transform(
+    *, d_in1: Any, d_in2: Any, d_out: Any, op: Any, compute_capability: Any = None
+) -> Callable[..., int]:
+    """As `make_inclusive_scan`, for `binary_transform`."""
+    return _reusable(binary_transform, d_in1=d_in1, d_in2=d_in2, d_out=d_out, op=op)

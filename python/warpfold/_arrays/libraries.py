@@ -163,7 +163,10 @@ def stream_handle(stream: Any) -> int | None:
     if stream is None:
         return None
     if hasattr(stream, "__cuda_stream__"):
-        stream = stream.__cuda_stream__()[1]
+        given = stream.__cuda_stream__()
+        if not (isinstance(given, tuple | list) and len(given) >= 2 and given[0] == 0 and isinstance(given[1], int)):
+            raise TypeError(f"warpfold: __cuda_stream__ gave {given!r}, but must give the version 0 and a handle")
+        stream = given[1]
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not isinstance(handle, int) or isinstance(handle, bool) or handle < 0:
         raise TypeError(

@@ -189,7 +189,7 @@ def _traced_accumulator(function: Any, item: Type, init: Any, narrows: bool) -> 
         )
     if isinstance(item, Record) and isinstance(first, tuple):
         first = item
-    trace = Trace(function, [first, item], narrows)
+    trace = Trace(function, [first, first if isinstance(first, Record) and isinstance(item, tuple) else item], narrows)
     found = trace.type
     if isinstance(found, tuple):
         found = next((given for given in (first, item) if isinstance(given, Record)), found)
@@ -213,6 +213,8 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None, reading: Readi
     op = Reducer(op) if isinstance(op, str) else op
     if isinstance(op, Reducer) and (op.name not in KINDS or op.name == "custom"):
         raise ValueError(f"warpfold: there is no reducer called {op.name!r}; there are: {_REDUCERS}")
+    if isinstance(op, OpKind) and op.name.lower() not in KINDS:
+        raise TypeError(f"warpfold: {op.name} is not an associative operator of two values, so it cannot fold")
     if isinstance(op, SkipNan):
         fold = _one_fold(op.op, item, init, dtype, reading)
         fold.skip_nan = True

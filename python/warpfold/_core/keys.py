@@ -25,6 +25,7 @@ from .._tracing.associativity import Associative
 from .._tracing.elementary import STAND_INS
 from .._tracing.operators import STANDARD, CudaOperator, OpKind
 from .._tracing.paths import NOT_THE_CALLERS
+from .._tracing.program import Op
 from .._tracing.reads import inputs_of
 from .._tracing.structs import Struct, struct_type
 from ..reducers import Reducer, SkipNan
@@ -58,7 +59,7 @@ def _is_constant(given: Any) -> bool:
     if isinstance(given, type):
         return given in np.sctypeDict.values() and issubclass(given, np.generic)
     is_torch_dtype = type(given).__name__ == "dtype" and type(given).__module__ == "torch"
-    return is_torch_dtype or isinstance(given, OpKind | Scalar | Library)
+    return is_torch_dtype or isinstance(given, Op | OpKind | Scalar | Library)
 
 
 def _parts_of_dtype(dtype: np.dtype[Any]) -> tuple[Any, ...] | bool | None:

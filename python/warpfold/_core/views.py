@@ -212,10 +212,10 @@ def _takes_fields(function: Callable[..., Any], item: Type) -> bool:
     return False
 
 
-def mapped(node: Node, function: Callable[..., Any], item: Type | None = None) -> Node:
-    trace = Trace(
-        function, node.item if isinstance(node.item, tuple) and _takes_fields(function, node.item) else [node.item]
-    )
+def mapped(node: Node, function: Callable[..., Any], item: Type | None = None, *, spread: bool = False) -> Node:
+    """With `spread` a zip's fields are separate arguments, even if `function` could take them as one."""
+    spread = spread or _takes_fields(function, node.item)
+    trace = Trace(function, node.item if isinstance(node.item, tuple) and spread else [node.item])
     item = item or settled(trace.type)
     return Node(Kind.TRANSFORM, item, node.shape, (node,), trace.program(item))
 

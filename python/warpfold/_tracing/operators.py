@@ -16,7 +16,7 @@ from .program import UNUSED, Op, Program
 
 
 class OpKind(enum.Enum):
-    """The known operators. Their values are those of wf_fold_kind."""
+    """The known operators. Those that can fold have the values of wf_fold_kind. The rest serve only in transforms."""
 
     PLUS = 1
     MULTIPLIES = enum.auto()
@@ -27,6 +27,56 @@ class OpKind(enum.Enum):
     BIT_XOR = enum.auto()
     LOGICAL_AND = enum.auto()
     LOGICAL_OR = enum.auto()
+
+    MINUS = 101
+    DIVIDES = enum.auto()
+    MODULUS = enum.auto()
+    EQUAL_TO = enum.auto()
+    NOT_EQUAL_TO = enum.auto()
+    GREATER = enum.auto()
+    LESS = enum.auto()
+    GREATER_EQUAL = enum.auto()
+    LESS_EQUAL = enum.auto()
+    LOGICAL_NOT = enum.auto()
+    BIT_NOT = enum.auto()
+    IDENTITY = enum.auto()
+    NEGATE = enum.auto()
+
+
+def _divides(a: Any, b: Any) -> Any:
+    """As in C++, where a quotient of integers is rounded towards zero."""
+    if (a + b).scalar.kind in "fc":
+        return a / b
+    quotient = a // b
+    return quotient + ((quotient < 0) & (quotient * b != a))
+
+
+_OF_ONE: dict[OpKind, Callable[..., Any]] = {
+    OpKind.LOGICAL_NOT: np.logical_not,
+    OpKind.BIT_NOT: operator.invert,
+    OpKind.IDENTITY: lambda x: x,
+    OpKind.NEGATE: operator.neg,
+}
+_OF_TWO: dict[OpKind, Callable[..., Any]] = {
+    OpKind.MINUS: operator.sub,
+    OpKind.DIVIDES: _divides,
+    OpKind.MODULUS: lambda a, b: (a - _divides(a, b) * b) | 0,  # Floats have no `|`, and so are refused.
+    OpKind.EQUAL_TO: operator.eq,
+    OpKind.NOT_EQUAL_TO: operator.ne,
+    OpKind.GREATER: operator.gt,
+    OpKind.LESS: operator.lt,
+    OpKind.GREATER_EQUAL: operator.ge,
+    OpKind.LESS_EQUAL: operator.le,
+}
+
+
+def function_for(op: Any, operands: int) -> Any:
+    """A function that can be traced, for `op` in a transform."""
+    if not isinstance(op, OpKind):
+        return op
+    if (op in _OF_ONE) != (operands == 1):
+        raise TypeError(f"warpfold: {op.name} takes {'one operand' if op in _OF_ONE else 'two operands'}")
+    return _OF_ONE.get(op) or _OF_TWO.get(op) or _FOLDING[op][0]
 
 
 @dataclass(frozen=True)
@@ -48,22 +98,19 @@ class CudaOperator:
             raise ValueError("warpfold: an operator's name and source cannot hold a NUL character")
 
 
-# Keyed by identity, since not every callable can be hashed.
-STANDARD: dict[int, OpKind] = {
-    id(function): kind
-    for kind, functions in {
-        OpKind.PLUS: (operator.add, np.add),
-        OpKind.MULTIPLIES: (operator.mul,),
-        OpKind.MINIMUM: (min, np.minimum),
-        OpKind.MAXIMUM: (max, np.maximum),
-        OpKind.BIT_AND: (operator.and_, np.bitwise_and),
-        OpKind.BIT_OR: (operator.or_, np.bitwise_or),
-        OpKind.BIT_XOR: (operator.xor, np.bitwise_xor),
-        OpKind.LOGICAL_AND: (np.logical_and,),
-        OpKind.LOGICAL_OR: (np.logical_or,),
-    }.items()
-    for function in functions
+_FOLDING: dict[OpKind, tuple[Callable[..., Any], ...]] = {
+    OpKind.PLUS: (operator.add, np.add),
+    OpKind.MULTIPLIES: (operator.mul,),
+    OpKind.MINIMUM: (min, np.minimum),
+    OpKind.MAXIMUM: (max, np.maximum),
+    OpKind.BIT_AND: (operator.and_, np.bitwise_and),
+    OpKind.BIT_OR: (operator.or_, np.bitwise_or),
+    OpKind.BIT_XOR: (operator.xor, np.bitwise_xor),
+    OpKind.LOGICAL_AND: (np.logical_and,),
+    OpKind.LOGICAL_OR: (np.logical_or,),
 }
+# Keyed by identity, since not every callable can be hashed.
+STANDARD: dict[int, OpKind] = {id(function): kind for kind, functions in _FOLDING.items() for function in functions}
 
 # Each of these commutes bit for bit, so the order of its operands does not matter.
 _ONE_STEP: dict[int, OpKind] = {

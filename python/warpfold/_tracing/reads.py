@@ -8,6 +8,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from .structs import struct_parameters
+
 #: Whether it is a variable of the closure, or else a global; its name; and the attributes that are then taken of it.
 Read = tuple[bool, str, tuple[str, ...]]
 
@@ -61,4 +63,5 @@ def inputs_of(function: types.FunctionType) -> tuple[Any, ...] | None:
     if reads is None or function.__dict__:
         return None
     values = tuple([_value_of(function, *read) for read in reads]) if reads else ()
-    return code, function.__defaults__, function.__kwdefaults__, function.__annotations__.get("return"), values
+    declared = (notes.get("return"), struct_parameters(function)) if (notes := function.__annotations__) else None
+    return code, function.__defaults__, function.__kwdefaults__, declared, values

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -25,10 +26,7 @@ class Struct(tuple[Any, ...]):
         if len(values) > len(names) or set(named) != set(names[len(values) :]):
             raise TypeError(f"warpfold: {cls.__name__} takes one value for each of {names}")
         values += tuple(named[name] for name in names[len(values) :])
-        fields = (
-            struct_type(cls.dtype[k])(each) if isinstance(each, Mapping) else each for k, each in enumerate(values)
-        )
-        return super().__new__(cls, fields)
+        return super().__new__(cls, (_as_field(cls.dtype[k], each) for k, each in enumerate(values)))
 
     def __getattribute__(self, name: str) -> Any:
         # Fields take precedence over tuple's own `count` and `index`.
@@ -40,6 +38,22 @@ class Struct(tuple[Any, ...]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         own = type(self).dtype
         return np.frombuffer(bytearray(pack(self, Record(own), "the struct")), own).reshape(())
+
+
+def _as_field(dtype: DType, value: Any) -> Any:
+    """A dict or a plain tuple may stand for a struct within a struct."""
+    if isinstance(value, Mapping):
+        return struct_type(dtype)(value)
+    return struct_type(dtype)(*value) if type(value) is tuple and len(value) == len(dtype.names or ()) > 0 else value
+
+
+def struct_parameters(function: Any) -> tuple[tuple[int, type[Struct]], ...]:
+    """The place and the type of each parameter whose annotation is a struct."""
+    if not (isinstance(function, types.FunctionType) and (notes := function.__annotations__)):
+        return ()
+    code = function.__code__
+    given = enumerate(map(notes.get, code.co_varnames[: code.co_argcount]))
+    return tuple((place, each) for place, each in given if isinstance(each, type) and issubclass(each, Struct))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -65,6 +79,9 @@ def gpu_struct(field_dict: Any, name: str = "Struct") -> type[Struct]:
     if isinstance(field_dict, type):
         name, field_dict = field_dict.__name__, inspect.get_annotations(field_dict, eval_str=True)
     if isinstance(field_dict, Mapping):
+        for key in field_dict:
+            if not (isinstance(key, str) and key.isidentifier()):
+                raise ValueError(f"warpfold: the field name {key!r} is not a valid Python identifier")
         fields = [(key, gpu_struct(each) if isinstance(each, Mapping) else each) for key, each in field_dict.items()]
         field_dict = np.dtype([(key, np.dtype(each)) for key, each in fields], align=True)
     element = element_of(np.dtype(field_dict))
