@@ -63,7 +63,7 @@ test-toolchain: wheel
 test-torch: wheel $(VENV)/.torch
 	$(PYTEST) -k '$(OF_FRAMEWORKS)' tests/python
 
-test-gpu: wheel
+test-gpu: wheel $(CCCL)
 	@tools/install libgmock-dev pkg-config
 	$(BUILD) gpu_tests
 	ctest --test-dir $(TREE) -L gpu --no-tests=error --output-on-failure

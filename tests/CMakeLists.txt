@@ -20,9 +20,10 @@ set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_tes
                  ${tests}/device/segments_test.cpp ${tests}/device/scan_test.cpp ${tests}/async/device_test.cpp
                  ${tests}/partial/streamed_test.cpp ${tests}/docs/snippets_test.cpp)
 set(load_tests ${tests}/load/load_test.cpp)
-# The same, with CCCL's headers. CUB itself passes the first.
+# The same, with CCCL's headers. CUB and Thrust themselves pass the two programs.
 set(cub_program ${tests}/compat/cub_program_test.cpp)
-set(compat_tests ${cub_program} ${tests}/compat/beyond_cub_test.cpp)
+set(thrust_program ${tests}/compat/thrust_program_test.cpp)
+set(compat_tests ${cub_program} ${thrust_program} ${tests}/compat/beyond_cub_test.cpp ${tests}/compat/mdspan_test.cpp)
 
 set(SNIPPETS ${CMAKE_CURRENT_BINARY_DIR}/snippets)
 include(../cmake/snippets.cmake)
@@ -102,5 +103,6 @@ if(CMAKE_CUDA_COMPILER)
   find_path(cccl_headers cub/util_type.cuh HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES cccl REQUIRED)
   warpfold_test(emulator_compat_test host OPTIONS -O0 -isystem${cccl_headers} -isystem${cccl_headers}/.. LIBRARIES emulator device_sanitizers
                 SOURCES ${compat_tests})
+  warpfold_test(cpu_thrust_test host OPTIONS -O0 -isystem${cccl_headers} -isystem${cccl_headers}/.. SOURCES ${thrust_program})
   add_subdirectory(gpu)
 endif()

@@ -12,6 +12,11 @@ namespace algo = warpfold::cub;
 #include <thrust/iterator/discard_iterator.h>
 
 #include <climits>
+#if CUB_VERSION >= 300500
+#include <cuda/devices>
+#include <cuda/execution>
+#include <cuda/memory_pool>
+#endif
 #include <numeric>
 
 #include "support/items.hpp"
@@ -183,6 +188,54 @@ TEST(CubProgram, DoesNotAccumulateInTheOutputsType) {
   });
   EXPECT_EQ((std::vector{out.read(0).value, out.read(1).value, out.read(2).value}), (std::vector{6, INT_MAX, 0}));
 }
+
+#if !defined(AGAINST_CUB) || CUB_VERSION >= 300500
+struct nearer_zero {
+  WARPFOLD_HOST_DEVICE bool operator()(int a, int b) const { return a * a < b * b; }
+};
+
+TEST(CubProgram, ReducesSegmentsOfOneSize) {
+  const buffer<int> x = {6, 8, 7, 5, 3, 0};
+  const auto out = room<int>(8);
+  const auto pairs = room<pair>(2);
+  RUN(DeviceSegmentedReduce::Sum, x.data(), out.data(), 2, 3);
+  RUN(DeviceSegmentedReduce::Min, x.data(), out.data() + 2, 2, 3);
+  RUN(DeviceSegmentedReduce::Reduce, x.data(), out.data() + 4, 3, 2, cuda::std::plus<>{}, 100);
+  RUN(DeviceSegmentedReduce::Max, x.data(), out.data() + 7, 1, 0);
+  EXPECT_THAT(out.read(), ElementsAre(21, 8, 6, 0, 114, 112, 103, INT_MIN));
+  RUN(DeviceSegmentedReduce::ArgMax, x.data(), pairs.data(), 2, 3);
+  EXPECT_EQ((std::vector{pairs.read(0).key, pairs.read(0).value, pairs.read(1).key}), (std::vector{1, 8, 0}));
+}
+
+TEST(CubProgram, FindsAnExtremeByAComparator) {
+  const buffer<int> x = {4, -2, 2, -9};
+  const auto out = room<int>(1);
+  const auto place = room<int64_t>(1);
+  check(algo::DeviceReduce::ArgMin(x.data(), out.data(), place.data(), 4, nearer_zero{}));
+  EXPECT_EQ(out.read(0), -2);
+  EXPECT_EQ(place.read(0), 1);
+}
+#endif
+
+#if CUB_VERSION >= 300500
+TEST(CubProgram, TakesAnEnvironment) {
+  const stream on;
+  const buffer<int> keys = {1, 1, 2};
+  const buffer<int> x = {1, 2, 3};
+  const auto out = room<int>(3);
+  const auto repeatable = cuda::execution::require(cuda::execution::determinism::run_to_run);
+  const cuda::mr::resource_ref<cuda::mr::device_accessible> pool = cuda::device_default_memory_pool(cuda::devices[0]);
+  const cuda::stream_ref own(on.get());
+  const auto memory = cuda::std::execution::prop(cuda::mr::get_memory_resource, pool);
+  const auto all = cuda::std::execution::env(own, repeatable, memory);
+  check(algo::DeviceReduce::Sum(x.data(), out.data(), 3, all));
+  check(algo::DeviceReduce::Max(x.data(), out.data() + 1, 3, repeatable));
+  check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data() + 2, 1, 2, own));
+  EXPECT_THAT(out.read(), ElementsAre(6, 3, 3));
+  check(algo::DeviceScan::InclusiveSumByKey(keys.data(), x.data(), out.data(), 3, cuda::std::equal_to<>{}, all));
+  EXPECT_THAT(out.read(), ElementsAre(1, 3, 3));
+}
+#endif
 
 TEST(CubProgram, ReducesByKey) {
   const buffer<int> keys = {0, 2, 2, 9, 5, 5, 5, 8};

@@ -156,6 +156,30 @@ def test_transforms_also_in_place(place):
     assert place.read(x).tolist() == [-1, 0, 1]
 
 
+def test_views_of_the_input_can_be_the_output(place):
+    x = place([1, 2, 3, 4])
+    compute.unary_transform(d_in=x[:3], d_out=x[1:], op=OpKind.NEGATE, num_items=3)
+    assert place.read(x).tolist() == [1, -1, -2, -3]
+
+
+def test_a_refused_part_of_a_zip_leaves_the_others():
+    def unknown(x: np.int64):
+        return str(x)
+
+    kept, pairs = np.zeros(2), ZipIterator([1, 2], [3, 4])
+    for bad in (TransformOutputIterator(np.zeros(1), abs, "i8"), TransformOutputIterator(np.zeros(2), unknown)):
+        with pytest.raises((TypeError, ValueError), match=r"holds 1|cannot trace"):
+            compute.unary_transform(d_in=pairs, d_out=ZipIterator(kept, bad), op=OpKind.IDENTITY, num_items=2)
+        assert not kept.any()
+
+
+def test_annotations_may_be_text():
+    def mean(total: "Total") -> "np.int32":
+        return total.sum / total.count
+
+    assert compute.sum(TransformIterator(ZipIterator([3.0, 5.0], [2, 2]), mean)) == 3
+
+
 @pytest.mark.parametrize(
     ("kind", "expected"),
     [

@@ -114,6 +114,14 @@ def test_weighted_terms_neither_overflow_nor_vanish():
     assert wf.logsumexp([0.0, -50.0], b=[1, 2]) == pytest.approx(2 * np.exp(-50), rel=1e-14, abs=0)
 
 
+def test_a_given_mean_of_any_kind():
+    large = 1_700_000_000_000_000_000 + np.array([0, 10, 20])
+    assert wf.var(large, mean=large[1]) == np.var(large, mean=large[1])
+    assert wf.var([0.0, 2.0], mean=1j) == 3
+    column = pa.array([1.0, 3.0])
+    assert wf.var(column, mean=wf.mean(column)).as_py() == 1
+
+
 def test_nulls_are_absent():
     column = pd.Series([1.0, None, 4.0, 2.0], [9, 8, 7, 6], dtype="Float64")
     present = column.dropna().to_numpy(float)
@@ -129,6 +137,7 @@ def test_nulls_are_absent():
     ("call", "text"),
     [
         (lambda: wf.var(X, ddof=1, correction=1), "both ddof and correction"),
+        (lambda: wf.var(X, ddof=None), "must be a number"),
         (lambda: wf.var(X, ddof=np.nan), "must be finite"),
         (lambda: wf.var(Z, dtype="f8"), "dtype=float64 does not serve"),
         (lambda: wf.var(X[0], mean=X), "does not broadcast"),

@@ -18,8 +18,8 @@ concept iterator_like = requires(std::decay_t<T> first) {
 
 /// A range that does not own its items. The last clause accepts span types other than `std::span`.
 template <class Range>
-concept borrows =
-    view<Range> || std::ranges::enable_borrowed_range<Range> || requires(Range& span) { span.subspan(0); };
+concept borrows = view<Range> || multi_span<Range> || std::ranges::enable_borrowed_range<Range> ||
+                  requires(Range& span) { span.subspan(0); };
 
 template <class Iterator, class Sentinel>
 struct iterator_pair {
@@ -95,7 +95,7 @@ auto ends_of(Input& input) {
   if constexpr (instance_of<plain_t<Input>, iterator_pair>) return input;
   else if constexpr (instance_of<plain_t<Input>, span_view>)
     return iterator_pair<decltype(input.data), decltype(input.data)>{input.data, input.data + input.size()};
-  else if constexpr (view<plain_t<Input>>) return iterator_pair<none, none>{};
+  else if constexpr (view<plain_t<Input>> || multi_span<plain_t<Input>>) return iterator_pair<none, none>{};
   else return iterator_pair<decltype(std::begin(input)), decltype(std::end(input))>{std::begin(input), std::end(input)};
 }
 

@@ -34,7 +34,7 @@ inline constexpr memory_system system_of<none> = memory_system::any;
 /// For an iterator, or a range.
 template <class Argument>
 constexpr memory_system system_of_argument() {
-  if constexpr (view<plain_t<Argument>>) return memory_system::unknown;
+  if constexpr (view<plain_t<Argument>> || multi_span<plain_t<Argument>>) return memory_system::unknown;
   else if constexpr (has_ends<Argument>) return system_of<decltype(declval<Argument&>().begin())>;
   else return system_of<std::decay_t<Argument>>;
 }

@@ -5,6 +5,8 @@
 //
 //     Max(d_temp_storage, temp_storage_bytes, d_in, d_out, num_items, stream = 0)    CUB's own
 //     Max(d_in, d_out, num_items, stream = 0, resource = the library's pool)         one call
+//
+// With CCCL 3.1 or later, an environment may stand in place of the stream.
 #pragma once
 
 #include <warpfold/compat/cub/device_reduce.cuh>

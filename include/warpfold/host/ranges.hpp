@@ -2,9 +2,11 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 #include <warpfold/host/errors.hpp>
 #include <warpfold/host/iterators.hpp>
+#include <warpfold/host/strided.hpp>
 #include <warpfold/views/views.hpp>
 
 namespace warpfold {
@@ -38,27 +40,66 @@ auto view_from(Iterator first, int64_t count) {
   else return iterator_view<Iterator, std::iter_value_t<Iterator>, std::iter_difference_t<Iterator>>{{count}, first};
 }
 
+/// An `mdspan` of any library, with strides, whose accessor reads plain memory.
+template <class Array>
+concept multi_span = requires(const Array& array) {
+  requires std::is_pointer_v<typename Array::data_handle_type>;
+  requires same<typename Array::reference, typename Array::element_type&>;
+  requires Array::is_always_strided();
+  array.extent(Array::rank());
+};
+
+/// With one axis and no gaps it is a flat range, which also serves as offsets or keys.
+template <multi_span Array>
+auto view_of_span(const Array& array) {
+  using items = span_view<const typename Array::value_type>;
+  const auto* const origin = array.data_handle();
+  if constexpr (Array::rank() == 1 && Array::is_always_exhaustive()) {
+    return items{{static_cast<int64_t>(array.size())}, origin};
+  } else {
+    layout places;
+    if constexpr (Array::rank() > 0) {
+      for (size_t axis = 0; axis < Array::rank(); ++axis) {
+        places.shape.push_back(static_cast<int64_t>(array.extent(axis)));
+        places.strides.push_back(static_cast<int64_t>(array.stride(axis)));
+      }
+    }
+    const item_range reach = reach_of(places.shape, places.strides);
+    if (reach.length == 0) return laid_out(items{{0}, origin}, places);
+    // A layout may pad before its first item, or run backwards.
+    const auto first = [&]<size_t... Axis>(std::index_sequence<Axis...> /*each*/) {
+      return static_cast<int64_t>(array.mapping()((Axis * 0)...));
+    }(std::make_index_sequence<Array::rank()>{});
+    places.origin = -reach.begin;
+    return laid_out(items{{reach.length}, origin + first + reach.begin}, places);
+  }
+}
+
 template <class Range>
 int64_t length_of(Range& range) {
-  if constexpr (requires { std::size(range); }) return static_cast<int64_t>(std::size(range));
+  if constexpr (multi_span<std::remove_cv_t<Range>>) return detail::view_of_span(range).size();
+  else if constexpr (requires { std::size(range); }) return static_cast<int64_t>(std::size(range));
   else return static_cast<int64_t>(range.end() - range.begin());
 }
 
 }  // namespace detail
 
-/// One of our views, or a sized random-access range.
+/// One of our views, a sized random-access range, or an `mdspan`.
 template <class Input>
-concept input_range = detail::view<std::remove_cvref_t<Input>> || requires(Input& input) {
-  { std::begin(input) } -> detail::indexable;
-  requires requires { std::size(input); } || requires { input.end() - input.begin(); };
-};
+concept input_range = detail::view<std::remove_cvref_t<Input>> || detail::multi_span<std::remove_cvref_t<Input>> ||
+                      requires(Input& input) {
+                        { std::begin(input) } -> detail::indexable;
+                        requires requires { std::size(input); } || requires { input.end() - input.begin(); };
+                      };
 
 namespace detail {
 
 /// The view of an input. Arrays become read-only, so that const and mutable ones share their compiled code.
 template <input_range Input>
 auto as_view(Input& input) {
-  if constexpr (!view<std::remove_cv_t<Input>>) {
+  if constexpr (multi_span<std::remove_cv_t<Input>>) {
+    return detail::view_of_span(input);
+  } else if constexpr (!view<std::remove_cv_t<Input>>) {
     const auto whole = view_from(std::begin(input), detail::length_of(input));
     return as_view(whole);
   } else if constexpr (instance_of<std::remove_cv_t<Input>, span_view>) {

@@ -96,6 +96,25 @@ inline dimensions packed_strides(const dimensions& shape) {
   return strides;
 }
 
+/// The range of offsets that an array's items span, counted from the item at index (0, 0, ...). It is empty if the
+/// array has no items.
+inline item_range reach_of(const dimensions& shape, const dimensions& strides) {
+  check_shape("strided", shape);
+  if (strides.size() != shape.size()) {
+    throw invalid_argument("strided", "the shape is " + to_text(shape) + " but the strides are " + to_text(strides) +
+                                          "; pass one for each axis");
+  }
+  __int128_t low = 0;
+  __int128_t high = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    (strides[axis] < 0 ? low : high) += __int128_t{strides[axis]} * greater<int64_t>(shape[axis] - 1, 0);
+    if (high - low >= int64_t{1} << 60)
+      throw invalid_argument("strided", "the strides " + to_text(strides) + " reach past 2^60 items");
+  }
+  if (items_over(shape, axes_between(0, shape.size())) == 0) return {0, 0};
+  return {static_cast<int64_t>(low), static_cast<int64_t>(high - low + 1)};
+}
+
 struct layout {
   dimensions shape, strides;
   int64_t origin = 0;  // The offset of the item whose indices are all 0.

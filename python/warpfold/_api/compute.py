@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import operator
@@ -47,23 +48,29 @@ def _trimmed(source: Any, count: int) -> Any:
     return source
 
 
-def _reads(d_out: Any, *sources: Any) -> bool:
-    written = arrays_of(d_out)
-    return any(read is each for source in sources for read in arrays_of(source) for each in written)
-
-
-def _write(d_out: Any, count: int, stream: Any, is_read: bool, call: Callable[[Any], Any]) -> None:
+def _write(d_out: Any, count: int, stream: Any, call: Callable[[Any], Any]) -> None:
     """`call` takes the array, or the tuple of them, that it must fill."""
-    if not (is_read or isinstance(d_out, Iterator)):
-        call(part_of(d_out, 0, count))
+    # The C library refuses an output that overlaps an input, before it writes. Any other refusal comes again.
+    with contextlib.suppress(ValueError):
+        if isinstance(d_out, Iterator):
+            _write_through(d_out, count, stream, call, avoids_own=False)
+        else:
+            call(part_of(d_out, 0, count))
         return
+    _write_through(d_out, count, stream, call, avoids_own=True)
+
+
+def _write_through(d_out: Any, count: int, stream: Any, call: Callable[[Any], Any], *, avoids_own: bool) -> None:
     if not (own := arrays_of(d_out)):
         Writing(0, None, [], False).arrays_for(d_out, 0)  # It refuses an iterator that cannot be written.
         return
-    writing = Writing(count, stream_handle(stream), own[0], is_read)
-    call(tuple(writing.arrays_for(d_out, 0)))
-    for source, target in reversed(writing.copies):
-        unary_transform(d_in=source, d_out=target, op=OpKind.IDENTITY, num_items=count, stream=stream)
+    writing = Writing(count, stream_handle(stream), own[0], avoids_own)
+    arrays = tuple(writing.arrays_for(d_out, 0))
+    for source, _ in writing.copies if len(own) > 1 else ():
+        items_of(source, 0, 0, writing.stream)  # A function that cannot be traced is refused before any write.
+    call(arrays)
+    for source, targets in reversed(writing.copies):
+        _transform((source,), targets, OpKind.IDENTITY, count, stream)
 
 
 def _pending(request: Request, shape: Shape, out: Any) -> Pending:
@@ -101,7 +108,7 @@ def reduce_into(
     count = None if num_items is None else _count(num_items)
     if count == 0 and h_init is None and isinstance(op, OpKind | types.FunctionType):  # cuda.compute writes nothing.
         return
-    _write(d_out, 1, stream, False, lambda out: _reduce(d_in, out, op, h_init, count, stream, check))
+    _write(d_out, 1, stream, lambda out: _reduce(d_in, out, op, h_init, count, stream, check))
 
 
 @cached(arrays="d_in", size="count")
@@ -112,14 +119,8 @@ def _reduce(d_in: Any, out: Any, op: Any, h_init: Any, count: int | None, stream
 
 
 def _scan_into(d_in: Any, d_out: Any, op: Any, init: Any, count: int, stream: Any, exclusive: bool) -> None:
-    is_read, source = d_in is not d_out or isinstance(d_in, Iterator), _trimmed(d_in, count)
-    _write(
-        d_out,
-        count,
-        stream,
-        is_read and _reads(d_out, d_in),
-        lambda out: _scan(source, out, op, init, count, stream, exclusive),
-    )
+    source = _trimmed(d_in, count)
+    _write(d_out, count, stream, lambda out: _scan(source, out, op, init, count, stream, exclusive))
 
 
 @cached(arrays="d_in", size="count")
@@ -158,9 +159,7 @@ def _segmented_reduce_into(
 ) -> None:
     count = _count(num_segments, "num_segments")
     begins, ends = _trimmed(start_offsets_in, count), _trimmed(end_offsets_in, count)
-    _write(
-        d_out, count, stream, False, lambda out: _segments(d_in, begins, ends, out, op, h_init, count, stream, check)
-    )
+    _write(d_out, count, stream, lambda out: _segments(d_in, begins, ends, out, op, h_init, count, stream, check))
 
 
 @cached(arrays="d_in begins ends", size="count")
@@ -176,6 +175,9 @@ def _segments(
     return _pending(request, (count,), out)
 
 
+_segmented_reduce_into.__qualname__ = "segmented_reduce"  # For Python's own messages about keywords.
+
+
 @functools.wraps(algorithms.segmented_reduce, assigned=("__doc__",))
 def segmented_reduce(*operands: Any, **options: Any) -> Any:
     return (_segmented_reduce_into if "d_in" in options else algorithms.segmented_reduce)(*operands, **options)
@@ -183,7 +185,7 @@ def segmented_reduce(*operands: Any, **options: Any) -> Any:
 
 def _transform_into(sources: tuple[Any, ...], d_out: Any, op: Any, count: int, stream: Any) -> None:
     trimmed = tuple([_trimmed(each, count) for each in sources])
-    _write(d_out, count, stream, _reads(d_out, *sources), lambda out: _transform(trimmed, out, op, count, stream))
+    _write(d_out, count, stream, lambda out: _transform(trimmed, out, op, count, stream))
 
 
 def _left(a: Any, _: Any) -> Any:

@@ -44,7 +44,7 @@ class Writing:
     count: int
     stream: int | None
     like: Any  # Temporary arrays are of its kind, on its device.
-    avoids_own: bool  # Whether the call reads the caller's arrays, and so must not fill them itself.
+    avoids_own: bool  # Whether the call may read the caller's arrays, and so must not fill them itself.
     copies: list[tuple[Any, Any]] = field(default_factory=list)
 
     def temporary(self, element: Element) -> Any:
@@ -201,7 +201,8 @@ class TransformOutputIterator(Iterator):
         function, item = self._options
         spares = [writing.temporary(scalar) for scalar in leaves(item)]
         results = TransformIterator(ZipIterator(*spares), itself, item)
-        writing.copies.append((TransformIterator(results, function), AdvancedIterator(self._parts, first)))
+        targets = tuple(writing.arrays_for(self._parts[0], first))
+        writing.copies.append((TransformIterator(results, function), targets))
         return spares
 
 
@@ -231,7 +232,7 @@ class ReverseIterator(Iterator):
         last = self._start(stream) - first
         if count is None and isinstance(self._parts[0], Iterator):
             if self._parts[0]._items(0, None, stream).size != ENDLESS:
-                raise ValueError("warpfold: the length of a reversed iterator is not known; pass num_items")
+                raise ValueError("warpfold: the length of a reversed iterator is not known; reverse its arrays instead")
             count = ENDLESS
         count = last + 1 if count is None else count
         forward = items_of(self._parts[0], last + 1 - count, count, stream)

@@ -17,7 +17,7 @@ import numpy as np
 from .. import dask
 from .._arrays.array import Shape
 from .._arrays.libraries import dask_array, labels_of
-from .._arrays.types import FLOAT64, Scalar, as_type
+from .._arrays.types import COMPLEX64, FLOAT64, Scalar, as_type
 from .._core import views
 from .._core.named import line_length, named_type, number_type, warn_of_few_items
 from .._core.request import Axis, axes_of
@@ -43,8 +43,8 @@ def is_complex(x: Any) -> bool:
 
 def _common_type(name: str, *operands: Any) -> Scalar:
     """By NumPy's rules, in which a Python number takes the others' type."""
-    arrays = [each for each in operands if type(each) not in (bool, int, float, complex)] or operands
-    scalars = {number_type(name, _sample(each)) for each in arrays}
+    arrays = [each for each in operands if type(each) not in (bool, int, float)] or operands
+    scalars = {COMPLEX64 if type(each) is complex else number_type(name, _sample(each)) for each in arrays}
     if len(scalars) == 1:
         return scalars.pop().inexact
     common = as_type(np.result_type(*(each.computed.dtype for each in scalars)))
@@ -76,7 +76,10 @@ def _imaginary_part(z: Any) -> Any:
     return where(z == z, z.imag, math.nan)
 
 
-def _square_of(gap: Any) -> Any:
+def _square_of_gap(a: Any, b: Any, scalar: Scalar) -> Any:
+    """Integers are subtracted first, since large ones that differ can round to one float."""
+    are_whole = a.dtype.kind in "biu" and b.dtype.kind in "biu"
+    gap = (a.astype("i8") - b.astype("i8")).astype(scalar) if are_whole else a.astype(scalar) - b.astype(scalar)
     return gap.real * gap.real + gap.imag * gap.imag
 
 
@@ -135,12 +138,13 @@ class Passes:
         """`var` or `std`."""
         if not math.isfinite(ddof := float(ddof)):
             raise ValueError(f"warpfold: ddof is {ddof}, but must be finite")
+        mean = mean.as_py() if hasattr(mean, "as_py") else mean  # An Arrow scalar.
         item = self._result_type(name, _common_type(name, x, *([] if mean is None else [mean])))
         own, real, shape = item.computed, item.computed.real, shape_of(x)
         if mean is not None:
             if np.broadcast_shapes(shape, shape_of(mean)) != shape:
                 raise ValueError(f"warpfold: mean has the shape {shape_of(mean)}, which does not broadcast to {shape}")
-            x = _each(lambda a, m: _square_of(a.astype(own) - m.astype(own)), real, x, _unlabelled(mean))
+            x = _each(lambda a, m: _square_of_gap(a, m, own), real, x, _unlabelled(mean))
             parts = [self._over("mean", x, real, skip_nan=skip_nan)]
         else:
             inputs = [_each(part, real, x) for part in (_real_part, _imaginary_part)] if item.kind == "c" else [x]
@@ -160,7 +164,7 @@ class Passes:
     def log_sum(self, x: Any, weights: Any, return_sign: bool) -> Any:
         """`logsumexp`, with weights, a sign, or both."""
         item = self._result_type("logsumexp", _common_type("logsumexp", x, *([] if weights is None else [weights])))
-        if item.kind == "c" or isinstance(weights, complex):
+        if item.kind == "c":
             raise TypeError("warpfold: logsumexp takes real numbers, not complex ones")
         own = item.computed
         if weights is None:

@@ -47,6 +47,8 @@ def reduction(
     skip_nan: bool,
 ) -> Any:
     """For "dot", `x` is the pair of arrays."""
+    if ddof is None or isinstance(ddof, str):
+        raise TypeError(f"warpfold: ddof is {ddof!r}, but must be a number")
     if name in ("var", "std") and (ddof % 1 != 0 or is_complex(x)):
         return Passes(reduction, axis, dtype, keepdims, where, out, stream).spread(name, x, ddof, None, skip_nan)
     ddof = Reducer("var")(ddof).ddof

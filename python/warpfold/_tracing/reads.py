@@ -8,7 +8,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from .structs import struct_parameters
+from .structs import annotation_of, struct_parameters
 
 #: Whether it is a variable of the closure, or else a global; its name; and the attributes that are then taken of it.
 Read = tuple[bool, str, tuple[str, ...]]
@@ -63,5 +63,5 @@ def inputs_of(function: types.FunctionType) -> tuple[Any, ...] | None:
     if reads is None or function.__dict__:
         return None
     values = tuple([_value_of(function, *read) for read in reads]) if reads else ()
-    declared = (notes.get("return"), struct_parameters(function)) if (notes := function.__annotations__) else None
+    declared = (annotation_of(function, "return"), struct_parameters(function)) if function.__annotations__ else None
     return code, function.__defaults__, function.__kwdefaults__, declared, values

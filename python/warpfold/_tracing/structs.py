@@ -47,12 +47,22 @@ def _as_field(dtype: DType, value: Any) -> Any:
     return struct_type(dtype)(*value) if type(value) is tuple and len(value) == len(dtype.names or ()) > 0 else value
 
 
+def annotation_of(function: Any, name: str) -> Any:
+    """Text such as "np.int32", which `from __future__ import annotations` makes, is looked up and never run."""
+    given = getattr(function, "__annotations__", {}).get(name)
+    if not isinstance(given, str):
+        return given
+    first, *rest = given.split(".")
+    found = getattr(function, "__globals__", {}).get(first)
+    return functools.reduce(lambda owner, attribute: getattr(owner, attribute, None), rest, found)
+
+
 def struct_parameters(function: Any) -> tuple[tuple[int, type[Struct]], ...]:
     """The place and the type of each parameter whose annotation is a struct."""
-    if not (isinstance(function, types.FunctionType) and (notes := function.__annotations__)):
+    if not (isinstance(function, types.FunctionType) and function.__annotations__):
         return ()
     code = function.__code__
-    given = enumerate(map(notes.get, code.co_varnames[: code.co_argcount]))
+    given = enumerate(annotation_of(function, name) for name in code.co_varnames[: code.co_argcount])
     return tuple((place, each) for place, each in given if isinstance(each, type) and issubclass(each, Struct))
 
 

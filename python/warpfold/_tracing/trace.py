@@ -31,7 +31,7 @@ from .._native import DefaultFloatMode
 from .elementary import STAND_INS, StandIn, of_pandas
 from .paths import NOT_THE_CALLERS, Path, identity_test_in
 from .program import Op, Program
-from .structs import Struct, built
+from .structs import Struct, annotation_of, built
 from .values import Value, convert, select, step_for, type_holding, weak_type
 
 MOST_PATHS = 256
@@ -184,7 +184,7 @@ def _type_of(result: Any) -> Any:
 
 def _declared_type(function: Any) -> Type | None:
     """The type in a return annotation such as `-> np.float32`, or None."""
-    declared = getattr(function, "__annotations__", {}).get("return")
+    declared = annotation_of(function, "return")
     is_ours = isinstance(declared, type) and (issubclass(declared, Struct) or declared in np.sctypeDict.values())
     return as_type(declared) if is_ours else None
 

@@ -5,7 +5,7 @@
 #include <cuda/std/iterator>
 #include <cuda/std/limits>
 
-#include <warpfold/cccl.hpp>
+#include <warpfold/compat/cub/environment.cuh>
 
 namespace warpfold::cub {
 
@@ -16,32 +16,6 @@ using CUB_NS_QUALIFIER::NullType;
 }  // namespace warpfold::cub
 
 namespace warpfold::detail::compat {
-
-/// A `cudaStream_t`, or a wrapper of one. It is constructed in the caller's file, because that file's compiler flags
-/// decide which stream 0 means.
-class stream_argument {
- public:
-  // NOLINTBEGIN(*-explicit-*)
-  stream_argument(cudaStream_t stream = nullptr, default_stream zero = WARPFOLD_DEFAULT_STREAM)
-      : handle_(stream == nullptr ? zero.handle : stream) {}
-
-  template <class Stream>
-    requires std::is_class_v<Stream> && std::is_convertible_v<const Stream&, cudaStream_t>
-  stream_argument(const Stream& stream, default_stream zero = WARPFOLD_DEFAULT_STREAM)
-      : stream_argument(static_cast<cudaStream_t>(stream), zero) {}
-
-  template <class Stream>
-    requires(!std::is_convertible_v<const Stream&, cudaStream_t>) &&
-            requires(const Stream& stream) { requires same<decltype(stream.get()), cudaStream_t>; }
-  stream_argument(const Stream& stream, default_stream zero = WARPFOLD_DEFAULT_STREAM)
-      : stream_argument(stream.get(), zero) {}
-  // NOLINTEND(*-explicit-*)
-
-  [[nodiscard]] cudaStream_t handle() const { return handle_; }
-
- private:
-  cudaStream_t handle_;
-};
 
 // These concepts tell the overloads apart. No argument satisfies two of them, so neither `nullptr` nor `0` makes a call
 // ambiguous.
@@ -67,7 +41,7 @@ struct two_phase {
 };
 
 template <class Resource>
-concept resource = !stream_like<std::remove_cvref_t<Resource>>;
+concept resource = !stream_like<std::remove_cvref_t<Resource>> || environment<std::remove_cvref_t<Resource>>;
 
 inline thread_local std::string last_message;
 
@@ -80,7 +54,9 @@ cudaError_t run(stream_argument stream, Resource& source, const Body& body) noex
   };
   const default_float_mode mode;
   try {
-    if constexpr (std::is_const_v<Resource> && !allocates_async<Resource> && !allocates_stream_first<Resource>) {
+    if constexpr (same<Resource, library_pool>) {
+      body(gpu<environment_memory>{stream.handle(), stream.memory()});
+    } else if constexpr (std::is_const_v<Resource> && !allocates_async<Resource> && !allocates_stream_first<Resource>) {
       auto copy = source;  // libcu++'s references to resources have no const members.
       body(gpu<decltype(copy)&>{stream.handle(), copy});
     } else if constexpr (!same<Resource, two_phase>) {

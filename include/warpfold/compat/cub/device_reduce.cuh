@@ -73,6 +73,20 @@ struct DeviceReduce {
                             compat::stream_argument stream = {}) {
     return ArgMin(in, out, index_out, num_items, stream, compat::two_phase{storage, bytes});
   }
+  template <compat::iterator In, compat::iterator Out, compat::iterator IndexOut, compat::functor Less,
+            compat::resource Resource = library_pool>
+  static cudaError_t ArgMin(In in, Out out, IndexOut index_out, int64_t num_items, Less less,
+                            compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_and_index_of<compat::extreme::least>(where, compat::whole_of(in, num_items), out, index_out,
+                                                           less);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out, compat::iterator IndexOut, compat::functor Less>
+  static cudaError_t ArgMin(void* storage, size_t& bytes, In in, Out out, IndexOut index_out, int64_t num_items,
+                            Less less, compat::stream_argument stream = {}) {
+    return ArgMin(in, out, index_out, num_items, less, stream, compat::two_phase{storage, bytes});
+  }
 
   /// Writes a `KeyValuePair` of the index and the item.
   template <compat::iterator In, compat::iterator Out, compat::count Count, compat::resource Resource = library_pool>
@@ -100,6 +114,20 @@ struct DeviceReduce {
   static cudaError_t ArgMax(void* storage, size_t& bytes, In in, Out out, IndexOut index_out, int64_t num_items,
                             compat::stream_argument stream = {}) {
     return ArgMax(in, out, index_out, num_items, stream, compat::two_phase{storage, bytes});
+  }
+  template <compat::iterator In, compat::iterator Out, compat::iterator IndexOut, compat::functor Less,
+            compat::resource Resource = library_pool>
+  static cudaError_t ArgMax(In in, Out out, IndexOut index_out, int64_t num_items, Less less,
+                            compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_and_index_of<compat::extreme::greatest>(where, compat::whole_of(in, num_items), out, index_out,
+                                                              less);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out, compat::iterator IndexOut, compat::functor Less>
+  static cudaError_t ArgMax(void* storage, size_t& bytes, In in, Out out, IndexOut index_out, int64_t num_items,
+                            Less less, compat::stream_argument stream = {}) {
+    return ArgMax(in, out, index_out, num_items, less, stream, compat::two_phase{storage, bytes});
   }
 
   /// Writes a `KeyValuePair` of the index and the item.

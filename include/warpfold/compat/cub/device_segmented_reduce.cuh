@@ -93,6 +93,87 @@ struct DeviceSegmentedReduce {
                             Ends ends, compat::stream_argument stream = {}) {
     return ArgMax(in, out, num_segments, begins, ends, stream, compat::two_phase{storage, bytes});
   }
+
+  // The same for segments that all hold `segment_size` items.
+
+  template <compat::iterator In, compat::iterator Out, compat::functor Op, class Init,
+            compat::resource Resource = library_pool>
+  static cudaError_t Reduce(In in, Out out, int64_t num_segments, int64_t segment_size, Op op, Init init,
+                            compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::reduce_with(where, compat::rows_of(in, num_segments, segment_size), out, op, init);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out, compat::functor Op, class Init>
+  static cudaError_t Reduce(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                            Op op, Init init, compat::stream_argument stream = {}) {
+    return Reduce(in, out, num_segments, segment_size, op, init, stream, compat::two_phase{storage, bytes});
+  }
+
+  template <compat::iterator In, compat::iterator Out, compat::resource Resource = library_pool>
+  static cudaError_t Sum(In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::sum_of(where, compat::rows_of(in, num_segments, segment_size), out);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out>
+  static cudaError_t Sum(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}) {
+    return Sum(in, out, num_segments, segment_size, stream, compat::two_phase{storage, bytes});
+  }
+
+  template <compat::iterator In, compat::iterator Out, compat::resource Resource = library_pool>
+  static cudaError_t Min(In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_of<compat::extreme::least>(where, compat::rows_of(in, num_segments, segment_size), out);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out>
+  static cudaError_t Min(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}) {
+    return Min(in, out, num_segments, segment_size, stream, compat::two_phase{storage, bytes});
+  }
+
+  template <compat::iterator In, compat::iterator Out, compat::resource Resource = library_pool>
+  static cudaError_t Max(In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_of<compat::extreme::greatest>(where, compat::rows_of(in, num_segments, segment_size), out);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out>
+  static cudaError_t Max(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                         compat::stream_argument stream = {}) {
+    return Max(in, out, num_segments, segment_size, stream, compat::two_phase{storage, bytes});
+  }
+
+  template <compat::iterator In, compat::iterator Out, compat::resource Resource = library_pool>
+  static cudaError_t ArgMin(In in, Out out, int64_t num_segments, int64_t segment_size,
+                            compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_pair_of<compat::extreme::least>(where, compat::rows_of(in, num_segments, segment_size), out);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out>
+  static cudaError_t ArgMin(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                            compat::stream_argument stream = {}) {
+    return ArgMin(in, out, num_segments, segment_size, stream, compat::two_phase{storage, bytes});
+  }
+
+  template <compat::iterator In, compat::iterator Out, compat::resource Resource = library_pool>
+  static cudaError_t ArgMax(In in, Out out, int64_t num_segments, int64_t segment_size,
+                            compat::stream_argument stream = {}, Resource&& resource = {}) {
+    return compat::run(stream, resource, [&](const auto& where) {
+      compat::extreme_pair_of<compat::extreme::greatest>(where, compat::rows_of(in, num_segments, segment_size), out);
+    });
+  }
+  template <compat::iterator In, compat::iterator Out>
+  static cudaError_t ArgMax(void* storage, size_t& bytes, In in, Out out, int64_t num_segments, int64_t segment_size,
+                            compat::stream_argument stream = {}) {
+    return ArgMax(in, out, num_segments, segment_size, stream, compat::two_phase{storage, bytes});
+  }
 };
 
 /// `DeviceSegmentedReduce::Reduce`, with the types of the init and the accumulator named.

@@ -76,6 +76,28 @@ struct parts {
   }
 };
 
+/// What its fixed-size forms reduce: the rows of a matrix.
+template <view View>
+struct rows {
+  using item = typename View::item;
+  View input;
+
+  using emptiness = typename whole<View>::emptiness;
+  [[nodiscard]] emptiness is_empty() const { return {input.places.shape[1] == 0}; }
+
+  template <class Where, class Out, class... Fold>
+  void reduce(const Where& where, Out out, const Fold&... fold) const {
+    warpfold::reduce_axes(where, input, {1}, out, fold...);
+  }
+};
+
+template <class In>
+auto rows_of(In first, int64_t count, int64_t length) {
+  const dimensions shape{checked_count("cub", count), checked_count("cub", length, "segment size")};
+  const auto matrix = warpfold::strided(compat::items(first, checked_product("cub", count, length)), shape);
+  return rows<plain_t<decltype(matrix)>>{matrix};
+}
+
 template <class In, class Count>
 auto whole_of(In first, Count length) {
   return whole<decltype(compat::items(first, length))>{compat::items(first, length)};
@@ -188,13 +210,16 @@ struct write_apart {
 };
 
 /// CUB compares the items as `Value`s, the output's type, and for no items gives index 1.
-template <extreme Wanted, class Value, class Where, class Input, class Write>
-void find_extreme(const Where& where, const Input& input, const Write& write) {
-  using op = choose_t<Wanted == extreme::least, argmin, argmax>;
+template <extreme Wanted, class Value, class Where, class Input, class Write, class Less = none>
+void find_extreme(const Where& where, const Input& input, const Write& write, const Less& less = {}) {
   const auto empty = detail::convert<Value>(extreme_of_none<Wanted, typename Input::item>());
-  input.reduce(
-      where, output_through<Write>{write},
-      or_else(accumulate_as<Value>(op{}), indexed<promoted_t<Value>>{detail::convert<promoted_t<Value>>(empty), 1}));
+  const auto reduce = [&](const auto& op, const auto& of_none) {
+    input.reduce(where, output_through<Write>{write}, or_else(accumulate_as<Value>(op), of_none));
+  };
+  if constexpr (!same<Less, none>) reduce(first_extreme<Wanted, Value, Less>{less}, indexed<Value>{empty, 1});
+  else
+    reduce(choose_t<Wanted == extreme::least, argmin, argmax>{},
+           indexed<promoted_t<Value>>{detail::convert<promoted_t<Value>>(empty), 1});
 }
 
 template <extreme Wanted, class Where, class Input, class Out>
@@ -204,11 +229,11 @@ void extreme_pair_of(const Where& where, const Input& input, Out out) {
   compat::find_extreme<Wanted, typename pair::Value>(where, input, write_pair<raw, pair>{detail::unwrapped(out)});
 }
 
-template <extreme Wanted, class Where, class Input, class Out, class IndexOut>
-void extreme_and_index_of(const Where& where, const Input& input, Out out, IndexOut index_out) {
+template <extreme Wanted, class Where, class Input, class Out, class IndexOut, class Less = none>
+void extreme_and_index_of(const Where& where, const Input& input, Out out, IndexOut index_out, const Less& less = {}) {
   using value = output_value_t<Out, typename Input::item>;
   using write = write_apart<decltype(detail::unwrapped(out)), decltype(detail::unwrapped(index_out)), value>;
-  compat::find_extreme<Wanted, value>(where, input, write{detail::unwrapped(out), detail::unwrapped(index_out)});
+  compat::find_extreme<Wanted, value>(where, input, write{detail::unwrapped(out), detail::unwrapped(index_out)}, less);
 }
 
 }  // namespace warpfold::detail::compat
