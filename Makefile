@@ -2,6 +2,7 @@
 JOBS ?= $(shell nproc)
 FLIGHTS ?= build/data/flights.csv
 PLOTS ?= build/plots
+PYTHON ?= python3
 # The first local GPU's compute capability, such as 90. Empty if there is none.
 GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -m1 '^[0-9]' | tr -d .)
 
@@ -31,7 +32,14 @@ examples: $(FLIGHTS) $(VENV)/.warpfold
 	$(VENV)/python examples/group_by.py "$(FLIGHTS)"
 
 # Builds it into build/wheels, and installs it in build/venv. The tests of the C library use its build tree.
+# With PORTABLE=1 it builds a manylinux wheel for publishing, into build/dist, for the Python that PYTHON names.
+ifdef PORTABLE
+wheel:
+	@tools/install g++ python3-dev python3-venv
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tools/portable-wheel "$(PYTHON)" build/dist
+else
 wheel: $(VENV)/.warpfold
+endif
 $(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cmake include python src third_party -type f -not -name '*.pyc')
 	@tools/install g++ cmake python3-dev
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/pip wheel --quiet --no-deps --no-build-isolation -w build/wheels -C build-dir=build/python .

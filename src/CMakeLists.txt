@@ -41,10 +41,11 @@ configure_file(${root}/cmake/warpfold.pc.in warpfold.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/warpfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(SKBUILD)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB module_sources CONFIGURE_DEPENDS python/*.cpp)
-  nanobind_add_module(_native NOMINSIZE ${module_sources})
+  # The stable ABI is used only where the wheel asks for it, and needs Python 3.12.
+  nanobind_add_module(_native STABLE_ABI NOMINSIZE ${module_sources})
   target_include_directories(_native SYSTEM PRIVATE ${root}/third_party)
   target_compile_features(_native PRIVATE cxx_std_20)
   # The module holds the library and exports none of it, so that no other copy in the process can take its place.

@@ -40,7 +40,8 @@ bool settle_strides(plain_array& array, int64_t item_bytes) {
 }
 
 nb::object method(nb::handle object, nb::handle name) {
-  return checked(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
+  PyObject* const self = object.ptr();
+  return checked(PyObject_VectorcallMethod(name.ptr(), &self, 1, nullptr));
 }
 
 bool is_true(const nb::object& flag) { return flag.ptr() == Py_True; }
@@ -89,7 +90,7 @@ bool read_outline(nb::handle outline, plain_array& into) {
 nb::object as_tuple(std::span<const int64_t> shape) {
   nb::object made = checked(PyTuple_New(std::ssize(shape)));
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    PyTuple_SET_ITEM(made.ptr(), axis, nb::int_(shape[axis]).release().ptr());
+    PyTuple_SetItem(made.ptr(), static_cast<Py_ssize_t>(axis), nb::int_(shape[axis]).release().ptr());
   return made;
 }
 

@@ -133,7 +133,8 @@ void define_cache(nb::module_& module) {
       .def("store", &cached_function::store);
   module.def("set_key_rules",
              [](nb::object outliner_for, nb::object parts_of, nb::object outline_of, nb::object stream_handle) {
-               rules = {std::move(outliner_for), std::move(parts_of), std::move(outline_of), std::move(stream_handle)};
+               rules = {std::move(outliner_for), std::move(parts_of), std::move(outline_of), std::move(stream_handle),
+                        nb::module_::import_("types").attr("CodeType")};
              });
   module.def("use_torch", [](nb::handle module_of_torch) {
     if (torch == nullptr) torch = new torch_library(module_of_torch);

@@ -68,12 +68,12 @@ nb::object outliner_for(nb::handle type, const key_rules& rules) {
 // NOLINTNEXTLINE(*-member-init)
 call_key::call_key(const key_rules& rules, std::string_view roles, nb::handle operands, uint64_t function)
     : rules_(rules) {
-  if (!PyTuple_CheckExact(operands.ptr()) || PyTuple_GET_SIZE(operands.ptr()) != std::ssize(roles))
+  if (!PyTuple_CheckExact(operands.ptr()) || nb::borrow<nb::tuple>(operands).size() != roles.size())
     throw nb::type_error("warpfold: a cached function got the wrong number of arguments");
   add_word(function);
   try {
     for (size_t place = 0; place < roles.size(); ++place) {
-      const nb::handle given = PyTuple_GET_ITEM(operands.ptr(), place);
+      const nb::handle given = PyTuple_GetItem(operands.ptr(), static_cast<Py_ssize_t>(place));
       const auto part = static_cast<role>(roles[place]);
       if (part == role::out) out = given;
       if (part == role::stream && !given.is_none()) {
@@ -129,10 +129,12 @@ bool call_key::add_extent(int64_t extent) {
   return add_word(extent == 1 ? -1 : std::ranges::find(extents_, extent) - extents_.begin());
 }
 
-bool call_key::add_items(PyObject* const* items, Py_ssize_t count, role part, int depth) {
-  return count <= longest_list && add_word(count) && std::all_of(items, items + count, [&](PyObject* each) {
-           return add(each, part == role::size ? role::arrays : part, depth + 1);
-         });
+bool call_key::add_items(nb::handle items, role part, int depth) {
+  const Py_ssize_t count = PyTuple_Size(items.ptr());
+  bool is_whole = count <= longest_list && add_word(count);
+  for (Py_ssize_t k = 0; is_whole && k < count; ++k)
+    is_whole = add(PyTuple_GetItem(items.ptr(), k), part == role::size ? role::arrays : part, depth + 1);
+  return is_whole;
 }
 
 bool call_key::add(nb::handle object, role part, int depth) {
@@ -150,27 +152,29 @@ bool call_key::add(nb::handle object, role part, int depth) {
     return add_word(size) && add_extent(value);
   }
   if (PyUnicode_CheckExact(given)) {
-    if (!PyUnicode_IS_ASCII(given) || PyUnicode_GET_LENGTH(given) > 64) return add_identity(object);
-    return add_word(string) && add_bytes(static_cast<const char*>(PyUnicode_DATA(given)), PyUnicode_GET_LENGTH(given));
+    if (PyUnicode_GetLength(given) > 64) return add_identity(object);
+    Py_ssize_t count = 0;
+    const char* const text = PyUnicode_AsUTF8AndSize(given, &count);
+    if (text == nullptr) throw nb::python_error();
+    return add_word(string) && add_bytes(text, count);
   }
   if (object.type().is(numpy_array_type())) return add_numpy(object, part, depth);
   if (torch != nullptr && torch->is_tensor(object)) return add_tensor(object, part);
-  if (PyFloat_CheckExact(given)) return add_word(real) && add_word(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(given)));
+  if (PyFloat_CheckExact(given)) return add_word(real) && add_word(std::bit_cast<uint64_t>(PyFloat_AsDouble(given)));
   if (depth > deepest) return false;
-  if (PyTuple_CheckExact(given))
-    return add_word(tuple) && add_items(PySequence_Fast_ITEMS(given), PyTuple_GET_SIZE(given), part, depth);
+  if (PyTuple_CheckExact(given)) return add_word(tuple) && add_items(object, part, depth);
   return add_other(object, part, depth);
 }
 
 bool call_key::add_other(nb::handle object, role part, int depth) {
   PyObject* const given = object.ptr();
-  if (PyCode_Check(given) || constants.has(object)) return add_identity(object);
+  if (object.type().is(rules_.code_type) || constants.has(object)) return add_identity(object);
   if (PyBytes_CheckExact(given)) {
-    const auto count = static_cast<size_t>(PyBytes_GET_SIZE(given));
-    return count > longest_bytes ? add_identity(object) : add_word(bytes) && add_bytes(PyBytes_AS_STRING(given), count);
+    const auto count = static_cast<size_t>(PyBytes_Size(given));
+    return count > longest_bytes ? add_identity(object) : add_word(bytes) && add_bytes(PyBytes_AsString(given), count);
   }
   if (PyList_CheckExact(given)) {
-    if (PyList_GET_SIZE(given) > longest_list) return false;
+    if (PyList_Size(given) > longest_list) return false;
     const nb::object copy = checked(PyList_AsTuple(given));  // Python code that runs meanwhile may change the list.
     return hold(copy) && add_word(list) && add(copy, part, depth);
   }

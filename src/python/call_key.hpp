@@ -23,6 +23,7 @@ enum class role : char {
 /// Python's answers about the objects that this file does not know. `_core/keys.py` describes them.
 struct key_rules {
   nb::object outliner_for, parts_of, outline_of, stream_handle;
+  nb::object code_type;  // The stable ABI has no name for it.
 };
 
 class call_key {
@@ -55,7 +56,7 @@ class call_key {
  private:
   bool add(nb::handle object, role part, int depth);
   bool add_other(nb::handle object, role part, int depth);
-  bool add_items(PyObject* const* items, Py_ssize_t count, role part, int depth);
+  bool add_items(nb::handle items, role part, int depth);
   bool add_word(uint64_t word);
   bool add_bytes(const char* first, size_t count);
   bool add_identity(nb::handle object);

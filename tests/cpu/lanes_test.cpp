@@ -194,18 +194,22 @@ TYPED_TEST(Lanes, TransposesOfEverySize) {
 }
 
 TYPED_TEST(Lanes, IndicesCountFromTheStartOfTheWholeInput) {
-  constexpr int64_t rows = 5000, columns = 24, cut = 3333;
+  constexpr int64_t rows = 5000;
+  constexpr int64_t columns = 24;
+  constexpr int64_t cut = 3333;
   std::mt19937_64 random(4);
   std::vector<TypeParam> items(rows * columns);
   for (TypeParam& item : items) item = static_cast<TypeParam>(random() % 100'000);
   items[4000] = items[(4000 * columns) + 5] = 100'000;
   const std::span<const TypeParam> all(items);
 
-  wf::partial<TypeParam, wf::argmax> left, right({}, cut);
+  wf::partial<TypeParam, wf::argmax> left;
+  wf::partial<TypeParam, wf::argmax> right({}, cut);
   left.add(wf::cpu{}, all.first(cut)).merge(right.add(wf::cpu{}, all.subspan(cut)));
   EXPECT_EQ(left.result().index, 4000);
 
-  wf::partial<TypeParam, wf::argmax> top, bottom({}, cut);
+  wf::partial<TypeParam, wf::argmax> top;
+  wf::partial<TypeParam, wf::argmax> bottom({}, cut);
   top.add(wf::cpu{}, wf::strided(all.data(), {cut, columns}), 0);
   top.merge(bottom.add(wf::cpu{}, wf::strided(&all[cut * columns], {rows - cut, columns}), 0));
   std::vector<wf::indexed<TypeParam>> found(columns);
@@ -215,7 +219,8 @@ TYPED_TEST(Lanes, IndicesCountFromTheStartOfTheWholeInput) {
 }
 
 TYPED_TEST(Lanes, IndicesOfGroupsArePositionsInTheInput) {
-  constexpr int64_t rows = 3000, groups = 7;
+  constexpr int rows = 3000;
+  constexpr int groups = 7;
   std::vector<int> index(rows);
   for (int row = 0; row < rows; ++row) index[row] = row % groups;
   const wf::groups plan(wf::cpu{}, index, groups);

@@ -96,8 +96,8 @@ class stream_argument {
 #if CCCL_VERSION >= 3001000
   template <class Environment>
   static void* exchange(const void* source, cudaStream_t stream, void* memory, size_t bytes, size_t alignment) {
-    // An environment gives its resource as const, and allocating is not. CUB too works on a copy.
-    auto resource = cuda::mr::get_memory_resource(*static_cast<const Environment*>(source));
+    // CCCL finds a resource that is its own environment only if it is not const. Like CUB, this works on a copy of it.
+    auto resource = cuda::mr::get_memory_resource(*static_cast<Environment*>(const_cast<void*>(source)));
     if (memory == nullptr) return resource.allocate(stream, bytes, alignment);
     resource.deallocate(stream, memory, bytes, alignment);
     return nullptr;
