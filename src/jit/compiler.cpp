@@ -3,60 +3,10 @@
 #include <warpfold/gpu/platform/scratch.hpp>
 
 #include "disk_cache.hpp"
-#include "plan/types.hpp"
+#include "toolkit.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {
-
-class toolkit_library {
- public:
-  toolkit_library(const char* call, const std::string& name) : call_(call), handle_(dlopen(name.c_str(), RTLD_LAZY)) {
-    if (handle_ == nullptr) handle_ = dlopen(("/usr/local/cuda/lib64/" + name).c_str(), RTLD_LAZY);
-    if (handle_ == nullptr) {
-      throw no_device(call,
-                      name +
-                          " was not found; install the CUDA 13 toolkit and put its libraries on the loader's "
-                          "path, or for Python pip install 'warpfold[cuda]'",
-                      cu::no_driver);
-    }
-  }
-
-  /// Calls a function whose parameters have just the types of the arguments, and gives its status.
-  template <class... Parameters>
-  int attempt(const char* function, Parameters... arguments) const {
-    auto* const found = reinterpret_cast<int (*)(Parameters...)>(dlsym(handle_, function));
-    return found == nullptr ? -1 : found(arguments...);
-  }
-
-  template <class... Parameters>
-  void operator()(const char* function, Parameters... arguments) const {
-    if (const int status = attempt(function, arguments...); status != 0)
-      throw compile_error(call_, std::string(function) + " failed with status " + std::to_string(status));
-  }
-
-  /// From a function that fills a buffer, and its twin that gives the size.
-  [[nodiscard]] std::string fetch(const std::string& function, void* handle) const {
-    size_t size = 0;
-    (*this)((function + "Size").c_str(), handle, &size);
-    std::string text(size, '\0');
-    if (size > 0) (*this)(function.c_str(), handle, text.data());
-    return text;
-  }
-
-  [[nodiscard]] std::string version(const char* function) const {
-    int major = 0;
-    int minor = 0;
-    (*this)(function, &major, &minor);
-    return std::to_string(major) + "." + std::to_string(minor);
-  }
-
- private:
-  const char* call_;
-  void* handle_;  // Never closed.
-};
-
-constexpr const char* nvrtc_name = "libnvrtc.so.13";
-constexpr const char* linker_name = "libnvJitLink.so.13";
 
 std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers;
@@ -95,23 +45,28 @@ compilation::compilation(const char* call, const module_source& source) : call_(
   text_ += "namespace warpfold::detail::runtime {\n" + types.definitions;
   text_ += source.kernel.empty() ? "}\n" : "constexpr auto kernel = " + source.kernel + ";\n}\n";
 
+  const toolkit_library nvrtc(call, "nvrtc");
+  const int architecture = nvrtc.nearest_architecture(source.gpu.architecture);
+  as_ptx_ = source.gpu.as_ptx || architecture != source.gpu.architecture;
   // Facts alone need no machine code.
-  const std::string target =
-      (source.kernel.empty() ? "-arch=compute_" : "-arch=sm_") + std::to_string(source.gpu.architecture);
+  const std::string target = (source.kernel.empty() ? "-arch=compute_" : "-arch=sm_") + std::to_string(architecture);
   // Without the last, NVRTC would raise the whole process's stack limit.
-  options_ = {"-std=c++20", target, "-default-device",           "--device-int128", "--fmad=false",
-              "-no-cache",  "-w",   "--modify-stack-limit=false"};
+  options_ = {"-std=c++20",   target, "-default-device",           "--device-int128",
+              "--fmad=false", "-w",   "--modify-stack-limit=false"};
+  // The library has its own cache. Earlier versions of each tool have none, and refuse the option.
+  if (nvrtc.version() >= 12090) options_.emplace_back("-no-cache");
   if (types.lto_irs.empty() || source.kernel.empty()) return;
   options_.insert(options_.end(), {"-dlto", "-rdc=true"});
   // Under LTO only the linker's flag stops contraction.
-  link_options_ = {"-lto", target, "-fma=0", "-no-cache"};
-  if (source.gpu.as_ptx) link_options_.emplace_back("-ptx");
+  link_options_ = {"-lto", target, "-fma=0"};
+  if (toolkit_library(call, "nvJitLink").version() >= 12060) link_options_.emplace_back("-no-cache");
+  if (as_ptx_) link_options_.emplace_back("-ptx");
 }
 
 std::string compilation::key() const {
-  std::vector<std::string> parts = {header_digest, toolkit_library(call_, nvrtc_name).version("nvrtcVersion"),
-                                    source_.gpu.as_ptx ? "ptx" : "cubin", text_};
-  if (!link_options_.empty()) parts.push_back(toolkit_library(call_, linker_name).version("nvJitLinkVersion"));
+  std::vector<std::string> parts = {header_digest, std::to_string(toolkit_library(call_, "nvrtc").version()),
+                                    as_ptx_ ? "ptx" : "cubin", text_};
+  if (!link_options_.empty()) parts.push_back(std::to_string(toolkit_library(call_, "nvJitLink").version()));
   parts.push_back(source_.kernel);
   for (const auto* list : {&options_, &link_options_, &source_.types.callers_sources, &source_.types.lto_irs})
     parts.push_back(joined(*list));
@@ -119,7 +74,7 @@ std::string compilation::key() const {
 }
 
 compiled_code compilation::run() const {
-  const toolkit_library nvrtc(call_, nvrtc_name);
+  const toolkit_library nvrtc(call_, "nvrtc");
   std::vector<std::string> callers_names;
   callers_names.reserve(source_.types.callers_sources.size());
   for (size_t i = 0; i < source_.types.callers_sources.size(); ++i)
@@ -156,16 +111,16 @@ compiled_code compilation::run() const {
   compiled.facts = facts_in(mangled(report));
   if (source_.kernel.empty()) return compiled;
   compiled.kernel = mangled(kernel);
-  compiled.code = link_options_.empty() ? nvrtc.fetch(source_.gpu.as_ptx ? "nvrtcGetPTX" : "nvrtcGetCUBIN", program)
+  compiled.code = link_options_.empty() ? nvrtc.fetch(as_ptx_ ? "nvrtcGetPTX" : "nvrtcGetCUBIN", program)
                                         : link(nvrtc.fetch("nvrtcGetLTOIR", program), compiled.kernel);
   return compiled;
 }
 
 std::string compilation::link(const std::string& own_ir, const std::string& kernel) const {
-  const toolkit_library linker(call_, linker_name);
+  const toolkit_library linker(call_, "nvJitLink");
   const std::vector<const char*> options = pointers_to(link_options_);
   void* handle = nullptr;
-  const int created = linker.attempt("nvJitLinkCreate", &handle, static_cast<uint32_t>(options.size()), options.data());
+  linker("nvJitLinkCreate", &handle, static_cast<uint32_t>(options.size()), options.data());
   const on_exit destroy([&] { linker.attempt("nvJitLinkDestroy", &handle); });
   // Each step is checked, because the last may succeed after an input was refused.
   const auto require = [&](bool holds) {
@@ -173,19 +128,17 @@ std::string compilation::link(const std::string& own_ir, const std::string& kern
     throw compile_error(
         call_,
         "the LTO-IR does not link; it must define the operator, and be for this GPU or an older one, from "
-        "CUDA 13 and no later than this nvJitLink:\n" +
+        "this nvJitLink's major version of CUDA and no later than it:\n" +
             shortened(linker.fetch("nvJitLinkGetErrorLog", handle)));
   };
   const auto add = [&](const std::string& ir, const char* name) {
     constexpr int lto_ir = 3;
     require(linker.attempt("nvJitLinkAddData", handle, lto_ir, ir.data(), ir.size(), name) == 0);
   };
-  require(created == 0);
   add(own_ir, "warpfold");
   for (const std::string& ir : source_.types.lto_irs) add(ir, "operator");
   require(linker.attempt("nvJitLinkComplete", handle) == 0);
-  const std::string code =
-      linker.fetch(source_.gpu.as_ptx ? "nvJitLinkGetLinkedPtx" : "nvJitLinkGetLinkedCubin", handle);
+  const std::string code = linker.fetch(as_ptx_ ? "nvJitLinkGetLinkedPtx" : "nvJitLinkGetLinkedCubin", handle);
   require(code.find(kernel) != std::string::npos);
   return code;
 }

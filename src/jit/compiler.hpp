@@ -24,6 +24,7 @@ class compilation {
 
   const char* call_;
   const module_source& source_;
+  bool as_ptx_ = false;  // It was asked for, or NVRTC does not know the GPU.
   std::string text_;
   std::vector<std::string> options_, link_options_;
 };

@@ -180,3 +180,34 @@ def test_racing_processes_leave_one_private_entry_and_a_damaged_one_is_rebuilt(t
 def test_a_folder_that_cannot_be_made_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
     assert counts(start(tmp_path / "file/cache", "i4")) == (1, 0)
+
+
+def ptx_in_new_process(arch, **environment):
+    program = f"import numpy as np, warpfold as wf; print(wf.explain(np.zeros(9, 'f4'), 'var').ptx({arch}))"
+    done = subprocess.run([sys.executable, "-c", program], env=os.environ | environment, capture_output=True, text=True)
+    return done.stdout + done.stderr
+
+
+def with_driver(version, folder):
+    """The environment of a process whose driver only tells its version."""
+    source = f"int cuDriverGetVersion(int* version) {{ *version = {version}; return 0; }}"
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", folder / "libcuda.so.1"], input=source, text=True, check=True)
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.mark.parametrize(
+    ("driver", "text"), [(13000, "release 13"), (12020, "release 12"), (11080, "the driver is for CUDA 11.8")]
+)
+def test_the_compiler_is_one_whose_code_the_driver_can_load(driver, text, tmp_path):
+    assert text in ptx_in_new_process(90, **with_driver(driver, tmp_path))
+
+
+def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_and_an_old_one_is_refused():
+    assert ".target sm_90" in ptx_in_new_process(120, WARPFOLD_CUDA_MAJOR="12")
+    with pytest.raises(wf.CudaError, match="sm_70, but must be sm_75"):
+        wf.explain(INTS, "sum").compile(70)
+
+
+def test_every_route_compiles_with_cuda_12():
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "each_route or does_not_compile"]
+    subprocess.run(command, env=os.environ | {"WARPFOLD_CUDA_MAJOR": "12"}, check=True)

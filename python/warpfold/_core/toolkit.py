@@ -11,12 +11,13 @@ from pathlib import Path
 
 @functools.cache
 def preload(name: str) -> None:
-    """Once it is loaded, the C library finds it by its name alone. A copy that is already loaded wins."""
-    try:
-        ctypes.CDLL(f"lib{name}.so.13", os.RTLD_NOLOAD)
-    except OSError:
-        wheels = importlib.util.find_spec("nvidia")
-        for root in (wheels.submodule_search_locations or ()) if wheels else ():
-            folder = Path(root) / "cu13/lib"
-            for file in [*folder.glob(f"lib{name}-builtins.so.13*"), *folder.glob(f"lib{name}.so.13")]:
-                ctypes.CDLL(str(file))
+    """The C library then finds each version by its name, and chooses one. A copy that is already loaded wins."""
+    wheels = importlib.util.find_spec("nvidia")
+    for major, folder in ((13, "cu13"), (12, {"nvrtc": "cuda_nvrtc", "nvJitLink": "nvjitlink"}[name])):
+        try:
+            ctypes.CDLL(f"lib{name}.so.{major}", os.RTLD_NOLOAD)
+        except OSError:
+            for root in (wheels.submodule_search_locations or ()) if wheels else ():
+                files = Path(root, folder, "lib")
+                for file in [*files.glob(f"lib{name}-builtins.so.{major}*"), *files.glob(f"lib{name}.so.{major}")]:
+                    ctypes.CDLL(str(file))
