@@ -17,7 +17,7 @@ void scan_by_key(const Where& where, const keyed<Keys, Equal>& keys, const View&
     check_scan<Kind>(call, where, input, named{keys.keys, "the keys"}, out, init, op,
                      [&](const auto& scan, const auto& checked) {
                        if constexpr (is_cpu<Where>) {
-                         const auto checked_keys = verified(call, where, keys);
+                         const auto checked_keys = verified(call, scan.place, keys);
                          const run_offsets found =
                              find_runs(where, checked_keys, lesser(checked_keys.keys.count(), checked.count()));
                          scan.run(scan.job_by_rows(checked), found.segments());

@@ -18,7 +18,7 @@ void segmented_scan(const Where& where, const View& input, Offsets& offsets, Out
   check_scan<Kind>(call, where, input, named{segments.bounds, "the offsets"}, out, init, op,
                    [&](const auto& scan, const auto& checked) {
                      if constexpr (is_cpu<Where>) {
-                       const auto list = verified(call, where, segments);
+                       const auto list = verified(call, scan.place, segments);
                        // Segments from valid offsets cannot overlap.
                        if constexpr (!input_range<Offsets>) detail::check_disjoint(call, list, checked.count());
                        scan.run(scan.job_by_rows(checked), list);
