@@ -287,7 +287,7 @@ INTS, TABLE = np.array([1, 2]), np.ones((2, 3))
         (lambda: wf.argmax(TABLE, True), "by keyword"),
         (lambda: wf.reduce(TABLE, "sum", axis=True), "by keyword"),
         (lambda: wf.Partial("sum", axis=False), "by keyword"),
-        (lambda: wf.norm(TABLE, 1), "positional"),
+        (lambda: wf.norm(TABLE, 1), "pass an axis as axis="),
         (lambda: wf.reduce(LARGE, lambda a, b: SMALL(a.total + b.total), SMALL(0)), "narrow"),
         (lambda: wf.reduce(LARGE, lambda a, b: (max(a.total, b.total) + 0.0,)), "float for a field of int64"),
     ],
