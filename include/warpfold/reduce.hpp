@@ -27,7 +27,7 @@ void reduce_into(const char* call, const Where& where, const View& input, Out& d
                  const Op& op) {
   using fold = fold_t<typename View::item, Init, Op>;
   const default_float_mode mode;
-  const auto out = as_output(call, destination, 1);
+  const auto out = as_output(call, destination, 1);  // NOLINT(*-qualified-auto): it may be an iterator.
   if constexpr (can_fold<Where, View, fold, View::counted_late>()) {
     const auto items = flatten{call}.of(input);
     if (!fold::has_empty && items.size() == 0) throw_no_result(call);

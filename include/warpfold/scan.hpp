@@ -67,7 +67,7 @@ void check_scan(const char* call, const Where& where, const View& input, const n
   using fold = fold_t<typename View::item, Init, Op>;
   const default_float_mode mode;
   const int64_t results = item_count(input);
-  const auto out = as_output(call, destination, results);
+  const auto out = as_output(call, destination, results);  // NOLINT(*-qualified-auto): it may be an iterator.
   using out_type = plain_t<decltype(out)>;
 
   if constexpr (can_fold<Where, View, fold, Kind == scan_kind::exclusive>()) {

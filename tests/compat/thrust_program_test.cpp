@@ -44,7 +44,7 @@ auto start(const buffer<T>& items) {
 }
 #else
 #if WARPFOLD_HAS_GPU
-const wf::gpu<> policy;
+const wf::gpu<> policy;  // NOLINT(*-throwing-static-initialization): it only stores a stream.
 #define CALL(function, ...) algo::function(policy, __VA_ARGS__)
 #else
 constexpr auto policy = thrust::host;
@@ -76,6 +76,7 @@ struct add_fields {
   }
 };
 
+// NOLINTBEGIN(*-qualified-auto): under nvcc, `start` gives no pointer.
 TEST(ThrustProgram, ReducesInTheInitsType) {
   const buffer<float> x = {1.5, 2.5, 4};
   const auto first = start(x);
@@ -182,5 +183,6 @@ TEST(ThrustProgram, HasTheBitsOfTheFixedOrder) {
   EXPECT_EQ(bits(algo::reduce(items.begin(), items.end())), bits(CALL(reduce, start(x), start(x) + 70'001)));
 }
 #endif
+// NOLINTEND(*-qualified-auto)
 
 }  // namespace
