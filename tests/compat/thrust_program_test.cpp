@@ -23,6 +23,7 @@ namespace algo = warpfold::thrust;
 #endif
 #if defined(__CUDACC__) || !WARPFOLD_HAS_GPU
 #include <thrust/execution_policy.h>
+#include <thrust/host_vector.h>
 #endif
 
 #include "support/backend.hpp"
@@ -165,6 +166,18 @@ TEST(ThrustProgram, Scans) {
   EXPECT_THAT(x.read(), ElementsAre(5, 6, 10));
 }
 
+TEST(ThrustProgram, ScansWithAFunctorOfAnotherType) {
+  const buffer<int> x = {200, 100, -1, 2};
+  const buffer<int> keys = {7, 7, 7, 7};
+  const buffer<int> out = {0, 0, 0, 0};
+  CALL(inclusive_scan, start(x), start(x) + 4, start(out), thrust::maximum<unsigned>{});
+  EXPECT_THAT(out.read(), ElementsAre(200, 200, -1, -1));
+  CALL(exclusive_scan, start(x), start(x) + 4, start(out), 0, thrust::plus<uint8_t>{});
+  EXPECT_THAT(out.read(), ElementsAre(0, 200, 44, 43));
+  CALL(inclusive_scan_by_key, start(keys), start(keys) + 4, start(x), start(out), same_tens{}, thrust::plus<bool>{});
+  EXPECT_THAT(out.read(), ElementsAre(200, 1, 1, 1));
+}
+
 TEST(ThrustProgram, ScansByKeyEvenOverTheKeys) {
   const buffer<int> keys = {11, 11, 12, 25, 25};
   const buffer<int> x = {1, 2, 3, 4, 5};
@@ -182,6 +195,13 @@ TEST(ThrustProgram, HasTheBitsOfTheFixedOrder) {
             bits(serial_fold<float>(items.data(), 70'001, std::plus<>{})));
   EXPECT_EQ(bits(algo::reduce(items.begin(), items.end())), bits(CALL(reduce, start(x), start(x) + 70'001)));
 }
+
+#if !WARPFOLD_HAS_GPU
+TEST(ThrustProgram, RefusesAnOverlapInAHostVector) {
+  thrust::host_vector<int> x(100, 1);
+  EXPECT_THROW(algo::inclusive_scan(x.begin(), x.end() - 1, x.begin() + 1), wf::invalid_argument);
+}
+#endif
 #endif
 // NOLINTEND(*-qualified-auto)
 

@@ -2,6 +2,12 @@
 #pragma once
 
 #include <thrust/iterator/iterator_traits.h>
+// For `try_unwrap_contiguous_iterator`, without which a vector's iterators escape the checks that pointers get.
+#if __has_include(<thrust/type_traits/unwrap_contiguous_iterator.h>)
+#include <thrust/type_traits/unwrap_contiguous_iterator.h>
+#else
+#include <thrust/type_traits/is_contiguous_iterator.h>
+#endif
 
 #include <warpfold/async.hpp>
 

@@ -3,6 +3,21 @@
 
 #include <warpfold/compat/thrust/reductions.hpp>
 
+WARPFOLD_BEGIN_SHARED_CODE
+namespace warpfold::detail::like_thrust {
+
+/// What `std::plus<Own>` and its kin do, but with device code.
+template <class Own, class Known>
+struct typed_operator {
+  template <class T>
+  WARPFOLD_HOST_DEVICE Own operator()(const T& left, const T& right) const {
+    return detail::convert<Own>(Known{}(detail::convert<Own>(left), detail::convert<Own>(right)));
+  }
+};
+
+}  // namespace warpfold::detail::like_thrust
+WARPFOLD_END_SHARED_CODE
+
 namespace warpfold::detail::like_thrust {
 
 /// `op`, or for `none` a sum, with the accumulator `T`.
@@ -10,6 +25,16 @@ template <class T, class Op>
 auto in_type(Op op) {
   if constexpr (same<Op, none>) return accumulate_as<T>(plus{});
   else return accumulate_as<T>(op);
+}
+
+/// A functor such as `plus<Own>` converts its operands at each step. The known operator, which would run in its place
+/// on two `T`s, does not.
+template <class T, template <class> class Functor, number Own>
+  requires(!same<Own, T> && declared_kind<Functor<Own>>() != operator_kind::unknown)
+auto in_type(Functor<Own> op) {
+  if constexpr (requires { requires operator_traits<Functor<Own>>::is_twin; })
+    return accumulate_as<T>(typed_operator<Own, known_t<Functor<Own>>>{});
+  else return accumulate_as<T>(giving<T, Functor<Own>>{op});
 }
 
 struct inclusive_scan_steps {
