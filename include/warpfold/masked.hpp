@@ -49,7 +49,7 @@ template <input_range Input, input_range Mask>
   static_assert(detail::integer<item_t<Mask>>, "warpfold: a mask must hold bools or integers");
   detail::require_lasting<Input, Mask>();
   if constexpr (detail::integer<item_t<Mask>>) {
-    const auto pairs = detail::checked_zip("masked", detail::as_view(input), detail::as_view(mask));
+    const auto pairs = detail::zip_inputs("masked", input, mask);
     return detail::transform_view<detail::plain_t<decltype(pairs)>, detail::keep_if, detail::maybe<item_t<Input>>>{
         pairs, {}};
   } else {

@@ -69,7 +69,7 @@ class partial {
   /// other axes.
   template <backend Where, input_range Input>
   partial& add(const Where& where, Input&& chunk, int64_t axis) {
-    return append(totals_of("partial::add", where, detail::as_view(chunk), axis));
+    return append(totals_of("partial::add", where, detail::with_shape(chunk), axis));
   }
 
 #if WARPFOLD_HAS_GPU

@@ -76,13 +76,13 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
 ///         the input, or if a reduced axis is empty and `op` has no result for that.
 template <backend Where, input_range Input, class Out, class Op>
 void reduce_axes(const Where& where, Input&& input, const dimensions& axes, Out&& out, Op op) {
-  detail::reduce_axes(where, detail::as_view(input), axes, out, detail::none{}, op);
+  detail::reduce_axes(where, detail::with_shape(input), axes, out, detail::none{}, op);
 }
 
 /// The same with `init` joined on the left of each result.
 template <backend Where, input_range Input, class Out, class Init, class Op>
 void reduce_axes(const Where& where, Input&& input, const dimensions& axes, Out&& out, Init init, Op op) {
-  detail::reduce_axes(where, detail::as_view(input), axes, out, init, op);
+  detail::reduce_axes(where, detail::with_shape(input), axes, out, init, op);
 }
 
 }  // namespace warpfold

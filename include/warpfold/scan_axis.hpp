@@ -52,24 +52,24 @@ void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, co
 /// @throws invalid_argument as `inclusive_scan` does, or if `axis` is out of range.
 template <backend Where, input_range Input, class Out, class Op>
 void inclusive_scan_axis(const Where& where, Input&& input, int64_t axis, Out&& out, Op op) {
-  detail::scan_axis<detail::scan_kind::inclusive>(where, detail::as_view(input), axis, out, detail::none{}, op);
+  detail::scan_axis<detail::scan_kind::inclusive>(where, detail::with_shape(input), axis, out, detail::none{}, op);
 }
 
 /// The same with `init` joined on the left of each result.
 template <backend Where, input_range Input, class Out, class Init, class Op>
 void inclusive_scan_axis(const Where& where, Input&& input, int64_t axis, Out&& out, Init init, Op op) {
-  detail::scan_axis<detail::scan_kind::inclusive>(where, detail::as_view(input), axis, out, init, op);
+  detail::scan_axis<detail::scan_kind::inclusive>(where, detail::with_shape(input), axis, out, init, op);
 }
 
 /// As `inclusive_scan_axis`, but with `exclusive_scan` of each line.
 template <backend Where, input_range Input, class Out, class Op>
 void exclusive_scan_axis(const Where& where, Input&& input, int64_t axis, Out&& out, Op op) {
-  detail::scan_axis<detail::scan_kind::exclusive>(where, detail::as_view(input), axis, out, detail::none{}, op);
+  detail::scan_axis<detail::scan_kind::exclusive>(where, detail::with_shape(input), axis, out, detail::none{}, op);
 }
 
 template <backend Where, input_range Input, class Out, class Init, class Op>
 void exclusive_scan_axis(const Where& where, Input&& input, int64_t axis, Out&& out, Init init, Op op) {
-  detail::scan_axis<detail::scan_kind::exclusive>(where, detail::as_view(input), axis, out, init, op);
+  detail::scan_axis<detail::scan_kind::exclusive>(where, detail::with_shape(input), axis, out, init, op);
 }
 
 }  // namespace warpfold

@@ -43,6 +43,12 @@ auto checked_zip([[maybe_unused]] const char* call, const First& first, const Re
   return detail::zipped(first, rest...);
 }
 
+template <class... Inputs>
+auto zip_inputs(const char* call, Inputs&... inputs) {
+  constexpr bool shaped = (has_shape<view_t<Inputs>> || ...);
+  return detail::checked_zip(call, detail::with_shape<shaped>(inputs)...);
+}
+
 /// Replaces `std::multiplies<>` and its kin, which have no device code, by warpfold's own operators.
 template <class Function>
 auto with_device_code(Function function) {
@@ -124,7 +130,7 @@ template <input_range Input, class Function>
 template <input_range First, input_range... Rest>
 [[nodiscard]] auto zip(First&& first, Rest&&... rest) {
   detail::require_lasting<First, Rest...>();
-  return detail::checked_zip("zip", detail::as_view(first), detail::as_view(rest)...);
+  return detail::zip_inputs("zip", first, rest...);
 }
 
 /// `values[index]`, an item or a row, for each of `indices`. Nothing outside `values` is ever read: for such an index
@@ -139,7 +145,8 @@ template <input_range Values, input_range Indices>
   if constexpr (detail::has_shape<detail::view_t<Values>>) {
     static_assert(!detail::view_t<Indices>::counted_late,
                   "warpfold: the number of gathered rows must be known to the host");
-    detail::checked_product("gather", detail::length_of(indices), detail::by_rows{"gather"}.line_count(values));
+    detail::checked_product("gather", detail::length_of(indices),
+                            detail::by_rows{"gather"}.line_count(detail::as_view(values)));
   }
   return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{detail::as_view(values),
                                                                               detail::as_view(indices)};

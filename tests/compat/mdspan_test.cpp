@@ -35,4 +35,25 @@ TEST(Mdspan, IsCutByRowsAndWithOneAxisIsFlat) {
   EXPECT_THAT(out.read(), ElementsAre(4, 6, 5, 6));
 }
 
+TEST(Mdspan, WithOneAxisStillHasAShapeWhereOneIsNeeded) {
+  const buffer<int> x = {1, 2, 3, 4, 5, 6};
+  const buffer<int> out = {0, 0, 0};
+  const cuda::std::mdspan row(x.data(), 3);
+  const cuda::std::layout_stride::mapping gaps(cuda::std::dextents<int, 1>(3), cuda::std::array{2});
+  EXPECT_EQ(wf::reduce(where(), wf::zip(row, cuda::std::mdspan(x.data(), gaps)), wf::dot{}), 22);
+  EXPECT_EQ(wf::reduce(where(), wf::zip(row, wf::iota(3)), wf::dot{}), 8);
+  wf::inclusive_scan_axis(where(), row, 0, out, wf::sum{});
+  EXPECT_THAT(out.read(), ElementsAre(1, 3, 6));
+  wf::reduce_axes(where(), row, {0}, out.data(), wf::sum{});
+  EXPECT_EQ(out.read(0), 6);
+}
+
+TEST(Mdspan, GivesItsRowsToAGather) {
+  const buffer<int> x = {1, 2, 3, 4, 5, 6};
+  const buffer<int> rows = {1, 0, 1};
+  const buffer<int> out = {0, 0, 0};
+  wf::reduce_axes(where(), wf::gather(cuda::std::mdspan(x.data(), 2, 3), rows), {1}, out, wf::sum{});
+  EXPECT_THAT(out.read(), ElementsAre(15, 6, 15));
+}
+
 }  // namespace

@@ -49,30 +49,33 @@ concept multi_span = requires(const Array& array) {
   array.extent(Array::rank());
 };
 
+template <multi_span Array>
+auto strided_view_of(const Array& array) {
+  using items = span_view<const typename Array::value_type>;
+  const auto* const origin = array.data_handle();
+  layout places;
+  if constexpr (Array::rank() > 0) {
+    for (size_t axis = 0; axis < Array::rank(); ++axis) {
+      places.shape.push_back(static_cast<int64_t>(array.extent(axis)));
+      places.strides.push_back(static_cast<int64_t>(array.stride(axis)));
+    }
+  }
+  const item_range reach = reach_of(places.shape, places.strides);
+  if (reach.length == 0) return laid_out(items{{0}, origin}, places);
+  // A layout may pad before its first item, or run backwards.
+  const auto first = [&]<size_t... Axis>(std::index_sequence<Axis...> /*each*/) {
+    return static_cast<int64_t>(array.mapping()((Axis * 0)...));
+  }(std::make_index_sequence<Array::rank()>{});
+  places.origin = -reach.begin;
+  return laid_out(items{{reach.length}, origin + first + reach.begin}, places);
+}
+
 /// With one axis and no gaps it is a flat range, which also serves as offsets or keys.
 template <multi_span Array>
 auto view_of_span(const Array& array) {
-  using items = span_view<const typename Array::value_type>;
-  const auto* const origin = array.data_handle();
-  if constexpr (Array::rank() == 1 && Array::is_always_exhaustive()) {
-    return items{{static_cast<int64_t>(array.size())}, origin};
-  } else {
-    layout places;
-    if constexpr (Array::rank() > 0) {
-      for (size_t axis = 0; axis < Array::rank(); ++axis) {
-        places.shape.push_back(static_cast<int64_t>(array.extent(axis)));
-        places.strides.push_back(static_cast<int64_t>(array.stride(axis)));
-      }
-    }
-    const item_range reach = reach_of(places.shape, places.strides);
-    if (reach.length == 0) return laid_out(items{{0}, origin}, places);
-    // A layout may pad before its first item, or run backwards.
-    const auto first = [&]<size_t... Axis>(std::index_sequence<Axis...> /*each*/) {
-      return static_cast<int64_t>(array.mapping()((Axis * 0)...));
-    }(std::make_index_sequence<Array::rank()>{});
-    places.origin = -reach.begin;
-    return laid_out(items{{reach.length}, origin + first + reach.begin}, places);
-  }
+  if constexpr (Array::rank() == 1 && Array::is_always_exhaustive())
+    return span_view<const typename Array::value_type>{{static_cast<int64_t>(array.size())}, array.data_handle()};
+  else return detail::strided_view_of(array);
 }
 
 template <class Range>
@@ -111,6 +114,13 @@ auto as_view(Input& input) {
 
 template <class Input>
 using view_t = decltype(as_view(std::declval<Input&>()));
+
+/// As `as_view`, but if `Wanted`, even a flat `mdspan` keeps its shape.
+template <bool Wanted = true, input_range Input>
+auto with_shape(Input& input) {
+  if constexpr (Wanted && multi_span<std::remove_cv_t<Input>>) return detail::strided_view_of(input);
+  else return detail::as_view(input);
+}
 
 inline void check_same_length(const char* call, int64_t one, int64_t other) {
   if (one == other) return;
