@@ -52,11 +52,7 @@ auto zip_inputs(const char* call, Inputs&... inputs) {
 /// Replaces `std::multiplies<>` and its kin, which have no device code, by warpfold's own operators.
 template <class Function>
 auto with_device_code(Function function) {
-  if constexpr (requires {
-                  typename Function::is_transparent;
-                  requires operator_traits<Function>::is_twin;
-                })
-    return known_t<Function>{};
+  if constexpr (declared_twin<Function> && requires { typename Function::is_transparent; }) return known_t<Function>{};
   else return function;
 }
 
@@ -142,14 +138,13 @@ template <input_range Values, input_range Indices>
   static_assert(!detail::has_shape<detail::view_t<Indices>>,
                 "warpfold: gather's indices must be flat; give the gathered items a shape with warpfold::strided");
   detail::require_lasting<Values, Indices>();
+  const auto source = detail::as_view(values);
   if constexpr (detail::has_shape<detail::view_t<Values>>) {
     static_assert(!detail::view_t<Indices>::counted_late,
                   "warpfold: the number of gathered rows must be known to the host");
-    detail::checked_product("gather", detail::length_of(indices),
-                            detail::by_rows{"gather"}.line_count(detail::as_view(values)));
+    detail::checked_product("gather", detail::length_of(indices), detail::by_rows{"gather"}.line_count(source));
   }
-  return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{detail::as_view(values),
-                                                                              detail::as_view(indices)};
+  return detail::gather_view<detail::view_t<Values>, detail::view_t<Indices>>{source, detail::as_view(indices)};
 }
 
 }  // namespace warpfold

@@ -199,6 +199,9 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind declared_kind() {
   else return operator_kind::unknown;
 }
 
+template <class Op>
+concept declared_twin = requires { requires operator_traits<Op>::is_twin; };
+
 /// The known operator of the kind that `Op` declares, or `none`.
 template <class Op>
 using known_t = typename known_operator<declared_kind<Op>()>::type;
@@ -210,9 +213,9 @@ concept takes_rvalues = requires(Op& op) { op(declval<T>(), declval<T>()); };
 /// The known operator that may run in place of `Op` on two `T`s.
 template <class Op, class T>
 WARPFOLD_HOST_DEVICE constexpr operator_kind kind_on() {
-  constexpr bool twin = requires { requires operator_traits<Op>::is_twin; };
   constexpr bool integers_only = requires { requires operator_traits<Op>::integers_only; };
-  return twin || integer<T> || (number<T> && !integers_only) ? declared_kind<Op>() : operator_kind::unknown;
+  return declared_twin<Op> || integer<T> || (number<T> && !integers_only) ? declared_kind<Op>()
+                                                                          : operator_kind::unknown;
 }
 
 struct not_associative {

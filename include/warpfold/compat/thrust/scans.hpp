@@ -32,8 +32,7 @@ auto in_type(Op op) {
 template <class T, template <class> class Functor, number Own>
   requires(!same<Own, T> && declared_kind<Functor<Own>>() != operator_kind::unknown)
 auto in_type(Functor<Own> op) {
-  if constexpr (requires { requires operator_traits<Functor<Own>>::is_twin; })
-    return accumulate_as<T>(typed_operator<Own, known_t<Functor<Own>>>{});
+  if constexpr (declared_twin<Functor<Own>>) return accumulate_as<T>(typed_operator<Own, known_t<Functor<Own>>>{});
   else return accumulate_as<T>(giving<T, Functor<Own>>{op});
 }
 
