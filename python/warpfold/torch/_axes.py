@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _native
 from .._arrays.recording import is_recorded
 from .._core.cache import cached
 from .._core.call import Algorithm, Settings
@@ -93,19 +94,23 @@ def _fake(
 
 
 def _save(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, ctx.dim, _, _, where, _, ctx.correction = inputs
+    x, ctx.dim, ctx.keepdim, _, where, _, ctx.correction = inputs
     ctx.shape, ctx.dtype, ctx.only_spreads = x.shape, x.dtype, op == "sum" and where is None
     if not ctx.only_spreads:
         ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op == "logsumexp" else None, where)
 
 
-def _backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(op: str, ctx: Any, grad: Tensor) -> Tensor:
     shape, dim = ctx.shape, ctx.dim
+    if ctx.only_spreads and not torch.is_grad_enabled() and _native.are_plain_tensors(grad):
+        # The commonest case is only a view, which autograd converts to the input's type.
+        strides = list(grad.stride())
+        for axis in sorted(dim):
+            strides[axis : axis + ctx.keepdim] = (0,)
+        return grad.as_strided(shape, strides)
     kept = [1 if axis in dim else extent for axis, extent in enumerate(shape)]
-    if ctx.only_spreads:  # The commonest case needs none of the tools below.
-        if grad.dtype != ctx.dtype:
-            grad = grad.to(ctx.dtype)
-        return broadcast(grad.reshape(kept), shape), None, None, None, None, None, None
+    if ctx.only_spreads:
+        return broadcast(grad.to(ctx.dtype).reshape(kept), shape)
     x, result, where = ctx.saved_tensors
     own = [extent if axis in dim else 1 for axis, extent in enumerate(shape)]
 
@@ -121,7 +126,7 @@ def _backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         lambda: where,
     )
     items = grad.new_zeros((), dtype=ctx.dtype).expand(shape) if x is None else x
-    return gradient(op, pieces, items, result, grad.reshape(kept), ctx.correction, where), *[None] * 6
+    return gradient(op, pieces, items, result, grad.reshape(kept), ctx.correction, where)
 
 
 def _define(op: str) -> Operator:
@@ -151,10 +156,13 @@ def along_axes(
     made: Tensor = _reduce.native.run(operands, Settings.threads)
     if made is not NotImplemented:
         return made
-    operator, inputs = _OPERATORS[op], (checked(x), dims_of(x, dim), keepdim, dtype, where, exact, correction)
-    if (x.requires_grad and torch.is_grad_enabled()) or not operator.can_skip_dispatcher(inputs):
-        return operator(*inputs)
-    made = _reduce(*operands)
+    operator, inputs = _OPERATORS[op], (x, dims_of(x, dim), keepdim, dtype, where, exact, correction)
+    if not operator.can_skip_dispatcher(inputs):
+        made = operator.registered(checked(x), *inputs[1:])
+    elif x.requires_grad and torch.is_grad_enabled():
+        made = operator.with_gradient(x, inputs)
+    else:
+        made = _reduce(*operands)
     return made
 
 
@@ -197,8 +205,8 @@ def _save_scan(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.dtype = x.dtype
 
 
-def _scan_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return cumsum(grad.flip(ctx.dim), ctx.dim, None, ctx.exact).flip(ctx.dim).to(ctx.dtype), None, None, None
+def _scan_backward(ctx: Any, grad: Tensor) -> Tensor:
+    return cumsum(grad.flip(ctx.dim), ctx.dim, None, ctx.exact).flip(ctx.dim).to(ctx.dtype)
 
 
 cumsum = Operator(

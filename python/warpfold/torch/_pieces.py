@@ -116,7 +116,7 @@ def _save_segments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     _save(ctx, op, values, output, where, offsets)
 
 
-def _segments_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _segments_backward(ctx: Any, grad: Tensor) -> Tensor:
     *saved, offsets = ctx.saved_tensors
     offsets = offsets.long().contiguous()
     index = torch.searchsorted(offsets, torch.arange(ctx.shape[0], device=offsets.device), right=True) - 1
@@ -125,7 +125,7 @@ def _segments_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
         return segmented_reduce(items, offsets, op, where, None, 0, False)
 
-    return _gradient(ctx, saved, grad, reduce, index, [None, None], offsets[index.clamp(min=0)]), *[None] * 6
+    return _gradient(ctx, saved, grad, reduce, index, [None, None], offsets[index.clamp(min=0)])
 
 
 segmented_reduce = Operator(
@@ -189,13 +189,13 @@ def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     _save(ctx, op, values, output, where, index, order, offsets)
 
 
-def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _groups_backward(ctx: Any, grad: Tensor) -> Tensor:
     *saved, index, order, offsets = ctx.saved_tensors
 
     def reduce(items: Tensor, op: str, where: Tensor | None) -> Any:
         return reduce_by_index(items, index, grad.shape[0], order, offsets, op, where, None, 0, False)
 
-    return _gradient(ctx, saved, grad, reduce, index.long(), [order, offsets], 0), *[None] * 9
+    return _gradient(ctx, saved, grad, reduce, index.long(), [order, offsets], 0)
 
 
 reduce_by_index = Operator(
@@ -246,9 +246,9 @@ def _save_gather(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(index, order, offsets)
 
 
-def _gather_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _gather_backward(ctx: Any, grad: Tensor) -> Tensor:
     index, order, offsets = ctx.saved_tensors
-    return reduce_by_index(grad, index, ctx.rows, order, offsets, "sum", None, None, 0, False), *[None] * 4
+    return reduce_by_index(grad, index, ctx.rows, order, offsets, "sum", None, None, 0, False)
 
 
 gather = Operator(
