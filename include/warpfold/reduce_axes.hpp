@@ -5,19 +5,17 @@
 #include <warpfold/cpu/segments/segments.hpp>
 #include <warpfold/host/axes.hpp>
 #if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/axes/kernel.hpp>
 #include <warpfold/gpu/axes/plan.hpp>
 #include <warpfold/gpu/axes/transposed_kernel.hpp>
-#include <warpfold/gpu/segments/kernel.hpp>
-#include <warpfold/gpu/segments/queue_kernel.hpp>
 #endif
 
 namespace warpfold {
 namespace detail {
 
 template <view View, class Out, class Fold>
-void cpu_axes(const char* call, const cpu& where, const View& input, axis_split split, const Out& out,
+void cpu_axes(const char* call, const cpu& where, const View& input, const axis_split& split, const Out& out,
               const Fold& fold) {
-  if constexpr (ignores_places<Fold>) split.ignore_order();
   auto job = split.table_job(input, out, fold, log_cpu_column_tile);
   if constexpr (suits_lanes<decltype(job.input), Fold>) {
     const int64_t lines = split.line_count();
@@ -38,7 +36,8 @@ void reduce_axes(const Where& where, const View& input, const dimensions& axes, 
   static_assert(has_shape<View>, "warpfold: reduce_axes needs an input with a shape; wrap it in warpfold::strided");
   if constexpr (has_shape<View> && can_fold<Where, View, fold, false>()) {
     const auto arrays = detail::rebuilt(input, hide_gathers{call});
-    const axis_split split(call, leading_layout(arrays), axes);
+    axis_split split(call, leading_layout(arrays), axes);
+    if constexpr (ignores_places<fold>) split.ignore_order();
     const auto out = as_output(call, destination, split.line_count());
     if (!fold::has_empty && split.line_length() == 0 && split.line_count() > 0) throw_no_result(call);
 

@@ -3,6 +3,9 @@
 
 #include <warpfold/host/axes.hpp>
 #include <warpfold/scan.hpp>
+#if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/scan/columns_kernel.hpp>
+#endif
 
 namespace warpfold {
 namespace detail {

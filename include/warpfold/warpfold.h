@@ -131,7 +131,8 @@ typedef enum wf_view_kind {
   WF_GATHER,    /* Items of parts[0], numbered in row-major order, at the indices in parts[1]. It has their shape. */
   WF_MASKED,    /* parts[0], absent where the integer or bool parts[1] is 0. */
   WF_CHUNKS,    /* As WF_ARRAY, for the CPU: `data` points to enough wf_chunks, which count as one range of memory. */
-  WF_BITMAP_CHUNKS /* The same for WF_BITMAP. A chunk with null data has all its bits set. */
+  WF_BITMAP_CHUNKS, /* The same for WF_BITMAP. A chunk with null data has all its bits set. */
+  WF_GATHER_ROWS    /* As WF_GATHER, but an index picks a whole row of parts[0], whose axes follow the index's. */
 } wf_view_kind;
 
 typedef struct wf_view {
@@ -430,9 +431,7 @@ int wf_device_of(const void* address);
 wf_status wf_device_allocate(const wf_where* where, size_t bytes, void** memory);
 wf_status wf_device_free(const wf_where* where, void* memory);
 wf_status wf_device_copy(const wf_where* where, void* to, const void* from, size_t bytes);
-
-/* Fills with zeros, in stream order. */
-wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes);
+wf_status wf_device_clear(const wf_where* where, void* memory, size_t bytes); /* To zeros, in stream order. */
 
 /* Makes `where`'s stream wait for the work now queued on `earlier`. If only `earlier` is being captured, `where`'s
  * stream joins that capture, which the legacy stream cannot do, and `earlier` must later follow it in turn. If only

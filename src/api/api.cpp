@@ -133,19 +133,25 @@ const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold) {
 wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments) {
   return guarded(__func__, {plan, where, arguments}, [&] {
     rt::bound_call call(plan->checked, *arguments);
+    call.ignore_order();
     if (where->gpu) rt::run_on_gpu(call, *where);
     else rt::run_on_cpu(call, *where);
   });
 }
 
 wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes) {
-  return guarded(__func__, {plan, where, arguments, bytes},
-                 [&] { *bytes = rt::measure_on_gpu({plan->checked, *arguments}, *where); });
+  return guarded(__func__, {plan, where, arguments, bytes}, [&] {
+    rt::bound_call call(plan->checked, *arguments);
+    call.ignore_order();
+    *bytes = rt::measure_on_gpu(call, *where);
+  });
 }
 
 wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx) {
   return guarded(__func__, {plan, arguments}, [&] {
-    const char* const text = rt::compile_for_gpu({plan->checked, *arguments}, architecture, ptx != nullptr);
+    rt::bound_call call(plan->checked, *arguments);
+    call.ignore_order();
+    const char* const text = rt::compile_for_gpu(call, architecture, ptx != nullptr);
     if (ptx != nullptr) *ptx = text;
   });
 }

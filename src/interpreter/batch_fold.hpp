@@ -17,7 +17,6 @@ class batch_fold {
   [[nodiscard]] int state_bytes() const { return fold_->state_bytes; }
   [[nodiscard]] bool any_grouping() const { return fold_->any_grouping; }
   [[nodiscard]] bool takes_any_length() const { return !sparse_ && fold_->takes_any_length(); }
-  [[nodiscard]] bool ignores_places() const { return fold_->ignores_places; }
   [[nodiscard]] bool has_lanes() const { return fold_->has_lanes; }
   /// Whether `fold_table` can take an input that is a plain array.
   [[nodiscard]] bool takes_tables() const { return has_lanes() && fold_->reads_in_place(); }

@@ -20,7 +20,6 @@ class worker_pool {
     std::vector<batch_fold> folds = folds_of(call.code, call.arguments, false);
     const bool in_place = worker::folds_tables(call, folds);
     const bool in_lanes = in_place && !call.code.is_scan();
-    if (call.split && !call.shard && std::ranges::all_of(folds, &batch_fold::ignores_places)) call.ignore_order();
     if (in_lanes && call.cuts == cut::even && call.results > 1) call.arrange_table();
     worker& first = *idle_.emplace_back(std::make_unique<worker>(call, std::move(folds), has_answer_));
     if (in_lanes && call.cuts == cut::even) {

@@ -29,6 +29,7 @@ reader::reader(const bound_call& call, const bound_view& view, const numbering& 
       capacity_(capacity),
       offsets_(capacity),
       indices_(capacity),
+      rows_(view.tree->gathers_rows ? capacity : 0),
       storage_(capacity * greater(view.tree->element.bytes, 16)),
       present_(capacity) {
   const view_tree& tree = *view.tree;
@@ -97,16 +98,20 @@ void reader::read_terminal(places offsets, int count) {
 }
 
 void reader::read_gather(places offsets, int count) {
-  const item_batch& indices = parts_[1].along(offsets, 0, count);
+  int64_t* const list = indices_.get();
+  const bool of_rows = view_->tree->gathers_rows;
+  const divisor width = of_rows ? view_->row_items() : divisor();
+  for (int k = 0; k < (of_rows ? count : 0); ++k) rows_.get()[k] = offsets[k] / width;
+  const item_batch& indices = parts_[1].along(of_rows ? places{.list = rows_.get()} : offsets, 0, count);
   keep_only(indices.present, count);
-  const int64_t limit = view_->parts[0].size();
+  const int64_t limit = view_->index_limit();
   if (limit == 0) {  // Then every index is absent.
     batch_.fields.assign(view_->tree->fields.size(), {static_cast<char*>(memset(storage_.get(), 0, 16)), 0});
     return;
   }
-  int64_t* const list = indices_.get();
   function_->run(count, indices.fields, {{reinterpret_cast<char*>(list), sizeof(int64_t)}});
   for (int k = 0; k < count; ++k) list[k] = is_good_index(list[k], limit) ? list[k] : 0;
+  for (int k = 0; k < (of_rows ? count : 0); ++k) list[k] = ((list[k] - rows_.get()[k]) * width.value()) + offsets[k];
   const item_batch& values = parts_[0].along({.list = list}, 0, count);
   batch_.fields = values.fields;
   keep_only(values.present, count);

@@ -48,7 +48,7 @@ class reader {
   std::optional<strided_reader<int>> strided_;
   std::vector<reader> parts_;
   std::optional<interpreter> function_;  // A transform, or the conversion of a mask to bool or of indices to int64.
-  buffer<int64_t> offsets_, indices_;
+  buffer<int64_t> offsets_, indices_, rows_;
   buffer<> storage_;
   std::vector<buffer<>> bools_;  // For each of an array's bool fields.
   buffer<uint8_t> present_;

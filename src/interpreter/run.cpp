@@ -76,7 +76,7 @@ class cpu_run {
 
   void check_indices(const bound_view& gather) {
     const bound_view& indices = gather.parts[1];
-    const int64_t limit = gather.parts[0].size();
+    const int64_t limit = gather.index_limit();
     for_each_batch(indices, indices.size(), [&](int64_t /*share*/) {
       return [&, widen = interpreter(conversion(indices.tree->fields, {WF_INT64}))](reader& source, int64_t first,
                                                                                     int count) mutable {

@@ -80,46 +80,66 @@ indexed<Item> first_bad(const bound_call& call, jit_launcher& launcher, const pr
   launcher.start(search, {}, [&](const auto& context) {
     launch_reduce(context, search.facts.flat, argument(search.view), argument(search.out), argument(search.fold));
   });
+  std::exception_ptr later;
   try {
     meanwhile();
   } catch (...) {
-    launcher.wait_for(box->delivered);  // The kernel must not write to a mailbox that another call has taken.
-    throw;
+    later = std::current_exception();
   }
-  launcher.wait_for(box->delivered);
-  return box->result.get();
+  launcher.wait_for(box->delivered);  // Whatever happened, it must not write to a mailbox that another call has taken.
+  const indexed<Item> found = box->result.get();
+  if (later && found.index == first_bad_index::nowhere) std::rethrow_exception(later);
+  return found;
 }
+
+/// Starts every search before it waits for any, so that the GPU never waits for the host in between.
+class place_checker {
+ public:
+  place_checker(const bound_call& call, jit_launcher& launcher, std::function<void()> after_last)
+      : call_(call), launcher_(launcher), after_last_(std::move(after_last)) {
+    call.for_each_gather([&](const bound_view& gather) { gathers_.push_back(&gather); });
+  }
+
+  /// The gathers come first, and then the call's index or its segments.
+  void check_from(int number) {
+    const char* const name = call_.code.call;
+    const bound_view* const gather = number < std::ssize(gathers_) ? gathers_[number] : nullptr;
+    if (gather == nullptr && call_.index() == nullptr && call_.cuts != cut::listed) return after_last_();
+    const program& search = program::of_check(call_, launcher_.gpu(), {gather}, number);
+    if (gather != nullptr) {
+      const int64_t limit = gather->index_limit();
+      const auto [index, place] =
+          first_bad<int64_t>(call_, launcher_, search, gather->parts[1].size(), limit, [&] { check_from(number + 1); });
+      if (place != first_bad_index::nowhere) throw_bad_index(name, place, index, limit);
+    } else if (call_.index() != nullptr) {
+      const auto [index, place] =
+          first_bad<uint64_t>(call_, launcher_, search, call_.length, call_.groups, after_last_);
+      if (place != first_bad_index::nowhere) throw_bad_group(name, place, index, call_.groups);
+    } else {
+      const auto [bounds, place] = first_bad<tuple<int64_t, int64_t>>(call_, launcher_, search, call_.segment_count(),
+                                                                      call_.length, after_last_);
+      if (place != first_bad_index::nowhere)
+        throw_bad_segment(name, place, bounds.tail.head, bounds.head, call_.length);
+    }
+  }
+
+ private:
+  const bound_call& call_;
+  jit_launcher& launcher_;
+  std::function<void()> after_last_;
+  std::vector<const bound_view*> gathers_;
+};
 
 }  // namespace
 
-void check_places(const bound_call& call, jit_launcher& launcher, const wf_where& where, std::function<void()> work) {
-  const char* const name = call.code.call;
-  const auto start = [&] {
-    if (work) std::exchange(work, nullptr)();
-  };
-  const std::function<void()> early = [&] {
-    if (where.discards) start();
-  };
-  int number = 0;
-  const auto search = [&](const bound_view* gather) -> const program& {
-    return program::of_check(call, launcher.gpu(), {gather}, number++);
-  };
-
-  call.for_each_gather([&](const bound_view& gather) {
-    const int64_t limit = gather.parts[0].size();
-    const auto [index, place] = first_bad<int64_t>(call, launcher, search(&gather), gather.size(), limit, early);
-    if (place != first_bad_index::nowhere) throw_bad_index(name, place, index, limit);
-  });
-  if (call.index() != nullptr) {
-    const auto [index, place] = first_bad<uint64_t>(call, launcher, search(nullptr), call.length, call.groups, early);
-    if (place != first_bad_index::nowhere) throw_bad_group(name, place, index, call.groups);
-  }
-  if (call.cuts != cut::listed) return start();
-  const auto [bounds, place] =
-      first_bad<tuple<int64_t, int64_t>>(call, launcher, search(nullptr), call.segment_count(), call.length, early);
-  if (place != first_bad_index::nowhere) throw_bad_segment(name, place, bounds.tail.head, bounds.head, call.length);
-  if (call.code.is_scan() && call.ends) check_overlaps(call, launcher, where);  // Good offsets cannot overlap.
-  start();
+void check_places(const bound_call& call, jit_launcher& launcher, const wf_where& where,
+                  const std::function<void()>& work) {
+  place_checker(call, launcher, [&] {
+    if (where.discards) work();
+  }).check_from(0);
+  // Good offsets cannot overlap.
+  if (call.cuts == cut::listed && call.code.is_scan() && call.ends) check_overlaps(call, launcher, where);
+  if (!where.discards) work();
 }
 
 }  // namespace warpfold::detail::runtime

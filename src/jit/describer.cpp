@@ -34,7 +34,7 @@ argument_bytes from_view(const view_path& path, Get get) {
 }
 
 void add_variants(std::string& text, const bound_view& view) {
-  if (view.is_terminal()) text += view.is_packed ? 'p' : 's';
+  if (view.is_terminal()) text += view.is_table_of_gathered_rows() ? 'r' : view.is_packed ? 'p' : 's';
   for (const bound_view& part : view.parts) add_variants(text, part);
 }
 
@@ -84,7 +84,8 @@ argument_bytes describer::functor(const function& code, const type* accumulator,
   const std::string fields = spelled(code.result_types());
   const std::string result = accumulator != nullptr ? spelled(*accumulator) : fields;
   std::string& text = source_.definitions;
-  text += "struct " + made.type + " {\n  uint64_t constants[" + to_string(words.size()) + "];\n";
+  text += "struct " + made.type + " {\n  using is_arithmetic = void;\n  uint64_t constants[" + to_string(words.size()) +
+          "];\n";
   text += accumulator != nullptr ? "  using T = " + result + ";\n" : "  template <class T>\n";
   text += "  WARPFOLD_HOST_DEVICE " + result + " operator()(const T& left" +
           (left_fields > 0 ? ", const T& right" : "") + ") const {\n";
@@ -144,7 +145,14 @@ argument_bytes describer::range_of(const view_path& path) {
     }
     default: {
       const argument_bytes values = view(path.part(0));
-      const argument_bytes indices = view(path.part(1));
+      argument_bytes indices = view(path.part(1));
+      if (tree.gathers_rows) {
+        indices = typed(argument_bytes::holding({length,
+                                                 {"base", indices},
+                                                 {"width", from_view(path, &bound_view::row_items)},
+                                                 {"rows", from_view(path, &bound_view::index_limit)}}),
+                        "row_indices", indices);
+      }
       return typed(argument_bytes::holding({{"values", values}, {"indices", indices}}), "gather_view", values, indices);
     }
   }
@@ -153,6 +161,11 @@ argument_bytes describer::range_of(const view_path& path) {
 argument_bytes describer::terminal(const view_path& path, bool is_numbered) {
   using enum numbering::form;
   const numbering::form form = is_numbered ? call_.order.kind : flat;
+  if (form == rows && path.in(call_).is_table_of_gathered_rows()) {
+    const argument_bytes values = view(path.part(0), true);
+    const argument_bytes indices = view(path.part(1));
+    return typed(argument_bytes::holding({{"values", values}, {"indices", indices}}), "gather_view", values, indices);
+  }
   argument_bytes base = range_of(path);
   if (form == memory || (form == flat && path.in(call_).is_packed)) return base;
 
@@ -262,6 +275,12 @@ argument_bytes describer::reducer(const fold_part& part, wf_scalar item) {
   return as_they_are ? made : typed(made, "with_accumulator", made, part.accumulator);
 }
 
+/// One flag then says which items are absent for all the folds. The records of partials have a flag for each.
+bool describer::skips_nan_together() const {
+  const plan& code = call_.code;
+  return code.folds.size() > 1 && !code.each && !call_.shard && std::ranges::all_of(code.folds, &fold_part::skip_nan);
+}
+
 argument_bytes describer::part(int number) {
   const fold_part& given = call_.code.folds[number];
   argument_bytes init = argument_bytes::empty();
@@ -281,7 +300,7 @@ argument_bytes describer::part(int number) {
   const argument_bytes op = reducer(given, call_.code.input_of(number).fields[0]);
   argument_bytes made = argument_bytes::holding({{"reducer", op}, {"init", init}, {"fallback", fallback}});
   made.type = op.type;
-  if (given.skip_nan) made = typed(made, "without_nans", made);
+  if (given.skip_nan && !skips_nan_together()) made = typed(made, "without_nans", made);
   if (!given.has_fallback) return made;
   const char* const pair = given.row().result_template;
   return typed(made, "with_fallback", made,
@@ -298,6 +317,7 @@ argument_bytes describer::fold() {
     all = typed(argument_bytes::holding(
                     {{"reducer", fused}, {"init", argument_bytes::empty()}, {"fallback", argument_bytes::empty()}}),
                 "side_by_side", call_.code.each ? "by_field" : "none", parts);
+    if (skips_nan_together()) all = typed(all, "without_nans", all);
   }
   const fold_part& first = call_.code.folds[0];
   const argument_bytes init = first.has_init

@@ -73,6 +73,7 @@ class describer {
   argument_bytes functor(const function& code, const type* accumulator, int left_fields);
   argument_bytes foreign_operator(const fold_part& part);
   argument_bytes reducer(const fold_part& part, wf_scalar item);
+  [[nodiscard]] bool skips_nan_together() const;
   argument_bytes part(int number);
 
   const bound_call& call_;

@@ -11,7 +11,8 @@ namespace warpfold::detail::runtime {
 struct program_facts {
   flat_facts flat;
   job_facts job;
-  job_facts second_job;  // The job over a transposing kernel's totals, or over the items that an index has sorted.
+  job_facts second_job;   // The job over a transposing kernel's totals, or over the items that an index has sorted.
+  job_facts bundled_job;  // The bundled form of the job that reads a table's rows, if it has one.
   int can_transpose;
   int by_index;  // An `index_route`.
 };
@@ -20,9 +21,12 @@ inline constexpr int fact_count = sizeof(program_facts) / sizeof(int);
 
 #ifdef __CUDACC_RTC__
 
+template <class Job>
+using bundled_if_possible = choose_t<(bundle_lines_for<Job>() > 1), bundled_job<Job>, Job>;
+
 template <class Job, class SecondJob = Job>
 constexpr program_facts facts_of_jobs() {
-  return {{}, facts_for<Job>(), facts_for<SecondJob>(), can_transpose<Job>};
+  return {{}, facts_for<Job>(), facts_for<SecondJob>(), facts_for<bundled_if_possible<Job>>(), can_transpose<Job>};
 }
 
 template <class Job, class Fold = typename Job::fold_type>
@@ -42,7 +46,9 @@ struct by_index {
   }
   using sorted_job = decltype(sorted(declval<Job>()));
 
-  static constexpr program_facts facts{{}, facts_for<Job>(), facts_for<sorted_job>(), 0, static_cast<int>(route)};
+  static constexpr program_facts facts{
+      {}, facts_for<Job>(),       facts_for<sorted_job>(), facts_for<bundled_if_possible<sorted_job>>(),
+      0,  static_cast<int>(route)};
 };
 
 constexpr int fact(const program_facts& facts, int number) {

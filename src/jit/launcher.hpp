@@ -6,7 +6,9 @@
 
 #include <memory_resource>
 
+#include <warpfold/gpu/axes/plan.hpp>
 #include <warpfold/gpu/platform/launch_context.hpp>
+#include <warpfold/gpu/scan/plan.hpp>
 
 #include "device.hpp"
 #include "program.hpp"
@@ -46,11 +48,42 @@ struct generated_job {
   }
 };
 
+struct generated_bundles : generated_job<many_lines> {
+  static constexpr int bundle_lines = 0;  // Only the facts know.
+};
+
+inline job_facts facts_of(const generated_bundles& job) { return job.facts; }
+
+void add_arrays_of(const generated_job<many_lines>& job, bundle_fit& fit);
+
+inline generated_bundles bundled(const generated_job<many_lines>& job, const many_lines& lines) {
+  return {{{{job.input.size()}, &job.source.bundled_job, job.input.values},
+           lines,
+           job.source,
+           job.source.facts.bundled_job}};
+}
+
+}  // namespace warpfold::detail::runtime
+
+template <class Lines>
+inline constexpr bool warpfold::detail::may_bundle<warpfold::detail::runtime::generated_job<Lines>> =
+    same<Lines, many_lines>;
+template <class Lines>
+inline constexpr bool warpfold::detail::may_scan_columns<warpfold::detail::runtime::generated_job<Lines>> =
+    same<Lines, many_lines>;
+template <class Lines>
+inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime::generated_job<Lines>> =
+    same<Lines, one_line>;
+template <>
+inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime::generated_bundles> = false;
+
+namespace warpfold::detail::runtime {
+
 /// The generated part of an argument, or null.
 template <class T>
 const generated* generated_in(const T& argument) {
   if constexpr (same<T, generated>) return &argument;
-  else if constexpr (instance_of<T, generated_job>) return &argument.input;
+  else if constexpr (instance_of<T, generated_job> || same<T, generated_bundles>) return &argument.input;
   else if constexpr (instance_of<T, keyed>) return &argument.keys;
   else return nullptr;
 }
@@ -58,6 +91,9 @@ const generated* generated_in(const T& argument) {
 /// The names of the other types that are a kernel's template arguments.
 template <class T>
 inline constexpr const char* type_name = same<T, even_segments>    ? "even_segments"
+                                         : same<T, in_tiles>       ? "in_tiles"
+                                         : same<T, in_vectors>     ? "in_vectors"
+                                         : same<T, in_items>       ? "in_items"
                                          : same<T, group_segments> ? "group_segments"
                                          : same<T, position_list>  ? "position_list"
                                          : same<T, own_position>   ? "own_position"
@@ -78,16 +114,18 @@ struct kernel_list {
 /// It is its own launch context.
 class listing_launcher {
  public:
-  listing_launcher(const char* name, kernel_list& list) : name_(name), list_(list) {}
+  listing_launcher(const char* name, kernel_list& list, bool measures = false)
+      : name_(name), list_(list), measures_(measures) {}
 
   [[nodiscard]] const char* name() const { return name_; }
+  [[nodiscard]] bool measures() const { return measures_; }
   /// No choice of kernel or of scratch depends on it.
   [[nodiscard]] static int multiprocessors() { return 1; }
   static void clear(void* /*memory*/, size_t /*bytes*/) {}
 
   template <class Launch>
   void run(size_t bytes, const Launch& launch, size_t /*zeroed*/ = 0) const {
-    list_.scratch_bytes = with_alignment_slack(bytes);
+    list_.scratch_bytes = greater(list_.scratch_bytes, with_alignment_slack(bytes));
     // NOLINTNEXTLINE(performance-no-int-to-ptr): plans add to the address, but never follow it.
     launch(*this, workspace{.memory = reinterpret_cast<char*>(bytes == 0 ? 0 : workspace::alignment)});
   }
@@ -107,6 +145,7 @@ class listing_launcher {
  private:
   const char* name_;
   kernel_list& list_;
+  bool measures_;
 };
 
 /// It is its own launch context.
@@ -118,6 +157,7 @@ class jit_launcher : public driver_stream {
   }
 
   [[nodiscard]] target gpu() const { return gpu_; }
+  [[nodiscard]] static bool measures() { return false; }
 
   /// Calls `plan(context)` twice, as above. `given` is the caller's scratch, or has no pointer.
   template <class Plan>
@@ -151,20 +191,35 @@ class jit_launcher : public driver_stream {
       return bytes;
     };
     const void* list[] = {bytes_of(generated_in(arguments), static_cast<const void*>(&arguments))...};
+    start_kernel(functions_.at(next_++), shape, &list[0]);
+  }
 
+  /// In a graph, a kernel can overlap its neighbours, and a memset cannot.
+  void clear(void* memory, size_t bytes) const {
+    constexpr size_t most_bytes = 1 << 16;
+    if (!capturing() || !overlaps() || bytes > most_bytes || bytes % sizeof(uint64_t) != 0)
+      return driver_stream::clear(memory, bytes);
+    module& code = module::of(name(), {no_types(), "warpfold/gpu/platform/clear_kernel.hpp", "clear_kernel<>", gpu_});
+    const auto count = static_cast<int>(bytes / sizeof(uint64_t));
+    const void* list[] = {&memory, &count};
+    start_kernel(code.function(*this, context_), {1, clear_threads}, &list[0]);
+  }
+
+ private:
+  /// Older GPUs lack the instruction by which a kernel waits for the one before it.
+  [[nodiscard]] bool overlaps() const { return gpu_.architecture >= 90; }
+
+  void start_kernel(void* function, grid shape, const void** arguments) const {
     const cu::launch_attribute overlap{cu::overlap_attribute, 1};
-    // Older GPUs lack the instruction by which a kernel waits for the one before it.
-    const bool overlaps = gpu_.architecture >= 90 && !capturing();
     const cu::launch_config config{{static_cast<unsigned>(shape.blocks), 1, 1},
                                    {static_cast<unsigned>(shape.threads), 1, 1},
                                    0,
                                    stream(),
                                    &overlap,
-                                   overlaps ? 1U : 0U};
-    check(WARPFOLD_DRIVER(cuLaunchKernelEx, &config, functions_.at(next_++), &list[0], nullptr), "launching a kernel");
+                                   overlaps() ? 1U : 0U};
+    check(WARPFOLD_DRIVER(cuLaunchKernelEx, &config, function, arguments, nullptr), "launching a kernel");
   }
 
- private:
   target gpu_;
   unsigned long long context_ = 0;
   std::array<void*, kernel_list::capacity> functions_{};

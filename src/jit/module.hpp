@@ -18,6 +18,12 @@ struct type_source {
   std::string definitions;  // In namespace `runtime`. They define `facts`.
 };
 
+/// For kernels that need none of a program's types.
+inline const type_source& no_types() {
+  static const type_source none{.definitions = "constexpr program_facts facts{};\n"};
+  return none;
+}
+
 struct target {
   int architecture;  // Such as 90.
   bool as_ptx = false;

@@ -4,6 +4,8 @@
 #include <future>
 #include <map>
 
+#include <warpfold/gpu/bundles/plan.hpp>
+
 namespace warpfold::detail::runtime {
 
 class program_table {
@@ -174,9 +176,9 @@ void program::describe_job(const bound_call& call, describer& writing) {
     out_count = writing.define("out_count", writing.output(code.end_result, code.end_result + 1, &count));
   }
 
-  if (!call.may_transpose()) return learn_facts(code.call, "facts_of_jobs<job>()");
-  learn_facts(code.call, "facts_of_jobs<job, totals_job<job>>()");
-  if (facts.can_transpose == 0) return;
+  learn_facts(code.call, call.may_transpose() ? "facts_of_jobs<job, totals_job<job>>()" : "facts_of_jobs<job>()");
+  if (!code.is_scan()) describe_bundles(writing, view, facts.job, "job");
+  if (!call.may_transpose() || facts.can_transpose == 0) return;
   const argument_bytes over_totals =
       job_of(launch_array(), argument_bytes::empty(), out, argument_bytes::holding({{"fold", fold}}));
   second_job = writing.define("second_job", describer::typed(over_totals, "totals_job<job>"));
@@ -197,6 +199,16 @@ void program::describe_by_index(const bound_call& call, describer& writing) {
   }
   second_job = writing.define(
       "second_job", describer::typed(job_of(items, lines_of(call, facts.job), out, fold), "sorting::sorted_job"));
+  describe_bundles(writing, items, facts.second_job, "second_job");
+}
+
+void program::describe_bundles(describer& writing, const argument_bytes& items, const job_facts& of_job,
+                               const char* type) {
+  if (of_job.bundle_lines == 1) return;
+  const auto lines = from_call([&of_job](const bound_call& call) {
+    return in_bundles(call.column_tiles(log_gpu_column_tile), of_job.bundle_lines);
+  });
+  bundled_job = writing.define("bundles", describer::typed(job_of(items, lines, out, fold), "bundled_job", type));
 }
 
 /// A flat reduce nearly always launches the same kernel, so one run of the compiler gives both that and the facts.
@@ -214,12 +226,11 @@ void program::learn_facts(const char* call, const std::string& expression, const
 }
 
 module& program::compile(const char* call, const kernel_instance& kernel) const {
-  static const type_source no_types{.definitions = "constexpr program_facts facts{};\n"};
   std::string list;
   for (const char* const type : kernel.types) {
     if (type != nullptr) list += (list.empty() ? "" : ", ") + std::string(type);
   }
-  return module::of(call, {kernel.uses_program ? source_ : no_types, std::string("warpfold/gpu/") + kernel.header,
+  return module::of(call, {kernel.uses_program ? source_ : no_types(), std::string("warpfold/gpu/") + kernel.header,
                            kernel.name + ("<" + list + ">"), gpu_});
 }
 

@@ -41,13 +41,14 @@ class program {
   program_facts facts{};
   // The arguments. Each algorithm has only some.
   argument_bytes view, out, fold;
-  argument_bytes job, second_job;
+  argument_bytes job, second_job, bundled_job;
   argument_bytes guide;  // The segments, the keys or the index.
   argument_bytes out_keys, out_count;
 
  private:
   void describe_job(const bound_call& call, describer& writing);
   void describe_by_index(const bound_call& call, describer& writing);
+  void describe_bundles(describer& writing, const argument_bytes& items, const job_facts& of_job, const char* type);
   void learn_flat_facts(const char* call, bool may_be_exact);
   void learn_facts(const char* call, const std::string& expression, const kernel_instance* likely = nullptr);
   [[nodiscard]] module& compile(const char* call, const kernel_instance& kernel) const;

@@ -47,10 +47,6 @@ class gpu_route {
   void with_lines(const Lines& lines) const {
     const generated_job<Lines> job{argument(code_.job), lines, code_, code_.facts.job};
     const keyed<generated, none> keys{argument(code_.guide), {}};
-    const auto over = [&](const auto& segments) {
-      if (call_.code.is_scan()) gpu_scan(context_, job, segments);
-      else gpu_segments(context_, job, segments);
-    };
 
     if (call_.code.algorithm == WF_REDUCE_BY_KEY)
       return gpu_keys(context_, job, keys, argument(code_.out_keys), argument(code_.out_count));
@@ -60,13 +56,17 @@ class gpu_route {
       case cut::keys: return gpu_scan(context_, job, keys);
       case cut::groups: return by_index(job);
       case cut::listed:
-      case cut::pieces: return over(generated{{call_.segment_count()}, &code_.guide, {call_}});
+      case cut::pieces: {
+        const generated segments{{call_.segment_count()}, &code_.guide, {call_}};
+        return call_.code.is_scan() ? gpu_scan(context_, job, segments) : gpu_segments(context_, job, segments);
+      }
       case cut::even:
         if constexpr (same<Lines, many_lines>) {
           if (call_.may_transpose() && code_.facts.can_transpose != 0 && is_worth_transposing(*call_.split))
             return gpu_transposed(context_, job, *call_.split);
         }
-        return over(call_.even);
+        if (call_.code.is_scan()) return gpu_scan(context_, job, call_.even);
+        return gpu_lines(context_, job, call_.even, line_layout::of(*call_.split));
     }
   }
 
@@ -91,11 +91,25 @@ class gpu_route {
 
 kernel_list listed_kernels(const bound_call& call, const program& code) {
   kernel_list list;
-  gpu_route(listing_launcher(call.code.call, list), call, code).follow();
+  gpu_route(listing_launcher(call.code.call, list, true), call, code).follow();
   return list;
 }
 
+void add_arrays(bundle_fit& fit, const bound_call& call, const bound_view& view, bool repeats) {
+  if (view.tree->kind == WF_GATHER) return add_arrays(fit, call, view.parts[0], view.parts[0].tree->has_gather);
+  for (const bound_view& part : view.parts) add_arrays(fit, call, part, repeats);
+  if (view.tree->kind != WF_ARRAY) return;
+  const int bytes = view.tree->element.bytes;
+  fit.add(view.lowest + (view.places.origin * bytes), bytes, view.places.map(call.code.call, call.order.along),
+          view.places.map(call.code.call, call.order.across), repeats);
+}
+
 }  // namespace
+
+void add_arrays_of(const generated_job<many_lines>& job, bundle_fit& fit) {
+  const bound_call& call = job.input.values.call;
+  add_arrays(fit, call, call.input, call.input.tree->has_gather);
+}
 
 void run_on_gpu(const bound_call& call, const wf_where& where) {
   const on_device device(call.code.call, where);

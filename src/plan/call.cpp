@@ -68,9 +68,14 @@ bound_view bind_view(const char* call, const view_tree& tree, const wf_array*& n
   made.parts.reserve(tree.parts.size());
   for (const view_tree& part : tree.parts) made.parts.push_back(bind_view(call, part, next));
   if (tree.kind == WF_GATHER) {
-    const dimensions& shape = made.parts[1].places.shape;
+    dimensions shape = made.parts[1].places.shape;
+    if (const dimensions& rows = made.parts[0].places.shape; tree.gathers_rows) {
+      if (rows.size() == 0) throw invalid_argument(call, "a gather's values have no axis, and so no rows");
+      for (int axis = 1; axis < rows.size(); ++axis) shape.push_back(rows[axis]);
+      check_shape(call, shape);
+    }
     made.places = {shape, packed_strides(shape), 0};
-    made.reach = made.items = made.parts[1].items;
+    made.reach = made.items = items_over(shape, made.all_axes());
     return made;
   }
   made.places = made.parts[0].places;
@@ -132,6 +137,7 @@ void list_regions(std::vector<region>& all, const bound_view& view, const char* 
 }
 
 void cut_to_count(const char* call, bound_view& view) {
+  if (view.tree->gathers_rows) return;
   for (bound_view& part : view.parts) cut_to_count(call, part);
   for (const bound_view& part : std::span(view.parts).subspan(view.tree->kind == WF_GATHER ? 1 : 0))
     view.items = lesser(view.items, part.items);
@@ -224,6 +230,7 @@ void bound_call::arrange_reduce() {
 }
 
 void bound_call::ignore_order() {
+  if (!split || !code.ignores_places) return;
   if (order.kind == numbering::form::memory || (cuts == cut::whole && input.all_terminals(is_one_line))) return;
   split->ignore_order();
   arrange_axes();

@@ -34,6 +34,16 @@ struct bound_view {
   [[nodiscard]] bool is_terminal() const { return tree->is_leaf() || tree->kind == WF_GATHER; }
   [[nodiscard]] dimensions all_axes() const { return axes_between(0, places.shape.size()); }
   [[nodiscard]] int64_t size() const { return items; }
+  /// Whether its first axis is that of its indices, and the others those of a row of its values.
+  [[nodiscard]] bool is_table_of_gathered_rows() const {
+    return tree->gathers_rows && parts[1].places.shape.size() == 1;
+  }
+  /// Of a gather: the number that its indices must be below, and the items that each picks.
+  [[nodiscard]] int64_t index_limit() const { return tree->gathers_rows ? parts[0].places.shape[0] : parts[0].size(); }
+  [[nodiscard]] divisor row_items() const {
+    const dimensions& shape = parts[0].places.shape;
+    return divisor(greater<int64_t>(items_over(shape, axes_between(1, shape.size())), 1));
+  }
 
   /// Whether `holds(terminal)` is true for every terminal that has this view's shape.
   template <class Holds>
@@ -89,7 +99,7 @@ struct bound_call {
 
   /// Makes a reduce over axes see its input as a table, even if its lines are plain ranges of memory.
   void arrange_table();
-  /// For a call with a `split`: lets it read each line's items as they lie in memory.
+  /// Lets a reduce read each line's items as they lie in memory, if no order changes its results.
   void ignore_order();
   /// Makes a reduce fold each of these pieces of each line separately. Its plan must keep states.
   void cut_into(const piece_cut& parts, const shard_work& work);

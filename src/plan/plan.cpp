@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "interpreter/array_fold.hpp"
+
 namespace warpfold::detail::runtime {
 namespace {
 
@@ -22,7 +24,9 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
   if (given == nullptr) throw invalid_argument(call, std::string(role) + " is a null pointer");
   if (depth > 32) throw invalid_argument(call, std::string(role) + " nests more than 32 views");
   view_tree made;
-  made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_BITMAP_CHUNKS, "wf_view_kind");
+  made.kind = checked_enum(call, given->kind, WF_ARRAY, WF_GATHER_ROWS, "wf_view_kind");
+  made.gathers_rows = made.kind == WF_GATHER_ROWS;
+  if (made.gathers_rows) made.kind = WF_GATHER;
   if (made.is_leaf()) {
     owner.has_chunks |= made.is_chunked();
     if (++owner.array_count > most_arrays) throw invalid_argument(call, "the views hold more than 256 arrays");
@@ -56,6 +60,8 @@ view_tree checked_view(plan& owner, const wf_view* given, const char* role, int 
     owner.constant_count = greater(owner.constant_count, made.transform.constant_count());
   } else if (made.kind == WF_GATHER) {
     require_integers(call, made.parts[1], "a gather's indices", false);
+    if (made.gathers_rows && made.counted_late)
+      throw invalid_type(call, "a gather of rows takes no array with a count");
     made.has_gather = true;
     made.counted_late = made.parts[1].counted_late;
   } else if (made.kind == WF_MASKED) {
@@ -268,6 +274,10 @@ plan::plan(const wf_spec& spec)
     constant_count = greater(constant_count, part.steps.constant_count());
     add_default_outputs(results, part.result.field_types(), part.kind == WF_CUSTOM ? &part.result : nullptr);
   }
+  ignores_places =
+      algorithm == WF_REDUCE && std::ranges::all_of(folds, [&](const fold_part& part) {
+        return part.kind != WF_CUSTOM && part.row().on_cpu(part, input_of(&part - folds.data()).fields)->ignores_places;
+      });
 
   const auto arrays = checked_list(call, spec.outputs, spec.output_count, 2 * type::most_fields, "outputs");
   if (algorithm == WF_REDUCE_BY_KEY) {

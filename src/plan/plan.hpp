@@ -18,6 +18,7 @@ struct view_tree {
   function transform;
   bool has_mask = false;
   bool has_gather = false;
+  bool gathers_rows = false;  // A WF_GATHER_ROWS is held as a WF_GATHER with this set.
   wf_scalar count_type = WF_DEFAULT_TYPE;
   bool counted_late = false;  // As in C++ views: the length is read when the work runs.
 
@@ -71,6 +72,7 @@ struct plan {
   const char* call;           // For messages.
   int array_count = 0, constant_count = 0;
   bool has_chunks = false;
+  bool ignores_places = false;  // Whether all folds do, as the concept of that name says.
   view_tree input;
   std::optional<view_tree> guide, ends;
   function equal;  // Compares keys. It has no steps if keys compare with ==.

@@ -110,7 +110,9 @@ torch_library::torch_library(nb::handle module)
       modes_(module.attr("utils").attr("_python_dispatch")),
       is_tracing_(module.attr("_C").attr("_is_tracing")),
       has_transforms_(module.attr("_C").attr("_are_functorch_transforms_active")),
-      is_grad_enabled_(module.attr("is_grad_enabled")) {}
+      is_grad_enabled_(module.attr("is_grad_enabled")),
+      empty_on_cpu_(module.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cpu")),
+      empty_on_gpu_(module.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cuda")) {}
 
 bool torch_library::is_eager() const {
   static const nb::handle dual_level = interned("_current_level");
@@ -153,13 +155,27 @@ bool torch_library::read(nb::handle tensor, plain_array& into) const {
 
 std::pair<nb::object, void*> torch_library::make(nb::handle model, std::span<const int64_t> shape) const {
   static const nb::handle new_empty = interned("new_empty");
-  // PyTorch parses separate extents faster than a tuple of them.
+  static const nb::handle dtype = interned("dtype");
+  const auto described = [&](nb::handle tensor) {
+    DLTensor found{};
+    if (api_.dltensor_from_py_object_no_sync(tensor.ptr(), &found) != 0) throw nb::python_error();
+    return found;
+  };
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * std::max<int64_t>(shape[axis - 1], 1);
+
+  // The allocators of PyTorch's compiled code skip its dispatcher, but know only the current device.
+  const DLDevice wanted = described(model).device;
   const nb::object extents = as_tuple(shape);
-  nb::object made = shape.empty() ? model.attr(new_empty)(extents) : model.attr(new_empty)(*extents);
-  DLTensor found{};
-  if (api_.dltensor_from_py_object_no_sync(made.ptr(), &found) != 0) throw nb::python_error();
-  void* const address = address_of(found);
-  return {std::move(made), address};
+  nb::object made =
+      (wanted.device_type == kDLCPU ? empty_on_cpu_ : empty_on_gpu_)(extents, as_tuple(strides), model.attr(dtype));
+  DLTensor found = described(made);
+  if (found.device.device_id != wanted.device_id) {
+    made = model.attr(new_empty)(extents);
+    found = described(made);
+  }
+  return {std::move(made), address_of(found)};
 }
 
 }  // namespace warpfold::python

@@ -70,6 +70,7 @@ class torch_library {
  private:
   const DLPackExchangeAPI& api_;
   nb::object tensor_, parameter_, forward_ad_, modes_, is_tracing_, has_transforms_, is_grad_enabled_;
+  nb::object empty_on_cpu_, empty_on_gpu_;
 };
 
 /// Null until Python has called `use_torch`.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "arguments.hpp"
 
@@ -14,6 +15,8 @@ namespace {
 
 /// Less scratch than this comes from the library's own pool, which needs no allocation and no clearing.
 constexpr size_t least_borrowed_bytes = size_t{256} << 10;
+/// A call on fewer items than this seldom needs that much, and is too short to spare the time to measure it.
+constexpr int64_t least_measured_items = 1 << 13;
 
 template <class T>
 T field(nb::handle record, const char* name) {
@@ -66,6 +69,7 @@ bound_plan::bound_plan(nb::handle binding)
       is_reachable_(field<bool>(binding, "is_reachable")),
       returns_out_(field<bool>(binding, "returns_out")),
       scratch_(maker_from(binding.attr("scratch"))),
+      borrows_only_in_graphs_(field<bool>(binding, "borrows_only_in_graphs")),
       admits_(binding.attr("admits")),
       finish_(binding.attr("finish")) {
   for (const nb::handle each : binding.attr("inputs"))
@@ -187,9 +191,17 @@ class bound_plan::execution {
 
   nb::object borrowed_scratch(const wf_arguments& arguments) {
     if (!call_.scratch_) return {};
+    const auto is_large = [](const plain_array& each) {
+      return std::reduce(each.extents().begin(), each.extents().end(), int64_t{1}, std::multiplies{}) >=
+             least_measured_items;
+    };
+    const bool is_small = arguments.groups < least_measured_items && std::ranges::none_of(key_.arrays(), is_large);
+    if (is_small && call_.borrows_only_in_graphs_) return {};
+    const bool in_graph = is_captured(where_, where_.stream);
+    if (!in_graph && (is_small || call_.borrows_only_in_graphs_)) return {};
     size_t bytes = 0;
     check_unlocked([&] { return wf_plan_measure(call_.plan_, &where_, &arguments, &bytes); });
-    if (bytes == 0 || (bytes < least_borrowed_bytes && !is_captured(where_, where_.stream))) return {};
+    if (bytes == 0 || (bytes < least_borrowed_bytes && !in_graph)) return {};
     const auto extent = static_cast<int64_t>(bytes);
     auto [array, address] = make(*call_.scratch_, {&extent, 1});
     where_.scratch = address;

@@ -65,6 +65,7 @@ class bound_plan {
   int like_;
   bool checks_, waits_, is_reachable_, returns_out_;
   std::optional<maker> scratch_;
+  bool borrows_only_in_graphs_;
   nb::object admits_, finish_;
 };
 

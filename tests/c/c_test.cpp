@@ -137,6 +137,18 @@ TEST_P(InC, EachFoldSeesItsOwnPartAndItsOwnMask) {
   }
 }
 
+TEST_P(InC, AGatherOfRowsPicksWholeRows) {
+  const wf_view parts[] = {array_of(WF_INT32), array_of(WF_INT32)};
+  const wf_view view{.kind = WF_GATHER_ROWS, .parts = parts, .part_count = 2};
+  const wf_fold fold{.kind = WF_MAX};
+  const int64_t shape[] = {3, 2};
+  const wf_array table{.data = placed(std::vector{1, 60, 3, 40, 5, 20}), .shape = shape, .rank = 2};
+  const int64_t down[] = {0};
+  const wf_spec spec{.input = &view, .folds = &fold};
+  EXPECT_THAT(results<int>(spec, {table, input(std::vector{2, 1, 1})}, 2, {.axes = down, .axis_count = 1}),
+              ElementsAre(5, 40));
+}
+
 TEST_P(InC, KeysTakeAComparison) {
   constexpr int count = 70'001;
   const auto x = noisy<float>(count);

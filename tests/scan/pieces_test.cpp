@@ -230,6 +230,12 @@ TEST(ScanAxis, GivesWhatEachLineGivesAlone) {
   for (const int axis : {0, 1, 2, 3}) expect_axis({5, 1, 37, 35}, {1, 0, -175, 5}, axis);
 }
 
+TEST(ScanAxis, GoesDownColumnsInOneStepOrSeveral) {
+  for (const int64_t rows : {5, 16, 17, 250, 1000}) expect_axis({rows, 37}, {37, 1}, 0);
+  expect_axis({3, 70, 12}, {840, 12, 1}, 1);
+  if (on_real_device) expect_axis({5003, 3208}, {3208, 1}, 0);
+}
+
 TEST(ScanAxis, RefusesABadAxisAndAnotherLayoutInPlace) {
   const buffer<uint32_t> items = {1, 2, 3, 4, 5, 6};
   expect_refusal([&] { wf::inclusive_scan_axis(where(), wf::strided(items, {2, 3}), 2, items, mix{}); },

@@ -1,8 +1,10 @@
 // Compiled by NVRTC, with no header but the library's own.
 #include <warpfold/collectives.hpp>
+#include <warpfold/gpu/axes/kernel.hpp>
 #include <warpfold/gpu/axes/transposed_kernel.hpp>
 #include <warpfold/gpu/keys/kernel.hpp>
 #include <warpfold/gpu/reduce/kernel.hpp>
+#include <warpfold/gpu/scan/columns_kernel.hpp>
 #include <warpfold/gpu/scan/segments_kernel.hpp>
 #include <warpfold/gpu/scan/tiles_kernel.hpp>
 #include <warpfold/gpu/segments/queue_kernel.hpp>
@@ -23,11 +25,13 @@ using table_job = segment_job<table_view<span_view<const float>, index_map>, man
 using offsets = listed_segments<zip_view<span_view<const int>, span_view<const int>>>;
 
 __device__ auto segment_sums = segments_kernel<flat_job, offsets>;
+__device__ auto row_sums = axes_kernel<flat_job, even_segments, in_vectors>;
 __device__ auto queued_sums = queue_kernel<flat_job>;
 __device__ auto key_sums = keys_kernel<flat_job, keyed<span_view<const int>, none>, int*, int*>;
 __device__ auto transposed_sums = transposed_kernel<table_job>;
 
 __device__ auto running_sums = scan_tiles_kernel<scan_job<flat_job, false>>;
+__device__ auto running_column_sums = scan_columns_kernel<scan_job<table_job, false>>;
 __device__ auto running_row_sums = scan_segments_kernel<scan_job<table_job, true>, offsets>;
 __device__ auto running_key_sums = scan_keys_kernel<scan_job<flat_job, false>, keyed<span_view<const int>, none>>;
 

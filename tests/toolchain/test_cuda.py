@@ -133,18 +133,20 @@ def test_structs_of_bytes_compile_under_nvcc(tmp_path, item):
 def test_structs_of_bytes_compile_under_nvrtc(size, alignment):
     source = f"""
     #include <warpfold/fold/bind.hpp>
+    #include <warpfold/gpu/axes/kernel.hpp>
     #include <warpfold/gpu/keys/kernel.hpp>
     #include <warpfold/gpu/scan/tiles_kernel.hpp>
     {BYTES}
     namespace warpfold::detail {{
     using item = bytes<{size}, {alignment}>;
     using job = segment_job<span_view<const item>, one_line, item*, fold_t<item, item, add_bytes>>;
-    __device__ auto segments = segments_kernel<job, even_segments>;
+    __device__ auto axes = axes_kernel<job, even_segments, in_vectors>;
+    __device__ auto segments = segments_kernel<job, listed_segments<zip_view<span_view<const int>, span_view<const int>>>>;
     __device__ auto keys = keys_kernel<job, keyed<span_view<const int>, none>, int*, int*>;
     __device__ auto scan = scan_tiles_kernel<scan_job<job, false>>;
     }}"""
     kernels = set(re.findall(r"\.entry \w*?\d+([a-z_]+)_kernelI", nvrtc_ptx(source)))
-    assert kernels >= {"segments", "keys", "scan_tiles"}
+    assert kernels >= {"axes", "segments", "keys", "scan_tiles"}
 
 
 def test_the_drivers_constants_are_those_of_cuda_h(tmp_path):

@@ -95,6 +95,21 @@ WARPFOLD_HOST_DEVICE T divide_by_count(T total, int64_t count) {
   return static_cast<T>(detail::divide(static_cast<double>(total), static_cast<double>(count)));
 }
 
+/// `part / whole`, for whole numbers below 2^16.
+template <floating T>
+WARPFOLD_HOST_DEVICE T divide_small_counts(T part, T whole) {
+#ifdef __CUDA_ARCH__
+  // One correction leaves an error below 2^-44, and no such quotient is that near the middle of two floats.
+  if constexpr (same<T, float>) {
+    float reciprocal = 0;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(whole));
+    const float guess = detail::multiply(part, reciprocal);
+    return detail::multiply_add(detail::multiply_add(-whole, guess, part), reciprocal, guess);
+  }
+#endif
+  return detail::divide(part, whole);
+}
+
 /// The polynomial in `x` whose coefficient of x^k is `Series::coefficient(k)`, by Horner's rule.
 template <class Series, int Degree, int Power = 0, floating T>
 WARPFOLD_HOST_DEVICE T polynomial(T x) {

@@ -6,14 +6,28 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
+/// A bool that fills a `Word`. Next to padding, the GPU's compiler would copy a plain one byte by byte.
+template <class Word>
+class wide_bool {
+ public:
+  // NOLINTBEGIN(*-explicit-*)
+  WARPFOLD_HOST_DEVICE wide_bool(bool value) : word_(value ? 1 : 0) {}
+  WARPFOLD_HOST_DEVICE operator bool() const { return word_ != 0; }
+  // NOLINTEND(*-explicit-*)
+
+ private:
+  Word word_;
+};
+
 /// Holds a T or nothing, and is trivially copyable if T is. It constructs and destroys its T, and never assigns to it.
 template <class T, bool Trivial = trivially_copyable<T>>
 struct maybe {
   union {
-    char nothing = 0;
+    // With a narrower type, the GPU's compiler would take the value apart byte by byte.
+    bits_t<char[alignof(T)]> nothing = 0;
     T value;
   };
-  bool present = false;
+  wide_bool<bits_t<char[lesser<size_t>(alignof(T), 4)]>> present = false;
 
   WARPFOLD_HOST_DEVICE maybe() {}  // NOLINT(*-use-equals-default): T may have no default constructor.
   WARPFOLD_HOST_DEVICE explicit maybe(const T& given) : value(given), present(true) {}

@@ -11,6 +11,12 @@ template <int Words>
 struct wide_integer {
   /// Short integers stay in registers, which requires unrolled loops that visit every word.
   static constexpr bool is_short = Words <= 10;
+  /// On the GPU so does a sum of doubles, as long as it is only joined and rounded.
+#ifdef __CUDA_ARCH__
+  static constexpr int unrolled_words = Words <= 34 ? Words : 1;
+#else
+  static constexpr int unrolled_words = is_short ? Words : 1;
+#endif
   uint64_t words[Words] = {};
 
   /// Adds `value` times 2^position.
@@ -29,7 +35,7 @@ struct wide_integer {
 
   WARPFOLD_HOST_DEVICE void add(const wide_integer& other) {
     uint64_t carry = 0;
-    WARPFOLD_UNROLL_BY((is_short ? Words : 1))
+    WARPFOLD_UNROLL_BY(unrolled_words)
     for (int i = 0; i < Words; ++i) add_word(words[i], other.words[i], carry);
   }
 
@@ -65,7 +71,7 @@ struct wide_integer {
     uint64_t others = 0;
     uint64_t previous = 0;
     uint64_t earlier = 0;
-    WARPFOLD_UNROLL_BY((is_short ? Words : 1))
+    WARPFOLD_UNROLL_BY(unrolled_words)
     for (int i = 0; i < Words; ++i) {
       uint64_t word = words[i] ^ flip;
       add_word(word, 0, carry);

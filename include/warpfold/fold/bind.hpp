@@ -200,11 +200,6 @@ WARPFOLD_HOST_DEVICE auto bind_without_nans(const Init& init, const Op& op, cons
   }
 }
 
-template <class Item>
-inline constexpr size_t field_count = 0;
-template <class... Fields>
-inline constexpr size_t field_count<tuple<Fields...>> = sizeof...(Fields);
-
 template <class Input, bool ByField, size_t... I, class Init, class Fallback, class... Parts>
 WARPFOLD_HOST_DEVICE auto bind_parts(index_list<I...> /*each*/, const Init& init, const Fallback& fallback,
                                      const Parts&... parts) {

@@ -18,6 +18,11 @@ struct indices_below : indices_below<Count - 1, Count - 1, I...> {};
 template <size_t... I>
 struct indices_below<0, I...> : type_is<index_list<I...>> {};
 
+template <class Item>
+inline constexpr size_t field_count = 0;
+template <class... Fields>
+inline constexpr size_t field_count<tuple<Fields...>> = sizeof...(Fields);
+
 /// What part `I` of a fused fold receives: the whole item, or with `ByField` its field `I`.
 template <bool ByField, size_t I, class Item>
 WARPFOLD_HOST_DEVICE const auto& share_of(const Item& item) {
@@ -56,6 +61,15 @@ struct fused_reducer<ByField, index_list<I...>, Parts...> {
         warpfold::get<I>(parts).combine(std::move(warpfold::get<I>(left)), std::move(warpfold::get<I>(right)))...);
   }
 
+  template <int N, class ItemAt, class PresentAt>
+  WARPFOLD_HOST_DEVICE state tree_with_gaps(const ItemAt& item_at, const PresentAt& present_at) const {
+    return state(gapped_run_of<I, N>(item_at, present_at)...);
+  }
+
+  WARPFOLD_HOST_DEVICE static state with_known_count(state total, int64_t items) {
+    return state(Parts::counted(std::move(warpfold::get<I>(total)), items)...);
+  }
+
   template <bool SkipsNan = false>
   WARPFOLD_HOST_DEVICE result finish(state total) const {
     return result(warpfold::get<I>(parts).template finish<SkipsNan>(std::move(warpfold::get<I>(total))).value...);
@@ -88,6 +102,12 @@ struct fused_reducer<ByField, index_list<I...>, Parts...> {
   }
 
  private:
+  template <size_t Number, int N, class ItemAt, class PresentAt>
+  WARPFOLD_HOST_DEVICE auto gapped_run_of(const ItemAt& item_at, const PresentAt& present_at) const {
+    return warpfold::get<Number>(parts).template tree_with_gaps<N>(
+        [&](int k) { return detail::share_of<ByField, Number>(item_at(k)); }, present_at);
+  }
+
   template <size_t Number, class Part, int N, class ItemAt, class IndexAt>
   WARPFOLD_HOST_DEVICE typename Part::state run_of(const ItemAt& item_at, const IndexAt& index_at) const {
     maybe<typename Part::state> total;

@@ -8,8 +8,9 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-template <class Fold, class State = typename Fold::present_state>
-concept sums_floats_exactly = instance_of<State, exact_state> && !State::terms::of_integers;
+template <class Fold>
+concept sums_floats_exactly =
+    instance_of<typename Fold::present_state, exact_state> && !Fold::present_state::terms::of_integers;
 
 template <class Terms>
 struct exact_layout {
@@ -35,10 +36,10 @@ class exact_accumulator {
     for (int i = 0; i < cells; ++i) cell(i) = 0;
   }
 
-  /// Adds `item_at(0 .. N - 1)`. If any item is not finite, all are read again through `again_at`, which accepts a
+  /// Adds `item_at(0 .. count - 1)`. If any item is not finite, all are read again through `again_at`, which accepts a
   /// run-time index, so that no item has to stay in a register.
   template <int N, class ItemAt, class AgainAt>
-  WARPFOLD_HOST_DEVICE void add(const ItemAt& item_at, const AgainAt& again_at) {
+  WARPFOLD_HOST_DEVICE void add(const ItemAt& item_at, const AgainAt& again_at, int count = N) {
     static_assert(N <= digits::items_between_carries);
     if (room_ < N) carry();
     room_ -= N;
@@ -46,6 +47,7 @@ class exact_accumulator {
     bool all_finite = true;
     WARPFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
+      if (k >= count) break;
       with_terms(item_at(k), [&](const auto& terms) {
         terms.for_each([&](int32_t sign, int64_t magnitude, uint32_t position) { deposit(sign, magnitude, position); });
         found |= terms.usual_kinds();
@@ -56,7 +58,7 @@ class exact_accumulator {
     // Once the sum is NaN, nothing can change it.
     if (all_finite || (kinds & seen::nan) == seen::nan) return;
     WARPFOLD_UNROLL_BY(1)
-    for (int k = 0; k < N; ++k) with_terms(again_at(k), [&](const auto& terms) { kinds |= terms.unusual_kinds(); });
+    for (int k = 0; k < count; ++k) with_terms(again_at(k), [&](const auto& terms) { kinds |= terms.unusual_kinds(); });
   }
 
   /// Propagates the carries, so that every cell but the last holds a single digit.

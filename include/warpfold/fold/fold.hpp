@@ -4,6 +4,7 @@
 
 #include <warpfold/core/maybe.hpp>
 #include <warpfold/fold/reducers.hpp>
+#include <warpfold/fold/tree.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -40,6 +41,11 @@ WARPFOLD_HOST_DEVICE constexpr operator_kind kind_of_combine() {
 template <class Reducer, int N, class ItemAt, class IndexAt>
 concept lifts_runs = requires(Reducer& reducer, const ItemAt& item_at, const IndexAt& index_at) {
   reducer.template lift_run<N>(item_at, index_at);
+};
+
+template <class Reducer, int N, class ItemAt, class PresentAt>
+concept skips_gaps = requires(Reducer& reducer, const ItemAt& item_at, const PresentAt& present_at) {
+  reducer.template tree_with_gaps<N>(item_at, present_at);
 };
 
 template <class Reducer, class State>
@@ -114,6 +120,28 @@ struct fold {
       return state(reducer.combine(std::move(left.value), std::move(right.value)));
     } else {
       return reducer.combine(std::move(left), std::move(right));
+    }
+  }
+
+  /// Gives back `total`, the state of `count` items. If it holds their number, the compiler then knows that too, and
+  /// drops the code that would have counted them.
+  WARPFOLD_HOST_DEVICE static state counted(state total, [[maybe_unused]] int64_t count) {
+    if constexpr (!may_be_absent<Input> && requires { Reducer::with_known_count(total, count); })
+      return Reducer::with_known_count(total, count);
+    else return total;
+  }
+
+  /// The tree over N items, with padding for those that are absent. Requires a reducer that ignores indices.
+  template <int N, class ItemAt, class PresentAt>
+  WARPFOLD_HOST_DEVICE present_state tree_with_gaps(const ItemAt& item_at, const PresentAt& present_at) const {
+    const auto converted_at = [&](int k) -> Item { return as_item(item_at(k)); };
+    if constexpr (skips_gaps<Reducer, N, decltype(converted_at), PresentAt>) {
+      return reducer.template tree_with_gaps<N>(converted_at, present_at);
+    } else {
+      const auto lifted = [&](int k) {
+        return present_at(k) ? reducer.lift(converted_at(k), 0) : Reducer::template padding<present_state>();
+      };
+      return detail::tree<N>(lifted, reducer);
     }
   }
 

@@ -106,6 +106,8 @@ struct plus {
 
 /// `a * b`. Integers wrap, and halves are promoted to float.
 struct multiplies {
+  using is_arithmetic = void;
+
   template <detail::number A, detail::number B>
   WARPFOLD_HOST_DEVICE auto operator()(A a, B b) const {
     using type = detail::arithmetic_t<A, B>;

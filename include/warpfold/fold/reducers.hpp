@@ -39,6 +39,9 @@ namespace detail {
 //   any_order<State>   whether every grouping and order gives the same bits
 //   padding<State>()   a state that changes no bit of any state that it is joined with
 //   lift_run<N>(item_at, index_at)   the state of N items at once, at rising indices, for any-order states
+//   usual_tree<N>(item_at)           the tree over N items by a shorter way, or nothing if that does not suit them
+//   tree_with_gaps<N>(item_at, present_at)   the tree over N items, with padding for those that are absent
+//   with_known_count(state, count)   the state with its count of items replaced by the same number
 //   all_absent<SkipsNan, State>()    the result when all items are absent, if it differs from the empty result
 //   finish_without_nans(state)       in place of `finish` under `skip_nan`
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <warpfold/core/math.hpp>
-#include <warpfold/core/tuple.hpp>
+#include <warpfold/core/maybe.hpp>
 #include <warpfold/fold/reducers.hpp>
+#include <warpfold/fold/tree.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold {
@@ -32,9 +33,9 @@ struct counted_sum {
 
 /// The state of `var`. The mean is stored halved, so that the difference of two means cannot overflow. It is stored as
 /// the sum `high + low`, so that a mean far larger than the spread costs no accuracy.
-template <class T>
+template <class T, class Count = packed_count>
 struct moments {
-  packed_count count;
+  Count count;
   T high, low;
   T squares;  // The sum of the items' squared distances from the mean.
 };
@@ -49,7 +50,6 @@ struct variance_reducer final {
     return {1, detail::rounded_product(detail::convert<T>(item), T{0.5}), 0, 0};
   }
 
-  /// Starts from the mean of the state with more items, and moves it towards the other state's mean.
   template <class T>
   WARPFOLD_HOST_DEVICE moments<T> combine(moments<T> larger, moments<T> other) const {
     const int64_t count = larger.count.get() + other.count.get();
@@ -63,12 +63,32 @@ struct variance_reducer final {
       if (other.count.get() == 0) return larger;
       share = detail::divide(static_cast<T>(other.count.get()), static_cast<T>(count));
     }
-    const T gap = detail::add(detail::subtract(other.high, larger.high), detail::subtract(other.low, larger.low));
-    const T step = detail::multiply_add(gap, share, larger.low);
-    const T high = detail::add(larger.high, step);
-    const T weight = 4 * share * static_cast<T>(larger.count.get());
-    return {count, high, detail::subtract(step, detail::subtract(high, larger.high)),
-            detail::multiply_add(detail::multiply(gap, weight), gap, detail::add(larger.squares, other.squares))};
+    return moved(larger, other, count, share, static_cast<T>(larger.count.get()));
+  }
+
+  /// Takes the steps of `combine` without a branch, and with counts that are floats.
+  template <int N, class ItemAt, class PresentAt, class T = measured_t<plain_t<decltype(declval<ItemAt>()(0))>>>
+    requires(N % 2 == 0 && N < (1 << 16))
+  WARPFOLD_HOST_DEVICE moments<T> tree_with_gaps(const ItemAt& item_at, const PresentAt& present_at) const {
+    using few = moments<T, T>;
+    const auto pair_at = [&](int pair) {
+      const bool has_left = present_at(2 * pair);
+      const bool has_right = present_at((2 * pair) + 1);
+      const few left{1, has_left ? lift(item_at(2 * pair), 0).high : 0, 0, 0};
+      const few right{1, has_right ? lift(item_at((2 * pair) + 1), 0).high : 0, 0, 0};
+      const few both = moved(left, right, T{2}, T{0.5}, T{1});
+      const bool has_both = has_left && has_right;
+      return few{detail::add(has_left ? T{1} : T{0}, has_right ? T{1} : T{0}),
+                 detail::either(has_both, both.high, detail::either(has_left, left.high, right.high)),
+                 detail::either(has_both, both.low, T{0}), detail::either(has_both, both.squares, T{0})};
+    };
+    const few total = detail::tree<N / 2>(pair_at, joins_few{});
+    return {static_cast<int>(total.count), total.high, total.low, total.squares};
+  }
+
+  template <class T>
+  WARPFOLD_HOST_DEVICE static moments<T> with_known_count(moments<T> state, int64_t count) {
+    return {count, state.high, state.low, state.squares};
   }
 
   template <class T>
@@ -93,6 +113,32 @@ struct variance_reducer final {
   WARPFOLD_HOST_DEVICE static State padding() {
     return {0, 0, 0, 0};
   }
+
+ private:
+  /// Starts from the mean of the state with more items, and moves it by `share` of the way to the other state's mean.
+  template <class State, class Count, class T>
+  WARPFOLD_HOST_DEVICE static State moved(const State& larger, const State& other, Count count, T share,
+                                          T larger_count) {
+    const T gap = detail::add(detail::subtract(other.high, larger.high), detail::subtract(other.low, larger.low));
+    const T step = detail::multiply_add(gap, share, larger.low);
+    const T high = detail::add(larger.high, step);
+    const T weight = 4 * share * larger_count;
+    return {count, high, detail::subtract(step, detail::subtract(high, larger.high)),
+            detail::multiply_add(detail::multiply(gap, weight), gap, detail::add(larger.squares, other.squares))};
+  }
+
+  struct joins_few {
+    template <class T>
+    WARPFOLD_HOST_DEVICE moments<T, T> combine(moments<T, T> left, moments<T, T> right) const {
+      const moments<T, T> larger = left.count < right.count ? right : left;
+      const moments<T, T> other = left.count < right.count ? left : right;
+      const T count = detail::add(left.count, right.count);
+      const auto both = moved(larger, other, count, detail::divide_small_counts(other.count, count), larger.count);
+      const bool stays = other.count == 0;
+      return {count, stays ? larger.high : both.high, stays ? larger.low : both.low,
+              stays ? larger.squares : both.squares};
+    }
+  };
 };
 
 /// The state of `norm`. Items too large or too small to square are first scaled by a power of two, and summed
@@ -179,6 +225,7 @@ struct count final {
   WARPFOLD_HOST_DEVICE int64_t combine(int64_t left, int64_t right) const { return left + right; }
   WARPFOLD_HOST_DEVICE int64_t finish(int64_t state) const { return state; }
   WARPFOLD_HOST_DEVICE int64_t empty() const { return 0; }
+  WARPFOLD_HOST_DEVICE static int64_t with_known_count(int64_t /*state*/, int64_t items) { return items; }
 
   template <class State>
   WARPFOLD_HOST_DEVICE static State padding() {
@@ -199,6 +246,11 @@ struct mean final {
   WARPFOLD_HOST_DEVICE detail::counted_sum<T> combine(const detail::counted_sum<T>& left,
                                                       const detail::counted_sum<T>& right) const {
     return {detail::add(left.total, right.total), left.count.get() + right.count.get()};
+  }
+
+  template <class T>
+  WARPFOLD_HOST_DEVICE static detail::counted_sum<T> with_known_count(detail::counted_sum<T> state, int64_t items) {
+    return {state.total, items};
   }
 
   template <class T>
@@ -301,6 +353,26 @@ struct norm final {
   WARPFOLD_HOST_DEVICE State combine(const State& left, const State& right) const {
     return {detail::add(left.small, right.small), detail::add(left.plain, right.plain),
             detail::add(left.large, right.large)};
+  }
+
+  /// Nearly always no item needs scaling, and then only the plain squares count.
+  template <int N, class ItemAt, class Item = detail::plain_t<decltype(detail::declval<ItemAt>()(0))>,
+            class T = detail::measured_t<Item>, class State = detail::scaled_squares<T>>
+    requires detail::real_number<Item>
+  WARPFOLD_HOST_DEVICE detail::maybe<State> usual_tree(const ItemAt& item_at) const {
+    using bits = detail::bits_t<T>;
+    // The sign is shifted out, and a zero wraps round to the top.
+    const auto rank_of = [](T value) { return static_cast<bits>((detail::bit_cast<bits>(value) << 1) - 1); };
+    bits least = ~bits{0};
+    const auto square_at = [&](int k) {
+      const T value = detail::convert<T>(item_at(k));
+      least = detail::lesser(least, rank_of(value));
+      return detail::rounded_product(value, value);
+    };
+    const T total = detail::tree<N>(square_at, sum{});
+    const bool is_plain =
+        total < State::largest_plain * State::largest_plain && least >= rank_of(State::largest_plain / State::scale);
+    return detail::present_if(is_plain, State{0, total, 0});
   }
 
   template <class T>

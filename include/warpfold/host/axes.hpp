@@ -80,6 +80,12 @@ class axis_split {
   [[nodiscard]] const index_map& outputs() const { return outputs_; }
   [[nodiscard]] const dimensions& reduced() const { return reduced_; }
   [[nodiscard]] const dimensions& kept() const { return kept_; }
+  /// The reduced axes, merged.
+  [[nodiscard]] const layout& items() const { return items_; }
+  /// The distance between neighbouring lines, as `layout::spacing` gives it.
+  [[nodiscard]] int64_t line_spacing() const {
+    return kept_.size() == 0 ? highest<int64_t>() : places_.spacing(kept_[kept_.size() - 1]);
+  }
 
   /// Whether every line is a contiguous range of memory, laid out alike in each of the input's arrays.
   template <view View>
@@ -112,7 +118,7 @@ class axis_split {
 
   [[nodiscard]] bool lines_are_nearer() const {
     if (kept_.size() == 0) return false;
-    return items_.shape.size() == 0 || places_.spacing(kept_[kept_.size() - 1]) < items_.spacing(nearest_item_axis());
+    return items_.shape.size() == 0 || line_spacing() < items_.spacing(nearest_item_axis());
   }
 
   /// The distance, in item numbers along a line, between items that are neighbours in memory. It is 0 if neighbours in
@@ -137,7 +143,7 @@ class axis_split {
 
   const char* call_;
   layout places_;
-  layout items_;  // The reduced axes, merged.
+  layout items_;
   dimensions reduced_, kept_;
   index_map outputs_;
 };

@@ -41,6 +41,8 @@ struct linear_map {
   int64_t stride;
 
   WARPFOLD_HOST_DEVICE int64_t operator()(int64_t i) const { return i * stride; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE int64_t last_stride() const { return stride; }
+  [[nodiscard]] WARPFOLD_HOST_DEVICE static bool is_straight(int64_t /*first*/, int64_t /*count*/) { return true; }
 };
 
 /// The map for up to eight axes, whose items are numbered in row-major order.

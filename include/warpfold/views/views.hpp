@@ -128,6 +128,28 @@ struct keep_if {
   }
 };
 
+/// Whether a transform's function only passes on what its base gave, so that its results need no rounding.
+template <class Function>
+inline constexpr bool only_rearranges = same<Function, keep_if>;
+
+/// Whether a T is just numbers, so that making and assigning one runs none of the user's code.
+template <class T>
+inline constexpr bool is_plain_data = real_number<T>;
+template <class... Fields>
+inline constexpr bool is_plain_data<tuple<Fields...>> = (is_plain_data<Fields> && ...);
+
+/// Whether a function does nothing but arithmetic, and so may be given the numbers that stand in an absent item.
+template <class Function>
+inline constexpr bool only_calculates = requires { typename Function::is_arithmetic; };
+
+/// On the GPU, a branch round an absent item would keep its neighbours' loads from overlapping.
+inline constexpr bool avoids_branches =
+#ifdef __CUDA_ARCH__
+    true;
+#else
+    false;
+#endif
+
 /// Whether any part of a view is a mask.
 template <class View>
 inline constexpr bool has_mask = same<View, keep_if>;
@@ -141,7 +163,7 @@ struct transform_view {
   using value = Value;
   using item = choose_t<may_be_absent<typename Base::item>, maybe<present_t<Value>>, Value>;
   static constexpr bool counted_late = Base::counted_late;
-  static constexpr bool computes = !same<Function, keep_if>;
+  static constexpr bool computes = !only_rearranges<Function>;
   Base base;
   mutable Function function;
 
@@ -151,10 +173,12 @@ struct transform_view {
 
   WARPFOLD_HOST_DEVICE item from(const typename Base::item& input) const {
     if constexpr (may_be_absent<typename Base::item>) {
-      if (!input.present) return {};
+      if constexpr (avoids_branches && only_calculates<Function> && is_plain_data<argument> && is_plain_data<Value>)
+        return detail::present_if(input.present, computes ? detail::rounded(call(input.value)) : call(input.value));
+      else if (!input.present) return {};
     }
     if constexpr (computes) return item(detail::rounded_on_device(call(settled<Base>(detail::value_of(input)))));
-    else return call(settled<Base>(detail::value_of(input)));
+    else return item(call(settled<Base>(detail::value_of(input))));
   }
 
   WARPFOLD_HOST_DEVICE Value call(const argument& given) const {
@@ -189,7 +213,9 @@ struct zip_view {
   }
 
   WARPFOLD_HOST_DEVICE static whole whole_of(const typename Bases::item&... inputs) {
-    if constexpr (may_be_absent<whole>)
+    if constexpr (may_be_absent<whole> && avoids_branches && (is_plain_data<present_t<typename Bases::item>> && ...))
+      return detail::present_if((int{detail::is_present(inputs)} & ...) != 0, fields(detail::value_of(inputs)...));
+    else if constexpr (may_be_absent<whole>)
       return (detail::is_present(inputs) && ...) ? whole(fields(detail::value_of(inputs)...)) : whole();
     else return whole(inputs...);
   }
@@ -239,7 +265,14 @@ struct gather_view {
   WARPFOLD_HOST_DEVICE item operator[](int64_t i) const { return from(indices[i]); }
 
   WARPFOLD_HOST_DEVICE item from(const typename Indices::item& index) const {
-    if constexpr (same<Checking, none>) {
+    using value = typename Values::item;
+    if constexpr (same<Checking, none> && is_plain_data<value>) {
+      // Nothing but the load depends on the test, so the loads of several items overlap.
+      const bool good = detail::is_good_index(index, values.count());
+      value found{};
+      if (good) found = values[static_cast<int64_t>(detail::value_of(index))];
+      return detail::present_if(good, found);
+    } else if constexpr (same<Checking, none>) {
       if (!detail::is_good_index(index, values.count())) return {};
     }
     const auto position = static_cast<int64_t>(detail::value_of(index));

@@ -116,7 +116,9 @@ def _segmented_reduce(
     ):
         return gradients.operators().segmented_reduce(offsets=gradients.beside(x, offsets, -1), check=check, **options)
     node = input_of(gradients.detached_for(op, x), where, handle)
-    request = Request(Algorithm.SEGMENTED_REDUCE, [node, *lists], op, init, dtype, empty, handle, check=check)
+    request = Request(
+        Algorithm.SEGMENTED_REDUCE, [node, *lists], op, init, dtype, empty, handle, check=check, borrows_scratch=True
+    )
     return request.pending((count, *node.shape[1:]), out)
 
 

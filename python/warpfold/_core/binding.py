@@ -73,6 +73,7 @@ class Binding:
     is_reachable: bool
     returns_out: bool
     scratch: Maker | None
+    borrows_only_in_graphs: bool  # There, the library's own would add nodes, which keep kernels from overlapping.
     finish: Callable[[Array | None, list[Any]], Any] | None
     for_any_length: bool
 
@@ -241,6 +242,7 @@ class _Binder:
         ]
         if pending.too_few_items > 0:
             limits.append((((), pending.too_few_items + 1), self.product(reduced)))
+        is_cuda_tensor = isinstance(execution.library, Torch) and execution.device != HOST
         return Binding(
             plan=plan,
             inputs=list(map(self.input, self.terminals)),
@@ -261,7 +263,8 @@ class _Binder:
             waits=execution.waits,
             is_reachable=all(isinstance(each.library, Torch) for each in execution.arrays),
             returns_out=pending.out is not None,
-            scratch=self.maker(INT8) if execution.borrows_scratch else None,
+            scratch=self.maker(INT8) if execution.borrows_scratch or is_cuda_tensor else None,
+            borrows_only_in_graphs=not execution.borrows_scratch,
             finish=functools.partial(_finish, finisher, call.is_scan, pending.assemble)
             if finisher or pending.assemble
             else None,

@@ -39,6 +39,7 @@ class Kind(enum.IntEnum):
     MASKED = enum.auto()
     CHUNKS = enum.auto()
     BITMAP_CHUNKS = enum.auto()
+    GATHER_ROWS = enum.auto()
 
 
 @dataclasses.dataclass(slots=True)
@@ -87,7 +88,7 @@ class Node:
         """Of each array whose items are paired by position with this one's."""
         if not self.parts:
             return [self.array.labels] if self.array is not None and self.array.labels else []
-        return [each for part in self.parts[self.kind == Kind.GATHER :] for each in part.labels()]
+        return [each for part in self.parts[self.kind in (Kind.GATHER, Kind.GATHER_ROWS) :] for each in part.labels()]
 
     def terminals(self) -> list[Node]:
         return [each for part in self.parts for each in part.terminals()] if self.parts else [self]
@@ -99,6 +100,8 @@ class Node:
 
     def relaid(self, shape: Shape, strides: Callable[[Shape], Shape], first_row: int = 0) -> Node:
         """The same memory in another shape. `strides` gives each array's new ones from its old."""
+        if self.kind == Kind.GATHER_ROWS:
+            return _gathered_by_item(*self.parts).relaid(shape, strides, first_row)
         if self.parts:
             fixed = self.parts[:1] if self.kind == Kind.GATHER else ()
             moved = (part.relaid(shape, strides, first_row) for part in self.parts[len(fixed) :])
@@ -221,21 +224,23 @@ def mapped(node: Node, function: Callable[..., Any], item: Type | None = None, *
 
 
 def gathered(values: Node, indices: Node) -> Node:
-    """Rows become items of the whole, so that the C library needs to gather only those."""
     if not isinstance(indices.item, Scalar) or indices.item.kind not in "iu":
         raise TypeError(f"warpfold: gather's indices must be integers, not {describe(indices.item)}")
     if not values.shape:
         raise ValueError("warpfold: gather's values have no axis")
-    indices = without_nans(indices)
+    row = values.shape[1:]
+    kind = Kind.GATHER_ROWS if row else Kind.GATHER
+    return Node(kind, values.item, (*indices.shape, *row), (values, without_nans(indices)))
+
+
+def _gathered_by_item(values: Node, indices: Node) -> Node:
+    """A gather of rows with an index for each item, so that it can be given any strides."""
     rows, *row = values.shape
-    if row:
-        shape, width = (*indices.shape, *row), math.prod(row)
-        each_row = indices.relaid(shape, lambda old: old + (0,) * len(row))
-        within = numbers(0, shape, (0,) * len(indices.shape) + packed_strides(tuple(row)))
-        indices = mapped(
-            zipped(each_row, within), lambda i, k: where((i >= 0) & (i < rows), i.astype("i8") * width + k, -1)
-        )
-    return Node(Kind.GATHER, values.item, indices.shape, (values, indices))
+    shape, width = (*indices.shape, *row), math.prod(row)
+    each_row = indices.relaid(shape, lambda old: old + (0,) * len(row))
+    within = numbers(0, shape, (0,) * len(indices.shape) + packed_strides(tuple(row)))
+    places = mapped(zipped(each_row, within), lambda i, k: where((i >= 0) & (i < rows), i.astype("i8") * width + k, -1))
+    return Node(Kind.GATHER, values.item, shape, (values, places))
 
 
 def transform(x: Any, function: Callable[..., Any], *, dtype: Any = None) -> View:

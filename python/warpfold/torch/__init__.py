@@ -102,9 +102,9 @@ def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tenso
 
 def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
     """Each result has the bits of `sum` of the items up to it."""
-    axis = dims_of(x, dim)[0] if x.ndim else 0
-    made = _axes.cumsum(checked(x) if x.ndim else checked(x).reshape(1), axis, dtype or _autocast_dtype(x), exact)
-    return made if x.ndim else made.reshape(())
+    if x.ndim == 0:
+        return cumsum(checked(x).reshape(1), 0, dtype=dtype, exact=exact).reshape(())
+    return _axes.along_axis(x, dims_of(x, dim)[0], dtype or _autocast_dtype(x), exact)
 
 
 def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:

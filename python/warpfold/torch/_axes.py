@@ -217,3 +217,10 @@ cumsum = Operator(
     _save_scan,
     _scan_backward,
 )
+
+
+def along_axis(x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool) -> Tensor:
+    """`cumsum`, by the cache's way if that has bound the call, as in `along_axes`."""
+    operands = (x, dim, dtype, exact)
+    made: Tensor = NotImplemented if torch.compiler.is_compiling() else _scan.native.run(operands, Settings.threads)
+    return cumsum(checked(x), *operands[1:]) if made is NotImplemented else made

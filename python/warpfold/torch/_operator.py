@@ -65,7 +65,10 @@ class Operator:
             save(ctx, inputs, output)
             return output
 
-        methods = {"forward": staticmethod(forward_and_save), "backward": staticmethod(lambda ctx, grad: (backward(ctx, grad), None))}
+        methods = {
+            "forward": staticmethod(forward_and_save),
+            "backward": staticmethod(lambda ctx, grad: (backward(ctx, grad), None)),
+        }
         function: Any = type(f"Warpfold_{name}", (torch.autograd.Function,), methods)
         # `Function.apply` only adds what `torch.func` needs, and that goes through the dispatcher.
         self.with_gradient = super(torch.autograd.Function, function).apply  # type: ignore[misc]

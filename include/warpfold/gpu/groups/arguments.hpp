@@ -3,8 +3,8 @@
 
 #include <warpfold/fold/groups.hpp>
 #include <warpfold/gpu/platform/launcher.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/tuning/facts.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {

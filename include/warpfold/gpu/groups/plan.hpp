@@ -8,9 +8,6 @@
 
 namespace warpfold::detail {
 
-/// The number of bits that the numbers below `count` need.
-inline int bits_below(int64_t count) { return count <= 1 ? 0 : 64 - __builtin_clzll(count - 1); }
-
 inline void check_device_groups(const char* call, int64_t items, int64_t groups) {
   check_device_items(call, items);
   if (bits_below(groups) <= 31 && bits_below(groups + 1) + bits_below(items) <= 63) return;
@@ -40,6 +37,7 @@ struct inner_context {
   void* memory;
 
   [[nodiscard]] const char* name() const { return launcher.name(); }
+  [[nodiscard]] static bool measures() { return false; }
 
   template <class Launch>
   void run(size_t bytes, const Launch& launch, size_t zeroed = 0) const {
@@ -78,7 +76,9 @@ class group_sort {
               const workspace& released = {}) const {
     const auto sort = [&](const sort_pass& by, const auto& input, const auto& payload, auto counted_payload) {
       if (tiles_ > 1) {
-        launcher.launch(kernels::count_digits{}, {tiles_, sort_tuning::threads}, input, by, counted_payload);
+        const int each = tiles_ >= sort_tuning::many_tiles ? sort_tuning::counted_tiles : 1;
+        launcher.launch(kernels::count_digits{}, {divide_up(tiles_, each), sort_tuning::threads}, input, by,
+                        counted_payload, each);
         scan_counts(inner_context<Launcher>{launcher, scratch.array<char>(scan_at_)}, by);
       }
       launcher.launch(kernels::deal{}, {tiles_, sort_tuning::threads}, input, payload, by);
@@ -140,26 +140,28 @@ void gpu_grouping(const Context& context, const Index& index, int64_t groups, in
   });
 }
 
-/// The plan for `groups` segments of `job`. The room that its queue takes depends only on the number of items, so wider
-/// rows get longer pieces.
-template <class Job>
-segments_plan plan_groups(const char* call, scratch_layout& room, const Job& job, int64_t groups) {
-  check_job_size(call, job, groups, job.input.size());
-  segments_plan plan = plan_segments(job, segments_at(nullptr, groups));
-  const size_t budget = segment_tuning::group_queue_bytes(job.input.size());
-  plan.queue.shrink_to(budget, job.input.size(), facts_of(job).state_bytes, job.lines.log_width);
-  plan.queue.offset = room.take(budget);
-  return plan;
+/// Folds the segments, with a queue at `offset` in the scratch. The room that it takes depends only on the number of
+/// items, so wider rows get longer pieces.
+template <class Launcher, class Job>
+void launch_groups(const Launcher& launcher, const Job& job, const group_segments& segments, const workspace& scratch,
+                   size_t offset) {
+  with_bundles(inner_context<Launcher>{launcher, nullptr}, job, [&](const auto& chosen) {
+    segments_plan plan = plan_segments(chosen, segments);
+    plan.queue.shrink_to(segment_tuning::group_queue_bytes(job.input.size()), job.input.size(),
+                         facts_of(chosen).state_bytes, chosen.lines.log_width);
+    plan.queue.offset = offset;
+    launch_segments(launcher, chosen, segments, plan, scratch);
+  });
 }
 
 /// Folds a job whose items are already in the order of their groups. The caller skips empty outputs.
 template <class Context, class Job>
 void gpu_grouped(const Context& context, const Job& job, const group_segments& segments) {
-  scratch_layout room;
-  const segments_plan plan = plan_groups(context.name(), room, job, segments.size());
-  context.run(
-      room.bytes == plan.queue.offset ? 0 : workspace::header_bytes + room.bytes,
-      [&](const auto& launcher, const workspace& scratch) { launch_segments(launcher, job, segments, plan, scratch); });
+  check_job_size(context.name(), job, segments.size(), job.input.size());
+  const size_t budget = segment_tuning::group_queue_bytes(job.input.size());
+  context.run(budget == 0 ? 0 : workspace::header_bytes + budget, [&](const auto& launcher, const workspace& scratch) {
+    launch_groups(launcher, job, segments, scratch, 0);
+  });
 }
 
 /// Sorts, and then folds `job_over(order)`. The caller skips empty outputs.
@@ -170,14 +172,14 @@ void gpu_sorted(const Context& context, const Index& index, const Payload& paylo
   const group_sort sort(context.name(), room, index, payload, groups, false);
   const size_t order_at = room.take(8 * index.size());
   const size_t offsets_at = room.take(8 * (groups + 1));
-  const segments_plan plan =
-      plan_groups(context.name(), room, job_over(position_list{{index.size()}, nullptr}), groups);
+  check_job_size(context.name(), job_over(position_list{{index.size()}, nullptr}), groups, index.size());
+  const size_t queue_at = room.take(segment_tuning::group_queue_bytes(index.size()));
   context.run(workspace::header_bytes + room.bytes, [&](const auto& launcher, const workspace& scratch) {
     auto* const order = scratch.array<int64_t>(order_at);
     auto* const offsets = scratch.array<int64_t>(offsets_at);
     sort.launch(launcher, scratch, order, offsets);
-    launch_segments(launcher, job_over(position_list{{index.size()}, order}), segments_at(offsets, groups), plan,
-                    scratch);
+    launch_groups(launcher, job_over(position_list{{index.size()}, order}), segments_at(offsets, groups), scratch,
+                  queue_at);
   });
 }
 

@@ -11,18 +11,18 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// This block's count of a digit. After the scan, it is where the block's words with that digit go.
-[[nodiscard]] WARPFOLD_DEVICE int64_t& count_of(const sort_pass& pass, int digit) {
-  return pass.counts[(digit * pass.tiles) + simt::block_index()];
+/// A tile's count of a digit. After the scan, it is where the tile's words with that digit go.
+[[nodiscard]] WARPFOLD_DEVICE int64_t& count_of(const sort_pass& pass, int digit, int64_t tile) {
+  return pass.counts[(digit * pass.tiles) + tile];
 }
 
 /// Loads a thread's words; a missing word is negative. Each warp takes a range of the tile, 32 words at a time. If
 /// `Payload` is `none`, `index` holds the words of an earlier pass.
 template <view Index, class Payload>
 WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Index& index, const Payload& payload,
-                                const sort_pass& pass) {
-  const int64_t first = (int64_t{simt::block_index()} * sort_tuning::tile_items) +
-                        (warp_index() * sort_tuning::rounds * warp_lanes) + lane_index();
+                                const sort_pass& pass, int64_t tile) {
+  const int64_t first =
+      (tile * sort_tuning::tile_items) + (warp_index() * sort_tuning::rounds * warp_lanes) + lane_index();
   const int64_t count = same<Payload, none> ? *pass.kept : index.count();
   const int64_t end = Index::counted_late && pass.ungrouped != no_group ? index.size() : count;
   const auto left = static_cast<int>(greater<int64_t>(lesser<int64_t>(end - first, sort_tuning::tile_items), 0));
@@ -48,27 +48,34 @@ WARPFOLD_DEVICE void load_words(int64_t (&words)[sort_tuning::rounds], const Ind
 }
 
 struct digit_counts {
-  uint32_t of[sort_tuning::most_digits];
+  uint32_t of[sort_tuning::counted_tiles][sort_tuning::most_digits];
 };
 
-/// `Payload` is `own_position` or `none`.
+/// Each block counts `each` tiles, a power of two. `Payload` is `own_position` or `none`.
 template <class Index, class Payload>
 WARPFOLD_KERNEL(sort_tuning::threads, 1024)
-count_digits_kernel(Index index, sort_pass pass, Payload /*payload*/) {
+count_digits_kernel(Index index, sort_pass pass, Payload /*payload*/, int each) {
   if (never()) name_view_code(index);
   simt::await_previous_kernel();
-  uint32_t* const counts = simt::shared<digit_counts>().of;
-  int64_t words[sort_tuning::rounds];
-  load_words(words, index, Payload{}, pass);
-  for (int digit = simt::thread_index(); digit < pass.digits(); digit += sort_tuning::threads) counts[digit] = 0;
+  auto& counts = simt::shared<digit_counts>().of;
+  const int64_t first = int64_t{simt::block_index()} * each;
+  const int log_each = simt::highest_bit(each);
+  for (int i = simt::thread_index(); i < each * pass.digits(); i += sort_tuning::threads)
+    counts[i & (each - 1)][i >> log_each] = 0;
   simt::block_barrier();
-  WARPFOLD_UNROLL
-  for (const int64_t word : words) {
-    if (word >= 0) simt::atomic<operator_kind::plus>(&counts[pass.digit_of(word)], 1U);
+  for (int tile = 0; tile < each; ++tile) {
+    int64_t words[sort_tuning::rounds];
+    load_words(words, index, Payload{}, pass, first + tile);
+    WARPFOLD_UNROLL
+    for (const int64_t word : words) {
+      if (word >= 0) simt::atomic<operator_kind::plus>(&counts[tile][pass.digit_of(word)], 1U);
+    }
   }
   simt::block_barrier();
-  for (int digit = simt::thread_index(); digit < pass.digits(); digit += sort_tuning::threads)
-    count_of(pass, digit) = counts[digit];
+  for (int i = simt::thread_index(); i < each * pass.digits(); i += sort_tuning::threads) {
+    if (const int tile = i & (each - 1); first + tile < pass.tiles)
+      count_of(pass, i >> log_each, first + tile) = counts[tile][i >> log_each];
+  }
   if (simt::block_index() == 0 && simt::thread_index() == 0) pass.counts[pass.digits() * pass.tiles] = 0;
 }
 
@@ -138,7 +145,7 @@ class tile_dealer {
     int total = 0;
     WARPFOLD_UNROLL
     for (int k = 0; k < own_digits; ++k) {
-      starts[k] = k < own && !is_alone ? count_of(pass_, first + k) : 0;
+      starts[k] = k < own && !is_alone ? count_of(pass_, first + k, simt::block_index()) : 0;
       for (int warp = 0; warp < warps && k < own; ++warp) total += shared_.places[warp][first + k];
     }
     const int so_far = running_sum(total);
@@ -177,7 +184,7 @@ deal_kernel(Index index, Payload payload, sort_pass pass) {
   }
   simt::await_previous_kernel();
   int64_t words[sort_tuning::rounds];
-  load_words(words, index, payload, pass);
+  load_words(words, index, payload, pass, simt::block_index());
   const int count = tile_dealer(simt::shared<tile_dealer::memory>(), pass).deal(words);
   if (same<Payload, none> || simt::block_index() != 0 || simt::thread_index() != 0) return;
   *pass.kept = pass.tiles == 1 ? count : pass.counts[pass.digits() * pass.tiles];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpfold/gpu/platform/launcher.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/tuning/facts.hpp>
 #include <warpfold/views/index_map.hpp>
 
 namespace warpfold::detail {

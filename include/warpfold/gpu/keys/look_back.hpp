@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpfold/fold/bind.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/tuning/segments.hpp>
 #include <warpfold/gpu/warp/warp.hpp>
 
 namespace warpfold::detail {

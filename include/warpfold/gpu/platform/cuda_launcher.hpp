@@ -33,7 +33,7 @@ class cuda_launcher : public gpu_stream<cuda_api> {
     config.blockDim = dim3(shape.threads);
     config.stream = stream();
     config.attrs = &overlap;
-    config.numAttrs = !capturing() && awaits_previous<Function>() ? 1 : 0;
+    config.numAttrs = awaits_previous<Function>() ? 1 : 0;
     check(cudaLaunchKernelEx(&config, Function, arguments...), "launching a kernel");
   }
 

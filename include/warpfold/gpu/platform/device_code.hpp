@@ -7,7 +7,8 @@
 
 #include <warpfold/fold/compound.hpp>
 #include <warpfold/fold/product.hpp>
-#include <warpfold/views/views.hpp>
+#include <warpfold/gpu/platform/over_states.hpp>
+#include <warpfold/views/tables.hpp>
 
 namespace warpfold::detail {
 
@@ -135,6 +136,15 @@ WARPFOLD_DEVICE void require_device_code(const View& input, const Fold& fold, co
     name_fold_code(fold, input[0]);
     name_output_code(out, fold.finish_empty().value);
   }
+}
+
+/// The same for a job. A job over totals runs no code that its first pass did not.
+template <class Job>
+WARPFOLD_DEVICE void require_device_code([[maybe_unused]] const Job& job) {
+  if constexpr (requires { job.fold.one_line(); })
+    require_device_code(detail::rebuilt(job.input, pick_line{0}), job.fold.one_line(), job.out + 0);
+  else if constexpr (!instance_of<typename Job::fold_type, over_states>)
+    require_device_code(job.line(0), job.fold, job.out + 0);
 }
 
 }  // namespace warpfold::detail

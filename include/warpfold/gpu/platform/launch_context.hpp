@@ -3,6 +3,7 @@
 //
 // A launch context has:
 //   name()                         the call's name, for messages
+//   measures()                     whether it only measures, and then keeps the most scratch of all its runs
 //   check(arguments...)            refuses memory that the GPU cannot use
 //   run(bytes, launch, zeroed)     calls `launch(launcher, workspace)` with `bytes` of scratch, of which the header
 //                                  and the next `zeroed` bytes are zero. Unless `bytes` is 0, the last kernel must
@@ -22,6 +23,7 @@ class launch_context {
   launch_context(const char* name, Source& source, const More&... more) : launcher_(name, more...), source_(source) {}
 
   [[nodiscard]] const char* name() const { return launcher_.name(); }
+  [[nodiscard]] static bool measures() { return false; }
   [[nodiscard]] const Launcher& launcher() const { return launcher_; }
 
   template <class... Arguments>
@@ -49,13 +51,14 @@ class measuring_context {
   }
 
   [[nodiscard]] const char* name() const { return name_; }
+  [[nodiscard]] static bool measures() { return true; }
 
   template <class... Arguments>
   void check(const named<Arguments>&... /*arguments*/) const {}
 
   template <class Launch>
   void run(size_t bytes, const Launch& /*launch*/, size_t /*zeroed*/ = 0) const {
-    *bytes_ = with_alignment_slack(bytes);
+    *bytes_ = greater(*bytes_, with_alignment_slack(bytes));
   }
 
  private:

@@ -21,6 +21,9 @@ constexpr bool fits_gpu() {
   return values_fit_gpu<present_t<typename View::item>, typename Fold::present_state, typename Fold::result>();
 }
 
+/// The number of bits that the numbers below `count` need.
+inline int bits_below(int64_t count) { return count <= 1 ? 0 : 64 - __builtin_clzll(count - 1); }
+
 /// Refuses a `count * times` of more than 2^46 items or results, because a warp's subtree_stack counts rows in 32 bits.
 inline void check_device_items(const char* call, int64_t count, int64_t times = 1) {
   if (times == 0 || count <= (int64_t{1} << 46) / times) return;

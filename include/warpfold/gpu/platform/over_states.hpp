@@ -14,6 +14,7 @@ struct over_states {
   using result = typename plain_t<Held>::result;
   static constexpr operator_kind kind = plain_t<Held>::kind;
   static constexpr bool any_order = false;
+  static constexpr bool any_grouping = plain_t<Held>::any_grouping;
   Held fold;
 
   [[nodiscard]] WARPFOLD_DEVICE state lift(slot<state> held, int64_t /*index*/) const { return held.get(); }

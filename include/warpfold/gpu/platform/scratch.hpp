@@ -45,8 +45,8 @@ void launch_on_dirty(const Launcher& call, void* memory, scratch_request request
   launch(workspace{.memory = static_cast<char*>(memory)});
 }
 
-template <class Api, class Launch>
-void lend(const gpu_stream<Api>& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
+template <class Launcher, class Launch, class Api = typename Launcher::api>
+void lend(const Launcher& call, const library_pool& /*source*/, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   void* memory = nullptr;
   if (call.capturing()) {
@@ -71,8 +71,8 @@ void lend(const gpu_stream<Api>& call, const library_pool& /*source*/, scratch_r
   launch_on_dirty(call, memory, request, launch);
 }
 
-template <class Api, class Launch>
-void lend(const gpu_stream<Api>& call, const scratch& source, scratch_request request, const Launch& launch) {
+template <class Launcher, class Launch>
+void lend(const Launcher& call, const scratch& source, scratch_request request, const Launch& launch) {
   const size_t bytes = request.bytes;
   const size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(source.pointer)) % workspace::alignment;
   if (source.pointer == nullptr || source.bytes < skipped + bytes) {

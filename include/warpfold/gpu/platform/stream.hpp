@@ -60,6 +60,8 @@ class ignore_other_captures {
 template <class Api>
 class gpu_stream {
  public:
+  using api = Api;
+
   gpu_stream(const char* name, typename Api::stream stream) : name_(name), stream_(stream) {
     check(Api::is_capturing(stream, capturing_), "querying the stream");
     check(Api::current_device(callers_device_), "querying the device");

@@ -3,8 +3,8 @@
 
 #include <warpfold/fold/exact_accumulator.hpp>
 #include <warpfold/gpu/platform/launcher.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/tuning/reduce.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -29,15 +29,15 @@ struct reduce_plan {
 template <class Shape>
 WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(Shape shape, int64_t count, int max_blocks) {
   // A lone block spreads even a small input over its warps, and saves the second stage.
-  const bool alone = count <= shape.warps * shape.tile_items;
+  const bool alone = count <= shape.warps * shape.least_share * shape.lone_shares;
   const auto covers = [count, shape](int blocks, int log_share) {
     return (int64_t{blocks} * shape.warps << log_share) >= count;
   };
   int log_share = 0;
-  while ((1 << log_share) < (alone ? shape.row_items : shape.tile_items)) ++log_share;
+  while ((1 << log_share) < (alone ? shape.row_items : shape.least_share)) ++log_share;
+  while ((1 << log_share) < shape.tile_items && !covers(shape.max_blocks / 8, log_share)) ++log_share;
   // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
-  while ((1 << log_share) < shape.ample_tiles * shape.tile_items && !covers(shape.max_blocks / 4, log_share))
-    ++log_share;
+  while ((1 << log_share) < shape.ample_tiles * shape.tile_items && !covers(shape.ample_blocks, log_share)) ++log_share;
   while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;
   return {log_share, static_cast<int>((greater<int64_t>(count - 1, 0) >> log_share) / shape.warps) + 1};
 }
@@ -57,7 +57,7 @@ struct mailbox {
 struct flat_facts {
   int is_exact;
   int state_bytes, threads, warps, tile_items, max_blocks;
-  int row_items, ample_tiles;
+  int row_items, least_share, lone_shares, ample_blocks, ample_tiles;
   int blocks_each, chunk_tiles;
 };
 
@@ -66,7 +66,7 @@ WARPFOLD_HOST_DEVICE constexpr flat_facts flat_facts_for() {
   constexpr int bytes = sizeof(slot<typename Fold::state>);
   if constexpr (sums_floats_exactly<Fold>) {
     using shape = exact_shape_t<View, Fold>;
-    return {1, bytes, shape::threads,     shape::warps,      shape::tile_items, shape::max_blocks,
+    return {1, bytes, shape::threads,     shape::warps,      shape::tile_items, shape::max_blocks, 0, 0, 0,
             0, 0,     shape::blocks_each, shape::chunk_tiles};
   } else {
     using shape = whole_input_shape_t<View, Fold>;
@@ -77,6 +77,9 @@ WARPFOLD_HOST_DEVICE constexpr flat_facts flat_facts_for() {
             shape::tile_items,
             shape::max_blocks,
             shape::row_items,
+            shape::least_share,
+            shape::lone_shares,
+            shape::ample_blocks,
             shape::ample_tiles,
             0,
             0};

@@ -5,16 +5,11 @@
 #include <warpfold/gpu/platform/device_code.hpp>
 #include <warpfold/gpu/reduce/arguments.hpp>
 #include <warpfold/gpu/warp/clean_up.hpp>
+#include <warpfold/gpu/warp/lines.hpp>
 #include <warpfold/gpu/warp/load.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
-
-/// Each thread's cells form a column, so lanes have no bank conflicts whatever their items' exponents.
-template <int Cells, int Threads>
-struct exact_table {
-  int64_t cells[Cells][Threads];
-};
 
 /// Warps take chunks of `chunk_items` from a shared counter, so that all finish at about the same time.
 template <class Shape, view View, class Accumulator>

@@ -44,7 +44,7 @@ reduce_kernel(View input, Out out, Fold fold, reduce_plan plan, workspace scratc
   }
 
   if (leader) {
-    detail::store(out, count > 0 ? fold.finish(total.get()) : fold.finish_empty());
+    detail::store(out, count > 0 ? fold.finish(detail::counted<Fold>(total.get(), count)) : fold.finish_empty());
     scratch.release();
   }
 }

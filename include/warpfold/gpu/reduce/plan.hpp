@@ -9,7 +9,7 @@ namespace warpfold::detail {
 /// The scratch that suffices for `count` items or fewer.
 inline size_t reduce_scratch_bytes(const flat_facts& shape, int64_t count) {
   if (plan_reduce(shape, count, shape.max_blocks).blocks == 1) return 0;
-  const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.tile_items), shape.max_blocks);
+  const int64_t blocks = lesser<int64_t>(divide_up(count, shape.warps * shape.least_share), shape.max_blocks);
   return workspace::header_bytes + (blocks * shape.state_bytes);
 }
 

@@ -3,8 +3,8 @@
 
 #include <warpfold/fold/segments.hpp>
 #include <warpfold/gpu/platform/launcher.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/tuning/facts.hpp>
 
 namespace warpfold::detail {
 
@@ -15,10 +15,26 @@ struct scan_tiles {
 struct scan_segments {
   static constexpr const char *name = "scan_segments_kernel", *header = "scan/segments_kernel.hpp";
 };
+struct scan_columns {
+  static constexpr const char *name = "scan_columns_kernel", *header = "scan/columns_kernel.hpp";
+};
 struct scan_keys {
   static constexpr const char *name = "scan_keys_kernel", *header = "scan/segments_kernel.hpp";
 };
 }  // namespace kernels
+
+/// The most bytes of an item or a state that the kernel for columns has registers for.
+inline constexpr int most_column_bytes = 8;
+
+/// A column is one line of one segment.
+struct column_plan {
+  int64_t columns;
+  divisor lines;
+  int pitch;  // The number of lines again, in 32 bits.
+  int length;
+  int log_along;
+  int across;  // Sets of 32 columns in a block. It is 1 if there are several steps.
+};
 
 /// Decides when a warp queues a segment as tiles, instead of scanning it alone.
 struct queue_rule {

@@ -84,6 +84,38 @@ void gpu_scan_tiles(const Context& context, const Job& job, int64_t segments, in
                  [&](const auto& launcher, const tile_queue& queue) { launch_tiles(launcher, job, queue); });
 }
 
+// The C library's jobs have their own form of this.
+template <class Job>
+inline constexpr bool may_scan_columns = Job::is_table && scanned_bytes<Job> <= most_column_bytes;
+
+/// Scans a table in columns if that suits it, and says whether it did.
+template <class Context, class Job>
+bool gpu_scan_columns(const Context& context, const Job& job, int64_t segments, int64_t length) {
+  using tuning = column_scan_tuning;
+  const int64_t columns = segments * job.lines.count;
+  const int64_t units = divide_up(columns, warp_lanes);
+  const int log_runs = bits_below(divide_up(length, tuning::run));
+  const int log_most = lesser(log_runs, bits_below(tuning::most_warps));
+  const int log_along = lesser(greater(bits_below(divide_up(tuning::ample_warps, units)), 2), log_most);
+  const int log_steps = log_runs - log_along;
+  const bool is_small = columns * length <= tuning::most_cached_items;
+  const bool is_enough = units >= tuning::least_blocks || int64_t{1} << log_steps <= tuning::short_steps;
+  // Warps would write the two parts of a sector of memory at different times, which costs little only in the cache.
+  const bool suits_memory = is_small ? job.lines.count >= 4 : job.lines.count % 8 == 0 && length > 8;
+  if (facts_of(job).scanned_bytes > most_column_bytes || log_steps > tuning::log_most_steps ||
+      job.lines.count > highest<int>() || !suits_memory || !is_enough)
+    return false;
+
+  const auto across = static_cast<int>(lesser<int64_t>(greater(4 >> log_along, 1), divide_up(units, 256)));
+  const column_plan plan{
+      columns, divisor(job.lines.count), static_cast<int>(job.lines.count), static_cast<int>(length), log_along,
+      across};
+  context.run(0, [&](const auto& launcher, const workspace& /*scratch*/) {
+    launcher.launch(kernels::scan_columns{}, {divide_up(units, across), (across * warp_lanes) << log_along}, plan, job);
+  });
+  return true;
+}
+
 /// Requires `job.input.size() > 0`.
 template <class Context, class Job, class Segments>
 void gpu_scan(const Context& context, const Job& job, const Segments& segments) {
@@ -92,6 +124,9 @@ void gpu_scan(const Context& context, const Job& job, const Segments& segments) 
   queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
   tile_queue wanted;
   if constexpr (same<Segments, even_segments>) {
+    if constexpr (may_scan_columns<Job>) {
+      if (gpu_scan_columns(context, job, segments.size(), segments.length)) return;
+    }
     if (segments.length > rule.most_unqueued * 3 / 4)
       return gpu_scan_tiles(context, job, segments.size(), segments.length);
     rule.most_when_late = rule.most_unqueued;  // All warps have the same amount of work.

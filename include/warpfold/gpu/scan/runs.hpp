@@ -11,7 +11,7 @@
 
 #include <warpfold/fold/product.hpp>
 #include <warpfold/fold/segments.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/tuning/scan.hpp>
 #include <warpfold/gpu/warp/lane_groups.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
@@ -130,16 +130,11 @@ class scanned_runs {
     const lane_grouping warp{job_.lines.log_width};
     if constexpr (run > 1) {
       if (warp.log_width < 3) {
-        simt::warp_barrier();
-        WARPFOLD_UNROLL
-        for (int k = 0; k < run; ++k) stage.states[k][lane_index()] = states_[r][k];
-        simt::warp_barrier();
+        transpose(r, stage);
         WARPFOLD_UNROLL
         for (int turn = 0; turn < run; ++turn) {
           const auto row = static_cast<uint32_t>((turn * warp.lane_groups()) + warp.lane_group());
-          const auto lane_group = static_cast<int>(row / run);
-          const auto k = static_cast<int>(row % run);
-          write(place_of(lane_group), k, stage.states[k][(lane_group << warp.log_width) + warp.column()]);
+          write(place_of(static_cast<int>(row / run)), static_cast<int>(row % run), staged(stage, row));
         }
         return;
       }
@@ -147,6 +142,32 @@ class scanned_runs {
     const run_place mine = place_of(warp.lane_group());
     WARPFOLD_UNROLL
     for (int k = 0; k < run; ++k) write(mine, k, states_[r][k]);
+  }
+
+  /// As `store`, where the lane groups' runs follow one another from `first`, whose `rows` are those of the whole
+  /// round. The addresses then differ by a fixed step.
+  WARPFOLD_DEVICE void store_adjacent(int r, const run_place& first,
+                                      round_stage<typename Job::state, run>& stage) const {
+    const lane_grouping warp{job_.lines.log_width};
+    const auto write_rows = [&](int row, int step, const auto& state_at) {
+      int64_t place = ((first.row + row) * job_.lines.count) + first.line;
+      WARPFOLD_UNROLL
+      for (int k = 0; k < run; ++k) {
+        const held state = state_at(k);
+        place = static_cast<int64_t>(simt::opaque(place));
+        if (row + (k * step) < first.rows)
+          detail::store(job_.out + place, result(state, k == 0 && row == 0 && first.opens));
+        place += step * job_.lines.count;
+      }
+    };
+    if constexpr (run > 1) {
+      if (warp.log_width < 3) {
+        transpose(r, stage);
+        return write_rows(warp.lane_group(), warp.lane_groups(),
+                          [&](int turn) { return staged(stage, (turn * warp.lane_groups()) + warp.lane_group()); });
+      }
+    }
+    write_rows(warp.lane_group() * run, 1, [&](int k) { return states_[r][k]; });
   }
 
   /// Writes a full run to a 16-byte aligned address.
@@ -165,6 +186,19 @@ class scanned_runs {
 
  private:
   static constexpr bool needs_previous = lasts_only || Job::exclusive;
+
+  WARPFOLD_DEVICE void transpose(int r, round_stage<typename Job::state, run>& stage) const {
+    simt::warp_barrier();
+    WARPFOLD_UNROLL
+    for (int k = 0; k < run; ++k) stage.states[k][lane_index()] = states_[r][k];
+    simt::warp_barrier();
+  }
+
+  /// The state of this lane's line in one of the round's rows, after `transpose`.
+  [[nodiscard]] WARPFOLD_DEVICE held staged(const round_stage<typename Job::state, run>& stage, uint32_t row) const {
+    const lane_grouping warp{job_.lines.log_width};
+    return stage.states[row % run][((row / run) << warp.log_width) + warp.column()];
+  }
 
   [[nodiscard]] WARPFOLD_DEVICE bool is_real(int r, int k) const { return Whole || pads<fold_type> || k < counts_[r]; }
 

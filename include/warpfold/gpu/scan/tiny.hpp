@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpfold/fold/segments.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/tuning/scan.hpp>
 #include <warpfold/gpu/warp/lane_groups.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE

@@ -5,7 +5,7 @@
 // from each level. No tile waits for another's prefix, so the longest chain of waits is the number of levels.
 #pragma once
 
-#include <warpfold/gpu/platform/tuning.hpp>
+#include <warpfold/gpu/tuning/scan.hpp>
 #include <warpfold/gpu/warp/lane_groups.hpp>
 
 namespace warpfold::detail {

@@ -3,8 +3,8 @@
 
 #include <warpfold/fold/segments.hpp>
 #include <warpfold/gpu/platform/launcher.hpp>
-#include <warpfold/gpu/platform/tuning.hpp>
 #include <warpfold/gpu/platform/workspace.hpp>
+#include <warpfold/gpu/tuning/facts.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
@@ -18,11 +18,6 @@ struct queue {
 };
 }  // namespace kernels
 
-/// Whether a batch consists of neighbouring column tiles, which it does when each line of a table is a single segment.
-/// Otherwise a batch consists of the same column tile in neighbouring segments.
-template <class Job, class Segments>
-inline constexpr bool batches_column_tiles = Job::is_table && same<Segments, even_segments>;
-
 template <class Job>
 WARPFOLD_HOST_DEVICE int largest_batch(const Job& job) {
   return facts_of(job).lane_group_rounds * (warp_lanes >> job.lines.log_width);
@@ -34,15 +29,6 @@ struct alignas(16) queued_segment {
   int64_t log_rows;  // Of each piece.
 };
 
-/// Describes the entries of a queue that needs no list, because its segments are evenly spaced and of one length.
-struct even_entries {
-  int64_t count = 0;
-  divisor pieces{};  // Of each segment. NOLINT(*-redundant-member-init): g++ warns without.
-  queued_segment first{};
-  int64_t begin_step = 0, output_step = 0;
-  int counters = 0;  // For each column tile of each segment.
-};
-
 struct piece_queue {
   int64_t capacity = 0;    // Entries. If none is free, a warp folds the segment itself.
   int64_t least_rows = 0;  // No shorter segment is queued, so segments that do not overlap always find room.
@@ -52,7 +38,6 @@ struct piece_queue {
   int64_t column_tiles = 1;
   workspace scratch;
   size_t offset = 0;  // Of the queue's arrays in the scratch.
-  even_entries even;
 
   /// Plans for segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` rows in one step.
   WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t column_tiles,
@@ -89,8 +74,6 @@ struct piece_queue {
       capacity = lesser(capacity, rows > least_rows ? 2 * rows / least_rows : 0);
     }
   }
-
-  [[nodiscard]] WARPFOLD_HOST_DEVICE bool is_listed() const { return even.count == 0; }
 
   /// The offset in the scratch at which the queue's arrays end.
   [[nodiscard]] WARPFOLD_HOST_DEVICE size_t end_offset(int state_bytes, int log_width) const {

@@ -23,7 +23,8 @@ struct batch_storage {
   uint8_t longer_units[4 * warp_lanes];
 };
 
-template <class Job, class Segments>
+/// `Accumulates` is as for `fold_long`.
+template <class Job, class Segments, bool Accumulates = false>
 class batch_folder {
   using shape = lane_group_shape_t<Job>;
   template <int Run>
@@ -31,7 +32,7 @@ class batch_folder {
   static_assert(shape::rounds * warp_lanes <= sizeof(batch_storage::longer_units));
 
  public:
-  /// Units are numbered from `segment` and `column_tile`.
+  /// The units are one column tile of the segments from `segment` on.
   WARPFOLD_DEVICE batch_folder(const Job& job, const Segments& segments, const piece_queue& queue,
                                batch_storage& storage, int64_t segment, int64_t column_tile)
       : job_(job),
@@ -41,14 +42,16 @@ class batch_folder {
         items_(job.input.count()),
         segment_(segment),
         column_tile_(column_tile),
-        first_line_(line_in(column_tile)) {}
+        line_(line_in(column_tile)) {}
 
   /// Folds `count` units, up to `largest_batch`. The whole warp must call.
   WARPFOLD_DEVICE void fold(int count) const {
-    if constexpr (batches_column_tiles<Job, Segments> && shape::rounds > 1) {
-      if (warp().lane_groups() == 1 && segments_.length > shape::run && segments_.length <= 2 * shape::run)
-        return fold_double_runs(count);
-    }
+    if constexpr (Accumulates) accumulate(count);
+    else fold_by_length(count);
+  }
+
+ private:
+  WARPFOLD_DEVICE void fold_by_length(int count) const {
     const int longer = fold_alone(count);
     WARPFOLD_UNROLL_BY(1)
     for (int first = 0; first < longer; first += warp().lane_groups()) {
@@ -61,7 +64,24 @@ class batch_folder {
     }
   }
 
- private:
+  /// A lane's exact sum has a high fixed cost, so lanes do not share any but long units.
+  WARPFOLD_DEVICE void accumulate(int count) const {
+    using reading = exact_segment_shape<Job>;
+    WARPFOLD_UNROLL_BY(1)
+    for (int first = 0; first < count; first += warp().lane_groups()) {
+      const int unit = first + warp().lane_group();
+      const item_range mine = unit < count ? range_of(unit) : item_range{0, 0};
+      const bool alone = mine.length <= segment_tuning::most_lone_exact_rows;
+      if (alone && unit < count && line_.live) {
+        const line_work work{mine.begin, 0, mine.length, reading::log_run, {0, 0}};
+        const auto total = accumulate_runs<reading>(line_.items, work, job_.fold);
+        job_.write(output_of(unit), line_.place,
+                   mine.length > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
+      }
+      fold_or_queue(unit, alone ? item_range{0, 0} : mine);
+    }
+  }
+
   /// This lane's line in a column tile. In the last column tile the lane may have none, and is then not `live`.
   struct own_line {
     bool live;
@@ -70,31 +90,20 @@ class batch_folder {
   };
 
   [[nodiscard]] WARPFOLD_DEVICE lane_grouping warp() const { return {job_.lines.log_width}; }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t column_tile_of(int unit) const {
-    return batches_column_tiles<Job, Segments> ? column_tile_ + unit : column_tile_;
-  }
   [[nodiscard]] WARPFOLD_DEVICE own_line line_in(int64_t column_tile) const {
     const int64_t number = warp().line_in(column_tile);
     const bool live = number < job_.lines.count;
     return {live, job_.line(live ? number : 0), job_.lines.place_of(number)};
   }
-  [[nodiscard]] WARPFOLD_DEVICE own_line line_of(int unit) const {
-    if constexpr (batches_column_tiles<Job, Segments>) return line_in(column_tile_of(unit));
-    else return first_line_;
-  }
   [[nodiscard]] WARPFOLD_DEVICE item_range range_of(int unit) const {
-    if constexpr (batches_column_tiles<Job, Segments>) {
-      return {0, segments_.length};
-    } else if constexpr (instance_of<Segments, listed_segments>) {
+    if constexpr (instance_of<Segments, listed_segments>) {
       const auto bounds = detail::rebuilt(segments_.bounds, advance{segment_});
       return listed_segments<plain_t<decltype(bounds)>>{bounds}.at(unit, items_);
     } else {
       return segments_.at(segment_ + unit, items_);
     }
   }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t output_of(int unit) const {
-    return batches_column_tiles<Job, Segments> ? 0 : segments_.output(segment_ + unit);
-  }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t output_of(int unit) const { return segments_.output(segment_ + unit); }
   [[nodiscard]] WARPFOLD_DEVICE int unit_in(int round) const {
     return (round * warp().lane_groups()) + warp().lane_group();
   }
@@ -143,36 +152,18 @@ class batch_folder {
       detail::prefetch(job_.input, first, static_cast<int>(lesser<int64_t>(rows, most)));
   }
 
-  /// Folds column tiles of up to two runs, several at a time. One at a time would leave too few loads in flight.
-  WARPFOLD_DEVICE void fold_double_runs(int count) const {
-    constexpr int rounds = shape::rounds / 2;
-    WARPFOLD_UNROLL_BY(1)
-    for (int first = 0; first < count; first += rounds) {
-      const item_range mine[rounds] = {};
-      int lengths[rounds];
-      WARPFOLD_UNROLL
-      for (int r = 0; r < rounds; ++r) lengths[r] = first + r < count ? static_cast<int>(segments_.length) : -1;
-      fold_runs<2 * shape::run, rounds>(mine, lengths, first);
-    }
-  }
-
-  /// Folds and writes `Rounds` rounds of units, starting at round `first`. A negative length means nothing to write.
-  template <int Run, int Rounds = shape::rounds>
-  WARPFOLD_DEVICE void fold_runs(const item_range* mine, const int* lengths, int first = 0) const {
-    run<Run> runs[Rounds];
+  /// Folds and writes every round of units. A negative length means nothing to write.
+  template <int Run>
+  WARPFOLD_DEVICE void fold_runs(const item_range* mine, const int* lengths) const {
+    run<Run> runs[shape::rounds];
     WARPFOLD_UNROLL
-    for (int r = 0; r < Rounds; ++r) {
-      const own_line line = line_of(unit_in(first + r));
-      runs[r].load(line.items, mine[r].begin, line.live ? lengths[r] : 0);
-    }
+    for (int r = 0; r < shape::rounds; ++r) runs[r].load(line_.items, mine[r].begin, line_.live ? lengths[r] : 0);
     WARPFOLD_UNROLL
-    for (int r = 0; r < Rounds; ++r) {
+    for (int r = 0; r < shape::rounds; ++r) {
       const auto total = runs[r].fold(0, job_.fold);
-      const int length = lengths[r];
-      const own_line line = line_of(unit_in(first + r));
-      if (length < 0 || !line.live) continue;
-      job_.write(output_of(unit_in(first + r)), line.place,
-                 length > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
+      if (lengths[r] < 0 || !line_.live) continue;
+      job_.write(output_of(unit_in(r)), line_.place,
+                 lengths[r] > 0 ? job_.fold.finish(total.get()) : job_.fold.finish_empty());
     }
   }
 
@@ -214,12 +205,11 @@ class batch_folder {
     const int place = start + warp().lane_group();
     const batch_storage::group group =
         storage_.of_lane_group[storage_.lane_group_of_pair[lesser(place, places - 1) >> 1]];
-    const own_line line = line_of(group.unit);
-    const int rows = place < places && line.live ? group.length : 0;
+    const int rows = place < places && line_.live ? group.length : 0;
     const int number = place & (group.size - 1);  // Of this lane group in its group.
     const int skipped = number * shape::run;
     run<shape::run> mine;
-    mine.load(line.items, group.begin + skipped, lesser(rows - skipped, shape::run));
+    mine.load(line_.items, group.begin + skipped, lesser(rows - skipped, shape::run));
     if constexpr (Rounds > 1) {
       if (start + warp().lane_groups() < places) fold_rounds<Rounds - 1>(start + warp().lane_groups(), places);
     }
@@ -227,7 +217,7 @@ class batch_folder {
     const auto busy_lane_groups = static_cast<int>((rows + shape::run - 1U) / shape::run);
     const auto total = fold_lane_groups(mine.fold(skipped, job_.fold), number, busy_lane_groups, warp(), job_.fold);
     if (number == 0 && busy_lane_groups > 0)
-      job_.write(output_of(group.unit), line_of(group.unit).place, job_.fold.finish(total.get()));
+      job_.write(output_of(group.unit), line_.place, job_.fold.finish(total.get()));
   }
 
   /// Folds long units with the whole warp, or queues them. Each lane group passes its own unit, with `mine` empty if
@@ -240,7 +230,7 @@ class batch_folder {
     const bool crowded = simt::count_bits(simt::ballot(speaks && heavy)) > 4 && job_.lines.column_tiles() == 1;
     const bool queued = queue_.capacity > 0 && (mine.length > queue_.most_unqueued || (crowded && heavy));
     // A segment is queued once, for all its column tiles.
-    const bool acts = speaks && (!queued || column_tile_of(own_unit) == 0);
+    const bool acts = speaks && (!queued || column_tile_ == 0);
     const int64_t entry = acts && queued ? reserve_entries(queue_, mine.length) : -1;
 
     for (uint32_t todo = simt::ballot(acts); todo != 0; todo &= todo - 1) {
@@ -250,11 +240,11 @@ class batch_folder {
       const int64_t its_entry = detail::broadcast(entry, lane);
       if (its_entry >= 0 && fill_entries(queue_, its_entry, segment, output_of(unit))) continue;
 
-      const int64_t end_column_tile = its_entry >= 0 ? job_.lines.column_tiles() : column_tile_of(unit) + 1;
-      for (int64_t column_tile = column_tile_of(unit); column_tile < end_column_tile; ++column_tile) {
-        write_column_tile(
-            job_, output_of(unit), column_tile,
-            fold_long<segment_tuning::unqueued_tile_items>(job_, column_tile, segment.begin, 0, segment.length));
+      const int64_t end_column_tile = its_entry >= 0 ? job_.lines.column_tiles() : column_tile_ + 1;
+      for (int64_t column_tile = column_tile_; column_tile < end_column_tile; ++column_tile) {
+        write_column_tile(job_, output_of(unit), column_tile,
+                          fold_long<segment_tuning::unqueued_tile_items, Accumulates>(job_, column_tile, segment.begin,
+                                                                                      0, segment.length));
       }
     }
   }
@@ -264,7 +254,7 @@ class batch_folder {
   const piece_queue& queue_;
   batch_storage& storage_;
   int64_t items_, segment_, column_tile_;
-  own_line first_line_;
+  own_line line_;
 };
 
 }  // namespace warpfold::detail

@@ -16,8 +16,7 @@ template <class Job, class Segments>
 WARPFOLD_KERNEL(segment_tuning::threads, lane_group_shape_t<Job>::resident_threads)
 segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
   constexpr int warps = segment_tuning::threads / warp_lanes;
-  if constexpr (!instance_of<typename Job::fold_type, over_states>)
-    require_device_code(job.line(0), job.fold, job.out + 0);
+  require_device_code(job);
   if constexpr (instance_of<Segments, listed_segments>) {
     if (never()) name_view_code(segments.bounds);
   }
@@ -25,18 +24,19 @@ segments_kernel(Job job, Segments segments, int batch, piece_queue queue) {
 
   const int warp = warp_index();
   batch_storage& storage = simt::shared<block_batches<warps>>().of_warp[warp];
+  static_assert(segment_tuning::threads == exact_line_threads);
   static_assert(warps <= 2, "32 bits number the warps, which spares a register");
   const int64_t number = (static_cast<uint32_t>(simt::block_index()) * warps) + warp;
-  constexpr bool of_column_tiles = batches_column_tiles<Job, Segments>;
-  int64_t segment = of_column_tiles ? 0 : number * batch;
-  int64_t column_tile = of_column_tiles ? number * batch : 0;
-  if (!of_column_tiles && job.lines.column_tiles() > 1) {
+  int64_t segment = number * batch;
+  int64_t column_tile = 0;
+  if (job.lines.column_tiles() > 1) {
     segment = job.lines.segment_of(number) * batch;
     column_tile = job.lines.column_tile_of(number);
   }
-  const int64_t left = of_column_tiles ? job.lines.column_tiles() - column_tile : segments.count() - segment;
+  const int64_t left = segments.count() - segment;
   if (left <= 0) return;
-  batch_folder<Job, Segments>(job, segments, queue, storage, segment, column_tile)
+  batch_folder<Job, Segments, sums_floats_exactly<typename Job::fold_type>>(job, segments, queue, storage, segment,
+                                                                            column_tile)
       .fold(static_cast<int>(lesser<int64_t>(left, batch)));
 }
 

@@ -1,6 +1,7 @@
 // Plans and launches the reduce of segments. Axes, keys and groups come here too.
 #pragma once
 
+#include <warpfold/gpu/bundles/plan.hpp>
 #include <warpfold/gpu/platform/limits.hpp>
 #include <warpfold/gpu/segments/arguments.hpp>
 
@@ -29,10 +30,6 @@ template <class Job, class Segments>
 segments_plan plan_segments(const Job& job, const Segments& segments) {
   int64_t rows = job.input.size();
   int64_t longest = rows;
-  if constexpr (same<Segments, even_segments>) {
-    longest = segments.length;
-    rows = segments.size() * longest;
-  }
   const bool guessed = rows == unknown_length;
   if (guessed) rows = longest = segment_tuning::guessed_rows;
   piece_queue queue = plan_queue(job, segments.size(), rows, longest);
@@ -40,21 +37,17 @@ segments_plan plan_segments(const Job& job, const Segments& segments) {
   if (guessed)
     queue.most_pieces = static_cast<int>(lesser<int64_t>(
         greater<int64_t>(queue.capacity / segments.size(), segment_tuning::ample_warps / 2), queue.most_pieces));
-  if (same<Segments, even_segments> && longest <= queue.most_unqueued) queue.capacity = 0;
 
   // A few tiles for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.column_tiles();
   constexpr int tiles = Job::is_table ? segment_tuning::batch_tiles_of_table : segment_tuning::batch_tiles;
   const int64_t typical = greater<int64_t>(rows / segments.size(), 1);
   const int64_t by_length = guessed ? units / segment_tuning::guessed_warps : tiles * tile_rows(job) / typical;
-  const bool prefetches =
-      !Job::is_table && !same<Segments, even_segments> && !guessed && typical > facts_of(job).lane_group_run;
+  const bool prefetches = !Job::is_table && !guessed && typical > facts_of(job).lane_group_run;
   const int most = lesser(largest_batch(job), prefetches ? segment_tuning::most_prefetched_units : any_size);
   const int64_t batch =
       lesser<int64_t>(floor_power_of_two(lesser(by_length, units / segment_tuning::ample_warps)), most);
-  const int64_t batches = batches_column_tiles<Job, Segments>
-                              ? divide_up(units, batch)
-                              : divide_up(segments.size(), batch) * job.lines.column_tiles();
+  const int64_t batches = divide_up(segments.size(), batch) * job.lines.column_tiles();
   const int64_t blocks = divide_up(batches, segment_tuning::threads / warp_lanes);
   return {static_cast<int>(batch), blocks, queue};
 }
@@ -74,66 +67,34 @@ void check_job_size(const char* call, const Job& job, int64_t segments, int64_t 
 template <class Job>
 size_t scratch_through(const Job& job, const piece_queue& queue) {
   const size_t end = queue.end_offset(facts_of(job).state_bytes, job.lines.log_width);
-  return end == 0 && queue.is_listed() ? 0 : workspace::header_bytes + end;
-}
-
-/// As `plan_segments`, but drops the first kernel where the queue needs no list. For that, the segments must be evenly
-/// spaced, and their counters must fit the scratch's blank room.
-template <class Job>
-segments_plan plan_even_segments(const Job& job, const even_segments& all) {
-  segments_plan plan = plan_segments(job, all);
-  piece_queue& queue = plan.queue;
-  const int log_rows = queue.log_rows_for(all.length);
-  const bool is_cut = queue.capacity > 0;
-  // Many column tiles go through the queue even if they are not cut into pieces, because the queue's blocks read
-  // neighbouring column tiles together.
-  const bool is_wide =
-      queue.column_tiles >= segment_tuning::ample_warps && all.length >= segment_tuning::least_queued_rows;
-  if (!(is_cut || is_wide) || all.begins.inner_axes > 0 || all.outputs.inner_axes > 0) return plan;
-
-  const int64_t pieces = is_cut ? ((all.length - 1) >> log_rows) + 1 : 1;
-  const int counters = piece_queue::counters_for(static_cast<int>(pieces));
-  if (is_cut && (all.size() * pieces > queue.capacity ||
-                 all.size() * queue.column_tiles * counters * sizeof(uint32_t) > workspace::blank_bytes))
-    return plan;
-  queue.even = {.count = all.size() * pieces,
-                .pieces = divisor(pieces),
-                .first = {.items = all.at(0, 0), .output = 0, .log_rows = is_cut ? log_rows : 62},
-                .begin_step = all.begins.outer_stride,
-                .output_step = all.outputs.outer_stride,
-                .counters = counters};
-  return plan;
+  return end == 0 ? 0 : workspace::header_bytes + end;
 }
 
 /// Launches the kernel that folds the queued pieces and then releases the scratch.
 template <class Launcher, class Job>
 void launch_queue(const Launcher& launcher, const Job& job, const piece_queue& queue) {
-  const int64_t entries = queue.is_listed() ? queue.capacity : queue.even.count;
-  const int64_t wanted = divide_up(entries * queue.column_tiles, segment_tuning::queue_threads / warp_lanes);
-  const auto blocks = static_cast<int>(greater<int64_t>(lesser<int64_t>(wanted, segment_tuning::queue_blocks), 1));
-  launcher.launch(kernels::queue{}, {blocks, segment_tuning::queue_threads}, job, queue);
+  const int threads = facts_of(job).queue_threads;
+  const int64_t warps = lesser<int64_t>(queue.capacity * queue.column_tiles, segment_tuning::queue_warps);
+  launcher.launch(kernels::queue{}, {greater<int64_t>(divide_up(warps, threads / warp_lanes), 1), threads}, job, queue);
 }
 
 template <class Launcher, class Job, class Segments>
 void launch_segments(const Launcher& launcher, const Job& job, const Segments& segments, segments_plan plan,
                      const workspace& scratch) {
   plan.queue.scratch = scratch;
-  if (plan.queue.is_listed()) {
-    launcher.launch(kernels::segments{}, {plan.blocks, segment_tuning::threads}, job, segments, plan.batch, plan.queue);
-  }
+  launcher.launch(kernels::segments{}, {plan.blocks, segment_tuning::threads}, job, segments, plan.batch, plan.queue);
   if (scratch.memory != nullptr) launch_queue(launcher, job, plan.queue);
 }
 
 /// Requires `segments.size() > 0`.
 template <class Context, class Job, class Segments>
 void gpu_segments(const Context& context, const Job& job, const Segments& segments) {
-  if constexpr (same<Segments, even_segments>) check_device_items(context.name(), segments.length, segments.size());
   check_job_size(context.name(), job, segments.size(), job.input.size());
-  segments_plan plan{};
-  if constexpr (same<Segments, even_segments>) plan = plan_even_segments(job, segments);
-  else plan = plan_segments(job, segments);
-  context.run(scratch_through(job, plan.queue), [&](const auto& launcher, const workspace& scratch) {
-    launch_segments(launcher, job, segments, plan, scratch);
+  with_bundles(context, job, [&](const auto& chosen) {
+    const segments_plan plan = plan_segments(chosen, segments);
+    context.run(scratch_through(chosen, plan.queue), [&](const auto& launcher, const workspace& scratch) {
+      launch_segments(launcher, chosen, segments, plan, scratch);
+    });
   });
 }
 

@@ -1,12 +1,11 @@
 // The queue that spreads a segment over many warps when it is too long for one.
 //
 // The kernel that finds such a segment lists its pieces here. A second kernel hands the pieces out, and the last warp
-// to finish each group of pieces folds their totals. Which warp does what varies; the tree does not. Long segments that
-// are all alike, such as the columns of a matrix, need no list, and so no first kernel.
+// to finish each group of pieces folds their totals. Which warp does what varies; the tree does not.
 #pragma once
 
 #include <warpfold/gpu/segments/arguments.hpp>
-#include <warpfold/gpu/warp/lane_groups.hpp>
+#include <warpfold/gpu/warp/lines.hpp>
 #include <warpfold/gpu/warp/range.hpp>
 
 WARPFOLD_BEGIN_SHARED_CODE
@@ -55,38 +54,39 @@ WARPFOLD_DEVICE void number_entries(const piece_queue& queue, int64_t first, int
 
 /// The number of entries, for the second kernel. The whole warp must call.
 [[nodiscard]] WARPFOLD_DEVICE int64_t entry_count(const piece_queue& queue) {
-  return detail::broadcast(queue.is_listed() ? lesser(queue.scratch.header()->queued, queue.capacity)
-                                             : queue.even.count);
+  return detail::broadcast(lesser(queue.scratch.header()->queued, queue.capacity));
 }
 
 /// Reads an entry, for the second kernel. The whole warp must call.
 [[nodiscard]] WARPFOLD_DEVICE queued_piece entry_at(const piece_queue& queue, int64_t entry) {
-  if (queue.is_listed()) {
-    const int number = detail::broadcast(queue.numbers()[entry]);
-    return {detail::broadcast(queue.segments()[entry - number]), number,
-            queue.arrivals() + ((entry - number) * queue.column_tiles)};
-  }
-  const even_entries& even = queue.even;
-  const int64_t segment = entry / even.pieces;
-  return {{{even.first.items.begin + (segment * even.begin_step), even.first.items.length},
-           segment * even.output_step,
-           even.first.log_rows},
-          static_cast<int>(entry % even.pieces),
-          reinterpret_cast<uint32_t*>(queue.scratch.blank()) + (segment * even.counters * queue.column_tiles)};
+  const int number = detail::broadcast(queue.numbers()[entry]);
+  return {detail::broadcast(queue.segments()[entry - number]), number,
+          queue.arrivals() + ((entry - number) * queue.column_tiles)};
 }
 
+/// How lanes read the long segments of a table. An exact sum has no shared memory here.
+template <class Job, class Shape = lane_group_shape_t<Job>>
+using column_tile_shape = run_shape<Shape::run, Shape::rounds, false, Shape::bytes <= 24, typename Job::fold_type,
+                                    !sums_floats_exactly<typename Job::fold_type>>;
+
+/// How lanes read the segments that they sum exactly.
+template <class Job>
+using exact_segment_shape =
+    line_shape<Job, choose_t<Job::is_table || !instance_of<typename Job::view_type, span_view>, in_items, in_vectors>>;
+
 /// Folds items `at` to `end` of the segment that starts at `begin`. The first lane group gets the column tile's
-/// results.
-template <int MostTileItems, class Job>
+/// results. With `Accumulates`, the block has `exact_line_threads`, for an exact sum of floats.
+template <int MostTileItems, bool Accumulates, class Job>
 WARPFOLD_DEVICE slot<typename Job::state> fold_long(const Job& job, int64_t column_tile, int64_t begin, int64_t at,
                                                     int64_t end) {
   using view = typename Job::view_type;
-  if constexpr (Job::is_table) {
-    const lane_grouping warp{job.lines.log_width};
-    const int64_t line = warp.line_in(column_tile);
-    const bool live = line < job.lines.count;
-    return fold_column_tile<lane_group_shape_t<Job>, lane_group_shape_t<Job>::has_whole_steps>(
-        job.line(live ? line : 0), live, begin, at, end, warp, job.fold);
+  const lane_grouping warp{job.lines.log_width};
+  const int64_t line = warp.line_in(column_tile);
+  const bool live = line < job.lines.count;
+  if constexpr (Accumulates || Job::is_table) {
+    using shape = choose_t<Accumulates, exact_segment_shape<Job>, column_tile_shape<Job>>;
+    const line_work work{begin, at, end, shape::log_run, {5 - warp.log_width, warp.log_width}};
+    return fold_lines<shape>(job.line(live ? line : 0), live, work, job.fold);
   } else {
     return warp_fold<reduce_shape_t<view, typename Job::state, MostTileItems>>(detail::borrowed_slice(job.input, begin),
                                                                                at, end, job.fold);

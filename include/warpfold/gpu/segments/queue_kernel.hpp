@@ -17,8 +17,8 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
   const int number = piece.number;
   if (segment.items.length == 0) return;
   const int64_t at = int64_t{number} << segment.log_rows;
-  held total = fold_long<any_size>(job, column_tile, segment.items.begin, at,
-                                   lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
+  held total = fold_long<any_size, sums_floats_exactly<typename Job::fold_type>>(
+      job, column_tile, segment.items.begin, at, lesser(at + (int64_t{1} << segment.log_rows), segment.items.length));
 
   const lane_grouping warp{job.lines.log_width};
   const int pieces = static_cast<int>((segment.items.length - 1) >> segment.log_rows) + 1;
@@ -39,16 +39,18 @@ WARPFOLD_DEVICE void fold_piece(const Job& job, const piece_queue& queue, int64_
     const linear_map gap{job.lines.column_tiles() << (log_gap + warp.log_width)};
     const line_view<span_view<const held>, linear_map> group{
         {members}, {{0}, totals}, task_of(first) << warp.log_width, gap};
-    total = fold_column_tile<lane_group_shape<held, held>, false>(
-        group, warp.line_in(column_tile) < job.lines.count, 0, 0, members, warp,
-        over_states<const typename Job::fold_type&>{job.fold});
+    using steps = lane_group_shape<held, held>;
+    using shape = totals_shape<typename Job::fold_type, steps::run, steps::rounds>;
+    total = fold_lines<shape>(group, warp.line_in(column_tile) < job.lines.count,
+                              {0, 0, members, shape::log_run, {5 - warp.log_width, warp.log_width}},
+                              over_states<const typename Job::fold_type&>{job.fold});
     mine = first;
   }
   write_column_tile(job, segment.output, column_tile, total);
 }
 
 template <class Job>
-WARPFOLD_KERNEL(segment_tuning::queue_threads, lane_group_shape_t<Job>::queue_resident_threads)
+WARPFOLD_KERNEL(queue_threads<Job>, lane_group_shape_t<Job>::queue_resident_threads)
 queue_kernel(Job job, piece_queue queue) {
   simt::await_previous_kernel();
   workspace::counters* const header = queue.scratch.header();
@@ -56,7 +58,7 @@ queue_kernel(Job job, piece_queue queue) {
 
   // In a table, a block takes neighbouring tasks together. They are column tiles of the same rows, so memory is read in
   // long bursts.
-  constexpr int warps = segment_tuning::queue_threads / warp_lanes;
+  constexpr int warps = queue_threads<Job> / warp_lanes;
   const int warp = warp_index();
   const auto draw = [&] {
     if constexpr (Job::is_table) {
@@ -78,7 +80,7 @@ queue_kernel(Job job, piece_queue queue) {
     if (tasks <= undrawn) break;
     first = undrawn + detail::broadcast(draw());
   }
-  clean_up(queue.scratch, tasks > (queue.is_listed() ? 0 : undrawn));
+  clean_up(queue.scratch, tasks > 0);
 }
 
 template <class Job, class... Rest>

@@ -30,18 +30,7 @@ class array_tile {
     }
   }
 
-  WARPFOLD_DEVICE T operator()(int row, int k) const {
-    if constexpr (sizeof(T) <= 2) {
-      constexpr int per_word = 4 / sizeof(T);
-      uint32_t word = words_[row][k / per_word];
-      // Normalises four bools at once, as `value_at` does one: adding 0x7f carries any of a byte's low bits to its top.
-      if constexpr (same<T, bool>) word = ((((word & 0x7f7f7f7fU) + 0x7f7f7f7fU) | word) >> 7) & 0x01010101U;
-      const auto bits = static_cast<bits_t<T>>(word >> (k % per_word * 8 * sizeof(T)));
-      return from_bytes<T>(&bits);
-    } else {
-      return from_bytes<T>(reinterpret_cast<const char*>(words_[row]) + (k * sizeof(T)));
-    }
-  }
+  WARPFOLD_DEVICE T operator()(int row, int k) const { return detail::item_in<T>(words_[row], k); }
 
  private:
   template <bool WithFirst>

@@ -4,22 +4,12 @@
 
 #include <warpfold/fold/tree.hpp>
 #include <warpfold/gpu/platform/over_states.hpp>
+#include <warpfold/gpu/warp/lane_run.hpp>
 #include <warpfold/gpu/warp/load.hpp>
+#include <warpfold/gpu/warp/uncounted.hpp>
 #include <warpfold/gpu/warp/warp.hpp>
 
 namespace warpfold::detail {
-
-/// The tree over a tile, where `lifted(row, k)` is the state of this lane's item `k` in a row. Every lane gets the
-/// result.
-template <class Shape, class Lifted, class Steps>
-WARPFOLD_DEVICE auto fold_tile(const Lifted& lifted, const Steps& steps) {
-  using held = slot<typename Steps::state>;
-  held rows[Shape::rows];
-  WARPFOLD_UNROLL
-  for (int row = 0; row < Shape::rows; ++row)
-    rows[row] = held::of(tree<Shape::run>([&](int k) { return lifted(row, k); }, steps));
-  return fold_rows(rows, steps);
-}
 
 /// Whole tiles are read with wide loads. If the fold has padding, the remainder is folded as one padded tile, so that
 /// its loads overlap in time; otherwise it is folded row by row. Every lane gets the result.
@@ -32,11 +22,21 @@ WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int6
   // take no registers.
   const auto place = [](int row, int k) { return (row * Shape::row_items) + k; };
   subtree_stack<state> done;
+  const auto push_tile = [&](const auto& total_of_row) {
+    slot<state> rows[Shape::rows];
+    WARPFOLD_UNROLL
+    for (int row = 0; row < Shape::rows; ++row) rows[row] = slot<state>::of(total_of_row(row));
+    done.template push<Shape::rows>(fold_rows<run>(rows, steps), steps);
+  };
 
   for (; end - at >= Shape::tile_items; at += Shape::tile_items) {
     const auto tile = fetch<Shape::rows, run>(input, at);
-    const auto lifted = [&](int row, int k) { return steps.lift(tile(row, k), at + (lane * run) + place(row, k)); };
-    done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
+    // Large states leave room for few warps, which then spend long between their loads.
+    if (sizeof(state) > 16 && end - at >= 2 * Shape::tile_items)
+      detail::prefetch(input, at + Shape::tile_items, Shape::tile_items);
+    push_tile([&](int row) {
+      return fold_run<run>([&](int k) { return tile(row, k); }, run, at + (lane * run) + place(row, 0), steps);
+    });
   }
 
   if constexpr (has_padding<Steps::kind, state>) {
@@ -47,16 +47,14 @@ WARPFOLD_DEVICE auto warp_fold_in_tree_order(const View& input, int64_t at, int6
       return place(row, k) < rest ? steps.lift(ahead[place(row, k)], mine + place(row, k))
                                   : padding<Steps::kind, state>();
     };
-    if (at < end) done.template push<Shape::rows>(fold_tile<Shape>(lifted, steps), steps);
+    if (at < end) push_tile([&](int row) { return tree<run>([&](int k) { return lifted(row, k); }, steps); });
   } else {
     for (; at < end; at += Shape::row_items) {
       const int count = lesser(static_cast<int>(end - at), Shape::row_items);
       const int64_t mine = at + (lane * run);
       slot<state> total{};
-      if (mine < end) {
-        const auto lifted = [&](int k) { return steps.lift(input[mine + k], mine + k); };
-        total = slot<state>::of(tree_below<run>(count - (lane * run), lifted, steps));
-      }
+      if (const int own = lesser(count - (lane * run), run); own > 0)
+        total = slot<state>::of(fold_run<run>(fetch_run<run, true>(input, mine, own), own, mine, steps));
       done.template push<1>(shuffle(fold_lanes<warp_lanes>(total, lane, (count + run - 1) / run, steps), 0), steps);
     }
   }
@@ -102,7 +100,9 @@ WARPFOLD_DEVICE auto warp_fold_in_any_order(const View& input, int64_t at, int64
 /// The tree over items `at` to `end`. Requires `at < end`. Lane 0 gets the result.
 template <class Shape, view View, class Steps>
 WARPFOLD_DEVICE auto warp_fold(const View& input, int64_t at, int64_t end, const Steps& steps) {
-  if constexpr (Steps::any_order) return warp_fold_in_any_order<Shape>(input, at, end, steps);
+  if constexpr (drops_count<Steps>)
+    return without_count<Steps>::restored(warp_fold<Shape>(input, at, end, without_count<Steps>{steps}), end - at);
+  else if constexpr (Steps::any_order) return warp_fold_in_any_order<Shape>(input, at, end, steps);
   else return warp_fold_in_tree_order<Shape>(input, at, end, steps);
 }
 

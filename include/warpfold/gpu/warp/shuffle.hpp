@@ -16,6 +16,21 @@ WARPFOLD_DEVICE slot<T> join(const slot<T>& left, const slot<T>& right, const St
   return slot<T>::of(steps.combine(left.get(), right.get()));
 }
 
+/// `Steps::counted(total, count)`, for steps that have that.
+template <class Steps>
+WARPFOLD_DEVICE auto counted(typename Steps::state total, [[maybe_unused]] int64_t count) {
+  if constexpr (requires { Steps::counted(total, count); }) return Steps::counted(std::move(total), count);
+  else return total;
+}
+
+/// The same for a slot, which need not hold a state. Only states that are plain numbers hold a count.
+template <class Steps, class T>
+WARPFOLD_DEVICE slot<T> recounted(const slot<T>& total, [[maybe_unused]] int64_t count) {
+  if constexpr (trivially_copyable<T> && sizeof(T) <= 64)
+    return slot<T>::of(detail::counted<Steps>(total.get(), count));
+  else return total;
+}
+
 /// Selects word by word, so that both slots stay in registers.
 template <class T>
 WARPFOLD_DEVICE slot<T> select(bool first, const slot<T>& a, const slot<T>& b) {
@@ -44,6 +59,17 @@ WARPFOLD_DEVICE int warp_index() {
 template <class T>
 WARPFOLD_DEVICE slot<T> shuffle_xor(slot<T> held, int distance, uint32_t members = all_lanes) {
   for (uint32_t& word : held.words) word = simt::shuffle_xor(word, distance, members);
+  return held;
+}
+
+/// The same for a state whose count of items the caller knows, and will restore with `recounted`.
+template <class Steps, class T>
+WARPFOLD_DEVICE slot<T> shuffle_uncounted(slot<T> held, int distance) {
+  const slot<T> counts = recounted<Steps>(slot<T>{}, -1);
+  WARPFOLD_UNROLL
+  for (int i = 0; i < slot<T>::size; ++i) {
+    if (counts.words[i] != ~0U) held.words[i] = simt::shuffle_xor(held.words[i], distance, all_lanes);
+  }
   return held;
 }
 

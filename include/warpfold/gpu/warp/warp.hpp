@@ -72,22 +72,28 @@ WARPFOLD_DEVICE int running_sum(int value) {
   return value;
 }
 
-/// One level of the tree between lanes `distance` apart. Both lanes get the result.
+/// Joins two states of `items` items each.
 template <class T, class Steps>
-WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, const Steps& steps) {
-  const slot<T> theirs = shuffle_xor(mine, distance);
+WARPFOLD_DEVICE slot<T> join_halves(const slot<T>& left, const slot<T>& right, int items, const Steps& steps) {
+  return detail::join(recounted<Steps>(left, items), recounted<Steps>(right, items), steps);
+}
+
+/// One level of the tree between lanes `distance` apart, whose states are of `items` items. Both lanes get the result.
+template <class T, class Steps>
+WARPFOLD_DEVICE slot<T> join_partners(const slot<T>& mine, int distance, int items, const Steps& steps) {
+  const slot<T> theirs = shuffle_uncounted<Steps>(mine, distance);
   if constexpr (Steps::kind != operator_kind::unknown && number<T>) {
     return detail::join(mine, theirs, steps);  // Known operators on numbers commute, to the bit.
   } else {
     const bool on_right = (lane_index() & distance) != 0;
-    return detail::join(detail::select(on_right, theirs, mine), detail::select(on_right, mine, theirs), steps);
+    return join_halves(detail::select(on_right, theirs, mine), detail::select(on_right, mine, theirs), items, steps);
   }
 }
 
-/// The perfect tree over `Rows` rows of 32 states, taken row after row. Every lane gets the result. It takes Rows + 4
-/// shuffles, where a tree per row would take 5 * Rows: at the lowest levels, partner lanes split two rows between them,
-/// so no shuffle is wasted.
-template <int Rows, class T, class Steps>
+/// The perfect tree over `Rows` rows of 32 states of `Run` items each, taken row after row. Every lane gets the result.
+/// It takes Rows + 4 shuffles, where a tree per row would take 5 * Rows: at the lowest levels, partner lanes split two
+/// rows between them, so no shuffle is wasted.
+template <int Run, int Rows, class T, class Steps>
 WARPFOLD_DEVICE slot<T> fold_rows(slot<T> (&rows)[Rows], const Steps& steps) {
   WARPFOLD_UNROLL
   for (int distance = 1; distance < Rows; distance *= 2) {
@@ -96,15 +102,19 @@ WARPFOLD_DEVICE slot<T> fold_rows(slot<T> (&rows)[Rows], const Steps& steps) {
     for (int upper = 0; upper < Rows; upper += 2 * distance) {
       // The left partner goes on with the upper row, the right one with the lower.
       const slot<T>& lower = rows[upper + distance];
-      const slot<T> traded = shuffle_xor(detail::select(on_right, rows[upper], lower), distance);
-      rows[upper] =
-          detail::join(detail::select(on_right, traded, rows[upper]), detail::select(on_right, lower, traded), steps);
+      const slot<T> traded = shuffle_uncounted<Steps>(detail::select(on_right, rows[upper], lower), distance);
+      rows[upper] = join_halves(detail::select(on_right, traded, rows[upper]), detail::select(on_right, lower, traded),
+                                Run * distance, steps);
     }
   }
   // Lane l now holds a part of row l % Rows. Finish each row, then join the rows.
   slot<T> total = rows[0];
-  for (int distance = Rows; distance < warp_lanes; distance *= 2) total = join_partners(total, distance, steps);
-  for (int distance = 1; distance < Rows; distance *= 2) total = join_partners(total, distance, steps);
+  WARPFOLD_UNROLL
+  for (int distance = Rows; distance < warp_lanes; distance *= 2)
+    total = join_partners(total, distance, Run * distance, steps);
+  WARPFOLD_UNROLL
+  for (int distance = 1; distance < Rows; distance *= 2)
+    total = join_partners(total, distance, Run * warp_lanes * distance, steps);
   return total;
 }
 
