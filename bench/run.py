@@ -67,6 +67,10 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
             yield from rows_of(sys.executable, BENCH / "cpu_bench.py")
         else:
             print("Left out: everyday calls on the CPU, which need PyTorch and bottleneck.", file=sys.stderr)
+    if peer and may_choose("everyday.gpu."):
+        yield from rows_of(sys.executable, BENCH / "everyday_bench.py")
+    if peer and (may_choose("gathered.") or may_choose("exact.pieces.")):
+        yield from rows_of(sys.executable, BENCH / "pieces_bench.py")
     if peer and may_choose("groups."):
         yield from rows_of(sys.executable, BENCH / "groups_bench.py")
     if shutil.which("nvcc") and chosen("compile"):

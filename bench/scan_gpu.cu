@@ -87,7 +87,7 @@ class pieces {
 
   void keys() {
     series all(device_);
-    for (const int length : {1, 4, 100, 4000, 10'000, 1 << 24}) {
+    for (const int length : {1, 4, 100, 1000, 2000, 4000, 10'000, 1 << 24}) {
       const std::string name = "scan.by_key.runs_of_" + std::to_string(length);
       if (!chosen(name, "scan.by_key")) continue;
       const auto keys = to_device(keys_in_runs(count, length));
