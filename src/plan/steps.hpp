@@ -1,7 +1,7 @@
 // What each step of a wf_function computes. The CPU's loops and the generated GPU code both call these.
 #pragma once
 
-#include <warpfold/core/math.hpp>
+#include <warpfold/core/newton.hpp>
 #include <warpfold/fold/operators.hpp>
 
 namespace warpfold::detail::runtime {

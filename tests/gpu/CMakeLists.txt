@@ -1,7 +1,7 @@
 # A file's language holds for a whole directory, which is why the GPU has its own.
 set(sources ${shared_tests} ${device_tests} ${compat_tests} ${huge_tests})
 set_source_files_properties(${sources} ${load_tests} ../partial/mpi_test.cpp PROPERTIES LANGUAGE CUDA)
-warpfold_test(gpu_test gpu OPTIONS -O1 SOURCES ${sources} interop_test.cu crowded_test.cu division_test.cu
+warpfold_test(gpu_test gpu OPTIONS -O1 SOURCES ${sources} interop_test.cu crowded_test.cu newton_test.cu
               thrust_futures_test.cu thrust_test.cu)
 warpfold_test(gpu_load_test gpu OPTIONS -O1 SOURCES ${load_tests})
 warpfold_test(real_cub_test gpu OPTIONS -O1 -DAGAINST_CUB SOURCES ${cub_program})

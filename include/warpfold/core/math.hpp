@@ -53,17 +53,6 @@ WARPFOLD_HOST_DEVICE T divide(T a, T b) {
 }
 
 template <floating T>
-WARPFOLD_HOST_DEVICE T square_root(T x) {
-#ifdef __CUDA_ARCH__
-  if constexpr (same<T, float>) return __fsqrt_rn(x);
-  else return __dsqrt_rn(x);
-#else
-  if constexpr (same<T, float>) return __builtin_sqrtf(x);
-  else return __builtin_sqrt(x);
-#endif
-}
-
-template <floating T>
 WARPFOLD_HOST_DEVICE T magnitude(T x) {
 #ifdef __CUDA_ARCH__
   return fabs(x);
@@ -85,29 +74,6 @@ template <floating T>
 WARPFOLD_HOST_DEVICE T times_power_of_two(T near_one, int twos) {
   return detail::rounded_product(detail::multiply(near_one, power_of_two<T>(twos / 2)),
                                  power_of_two<T>(twos - (twos / 2)));
-}
-
-/// `total / count`, computed in double and rounded to T. If a float holds `count` exactly, dividing floats gives the
-/// same bits.
-template <floating T>
-WARPFOLD_HOST_DEVICE T divide_by_count(T total, int64_t count) {
-  if (same<T, float> && count <= (1 << 24)) return detail::divide(total, static_cast<T>(count));
-  return static_cast<T>(detail::divide(static_cast<double>(total), static_cast<double>(count)));
-}
-
-/// `part / whole`, for whole numbers below 2^16.
-template <floating T>
-WARPFOLD_HOST_DEVICE T divide_small_counts(T part, T whole) {
-#ifdef __CUDA_ARCH__
-  // One correction leaves an error below 2^-44, and no such quotient is that near the middle of two floats.
-  if constexpr (same<T, float>) {
-    float reciprocal = 0;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(whole));
-    const float guess = detail::multiply(part, reciprocal);
-    return detail::multiply_add(detail::multiply_add(-whole, guess, part), reciprocal, guess);
-  }
-#endif
-  return detail::divide(part, whole);
 }
 
 /// The polynomial in `x` whose coefficient of x^k is `Series::coefficient(k)`, by Horner's rule.

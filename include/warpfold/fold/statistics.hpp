@@ -1,8 +1,8 @@
 // Counts, means, spreads and norms in one pass. docs/statistics.md gives their formulas, whose bits never change.
 #pragma once
 
-#include <warpfold/core/math.hpp>
 #include <warpfold/core/maybe.hpp>
+#include <warpfold/core/newton.hpp>
 #include <warpfold/fold/reducers.hpp>
 #include <warpfold/fold/tree.hpp>
 
@@ -61,7 +61,7 @@ struct variance_reducer final {
         other = left;
       }
       if (other.count.get() == 0) return larger;
-      share = detail::divide(static_cast<T>(other.count.get()), static_cast<T>(count));
+      share = detail::divide_counts(static_cast<T>(other.count.get()), static_cast<T>(count));
     }
     return moved(larger, other, count, share, static_cast<T>(larger.count.get()));
   }

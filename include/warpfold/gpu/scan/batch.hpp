@@ -162,6 +162,13 @@ class batch_scanner {
     WARPFOLD_UNROLL
     for (int r = 0; r < shape::rounds; ++r) {
       if (!is_busy(r)) break;
+      if constexpr (!Job::is_table && shape::rounds > 1) {
+        const run_place first = place_of(storage_.runs[r * warp_lanes]);
+        if (simt::ballot(first.rows >= warp_lanes * shape::run) != 0) {
+          runs.store_adjacent(r, first, storage_.stage);
+          continue;
+        }
+      }
       runs.store(
           r, [&](int lane_group) { return place_of(storage_.runs[(r * warp().lane_groups()) + lane_group]); },
           storage_.stage);

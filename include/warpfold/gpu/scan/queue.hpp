@@ -6,6 +6,12 @@
 
 namespace warpfold::detail {
 
+/// It shifts, because a 64-bit division is a call, and a kernel with a call reloads two registers for every load and
+/// store.
+[[nodiscard]] WARPFOLD_DEVICE int64_t tiles_in(const tile_queue& queue, int64_t rows) {
+  return (rows + queue.tile_rows - 1) >> simt::highest_bit(queue.tile_rows);
+}
+
 [[nodiscard]] WARPFOLD_DEVICE scan_tile tile_of(const tile_queue& queue, item_range segment, int64_t number) {
   const int64_t skipped = number * queue.tile_rows;
   return {segment.begin + skipped, static_cast<int>(lesser<int64_t>(segment.length - skipped, queue.tile_rows)),
@@ -14,21 +20,21 @@ namespace warpfold::detail {
 
 /// Lists the tiles of a segment, and says whether there was room. The whole warp calls.
 [[nodiscard]] WARPFOLD_DEVICE bool add_tiles(const tile_queue& queue, item_range segment) {
-  const int64_t tiles = divide_up(segment.length, queue.tile_rows);
+  const int64_t tiles = tiles_in(queue, segment.length);
   const int64_t first =
       detail::broadcast(lane_index() == 0 ? simt::fetch_add(&queue.scratch.header()->queued, tiles) : 0);
   const bool fits = first + tiles <= queue.capacity;
   const int64_t count = lesser(tiles, queue.capacity - first);
-  WARPFOLD_UNROLL_BY(4)
-  for (int64_t i = lane_index(); i < count; i += warp_lanes)
+  for_each_in_warp(count, [&](int64_t i) {
     queue.scratch.array<scan_tile>(queue.list_offset)[first + i] = fits ? tile_of(queue, segment, i) : scan_tile{};
+  });
   return fits;
 }
 
 /// The number of entries, for an input that holds `items`.
 [[nodiscard]] WARPFOLD_DEVICE int64_t entry_count(const tile_queue& queue, int64_t items) {
   if (queue.is_listed()) return lesser(queue.scratch.header()->queued, queue.capacity);
-  return items < queue.even_length ? divide_up(items, queue.tile_rows) : queue.capacity;
+  return items < queue.even_length ? tiles_in(queue, items) : queue.capacity;
 }
 
 [[nodiscard]] WARPFOLD_DEVICE scan_tile entry_at(const tile_queue& queue, int64_t entry, int64_t items) {

@@ -131,17 +131,25 @@ class scanned_runs {
     if constexpr (run > 1) {
       if (warp.log_width < 3) {
         transpose(r, stage);
+        const auto row = static_cast<uint32_t>(warp.lane_group());
+        const auto k = static_cast<int>(row % run);
+        const auto out = detail::stepped(job_.out, k * job_.lines.count);
         WARPFOLD_UNROLL
         for (int turn = 0; turn < run; ++turn) {
-          const auto row = static_cast<uint32_t>((turn * warp.lane_groups()) + warp.lane_group());
-          write(place_of(static_cast<int>(row / run)), static_cast<int>(row % run), staged(stage, row));
+          const run_place place = place_of(static_cast<int>(row / run) + (turn * (warp.lane_groups() / run)));
+          if (k < place.rows) {
+            detail::store(out + ((place.row * job_.lines.count) + place.line),
+                          result(staged(stage, turn), place.opens && k == 0));
+          }
         }
         return;
       }
     }
     const run_place mine = place_of(warp.lane_group());
     WARPFOLD_UNROLL
-    for (int k = 0; k < run; ++k) write(mine, k, states_[r][k]);
+    for (int k = 0; k < run; ++k) {
+      if (k < mine.rows) job_.write(mine.row + k, mine.line, result(states_[r][k], mine.opens && k == 0));
+    }
   }
 
   /// As `store`, where the lane groups' runs follow one another from `first`, whose `rows` are those of the whole
@@ -149,25 +157,27 @@ class scanned_runs {
   WARPFOLD_DEVICE void store_adjacent(int r, const run_place& first,
                                       round_stage<typename Job::state, run>& stage) const {
     const lane_grouping warp{job_.lines.log_width};
-    const auto write_rows = [&](int row, int step, const auto& state_at) {
-      int64_t place = ((first.row + row) * job_.lines.count) + first.line;
+    const auto write_rows = [&](int row, int log_step, const auto& state_at) {
+      const int count = (first.rows - row + (1 << log_step) - 1) >> log_step;
+      const auto out = job_.out + (((first.row + row) * job_.lines.count) + first.line);
+      const int64_t step = job_.lines.count << log_step;
+      [[maybe_unused]] auto target = out;
       WARPFOLD_UNROLL
       for (int k = 0; k < run; ++k) {
         const held state = state_at(k);
-        place = static_cast<int64_t>(simt::opaque(place));
-        if (row + (k * step) < first.rows)
-          detail::store(job_.out + place, result(state, k == 0 && row == 0 && first.opens));
-        place += step * job_.lines.count;
+        constexpr bool steps = Job::is_table && is_pointer<decltype(Job::out)>;
+        if (Whole || k < count)
+          detail::store(steps ? target : out + (k * step), result(state, k == 0 && row == 0 && first.opens));
+        if constexpr (steps) target = detail::stepped(target, step);
       }
     };
     if constexpr (run > 1) {
       if (warp.log_width < 3) {
         transpose(r, stage);
-        return write_rows(warp.lane_group(), warp.lane_groups(),
-                          [&](int turn) { return staged(stage, (turn * warp.lane_groups()) + warp.lane_group()); });
+        return write_rows(warp.lane_group(), 5 - warp.log_width, [&](int turn) { return staged(stage, turn); });
       }
     }
-    write_rows(warp.lane_group() * run, 1, [&](int k) { return states_[r][k]; });
+    write_rows(warp.lane_group() * run, 0, [&](int k) { return states_[r][k]; });
   }
 
   /// Writes a full run to a 16-byte aligned address.
@@ -194,10 +204,12 @@ class scanned_runs {
     simt::warp_barrier();
   }
 
-  /// The state of this lane's line in one of the round's rows, after `transpose`.
-  [[nodiscard]] WARPFOLD_DEVICE held staged(const round_stage<typename Job::state, run>& stage, uint32_t row) const {
+  /// After `transpose`, the lane groups take the round's rows in turns. This is the state of the lane's line in its
+  /// row.
+  [[nodiscard]] WARPFOLD_DEVICE held staged(const round_stage<typename Job::state, run>& stage, int turn) const {
     const lane_grouping warp{job_.lines.log_width};
-    return stage.states[row % run][((row / run) << warp.log_width) + warp.column()];
+    const auto row = static_cast<uint32_t>(warp.lane_group());
+    return stage.states[row % run][((row / run) << warp.log_width) + warp.column() + (turn * (warp_lanes / run))];
   }
 
   [[nodiscard]] WARPFOLD_DEVICE bool is_real(int r, int k) const { return Whole || pads<fold_type> || k < counts_[r]; }
@@ -235,10 +247,6 @@ class scanned_runs {
 
   [[nodiscard]] WARPFOLD_DEVICE auto result(const held& state, bool is_first) const {
     return Job::exclusive && is_first ? job_.fold.finish_empty() : job_.fold.finish(state.get());
-  }
-
-  WARPFOLD_DEVICE void write(const run_place& place, int k, held state) const {
-    if (k < place.rows) job_.write(place.row + k, place.line, result(state, place.opens && k == 0));
   }
 
   const Job& job_;

@@ -130,11 +130,7 @@ class tile_scanner {
       }
     }
     WARPFOLD_UNROLL
-    for (int r = 0; r < shape::rounds; ++r) {
-      run_place first = place(r, 0);
-      if (Whole) first.rows = round_rows();
-      runs_.store_adjacent(r, first, storage_.stages[warp_]);
-    }
+    for (int r = 0; r < shape::rounds; ++r) runs_.store_adjacent(r, place(r, 0), storage_.stages[warp_]);
   }
 
  private:

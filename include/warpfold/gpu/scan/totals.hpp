@@ -19,16 +19,21 @@ class published {
     for (int i = 0; i < slot<State>::size; ++i) simt::store_relaxed(&words_[i], ready | total.words[i]);
   }
 
-  [[nodiscard]] WARPFOLD_DEVICE slot<State> await() const {
-    slot<State> total;
+  /// Waits for the `wanted` total of each lane that `reads` one. The whole warp must call. Its lanes leave together,
+  /// or else ptxas would compile all later code for a warp that may have diverged.
+  [[nodiscard]] WARPFOLD_DEVICE static slot<State> await(bool reads, const published* totals, int64_t wanted) {
+    slot<State> total{};
     for (;; simt::sleep(scan_tuning::pause_ns)) {
-      uint64_t all = ready;
-      for (int i = 0; i < slot<State>::size; ++i) {
-        const uint64_t word = simt::load_relaxed(&words_[i]);
-        total.words[i] = static_cast<uint32_t>(word);
-        all &= word;
+      if (reads) {
+        uint64_t all = ready;
+        for (int i = 0; i < slot<State>::size; ++i) {
+          const uint64_t word = simt::load_relaxed(&totals[wanted].words_[i]);
+          total.words[i] = static_cast<uint32_t>(word);
+          all &= word;
+        }
+        reads = all == 0;
       }
-      if (all != 0) return total;
+      if (simt::ballot(reads) == 0) return total;
     }
   }
 
@@ -86,7 +91,7 @@ class tile_look_back {
     WARPFOLD_UNROLL_BY(1)
     for (uint32_t first = warp * warp_lanes; first < number_; first += warps * warp_lanes) {
       const bool reads = first + through() <= number_;
-      const held subtree = subtrees(reads, reads ? totals_[first + warp_.lane_group()].await() : held{});
+      const held subtree = subtrees(reads, published<State>::await(reads, totals_, first + warp_.lane_group()));
       if (number_ - first < warp_lanes) keep(lefts, 0, subtree);
       else if (through() == warp_lanes) groups[first / warp_lanes] = subtree;
     }
@@ -112,14 +117,12 @@ class tile_look_back {
   /// the largest subtree that ends with its member.
   [[nodiscard]] WARPFOLD_DEVICE held read_level(int shift) const {
     const bool reads = live_ && through() <= digit(shift);
-    held seen{};
-    if (reads) seen = totals_[((((number_ >> shift) - digit(shift) + through()) << shift) - 1) * pitch_].await();
-    return subtrees(reads, seen);
+    const uint32_t tile = (((number_ >> shift) - digit(shift) + through()) << shift) - 1;
+    return subtrees(reads, published<State>::await(reads, totals_, tile * pitch_));
   }
 
   /// Builds those subtrees from the total that each lane group has `seen`, if it `reads` one.
   [[nodiscard]] WARPFOLD_DEVICE held subtrees(bool reads, held seen) const {
-    simt::warp_barrier();
     for (int distance = 1; distance < warp_.lane_groups(); distance *= 2) {
       const held left = shuffle_xor(seen, distance << warp_.log_width);
       if (reads && (through() & ((2 * distance) - 1)) == 0) seen = detail::join(left, seen, steps_);

@@ -80,6 +80,14 @@ inline constexpr bool steps_through_array = false;
 template <class Base, class Map>
 inline constexpr bool steps_through_array<line_view<Base, Map>> = requires(Base base) { base.data; };
 
+/// `out + places`. A pointer's step stays one addition, which the compiler would turn back into a multiplication.
+template <class Out>
+WARPFOLD_DEVICE auto stepped(const Out& out, int64_t places) {
+  if constexpr (is_pointer<Out>)
+    return simt::global_pointer<plain_t<decltype(*out)>>(simt::opaque(reinterpret_cast<uint64_t>(out + places)));
+  else return out + places;
+}
+
 /// For `rebuilt`: advances each part of a view to item `first`.
 struct advance {
   int64_t first;

@@ -15,7 +15,7 @@ WARPFOLD_DEVICE void reset_and_release(const workspace& scratch) {
 /// Zeroes the counters and the used part of the blank room, and releases the scratch. One warp of the last block to
 /// arrive calls this.
 WARPFOLD_DEVICE void wipe(const workspace& scratch, size_t blank_bytes_used) {
-  for (size_t word = lane_index(); word < blank_bytes_used / 8; word += warp_lanes) scratch.blank()[word] = 0;
+  for_each_in_warp(static_cast<int>(blank_bytes_used / 8), [&](int word) { scratch.blank()[word] = 0; });
   simt::warp_barrier();
   if (lane_index() == 0) reset_and_release(scratch);
 }

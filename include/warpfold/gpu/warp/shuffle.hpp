@@ -52,6 +52,15 @@ WARPFOLD_DEVICE T broadcast(T value, int lane = 0) {
   return shuffle(slot<T>::of(value), lane).get();
 }
 
+/// Shares the calls `use(0)` to `use(count - 1)` among the lanes. All go round the loop equally often.
+template <class Count, class Use>
+WARPFOLD_DEVICE void for_each_in_warp(Count count, const Use& use) {
+  WARPFOLD_UNROLL_BY(1)
+  for (Count first = 0; first < count; first += warp_lanes) {
+    if (first + lane_index() < count) use(first + lane_index());
+  }
+}
+
 WARPFOLD_DEVICE int warp_index() {
   return detail::broadcast(static_cast<int>(static_cast<uint32_t>(simt::thread_index()) / warp_lanes));
 }
