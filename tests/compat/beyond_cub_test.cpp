@@ -27,6 +27,9 @@ TEST(OneCall, HasTheBitsOfTheFixedOrder) {
   const auto out = copy_of(items);
   const buffer<int> offsets = {0, 70'001};
   const uint32_t expected = bits(serial_fold<float>(items.data(), 70'001, std::plus<>{}));
+  check(algo::DeviceSegmentedScan::InclusiveSegmentedSum(x.data(), out.data(), offsets.data(), offsets.data() + 1, 1));
+  EXPECT_EQ(bits(out.read(70'000)), expected);
+  out.write(70'000, 0);
   check(algo::DeviceScan::InclusiveSum(x.data(), out.data(), x.size()));
   check(algo::DeviceReduce::Sum(x.data(), out.data(), x.size()));
   check(algo::DeviceSegmentedReduce::Sum(x.data(), out.data() + 1, 1, offsets.data(), offsets.data() + 1));

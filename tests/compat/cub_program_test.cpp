@@ -10,6 +10,7 @@ namespace algo = warpfold::cub;
 
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 
 #include <climits>
 #if CUB_VERSION >= 300500
@@ -302,6 +303,63 @@ TEST(CubProgram, ScansByKey) {
   RUN(DeviceScan::InclusiveScanByKey, keys.data(), x.data(), keys.data(), cuda::std::plus<>{}, 5);
   EXPECT_THAT(keys.read(), ElementsAre(3, 4, 4, 1, 6));
 }
+
+#if !defined(AGAINST_CUB) || CUB_VERSION >= 300500
+TEST(CubProgram, ScansSegments) {
+  const buffer<int> x = {3, 1, 4, 1, 5, 9};
+  const buffer<int> begins = {3, 0, 2};
+  const buffer<int> ends = {6, 2, 2};
+  const auto out = copy_of(std::vector(6, -1));
+  const cuda::std::plus<> add;
+  RUN(DeviceSegmentedScan::InclusiveSegmentedSum, x.data(), out.data(), begins.data(), ends.data(), 3);
+  EXPECT_THAT(out.read(), ElementsAre(3, 4, -1, 1, 6, 15));
+  RUN(DeviceSegmentedScan::ExclusiveSegmentedSum, out.data(), out.data(), begins.data(), ends.data(), 3, nullptr);
+  EXPECT_THAT(out.read(), ElementsAre(0, 3, -1, 0, 1, 7));
+  RUN(DeviceSegmentedScan::InclusiveSegmentedScanInit, x.data(), out.data(), begins.data(), ends.data(), 3, add, 10);
+  EXPECT_THAT(out.read(), ElementsAre(13, 14, -1, 11, 16, 25));
+  RUN(DeviceSegmentedScan::InclusiveSegmentedSum, x.data(), out.data(), begins.data(), ends.data(), 0);
+  EXPECT_EQ(out.read(0), 13);
+
+  const buffer<int> packed = {0, 3, 5};
+  RUN(DeviceSegmentedScan::ExclusiveSegmentedScan, x.data(), out.data(), begins.data(), ends.data(), packed.data(), 3,
+      add, 10);
+  EXPECT_THAT(out.read(), ElementsAre(10, 11, 16, 10, 13, 25));
+}
+
+TEST(CubProgram, ScansLongSegmentsThatOverlapToOtherOffsets) {
+  const auto maps = noisy_maps(30'001);
+  const auto given = copy_of(maps);
+  const buffer<int64_t> begins = {5, 0, 100};
+  const buffer<int64_t> ends = {30'001, 2000, 107};
+  const buffer<int64_t> targets = {2007, 7, 0};
+  const auto out = room<affine>(2007 + 29'996);
+  RUN(DeviceSegmentedScan::InclusiveSegmentedScan, given.data(), out.data(), begins.data(), ends.data(), targets.data(),
+      3, compose{});
+  std::vector<affine> expected(out.size());
+  for (size_t s = 0; s < 3; ++s) {
+    std::partial_sum(maps.begin() + begins.read(s), maps.begin() + ends.read(s), expected.begin() + targets.read(s),
+                     compose{});
+  }
+  EXPECT_EQ(out.read(), expected);
+}
+
+struct reversed_pairs {
+  int count;
+  WARPFOLD_HOST_DEVICE int operator()(int segment) const { return 2 * (count - 1 - segment); }
+};
+
+TEST(CubProgram, ScansMillionsOfSegmentsToOtherOffsets) {
+  const int count = on_real_device ? 5'000'000 : 5000;
+  const thrust::counting_iterator<int> numbers(0);
+  const auto out = room<int>(2 * int64_t{count});
+  RUN(DeviceSegmentedScan::InclusiveSegmentedSum, numbers, out.data(), numbers, numbers + 2,
+      thrust::make_transform_iterator(numbers, reversed_pairs{count}), count);
+  EXPECT_TRUE(out.read() == generated(std::ssize(out), [&](int64_t i) {
+                const int segment = count - 1 - static_cast<int>(i / 2);
+                return i % 2 == 0 ? segment : (2 * segment) + 1;
+              }));
+}
+#endif
 
 __global__ void reduce_own_items(double* out) {
   const int items[] = {1, 2, 3};

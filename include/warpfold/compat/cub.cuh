@@ -12,4 +12,5 @@
 #include <warpfold/compat/cub/device_reduce.cuh>
 #include <warpfold/compat/cub/device_scan.cuh>
 #include <warpfold/compat/cub/device_segmented_reduce.cuh>
+#include <warpfold/compat/cub/device_segmented_scan.cuh>
 #include <warpfold/compat/cub/functors.cuh>

@@ -62,12 +62,13 @@ tile_queue listed_queue(const Job& job, int64_t segments, const queue_rule& rule
   return {.capacity = queued == 0 ? 0 : queued + (rows / tile_rows_of(job))};
 }
 
+/// The segments hold about `rows` in all.
 template <class Launcher, class Job, class Segments>
-void launch_batches(const Launcher& launcher, const Job& job, const Segments& segments, const tile_queue& queue,
-                    const queue_rule& rule) {
+void launch_batches(const Launcher& launcher, const Job& job, const Segments& segments, int64_t rows,
+                    const tile_queue& queue, const queue_rule& rule) {
   // A few steps for each warp if lengths are typical, but not so many that part of the GPU would idle.
   const int64_t units = segments.size() * job.lines.column_tiles();
-  const int64_t runs_each = (job.input.size() / segments.size() / facts_of(job).scan_run) + 1;
+  const int64_t runs_each = (rows / segments.size() / facts_of(job).scan_run) + 1;
   const int64_t by_length = scan_tuning::batch_steps * step_rows_of(job) / facts_of(job).scan_run / runs_each;
   const int64_t batch = greater<int64_t>(lesser(by_length, units / segment_tuning::ample_warps), 1);
   const int64_t blocks = divide_up(units, batch * (scan_tuning::batch_threads / warp_lanes));
@@ -134,9 +135,23 @@ void gpu_scan(const Context& context, const Job& job, const Segments& segments) 
     wanted = listed_queue(job, segments.size(), rule);
   }
   run_with_queue(context, job, wanted, 0, [&](const auto& launcher, const tile_queue& queue) {
-    launch_batches(launcher, job, segments, queue, rule);
+    launch_batches(launcher, job, segments, job.input.size(), queue, rule);
     if (queue.capacity > 0) launch_tiles(launcher, job, queue);
   });
+}
+
+/// Scans segments of one line whose length is not known. A segment that does not fit the queue is left to one warp.
+template <class Context, class Job, class Segments>
+void gpu_scan_of_unknown_length(const Context& context, const Job& job, const Segments& segments) {
+  if (segments.size() == 0) return;
+  check_device_items(context.name(), segments.size());
+  const queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
+  const size_t entry_bytes = tile_queue::totals_bytes(job, 1) + sizeof(scan_tile);
+  run_with_queue(context, job, {.capacity = static_cast<int64_t>(scan_tuning::guessed_queue_bytes / entry_bytes)}, 0,
+                 [&](const auto& launcher, const tile_queue& queue) {
+                   launch_batches(launcher, job, segments, segments.size() * scan_tuning::guessed_length, queue, rule);
+                   launch_tiles(launcher, job, queue);
+                 });
 }
 
 template <class Context, class Job, class Keys, class Equal>

@@ -13,6 +13,9 @@ struct scan_tuning {
   static constexpr int unqueued_steps = 8;          // The most steps of one segment that a warp scans itself.
   static constexpr int unqueued_steps_of_keys = 1;  // Fewer, since the rest of a large block is idle meanwhile.
   static constexpr int late_steps = 16;
+  // For an input of unknown length: the length of a segment to plan for, and the scratch for the tiles of long ones.
+  static constexpr int64_t guessed_length = 32;
+  static constexpr size_t guessed_queue_bytes = 8 << 20;
   static constexpr int tiny_lanes = 28;  // How many of 32 segments must be tiny to justify a separate pass.
 };
 

@@ -101,7 +101,7 @@ struct advance {
           input.values, detail::rebuilt(input.indices, *this)};
     } else if constexpr (instance_of<View, span_view>) {
       const uint64_t address = reinterpret_cast<uint64_t>(input.data) + (first * sizeof(*input.data));
-      return View{{input.length - first}, simt::global_pointer<const typename View::item>(simt::opaque(address))};
+      return View{{input.length - first}, simt::global_pointer<typename View::item>(simt::opaque(address))};
     } else if constexpr (steps_through_array<View>) {
       return stepping_view<decltype(input.base)>(input, first);
     } else {
