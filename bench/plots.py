@@ -89,6 +89,20 @@ def groups(axes: Any, rows: Rows) -> None:
     bars(axes, ratios, "Speed against PyTorch's atomics, over 2^26 floats")
 
 
+def everyday(axes: Any, rows: Rows) -> None:
+    calls = under(rows, "everyday.gpu.call.").values()
+    for column, color, label in (("ratio", WIN, "Kernels alone"), ("wall_ratio", "black", "Whole calls from Python")):
+        ratios = sorted(call[column] for call in calls)
+        shares = [100 * (rank + 0.5) / len(ratios) for rank in range(len(ratios))]
+        axes.plot(shares, ratios, ".", color=color, markersize=3, label=label)
+    axes.set_yscale("log", base=2)
+    axes.set_ylim(bottom=min(0.25, axes.get_ylim()[0]))
+    axes.axhspan(axes.get_ylim()[0], 1, color=LOSS, alpha=0.2, label="Slower than PyTorch")
+    axes.yaxis.set_major_formatter("{x:g}x")
+    axes.set(xlabel=f"Percent of {len(calls)} random calls, from worst to best", ylabel="Speed against PyTorch")
+    axes.legend()
+
+
 def cpu(axes: Any, rows: Rows) -> None:
     cases = under(rows, "cpu.").items()
     ratios = {case: row["ratio"] for case, row in cases if case.startswith(("sum.", "exact", "scan", "segments."))}
@@ -109,6 +123,7 @@ def main() -> None:
         (sizes, "sizes.sum"),
         (widths, "widths.4.reduce"),
         (groups, "groups.few"),
+        (everyday, "everyday.gpu.worst"),
         (cpu, "cpu.segments"),
     ]:
         if case in rows:

@@ -21,6 +21,22 @@ namespace algo = wf::cub;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+TEST(SegmentedScanOfCub, RefusesAnOutputOnTheHostButNotANullOneForNoItems) {
+  const buffer<int> offsets = {0, 0, 1};
+  const auto scan = [&](int* out, int segments) {
+    return algo::DeviceSegmentedScan::InclusiveSegmentedSum(offsets.data(), out, offsets.data(), offsets.data() + 1,
+                                                            segments);
+  };
+  std::vector<int> on_host(1);
+  int reads_pageable = 0;
+  check(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, 0));
+  EXPECT_EQ(scan(on_host.data(), 2), reads_pageable != 0 ? cudaSuccess : cudaErrorInvalidValue);
+  EXPECT_EQ(scan(nullptr, -1), cudaErrorInvalidValue);
+  EXPECT_THAT(algo::last_error_message(), HasSubstr("the number of segments is -1"));
+  EXPECT_EQ(scan(nullptr, 1), cudaSuccess);
+  check(cudaDeviceSynchronize());
+}
+
 TEST(OneCall, HasTheBitsOfTheFixedOrder) {
   const auto items = noisy<float>(70'001);
   const auto x = copy_of(items);

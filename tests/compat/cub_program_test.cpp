@@ -2,6 +2,9 @@
 #ifdef AGAINST_CUB
 #define CCCL_IGNORE_DEPRECATED_API
 #include <cub/cub.cuh>
+#if CUB_VERSION >= 300500
+#include <cub/device/device_segmented_scan.cuh>
+#endif
 namespace algo = cub;
 #else
 #include <warpfold/compat/cub.cuh>

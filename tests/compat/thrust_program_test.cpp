@@ -17,6 +17,7 @@ namespace algo = warpfold::thrust;
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/zip_iterator.h>
+#include <thrust/tuple.h>
 
 #ifdef __CUDACC__
 #include <thrust/device_ptr.h>

@@ -1,6 +1,7 @@
 // Thrust's systems and execution policies, as back ends for futures.
 #pragma once
 
+#include <thrust/iterator/detail/any_system_tag.h>
 #include <thrust/iterator/iterator_traits.h>
 // For `try_unwrap_contiguous_iterator`, without which a vector's iterators escape the checks that pointers get.
 #if __has_include(<thrust/type_traits/unwrap_contiguous_iterator.h>)

@@ -73,7 +73,12 @@ struct scanned_segments {
   cudaError_t scan(stream_argument stream, Resource& source, In in, Out out, const Init& init, const Op& op) const {
     return compat::run(stream, source, [&](const auto& where) {
       const auto input = view_from(in, unknown_length);
-      checked_count("cub", count);
+      checked_count("cub", count, "number of segments");
+      // A null output is right if every segment is empty.
+      if constexpr (is_pointer<decltype(detail::unwrapped(out))>) {
+        if (count > 0 && detail::unwrapped(out) != nullptr)
+          context_of("cub", where).check(named{detail::written(detail::unwrapped(out), 1), "the output"});
+      }
       if constexpr (same<OutBegins, same_offsets>) {
         scan_list<Kind>(where, input, list(0, count), out, init, op);
       } else {
@@ -109,7 +114,7 @@ struct scanned_segments {
       if constexpr (same<OutBegins, same_offsets>) return segments.bounds;
       else return detail::zipped(segments.bounds, segments.out_begins);
     }();
-    check_scan<Kind>("cub", where, input, named{offsets, "the offsets"}, out, init, op,
+    check_scan<Kind>("cub", where, input, named{offsets, "an array of offsets"}, out, init, op,
                      [&](const auto& checked, const auto& items) {
                        gpu_scan_of_unknown_length(checked.place, checked.job(items), segments);
                      });

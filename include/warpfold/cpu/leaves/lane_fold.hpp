@@ -105,7 +105,8 @@ auto choose_form() {
   constexpr auto least = extreme::least;
   constexpr auto greatest = extreme::greatest;
   constexpr operator_kind kind = kind_of_combine<Reducer, State>();
-  const auto choice = []<class Form, template <class> class Of, class T>(Form /*form*/, type_is<Of<T>> /*state*/) {
+  const auto choice = []<class Form, template <class...> class Of, class T, class... Rest>(
+                          Form /*form*/, type_is<Of<T, Rest...>> /*state*/) {
     return choose_t<floating<T>, lane_choice<Form, T>, none>{};
   };
   constexpr type_is<State> state;
