@@ -83,8 +83,12 @@ ROWS = np.zeros((2000, 40), "f4")
 LONG = np.zeros(100_000, "f4")
 KEYS = np.zeros(100_000, "i4")
 ROUTES = [
-    (lambda: wf.nansum(ROWS[:, ::3], exact=True, where=ROWS[0, ::3] > 0), "exact"),
-    (lambda: wf.reduce(ROWS.T, ("minmax", wf.reducers.var(ddof=1)), empty=((0, 0), 1)), "queue"),
+    (lambda: wf.nansum(ROWS[:, ::3], exact=True, where=ROWS[0, ::3] > 0), "axes"),
+    (lambda: wf.sum(LONG, exact=True), "exact"),
+    (lambda: wf.mean(ROWS[:, :3], axis=1), "short_lines"),
+    (lambda: wf.segmented_reduce(wf.gather(ROWS, KEYS), [0, len(KEYS)], "sum"), "segments queue"),
+    (lambda: wf.cumsum(ROWS[:100], 0), "scan_columns"),
+    (lambda: wf.reduce(ROWS.T, ("minmax", wf.reducers.var(ddof=1)), empty=((0, 0), 1)), "transposed axes"),
     (lambda: wf.sum(np.zeros((4096, 4096), "f4").T), "transposed"),
     (lambda: wf.sum(LONG), "reduce"),
     (lambda: wf.segmented_reduce(wf.gather(ROWS, [0, 1]), wf.iota(2), "argmax"), "segments"),
@@ -131,7 +135,7 @@ def test_the_routes_above_reach_every_kernel():
 
 @pytest.mark.parametrize(
     ("shape", "axis", "kernels"),
-    [((9,), None, ["reduce"]), ((900, 30), 1, ["segments"]), ((3, 10**6), 1, ["queue"]), ((4000, 64), 0, ["queue"])],
+    [((9,), None, ["reduce"]), ((900, 3), 1, ["short_lines"]), ((3, 10**6), 1, ["axes"]), ((4000, 64), 0, ["axes"])],
 )
 def test_only_the_kernels_that_a_call_launches_are_compiled(shape, axis, kernels):
     ptx = wf.explain(np.zeros(shape, "f4"), "sum", axis=axis).ptx(90)

@@ -1,6 +1,8 @@
 // Expresses CUB's reductions as warpfold calls: the accumulator, the init or empty result, and the output of each.
 #pragma once
 
+#include <cuda/std/utility>
+
 #include <warpfold/compat/cub/call.cuh>
 
 WARPFOLD_BEGIN_SHARED_CODE
@@ -185,15 +187,27 @@ void extreme_of(const Where& where, const Input& input, Out out) {
   input.reduce(where, out, or_else(accumulate_as<item>(op{}), extreme_of_none<Wanted, item>()));
 }
 
+/// The two types in a `KeyValuePair`, or in a `cuda::std::pair`, which CUB writes for segments of one size.
+template <class Pair>
+struct pair_types {
+  using index = typename Pair::Key;
+  using value = typename Pair::Value;
+};
+template <class Index, class Value>
+struct pair_types<cuda::std::pair<Index, Value>> {
+  using index = Index;
+  using value = Value;
+};
+
 template <class Out, class Pair>
 struct write_pair {
   Out out;
 
   template <class T>
   WARPFOLD_DEVICE void operator()(int64_t place, const indexed<T>& best) {
-    compat::write_at(
-        out, place,
-        Pair(static_cast<typename Pair::Key>(best.index), detail::convert<typename Pair::Value>(best.value)));
+    compat::write_at(out, place,
+                     Pair(static_cast<typename pair_types<Pair>::index>(best.index),
+                          detail::convert<typename pair_types<Pair>::value>(best.value)));
   }
 };
 
@@ -226,7 +240,8 @@ template <extreme Wanted, class Where, class Input, class Out>
 void extreme_pair_of(const Where& where, const Input& input, Out out) {
   using pair = output_value_t<Out, cub::KeyValuePair<int, typename Input::item>>;
   using raw = decltype(detail::unwrapped(out));
-  compat::find_extreme<Wanted, typename pair::Value>(where, input, write_pair<raw, pair>{detail::unwrapped(out)});
+  compat::find_extreme<Wanted, typename pair_types<pair>::value>(where, input,
+                                                                 write_pair<raw, pair>{detail::unwrapped(out)});
 }
 
 template <extreme Wanted, class Where, class Input, class Out, class IndexOut, class Less = none>
