@@ -194,8 +194,8 @@ def longest_first_call(kind: str, share: int, shares: int) -> tuple[float, str]:
 
 
 def first_calls(device: Device) -> None:
-    """New processes share the calls and one empty cache."""
-    shares = min(12, len(os.sched_getaffinity(0)))
+    """New processes share the calls and one empty cache. They are few enough for each to have a core to itself."""
+    shares = max(1, len(os.sched_getaffinity(0)) * 3 // 8)
     with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(shares, max_tasks_per_child=1) as pool:
         os.environ["WARPFOLD_CACHE_DIR"] = cache  # For the processes, which start with the first share.
         started = [pool.submit(longest_first_call, device.kind, share, shares) for share in range(shares)]

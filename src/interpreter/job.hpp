@@ -21,7 +21,7 @@ class worker_pool {
     const bool in_place = worker::folds_tables(call, folds);
     const bool in_lanes = in_place && !call.code.is_scan();
     if (in_lanes && call.cuts == cut::even && call.results > 1) call.arrange_table();
-    worker& first = *idle_.emplace_back(std::make_unique<worker>(call, std::move(folds), has_answer_));
+    worker& first = first_.emplace(call, std::move(folds), has_answer_);
     if (in_lanes && call.cuts == cut::even) {
       const int log_width = log_lane_tile(where, call.lines, call.even.length, call.lines_are_nearer);
       lines_ = tiled(call.lines, true, lesser(log_width, first.log_capacity()), call.places);
@@ -35,28 +35,34 @@ class worker_pool {
 
   [[nodiscard]] const many_lines& lines() const { return lines_; }
 
-  std::unique_ptr<worker> take() {
+  worker* take() {
+    if (first_is_idle_.exchange(false, std::memory_order_acquire)) return &*first_;  // NOLINT(*-optional-access)
     if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
-      auto found = std::move(idle_.back());
+      worker* const found = idle_.back();
       idle_.pop_back();
       return found;
     }
     auto fresh = std::make_unique<worker>(call_, folds_of(call_.code, call_.arguments, false), has_answer_);
     fresh->set_column_tiles(lines_);
-    return fresh;
+    const std::scoped_lock lock(mutex_);
+    return others_.emplace_back(std::move(fresh)).get();
   }
 
-  void give_back(std::unique_ptr<worker> done) {
+  void give_back(worker* done) {
+    if (first_ && done == &*first_) return first_is_idle_.store(true, std::memory_order_release);
     const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(done));
+    idle_.push_back(done);
   }
 
  private:
   const bound_call& call_;
   many_lines lines_{};
   std::atomic<bool> has_answer_ = false;
+  std::optional<worker> first_;  // A small call needs no other, and so no lock.
+  std::atomic<bool> first_is_idle_ = true;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<worker>> idle_;
+  std::vector<std::unique_ptr<worker>> others_;
+  std::vector<worker*> idle_;
 };
 
 struct cpu_job {
@@ -73,7 +79,7 @@ class borrowed_worker {
  public:
   explicit borrowed_worker(const cpu_job& job) : job_(job), own_(job.workers->take()) {}
   ~borrowed_worker() {
-    if (std::uncaught_exceptions() == 0) job_.workers->give_back(std::move(own_));
+    if (std::uncaught_exceptions() == 0) job_.workers->give_back(own_);
   }
   borrowed_worker(const borrowed_worker&) = delete;
   borrowed_worker& operator=(const borrowed_worker&) = delete;
@@ -105,7 +111,7 @@ class borrowed_worker {
 
  private:
   const cpu_job& job_;
-  std::unique_ptr<worker> own_;
+  worker* own_;
 };
 
 }  // namespace runtime

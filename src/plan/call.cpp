@@ -1,6 +1,8 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 
 #include <warpfold/backend.hpp>
 #include <warpfold/host/bad_places.hpp>
@@ -113,7 +115,7 @@ struct region {
   int item_bytes_if_in_order = 0;  // If not 0, a scan may write its results over these items.
 };
 
-void list_regions(std::vector<region>& all, const bound_view& view, const char* role, bool in_order) {
+void list_regions(std::pmr::vector<region>& all, const bound_view& view, const char* role, bool in_order) {
   const view_tree& tree = *view.tree;
   if (tree.kind == WF_ARRAY) {
     all.push_back({{{view.reach * tree.element.bytes}, view.lowest},
@@ -333,14 +335,18 @@ void bound_call::for_each_gather(const std::function<void(const bound_view&)>& u
 
 bool bound_call::is_in_place() const {
   if (!code.is_scan()) return false;
-  std::vector<region> all;
+  std::array<std::byte, 16 * sizeof(region)> room;  // NOLINT(*-member-init)
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<region> all(&memory);
   list_regions(all, input, "", true);
   return std::ranges::any_of(all, [&](const region& each) { return each.bytes.data == arguments.outputs[0].data; });
 }
 
 void bound_call::check_memory(const std::function<void(const void*, const char*)>& reachable) const {
   const char* const call = code.call;
-  std::vector<region> all;
+  std::array<std::byte, 16 * sizeof(region)> room;  // NOLINT(*-member-init)
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<region> all(&memory);
   all.reserve(code.array_count + code.outputs.size() + 1);
   list_regions(all, input, "the input", code.is_scan());
   if (guide) list_regions(all, *guide, guide_role(code), false);

@@ -323,7 +323,7 @@ TEST(CubProgram, ScansSegments) {
   EXPECT_THAT(out.read(), ElementsAre(0, 3, -1, 0, 1, 7));
   RUN(DeviceSegmentedScan::InclusiveSegmentedScanInit, x.data(), out.data(), begins.data(), ends.data(), 3, add, 10);
   EXPECT_THAT(out.read(), ElementsAre(13, 14, -1, 11, 16, 25));
-  RUN(DeviceSegmentedScan::InclusiveSegmentedSum, x.data(), out.data(), begins.data(), ends.data(), 0);
+  check(algo::DeviceSegmentedScan::InclusiveSegmentedSum(x.data(), out.data(), begins.data(), ends.data(), 0));
   EXPECT_EQ(out.read(0), 13);
 
   const buffer<int> packed = {0, 3, 5};

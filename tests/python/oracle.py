@@ -59,6 +59,8 @@ def assert_same_bits(found, expected):
         pick = np.ndarray.__getitem__ if found.dtype.names else getattr
         assert_same_bits(tuple(pick(found, part) for part in parts), tuple(pick(expected, part) for part in parts))
         return
+    if found.dtype.name == "bfloat16":  # Some versions of NumPy do not see its NaNs.
+        found, expected = found.astype("f4"), expected.astype("f4")
     np.testing.assert_array_equal(found, expected)
     if found.dtype.kind == "f":
         np.testing.assert_array_equal(np.signbit(found) & (found == 0), np.signbit(expected) & (expected == 0))

@@ -145,5 +145,5 @@ def test_a_stored_extreme_that_is_nan_does_not_depend_on_the_cuts(op):
 @pytest.mark.parametrize("width", [16, 32])
 def test_narrower_vectors_give_the_table_of_answers(width):
     script = "import test_answers as t; t.test_the_cpu_gives_the_answers(1, t.STARRED)"
-    environment = {**os.environ, "WARPFOLD_VECTOR_BYTES": str(width), "PYTHONPATH": str(Path(__file__).parent)}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    environment = {**os.environ, "WARPFOLD_VECTOR_BYTES": str(width)}
+    subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(__file__).parent, check=True)

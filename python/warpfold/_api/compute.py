@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import functools
 import operator
@@ -50,13 +49,14 @@ def _trimmed(source: Any, count: int) -> Any:
 
 def _write(d_out: Any, count: int, stream: Any, call: Callable[[Any], Any]) -> None:
     """`call` takes the array, or the tuple of them, that it must fill."""
-    # The C library refuses an output that overlaps an input, before it writes. Any other refusal comes again.
-    with contextlib.suppress(ValueError):
+    try:
         if isinstance(d_out, Iterator):
             _write_through(d_out, count, stream, call, avoids_own=False)
         else:
             call(part_of(d_out, 0, count))
         return
+    except ValueError:
+        pass  # The C library refuses an output that overlaps an input, before it writes. Any other refusal comes again.
     _write_through(d_out, count, stream, call, avoids_own=True)
 
 
@@ -104,6 +104,10 @@ def reduce_into(
         if len(earlier_form) > 2 or num_items is not None:
             raise TypeError("warpfold: reduce_into takes (d_in, d_out, op, h_init), and the rest by keyword")
         num_items, (h_init, stream) = h_init, (*earlier_form, stream)[:2]
+    _reduce_into(d_in, d_out, op, h_init, num_items, stream, check)
+
+
+def _reduce_into(d_in: Any, d_out: Any, op: Any, h_init: Any, num_items: Any, stream: Any, check: bool) -> None:
     d_out = ZipIterator(d_out) if isinstance(d_out, tuple) else d_out
     count = None if num_items is None else _count(num_items)
     if count == 0 and h_init is None and isinstance(op, OpKind | types.FunctionType):  # cuda.compute writes nothing.
@@ -240,7 +244,7 @@ def make_reduce_into(
         temp_storage: Any = True,
     ) -> int:
         if temp_storage is not None:
-            reduce_into(d_in, d_out, op, h_init, num_items=num_items, stream=stream, check=check)
+            _reduce_into(d_in, d_out, op, h_init, num_items, stream, check)
         return 1
 
     return run

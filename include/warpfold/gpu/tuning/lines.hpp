@@ -63,7 +63,9 @@ struct tuned_for_lines {
                                   : is_wide ? lesser((state_bytes > 16 ? 128 : 64) / item_bytes, 32)
                                             : lesser(160 / item_bytes, 8);
   static constexpr int run = floor_power_of_two(is_exact ? by_items : lesser(by_items, 640 / state_bytes));
-  static constexpr int most_rounds = !is_wide ? 4 : state_bytes <= 16 ? 2 : 1;
+  // A second long run of a statistic would add little but time to compile.
+  static constexpr bool has_two_runs = state_bytes <= 4 || (state_bytes <= 16 && run <= 16);
+  static constexpr int most_rounds = !is_wide ? 4 : has_two_runs ? 2 : 1;
   static constexpr int rounds =
       floor_power_of_two(lesser(lesser(most_rounds, 128 / (run * item_bytes)), 96 / state_bytes));
   using type = run_shape<run, rounds, is_wide, state_bytes <= 32 && item_bytes <= 32, fold>;

@@ -144,6 +144,11 @@ concept has_usual_tree = instance_of<Steps, fold> && requires(const Steps& steps
   steps.reducer.template usual_tree<N>(item_at);
 };
 
+/// Whether a join costs so much more than a test of bounds that a second tree, for full runs, is not worth its code.
+template <class Steps>
+concept has_costly_join = !Steps::any_order && sizeof(typename Steps::state) >= 8 && !number<typename Steps::state> &&
+                          requires { typename decltype(Steps::reducer)::is_statistic; };
+
 template <class Steps, class Item>
 concept runs_parts =
     instance_of<Steps, fold> && is_fused<decltype(Steps::reducer)> && same<plain_t<Item>, typename Steps::item>;
@@ -220,7 +225,7 @@ WARPFOLD_DEVICE typename Steps::state fold_run(const ItemAt& item_at, int count,
       if (k < count) items[k] = slot<item>::of(item_at(k));
     }
     return fold_by_halves<Run>(items, count, index, steps);
-  } else if (count < Run) {
+  } else if (count < Run || has_costly_join<Steps>) {
     return detail::counted<Steps>(tree_below<Run>(count, lifted, steps), count);
   } else if constexpr (Steps::any_order) {
     maybe<typename Steps::state> total;
