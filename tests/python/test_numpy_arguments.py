@@ -3,7 +3,6 @@
 import inspect
 import warnings
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +12,7 @@ import warpfold as wf
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from places import needs
 
 TWINS = {
     name: getattr(np, name)
@@ -82,7 +82,7 @@ def test_spreads_have_one_answer_everywhere(any_place, case):
 
 @pytest.mark.parametrize("case", CALLS)
 def test_spreads_of_dask_arrays_stay_lazy(case):
-    lazy = CALLS[case](wf, lambda items: da.from_array(items, (2, 13)))
+    lazy = CALLS[case](wf, lambda items: needs("dask.array").from_array(items, (2, 13)))
     np.testing.assert_array_equal(lazy.compute(), CALLS[case](wf, np.asarray), strict=True)
 
 
@@ -106,7 +106,7 @@ def test_weighted_logsumexp_is_scipys(data, return_sign, keepdims, dtype):
 def test_weighted_logsumexp_has_one_answer_everywhere(any_place):
     made = wf.logsumexp(X, 1, Z.imag, return_sign=True)
     np.testing.assert_array_equal(any_place.read(wf.logsumexp(any_place(X), 1, any_place(Z.imag), False, True)), made)
-    np.testing.assert_array_equal(wf.logsumexp(da.from_array(X, 9), 1, Z.imag, return_sign=True), made)
+    np.testing.assert_array_equal(wf.logsumexp(needs("dask.array").from_array(X, 9), 1, Z.imag, return_sign=True), made)
 
 
 def test_weighted_terms_neither_overflow_nor_vanish():

@@ -141,7 +141,8 @@ def test_structs_of_bytes_compile_under_nvrtc(size, alignment):
     using item = bytes<{size}, {alignment}>;
     using job = segment_job<span_view<const item>, one_line, item*, fold_t<item, item, add_bytes>>;
     __device__ auto axes = axes_kernel<job, even_segments, in_vectors>;
-    __device__ auto segments = segments_kernel<job, listed_segments<zip_view<span_view<const int>, span_view<const int>>>>;
+    using offsets = listed_segments<zip_view<span_view<const int>, span_view<const int>>>;
+    __device__ auto segments = segments_kernel<job, offsets>;
     __device__ auto keys = keys_kernel<job, keyed<span_view<const int>, none>, int*, int*>;
     __device__ auto scan = scan_tiles_kernel<scan_job<job, false>>;
     }}"""

@@ -11,7 +11,7 @@ struct scan_tuning {
   static constexpr int batch_threads = 64;
   static constexpr int batch_steps = 4;             // Steps of work for each warp, if segments have the average length.
   static constexpr int unqueued_steps = 8;          // The most steps of one segment that a warp scans itself.
-  static constexpr int unqueued_steps_of_keys = 1;  // Fewer, since the rest of a large block is idle meanwhile.
+  static constexpr int unqueued_steps_of_keys = 3;  // Fewer, since the rest of a large block is idle meanwhile.
   static constexpr int late_steps = 16;
   // For an input of unknown length: the length of a segment to plan for, and the scratch for the tiles of long ones.
   static constexpr int64_t guessed_length = 32;
