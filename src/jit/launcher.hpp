@@ -195,13 +195,13 @@ class jit_launcher : public driver_stream {
   }
 
   /// In a graph, a kernel can overlap its neighbours, and a memset cannot.
-  void clear(void* memory, size_t bytes) const {
+  void clear(void* memory, size_t bytes) const {  // NOLINT(*-shadowing-base-method): plans know the launcher's type.
     constexpr size_t most_bytes = 1 << 16;
     if (!capturing() || !overlaps() || bytes > most_bytes || bytes % sizeof(uint64_t) != 0)
       return driver_stream::clear(memory, bytes);
     module& code = module::of(name(), {no_types(), "warpfold/gpu/platform/clear_kernel.hpp", "clear_kernel<>", gpu_});
     const auto count = static_cast<int>(bytes / sizeof(uint64_t));
-    const void* list[] = {&memory, &count};
+    const void* list[] = {static_cast<const void*>(&memory), &count};
     start_kernel(code.function(*this, context_), {1, clear_threads}, &list[0]);
   }
 

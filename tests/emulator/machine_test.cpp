@@ -8,7 +8,7 @@ namespace {
 float sum_of_ones(const buffer<float>& ones, cudaStream_t on = nullptr) {
   return wf::reduce(wf::gpu{on}, ones, wf::sum{});
 }
-buffer<float> many_ones() { return copy_of(std::vector(20'000, 1.0F)); }
+buffer<float> many_ones() { return copy_of(std::vector(40'000, 1.0F)); }
 
 TEST(Machine, SeesOneLaunchForAWarmCall) {
   const auto ones = many_ones();
@@ -28,7 +28,7 @@ TEST(Machine, SeesBoundedMemoryFromManyStreams) {
   const buffer<float> out = {0};
   const size_t before = emulator::counted().live_bytes;
   for (int i = 0; i < 100; ++i) wf::reduce_into(wf::gpu{stream().get()}, ones, out, wf::sum{});
-  EXPECT_EQ(out.read(0), 20'000);
+  EXPECT_EQ(out.read(0), 40'000);
   EXPECT_LT(emulator::counted().live_bytes - before, 9 << 20);
 }
 
@@ -39,8 +39,8 @@ TEST(Machine, RunsACallOnItsStreamsDevice) {
   const stream on_second;
   check(cudaSetDevice(0));
 
-  EXPECT_EQ(sum_of_ones(first), 20'000);
-  EXPECT_EQ(sum_of_ones(second, on_second.get()), 20'000);
+  EXPECT_EQ(sum_of_ones(first), 40'000);
+  EXPECT_EQ(sum_of_ones(second, on_second.get()), 40'000);
   expect_refusal([&] { return sum_of_ones(first, on_second.get()); }, "is on device 0, which device 1 cannot reach");
   int device = -1;
   check(cudaGetDevice(&device));
@@ -61,7 +61,7 @@ TEST(Machine, MayFailAnyAllocationOfAColdCall) {
     const auto ones = many_ones();
     emulator::fail_allocation_after(successes);
     expect_refusal<wf::out_of_memory>([&] { return sum_of_ones(ones); }, "out of memory");
-    EXPECT_EQ(sum_of_ones(ones), 20'000);
+    EXPECT_EQ(sum_of_ones(ones), 40'000);
   }
 }
 

@@ -16,7 +16,7 @@ namespace {
 class Load : public testing::Test {
  protected:
   static constexpr int kinds = 7, jobs = kinds * 5, width = 16;
-  static constexpr int64_t most = on_real_device ? 300'000 : 9000;
+  static constexpr int64_t most = on_real_device ? 300'000 : 40'000;  // Enough for a sum to need scratch.
 
   struct arrays {
     const float* items;
