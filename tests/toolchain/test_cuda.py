@@ -87,7 +87,7 @@ def nvrtc_ptx(source, *flags):
 
 def test_kernel_headers_compile_under_nvrtc():
     ptx = nvrtc_ptx((Path(__file__).parent / "nvrtc_kernels.cuh").read_text())
-    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 12
+    assert len(set(re.findall(r"\.entry (\w+)", ptx))) == 14
     assert "redux.sync" in ptx
 
 
