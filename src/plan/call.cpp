@@ -115,6 +115,12 @@ struct region {
   int item_bytes_if_in_order = 0;  // If not 0, a scan may write its results over these items.
 };
 
+/// Room on the stack for a call's regions, so that a small call allocates none.
+struct region_arena {  // NOLINT(*-member-init)
+  std::array<std::byte, 16 * sizeof(region)> room;
+  std::pmr::monotonic_buffer_resource memory{room.data(), room.size()};
+};
+
 void list_regions(std::pmr::vector<region>& all, const bound_view& view, const char* role, bool in_order) {
   const view_tree& tree = *view.tree;
   if (tree.kind == WF_ARRAY) {
@@ -335,18 +341,16 @@ void bound_call::for_each_gather(const std::function<void(const bound_view&)>& u
 
 bool bound_call::is_in_place() const {
   if (!code.is_scan()) return false;
-  std::array<std::byte, 16 * sizeof(region)> room;  // NOLINT(*-member-init)
-  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
-  std::pmr::vector<region> all(&memory);
+  region_arena arena;
+  std::pmr::vector<region> all(&arena.memory);
   list_regions(all, input, "", true);
   return std::ranges::any_of(all, [&](const region& each) { return each.bytes.data == arguments.outputs[0].data; });
 }
 
 void bound_call::check_memory(const std::function<void(const void*, const char*)>& reachable) const {
   const char* const call = code.call;
-  std::array<std::byte, 16 * sizeof(region)> room;  // NOLINT(*-member-init)
-  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
-  std::pmr::vector<region> all(&memory);
+  region_arena arena;
+  std::pmr::vector<region> all(&arena.memory);
   all.reserve(code.array_count + code.outputs.size() + 1);
   list_regions(all, input, "the input", code.is_scan());
   if (guide) list_regions(all, *guide, guide_role(code), false);
