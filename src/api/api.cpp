@@ -94,6 +94,13 @@ wf_status guarded_on(const char* call, const wf_where* where, std::initializer_l
   });
 }
 
+/// A call on a whole input. Unlike a partial's, it may read its items in another order where no bit depends on that.
+rt::bound_call whole_call(const wf_plan& plan, const wf_arguments& arguments) {
+  rt::bound_call call(plan.checked, arguments);
+  call.ignore_order();
+  return call;
+}
+
 wf_status create_partial(const char* call, const wf_plan* plan, const wf_arguments* arguments,
                          wf::detail::maybe<int64_t> start, wf_partial** partial) {
   if (partial != nullptr) *partial = nullptr;
@@ -132,8 +139,7 @@ const wf_type* wf_plan_accumulator(const wf_plan* plan, int fold) {
 
 wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments) {
   return guarded(__func__, {plan, where, arguments}, [&] {
-    rt::bound_call call(plan->checked, *arguments);
-    call.ignore_order();
+    rt::bound_call call = whole_call(*plan, *arguments);
     if (where->gpu) rt::run_on_gpu(call, *where);
     else rt::run_on_cpu(call, *where);
   });
@@ -141,16 +147,14 @@ wf_status wf_plan_run(const wf_plan* plan, const wf_where* where, const wf_argum
 
 wf_status wf_plan_measure(const wf_plan* plan, const wf_where* where, const wf_arguments* arguments, size_t* bytes) {
   return guarded(__func__, {plan, where, arguments, bytes}, [&] {
-    rt::bound_call call(plan->checked, *arguments);
-    call.ignore_order();
+    rt::bound_call call = whole_call(*plan, *arguments);
     *bytes = rt::measure_on_gpu(call, *where);
   });
 }
 
 wf_status wf_plan_compile(const wf_plan* plan, int architecture, const wf_arguments* arguments, const char** ptx) {
   return guarded(__func__, {plan, arguments}, [&] {
-    rt::bound_call call(plan->checked, *arguments);
-    call.ignore_order();
+    rt::bound_call call = whole_call(*plan, *arguments);
     const char* const text = rt::compile_for_gpu(call, architecture, ptx != nullptr);
     if (ptx != nullptr) *ptx = text;
   });

@@ -108,5 +108,14 @@ WARPFOLD_HOST_DEVICE decltype(auto) straightened(const Line& line, int64_t first
   else return line;
 }
 
+/// Calls `use(from)` with a line that holds the `count` items from `first`: a straight one, if they span no bend.
+template <view Line, class Use>
+WARPFOLD_HOST_DEVICE void with_straightest(const Line& line, int64_t first, int64_t count, const Use& use) {
+  bool fits = true;
+  const auto& straight = detail::straightened(line, first, count, fits);
+  if (!has_bends<Line> || fits) use(straight);
+  else use(line);
+}
+
 }  // namespace warpfold::detail
 WARPFOLD_END_SHARED_CODE

@@ -82,10 +82,9 @@ struct scanned_segments {
       if constexpr (same<OutBegins, same_offsets>) {
         scan_list<Kind>(where, input, list(0, count), out, init, op);
       } else {
-        // The first part comes last. It is the largest, so a size query then gives enough storage for them all.
         constexpr int64_t most = segment_numbering::most_segments;
-        for (int64_t part = divide_up(count, most) - 1; part >= 0; --part)
-          scan_moved<Kind>(where, input, part * most, lesser(count - (part * most), most), out, init, op);
+        for (int64_t first = 0; first < count; first += most)
+          scan_moved<Kind>(where, input, first, lesser(count - first, most), out, init, op);
       }
     });
   }

@@ -43,12 +43,8 @@ transposed_kernel(Job job, transposed_plan plan, slot<typename Job::state>* tota
   items earlier;
   for (int at = 0; at - run + skip < end; at += run) {
     items later;
-    if (const int count = at + run > first ? lesser(end - at, run) : 0; count > 0) {
-      bool fits = true;  // Nearly every run lies within a row.
-      const auto& straight = detail::straightened(line, start + at, count, fits);
-      if (!has_bends<plain_t<decltype(line)>> || fits) later.load(straight, start + at, count);
-      else later.load(line, start + at, count);
-    }
+    if (const int count = at + run > first ? lesser(end - at, run) : 0; count > 0)
+      detail::with_straightest(line, start + at, count, [&](const auto& from) { later.load(from, start + at, count); });
     if (const int begin = at - run + skip; begin >= first) {
       earlier.slide(skip, later, lesser(end - begin, run));
       const held total = earlier.fold(start + begin, job.fold);

@@ -23,7 +23,7 @@ void gpu_keys(const Context& context, const Job& job, const Keyed& input, const 
   const int64_t count = input.keys.size();
   check_job_size(context.name(), job, 1, count);
   const key_shares shares = plan_shares(job, count);
-  piece_queue queue = plan_queue(job, count, count, count);
+  piece_queue queue = plan_queue(job, count, count);
   queue.offset = shares.scratch_bytes();
   context.run(
       scratch_through(job, queue),

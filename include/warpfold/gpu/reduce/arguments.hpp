@@ -35,7 +35,6 @@ WARPFOLD_HOST_DEVICE constexpr reduce_plan plan_reduce(Shape shape, int64_t coun
   };
   int log_share = 0;
   while ((1 << log_share) < (alone ? shape.row_items : shape.least_share)) ++log_share;
-  while ((1 << log_share) < shape.tile_items && !covers(shape.max_blocks / 8, log_share)) ++log_share;
   // Once there are enough blocks to fill the GPU, longer shares spread each block's fixed cost, up to a point.
   while ((1 << log_share) < shape.ample_tiles * shape.tile_items && !covers(shape.ample_blocks, log_share)) ++log_share;
   while (!covers(alone ? 1 : max_blocks, log_share)) ++log_share;

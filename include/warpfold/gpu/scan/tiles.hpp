@@ -69,17 +69,13 @@ class tile_scanner {
     } else {
       const auto& line = job_.line(is_live() ? line_ : 0);
       item_run<shape::run, typename Job::view_type::item, typename Job::fold_type> items[shape::rounds];
-      const auto load = [&](const auto& from) {
+      detail::with_straightest(line, tile_.first, tile_.rows, [&](const auto& from) {
         WARPFOLD_UNROLL
         for (int r = 0; r < shape::rounds; ++r) {
           const run_place mine = place(r, lane_groups().lane_group());
           items[r].load(from, mine.row, lesser(mine.rows, shape::run));
         }
-      };
-      bool fits = true;
-      const auto& straight = detail::straightened(line, tile_.first, tile_.rows, fits);
-      if (!has_bends<plain_t<decltype(line)>> || fits) load(straight);
-      else load(line);
+      });
       WARPFOLD_UNROLL
       for (int r = 0; r < shape::rounds; ++r) {
         runs_.start(r, [&](int k) { return items[r].lifted(k, position + (r * round_rows()), job_.fold); });

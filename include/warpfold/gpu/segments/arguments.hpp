@@ -39,9 +39,9 @@ struct piece_queue {
   workspace scratch;
   size_t offset = 0;  // Of the queue's arrays in the scratch.
 
-  /// Plans for segments that hold `rows` in all, none more than `longest`. A warp takes `tile_rows` rows in one step.
-  WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t longest, int64_t column_tiles,
-                                               int log_width, int64_t tile_rows) {
+  /// Plans for segments that hold `rows` in all. A warp takes `tile_rows` rows in one step.
+  WARPFOLD_HOST_DEVICE static piece_queue plan(int64_t segments, int64_t rows, int64_t column_tiles, int log_width,
+                                               int64_t tile_rows) {
     piece_queue queue;
     queue.column_tiles = column_tiles;
     // Pieces are shorter where there would be too few to fill the GPU. Wide column tiles have large totals, so they get
@@ -60,8 +60,8 @@ struct piece_queue {
     const int64_t for_fewer = log_width == 0 ? lesser<int64_t>(2 * rows / tile_rows, 4 * 4096 / column_tiles) : 0;
     const int64_t enough =
         greater(greater(rows / queue.least_rows, 2 * rows / piece), greater(for_overlaps, for_fewer));
-    const int64_t each = lesser<int64_t>(divide_up(longest, piece), queue.most_pieces);
-    if (longest > queue.least_rows) queue.capacity = lesser(enough, lesser(segments, enough) * each);
+    const int64_t each = lesser<int64_t>(divide_up(rows, piece), queue.most_pieces);
+    if (rows > queue.least_rows) queue.capacity = lesser(enough, lesser(segments, enough) * each);
     return queue;
   }
 

@@ -15,8 +15,8 @@ int64_t tile_rows(const Job& job) {
 }
 
 template <class Job>
-piece_queue plan_queue(const Job& job, int64_t segments, int64_t rows, int64_t longest) {
-  return piece_queue::plan(segments, rows, longest, job.lines.column_tiles(), job.lines.log_width, tile_rows(job));
+piece_queue plan_queue(const Job& job, int64_t segments, int64_t rows) {
+  return piece_queue::plan(segments, rows, job.lines.column_tiles(), job.lines.log_width, tile_rows(job));
 }
 
 struct segments_plan {
@@ -28,11 +28,9 @@ struct segments_plan {
 /// Requires `segments.size() > 0`.
 template <class Job, class Segments>
 segments_plan plan_segments(const Job& job, const Segments& segments) {
-  int64_t rows = job.input.size();
-  int64_t longest = rows;
-  const bool guessed = rows == unknown_length;
-  if (guessed) rows = longest = segment_tuning::guessed_rows;
-  piece_queue queue = plan_queue(job, segments.size(), rows, longest);
+  const bool guessed = job.input.size() == unknown_length;
+  const int64_t rows = guessed ? segment_tuning::guessed_rows : job.input.size();
+  piece_queue queue = plan_queue(job, segments.size(), rows);
   // If there are more rows than guessed, the first long segments must not take all the room.
   if (guessed)
     queue.most_pieces = static_cast<int>(lesser<int64_t>(
