@@ -47,18 +47,19 @@ $(VENV)/.warpfold: $(VENV)/pytest CMakeLists.txt pyproject.toml $(shell find cma
 	@touch $@
 
 # The tests of PyTorch and JAX have one of the two in their names.
+export WARPFOLD_TEST_FLIGHTS = $(abspath $(FLIGHTS))
 PYTEST = WARPFOLD_TEST_ALL=1 $(VENV)/pytest -n $(JOBS) --dist worksteal
 OF_FRAMEWORKS := torch or jax
 WITHOUT_FRAMEWORKS := -k 'not ($(OF_FRAMEWORKS))' --ignore-glob '*/test_torch*.py'
 
 # For the inner loop: it leaves out the tests that run a compiler, huge inputs, and the emulator's main suite.
-check: wheel
+check: wheel $(FLIGHTS)
 	@tools/install libgmock-dev libmpfr-dev
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -E 'huge|accuracy|^emulator_test' -j $(JOBS) --output-on-failure
 	$(PYTEST) $(WITHOUT_FRAMEWORKS) tests/python --ignore tests/python/test_compiling.py
 
-test: wheel
+test: wheel $(FLIGHTS)
 	@tools/install libgmock-dev libmpfr-dev pkg-config
 	$(BUILD) host_tests
 	ctest --test-dir $(TREE) -L host -j $(JOBS) --output-on-failure
@@ -71,7 +72,7 @@ test-toolchain: wheel
 test-torch: wheel $(VENV)/.torch
 	$(PYTEST) -k '$(OF_FRAMEWORKS)' tests/python
 
-test-gpu: wheel $(CCCL)
+test-gpu: wheel $(CCCL) $(FLIGHTS)
 	@tools/install libgmock-dev pkg-config
 	$(BUILD) gpu_tests
 	ctest --test-dir $(TREE) -L gpu --no-tests=error --output-on-failure
@@ -90,12 +91,12 @@ sanitize-gpu: test-gpu
 
 # Offline, the peers that cannot be fetched are left out, and bench/run.py says so.
 # CASES='call.* sum.1k' runs only the cases that match, and draws no plots.
-bench: wheel
+bench: wheel $(FLIGHTS)
 	-@tools/install libtbb-dev
 	-@$(MAKE) $(CCCL) $(VENV)/.torch
 	-$(VENV)/pip install --quiet -r bench/requirements.txt
 	$(BUILD) benchmarks
-	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL) \
+	$(VENV)/python bench/run.py $(TREE)/bench build/bench.jsonl $(if $(GPU),--gpu $(GPU)) --cccl $(CCCL) --flights "$(FLIGHTS)" \
 	  $(if $(CASES),--cases $(patsubst %,'%',$(CASES)))
 ifeq ($(CASES),)
 	$(VENV)/python bench/plots.py build/bench.jsonl "$(PLOTS)"

@@ -47,7 +47,7 @@ def rows_of(*command: str | Path) -> Iterator[str]:
         raise subprocess.CalledProcessError(child.returncode, command)
 
 
-def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
+def rows(programs: Path, gpu: str | None, cccl: Path | None, flights: Path) -> Iterator[str]:
     for source in sorted(BENCH.glob("*_[cg]pu.c*")):
         program = programs / source.stem
         if program.exists() and (gpu or source.suffix != ".cu"):
@@ -73,6 +73,8 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None) -> Iterator[str]:
         yield from rows_of(sys.executable, BENCH / "pieces_bench.py")
     if peer and may_choose("groups."):
         yield from rows_of(sys.executable, BENCH / "groups_bench.py")
+    if may_choose("table.") or may_choose("rolling."):
+        yield from rows_of(sys.executable, BENCH / "tables_bench.py", "--flights", flights, *["--gpu"] * bool(peer))
     if shutil.which("nvcc") and chosen("compile"):
         yield compile_row(gpu or "90", cccl)
 
@@ -93,6 +95,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--gpu", help="the compute capability of this machine's GPU, such as 90")
     parser.add_argument("--cccl", type=Path, required=True, help="the headers of the second CUB")
+    parser.add_argument("--flights", type=Path, required=True, help="the flights table")
     parser.add_argument("--cases", nargs="+", default=["*"], metavar="PATTERN", help="such as 'call.*' sum.1k")
     options = parser.parse_args()
     os.environ["WARPFOLD_BENCH_CASES"] = " ".join(options.cases)
@@ -102,7 +105,7 @@ def main() -> None:
         print(f"Left out: the second CUB, which is not at {options.cccl}.", file=sys.stderr)
     unmatched = options.cases
     with options.output.open("w") as output:
-        for line in with_worst("cpu.transposed", rows(options.programs, options.gpu, cccl)):
+        for line in with_worst("cpu.transposed", rows(options.programs, options.gpu, cccl, options.flights)):
             print(line, file=output, flush=True)
             print(line, flush=True)
             unmatched = [pattern for pattern in unmatched if not fnmatchcase(json.loads(line)["case"], pattern)]

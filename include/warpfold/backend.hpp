@@ -3,7 +3,10 @@
 
 #include <warpfold/cpu/input.hpp>
 #include <warpfold/fold/bind.hpp>
+#include <warpfold/fold/ends.hpp>
 #include <warpfold/fold/exact.hpp>
+#include <warpfold/fold/paired.hpp>
+#include <warpfold/fold/skewness.hpp>
 #include <warpfold/fold/statistics.hpp>
 #include <warpfold/host/ranges.hpp>
 #include <warpfold/host/std_twins.hpp>

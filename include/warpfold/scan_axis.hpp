@@ -20,26 +20,30 @@ bool all_packed(const View& arrays) {
   return packed;
 }
 
-/// Scans the input as a table. The axes up to and including `axis` number its rows, which form segments of one length.
-/// The later axes number its lines.
+/// Calls `use(job, segments)`, with the input as a table. The axes up to and including `along` number its rows, which
+/// form segments of one length. The later axes number its lines.
+template <class Scan, view View, class Use>
+void with_axis_job(const Scan& scan, const View& input, int along, const Use& use) {
+  const dimensions shape = leading_layout(input).shape;
+  const dimensions across = axes_between(along + 1, shape.size());
+  const int64_t lines = items_over(shape, across);
+  const even_segments segments{
+      items_over(shape, axes_between(0, along)), shape[along], 0, {.outer_stride = shape[along], .inner = {}}};
+  const auto arrays = detail::rebuilt(input, hide_gathers{scan.call});
+  if (lines == 1 && all_packed(arrays)) use(scan.job(memory_of(arrays)), segments);
+  else use(scan.job(table_of(scan.call, arrays, axes_between(0, along + 1), across), lines), segments);
+}
+
 template <scan_kind Kind, class Where, view View, class Out, class Init, class Op>
 void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, const Init& init, const Op& op) {
   constexpr const char* call = Kind == scan_kind::inclusive ? "inclusive_scan_axis" : "exclusive_scan_axis";
   static_assert(has_shape<View>,
                 "warpfold: a scan along an axis needs an input with a shape; wrap it in warpfold::strided");
   if constexpr (has_shape<View>) {
-    const dimensions shape = leading_layout(input).shape;
-    const int along = checked_axis(call, axis, shape);
-    const dimensions across = axes_between(along + 1, shape.size());
-    const int64_t lines = items_over(shape, across);
-    const even_segments segments{
-        items_over(shape, axes_between(0, along)), shape[along], 0, {.outer_stride = shape[along], .inner = {}}};
-
+    const int along = checked_axis(call, axis, leading_layout(input).shape);
     check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op, [&](const auto& scan, const auto& checked) {
       if (item_count(input) == 0) return;
-      const auto arrays = detail::rebuilt(checked, hide_gathers{call});
-      if (lines == 1 && all_packed(arrays)) scan.run(scan.job(memory_of(arrays)), segments);
-      else scan.run(scan.job(table_of(call, arrays, axes_between(0, along + 1), across), lines), segments);
+      with_axis_job(scan, checked, along, [&](const auto& job, const even_segments& segments) { scan.run(job, segments); });
     });
   }
 }

@@ -191,7 +191,14 @@ typedef enum wf_fold_kind {
   WF_LOGSUMEXP,
   WF_DOT,       /* Of items with two fields. */
   WF_EXACT_SUM, /* Integers give a 64-bit integer, which saturates; see `finds_overflow`. */
-  WF_EXACT_DOT
+  WF_EXACT_DOT,
+  WF_FIRST,
+  WF_LAST,
+  WF_WEIGHTED_MEAN, /* Of items with two fields, the second of which is the weight. */
+  WF_COVARIANCE,    /* Of items with two fields, as is the next. Set `ddof` to 1 for a sample. */
+  WF_CORRELATION,
+  WF_SKEW,
+  WF_KURTOSIS
 } wf_fold_kind;
 
 typedef enum wf_fold_flag {
@@ -250,7 +257,8 @@ typedef enum wf_algorithm {
   WF_REDUCE_BY_INDEX, /* `guide` is the index; or if there are `ends`, the two are the arrays that WF_GROUP wrote. */
   /* The input is an index, and there is no fold. Writes two arrays of int64: the positions sorted by group, with those
    * in no group last, and `groups + 1` offsets into the positions. */
-  WF_GROUP
+  WF_GROUP,
+  WF_ROLLING /* The fold of each item's window, along one axis, or over all items in row-major order. */
 } wf_algorithm;
 
 typedef struct wf_spec {
@@ -290,6 +298,13 @@ typedef struct wf_output {
   int64_t length; /* Must be the number of results. By key, it must allow for one run per key. */
 } wf_output;
 
+/* Result i is the fold of the `length` items that end at item i, or with `center` of those around it. */
+typedef struct wf_window {
+  int64_t length;
+  int64_t min_count; /* With fewer items present, the result is as for none. */
+  bool center;       /* A window of even length has one more item before its middle than after. */
+} wf_window;
+
 typedef struct wf_arguments {
   const wf_array* inputs; /* For the input's views, depth first; then for the guide's, and the ends'. */
   int input_count;
@@ -302,6 +317,7 @@ typedef struct wf_arguments {
   const void* init;           /* An accumulator. */
   const void* const* empties; /* For each fold with `has_empty`, its result: a scalar, or a struct of its fields. */
   int64_t groups;             /* The number of groups. A negative or masked index is in no group. */
+  wf_window window;           /* For WF_ROLLING. */
 } wf_arguments;
 
 typedef struct wf_where {

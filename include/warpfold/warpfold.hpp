@@ -8,6 +8,7 @@
 #include <warpfold/reduce_axes.hpp>
 #include <warpfold/reduce_by_index.hpp>
 #include <warpfold/reduce_by_key.hpp>
+#include <warpfold/rolling.hpp>
 #include <warpfold/scan.hpp>
 #include <warpfold/scan_axis.hpp>
 #include <warpfold/scan_by_key.hpp>

@@ -27,8 +27,9 @@ from ._api.compute import (
     segmented_reduce,
     unary_transform,
 )
+from ._api.counting import bincount, histogram
 from ._api.functions import exp, log, sqrt
-from ._api.groups import groups, reduce_by_index
+from ._api.groups import reduce_by_index
 from ._api.iterators import (
     CacheModifiedInputIterator,
     ConstantIterator,
@@ -71,10 +72,12 @@ from ._api.numpy_shaped import (
     sum,
     var,
 )
+from ._api.plans import Groups, group_by, groups
+from ._api.statistics import average, correlation, covariance, kurtosis, skew
+from ._api.windows import ffill, rolling
 from ._arrays.array import Buffer
 from ._core.call import set_num_threads
 from ._core.folds import Extremes, Indexed
-from ._core.grouping import Groups
 from ._core.partial import Partial, reduce_streamed
 from ._core.views import View, gather, iota, masked, transform, zip
 from ._native import CompileError, CudaError
@@ -169,6 +172,16 @@ __all__ = [
     "var",
     "where",
     "zip",
+    "average",
+    "bincount",
+    "correlation",
+    "covariance",
+    "ffill",
+    "group_by",
+    "histogram",
+    "kurtosis",
+    "rolling",
+    "skew",
 ]
 
 

@@ -21,6 +21,7 @@ Arguments: TypeAlias = tuple[
     bytes | int | None,
     tuple[bytes | None, ...] | None,
     int,
+    tuple[int, int, bool],
 ]
 
 class CudaError(RuntimeError): ...
@@ -111,8 +112,8 @@ def cached_calls() -> int: ...
 def plans_run() -> int:
     """How many times this thread has run a plan."""
 
-def reducers() -> list[tuple[str, int, int]]:
-    """For each wf_fold_kind: its name, the fields of its result, and its flags."""
+def reducers() -> list[tuple[str, int, int, int]]:
+    """For each wf_fold_kind: its name, its arity, the fields of its result, and its flags."""
 
 class Memory:
     """On a device, or with -1 on the host."""

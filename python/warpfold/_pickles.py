@@ -9,7 +9,7 @@ _MOVED = {
     "_compute": "",
     "_folds": "_core.folds",
     "_functions": "_api.functions",
-    "_groups": "_api.groups",
+    "_groups": "",
     "_numpy": "",
     "_operators": "_tracing.operators",
     "_partial": "_core.partial",

@@ -14,10 +14,15 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "correlation",
     "count",
+    "covariance",
     "dot",
     "exact_dot",
     "exact_sum",
+    "first",
+    "kurtosis",
+    "last",
     "logsumexp",
     "max",
     "mean",
@@ -25,10 +30,12 @@ __all__ = [
     "minmax",
     "norm",
     "prod",
+    "skew",
     "skip_nan",
     "std",
     "sum",
     "var",
+    "weighted_mean",
 ]
 
 
@@ -39,7 +46,9 @@ class Reducer:
     name: str
     ddof: int = 0
 
-    def __call__(self, ddof: float = 0) -> Reducer:
+    def __call__(self, ddof: float | None = None) -> Reducer:
+        if ddof is None:
+            return self
         if ddof != 0 and not has(self.name, Trait.TAKES_DDOF):
             raise TypeError(f"warpfold: {self.name} takes no ddof")
         if ddof != int(ddof) or abs(ddof) >= 2**62:
@@ -75,3 +84,10 @@ logsumexp = Reducer("logsumexp")
 dot = Reducer("dot")
 exact_sum = Reducer("exact_sum")
 exact_dot = Reducer("exact_dot")
+first = Reducer("first")
+last = Reducer("last")
+weighted_mean = Reducer("weighted_mean")
+covariance = Reducer("covariance", ddof=1)
+correlation = Reducer("correlation")
+skew = Reducer("skew")
+kurtosis = Reducer("kurtosis")

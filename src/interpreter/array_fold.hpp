@@ -20,7 +20,7 @@ struct row_block {
   char* const* subtrees;
 };
 
-/// A fold over arrays of states, for use by one thread. It knows nothing of inits, and sees no absent state.
+/// A fold over arrays of states, for use by one thread. It knows nothing of inits.
 class array_fold {
  public:
   array_fold(int state_size, bool groups_freely)
@@ -45,6 +45,12 @@ class array_fold {
   /// Gives each piece's state. The state of a piece with no item present is meaningless.
   virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
   virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
+  /// These two do what `join` and `scan_pieces` do, where states may be absent.
+  virtual bool join_present(int /*count*/, state_array /*left*/, int /*left_step*/, state_array /*right*/,
+                            int /*right_step*/, state_array /*out*/) {
+    return false;
+  }
+  virtual bool scan_present(state_array /*all*/, const pieces& /*cut*/) { return false; }
   /// Lifts, scans and finishes at once, if `scans_whole`. Each piece follows the states in `lefts`, the farthest first.
   /// If the one piece fills the capacity, `total` gets its own state. An absent item changes nothing. `results` may not
   /// overlap the items.
@@ -75,6 +81,7 @@ fold_pointer make_operator(const fold_part& part, const scalars& items);
 /// `WF_PROD`, or for any other kind a sum, in float or double.
 fold_pointer make_float_total(wf_fold_kind kind, wf_scalar accumulator, function prepare);
 fold_pointer make_extreme(const fold_part& part, const scalars& items);
+fold_pointer make_end(const fold_part& part, const scalars& items);
 fold_pointer make_exact_sum(const fold_part& part, const scalars& items);
 fold_pointer make_exact_dot(const fold_part& part, const scalars& items);
 fold_pointer make_custom(const char* call, const fold_part& part, const scalars& items, const uint64_t* constants);

@@ -11,6 +11,12 @@ std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bo
   return all;
 }
 
+int batch_capacity(const std::vector<batch_fold>& folds) {
+  int bytes = 0;
+  for (const batch_fold& each : folds) bytes += each.state_bytes();
+  return static_cast<int>(std::clamp<int64_t>(floor_power_of_two((1 << 18) / bytes), 16, 4096));
+}
+
 int record_words(const std::vector<batch_fold>& folds) {
   int words = 0;
   for (const batch_fold& each : folds) words += each.record_words();
@@ -170,6 +176,7 @@ void batch_fold::join(int count, states left, int left_step, states right, int r
     if (sparse_) memset(out.present, 1, count);
     return;
   }
+  if (fold_->join_present(count, left, left_step, right, right_step, out)) return;
   for (std::vector<int64_t>* list : {&lefts_, &rights_, &places_}) list->resize(count);
   for (int k = 0; k < count; ++k) {
     lefts_[k] = k * left_step;
@@ -231,6 +238,7 @@ void batch_fold::fold(const item_batch& whole, pieces cut, states out) {
 
 void batch_fold::scan(states all, const pieces& cut) {
   if ((!sparse_ || memchr(all.present, 0, cut.items) == nullptr) && fold_->scan_pieces(all.data, cut)) return;
+  if (sparse_ && fold_->scan_present(all, cut)) return;
   // At each level of the tree, every right half takes its left half's total.
   constexpr int widest_listed = 16;
   for (int width = 1; width < std::ranges::max(cut.lengths); width *= 2) {
@@ -302,6 +310,10 @@ void batch_fold::finish(int count, states totals, int first) {
   for (int k = 0; sparse_ && k < count; ++k) {
     if (present[k] == 0) memcpy(results() + ((first + k) * result().bytes), absent_.data(), absent_.size());
   }
+}
+
+void batch_fold::finish_absent(int count) {
+  copy_column(count, result().bytes, {absent_.data(), 0}, {results(), result().bytes});
 }
 
 void batch_fold::finish_empty(int count, int first) {

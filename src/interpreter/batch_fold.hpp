@@ -8,6 +8,9 @@ namespace warpfold::detail::runtime {
 
 using states = state_array;
 
+/// The index in the first of an arg-reducer's states.
+inline int64_t& index_in(states all) { return reinterpret_cast<int64_t*>(all.from(1).data)[-1]; }
+
 /// For use by one thread.
 class batch_fold {
  public:
@@ -50,6 +53,12 @@ class batch_fold {
   void fold_kept(int lines, int rows, int64_t index, states out) {
     lanes().fold_kept(lines, rows, index + first_index_, out);
   }
+  /// These two do what their counterparts in batch_lanes do, if the fold `rolls_in_lanes`.
+  void keep_items(const item_batch& whole, int count, int first, int rows) {
+    lanes().keep_items(numbers(share_of(whole), count), count, first, rows);
+  }
+  void roll_kept(int results, const line_windows& windows, states out) { lanes().roll_kept(results, windows, out); }
+  [[nodiscard]] bool rolls_in_lanes() const { return has_lanes() && !part_->finds_index(); }
   /// Replaces each state by the total of its piece up to and including it.
   void scan(states all, const pieces& cut);
   /// Does `lift`, `scan` and `finish` at once, and gives a whole batch's `total`; or returns false if it cannot.
@@ -68,6 +77,8 @@ class batch_fold {
   /// it writes their records instead.
   void finish(int count, states totals, int first = 0);
   void finish_empty(int count, int first = 0);
+  /// The result for items that are all absent.
+  void finish_absent(int count);
   char* results() { return destination_ != nullptr ? destination_ : results_.get(); }
   /// Makes `results()` the caller's own array, or with null, this fold's buffer again.
   void aim_at(char* destination) { destination_ = destination; }
@@ -103,6 +114,9 @@ class batch_fold {
 };
 
 std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse);
+
+/// The items in a batch whose states, for all `folds`, stay in the cache.
+int batch_capacity(const std::vector<batch_fold>& folds);
 
 /// The words in one record that holds the states of all `folds`.
 int record_words(const std::vector<batch_fold>& folds);

@@ -1,6 +1,7 @@
 #include "batch_lanes.hpp"
 
 #include <warpfold/cpu/leaves/lane_folder.hpp>
+#include <warpfold/cpu/leaves/lane_windows.hpp>
 #include <warpfold/cpu/leaves/vectors.hpp>
 
 namespace warpfold::detail::runtime {
@@ -41,6 +42,14 @@ class typed_batch_lanes final : public batch_lanes {
     lane_folder<T>(steps_).fold({first, spaced_, unit_map, first + (rows * lines)}, {0, lines}, {0, rows}, index, out);
   }
 
+  void keep_items(number_batch items, int count, int first, int rows) override {
+    copy(items, count, windows_.items(rows) + first);
+  }
+
+  void roll_kept(int results, const line_windows& windows, state_array out) override {
+    windows_.roll(steps_, results, static_cast<int>(windows.span()), windows.min_count, out);
+  }
+
  private:
   static const T* numbers(const char* bytes) { return reinterpret_cast<const T*>(bytes); }
 
@@ -63,6 +72,7 @@ class typed_batch_lanes final : public batch_lanes {
   }
 
   lane_fold<T> steps_;
+  lane_windows<T> windows_;
   index_map spaced_;
   buffer<T> room_;
   int room_size_ = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpfold/cpu/leaves/lane_fold.hpp>
-#include <warpfold/fold/segments.hpp>
+#include <warpfold/fold/windows.hpp>
 
 #include "columns.hpp"
 
@@ -37,6 +37,11 @@ class batch_lanes {
   /// Keeps a copy of row `row` of `rows`, for `fold_kept`.
   virtual void keep_row(number_batch items, int lines, int row, int rows) = 0;
   virtual void fold_kept(int lines, int rows, int64_t index, state_array out) = 0;
+
+  /// Keeps a copy of `count` of a line's `rows` items, from number `first`, for `roll_kept`.
+  virtual void keep_items(number_batch items, int count, int first, int rows) = 0;
+  /// Gives the state of each whole window of the kept items.
+  virtual void roll_kept(int results, const line_windows& windows, state_array out) = 0;
 };
 
 template <floating T>

@@ -12,7 +12,7 @@ fold_pointer make_extreme(const fold_part& part, const scalars& items) {
       return nullptr;
     } else {
       const auto make = [&]<class Item, class Op>(type_is<Item> /*item*/, Op op) -> fold_pointer {
-        return std::make_unique<known_fold<Op, Item>>(op, converting(items[0], accumulator, scalar_of<Item>));
+        return std::make_unique<known_fold<Op, Item>>(op, converting(items, accumulator, scalar_of<Item>));
       };
       constexpr type_is<promoted_t<T>> computed;
       switch (part.kind) {

@@ -1,6 +1,7 @@
 // One of the library's own operators or reducers as an array_fold. It is the very code that C++ users get.
 #pragma once
 
+#include <warpfold/cpu/leaves/lane_windows.hpp>
 #include <warpfold/cpu/leaves/range.hpp>
 #include <warpfold/fold/bind.hpp>
 
@@ -54,6 +55,21 @@ class known_fold : public array_fold {
   void join(int count, const char* left, int left_step, const char* right, int right_step, char* out) override {
     join_states(count, reinterpret_cast<const state*>(left), left_step, reinterpret_cast<const state*>(right),
                 right_step, reinterpret_cast<state*>(out));
+  }
+
+  bool join_present(int count, state_array left, int left_step, state_array right, int right_step,
+                    state_array out) override {
+    for (int k = 0; k < count; ++k) join_one(left.from(k * left_step), right.from(k * right_step), out.from(k));
+    return true;
+  }
+
+  bool scan_present(state_array all, const pieces& cut) override {
+    if constexpr (!fold_type::any_grouping) return false;
+    for (const int length : cut.lengths) {
+      for (int k = 1; k < length; ++k) join_one(all.from(k - 1), all.from(k), all.from(k));
+      all = all.from(length);
+    }
+    return true;
   }
 
   void finish(int count, const char* states, char* results) override {
@@ -112,8 +128,8 @@ class known_fold : public array_fold {
 
   [[nodiscard]] std::unique_ptr<batch_lanes> lanes([[maybe_unused]] absent_if absent) const override {
     if constexpr (!in_lanes) return nullptr;
-    else if (absent == absent_if::never) return make_lanes(lane_fold_of<fold_type, false>(absent));
-    else return make_lanes(lane_fold_of<fold_type, true>(absent));
+    else if (absent == absent_if::never) return make_lanes(rolling_lane_fold_of<fold_type, false>(absent));
+    else return make_lanes(rolling_lane_fold_of<fold_type, true>(absent));
   }
 
   const char* numbers(const column_list& items, int count) override {
@@ -196,6 +212,18 @@ class known_fold : public array_fold {
       detail::construct(out + k, fold_.combine(left[k * left_step], right[k * right_step]));
   }
 
+  void join_one(state_array left, state_array right, state_array out) const {
+    const bool has_left = left.has(0);
+    const bool has_right = right.has(0);
+    if (has_left && has_right) {
+      detail::construct(reinterpret_cast<state*>(out.data),
+                        fold_.combine(*reinterpret_cast<state*>(left.data), *reinterpret_cast<state*>(right.data)));
+    } else {
+      memmove(out.data, has_left ? left.data : right.data, sizeof(state));
+    }
+    *out.present = static_cast<uint8_t>(has_left || has_right);
+  }
+
   /// At each level of the tree, every right half takes its left half's total.
   void scan_in_order(state* own, int length) const {
     int width = 1;
@@ -224,10 +252,10 @@ class known_fold : public array_fold {
   std::optional<buffer<item>> padded_;
 };
 
-/// A function that converts an item to the type `first`, and then to `second`.
-inline function converting(wf_scalar item, wf_scalar first, wf_scalar second) {
-  function made = conversion({item}, {first});
-  made.results[0] = made.converted(made.results[0], second);
+/// A function that converts each field of an item to the type `first`, and then to `second`.
+inline function converting(const scalars& items, wf_scalar first, wf_scalar second) {
+  function made = conversion(items, scalars(items.size(), first));
+  for (int& result : made.results) result = made.converted(result, second);
   return made;
 }
 

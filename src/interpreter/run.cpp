@@ -7,6 +7,7 @@
 #include "group_hand.hpp"
 #include "job.hpp"
 #include "plan/back_ends.hpp"
+#include "rolling.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {
@@ -20,6 +21,7 @@ class cpu_run {
   void run() {
     const char* const name = call_.code.call;
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
+    if (call_.code.algorithm == WF_ROLLING) return roll_windows(call_, where_);
     if (call_.cuts == cut::groups && deal_to_groups(call_, where_)) return;
     if (call_.cuts == cut::groups) find_groups();
     if (call_.code.algorithm == WF_GROUP) return;

@@ -5,12 +5,6 @@
 namespace warpfold::detail::runtime {
 namespace {
 
-int capacity_for(const std::vector<batch_fold>& folds) {
-  int bytes = 0;
-  for (const batch_fold& each : folds) bytes += each.state_bytes();
-  return static_cast<int>(std::clamp<int64_t>(floor_power_of_two((1 << 18) / bytes), 16, 4096));
-}
-
 int reversed_bits(int number, int count) {
   int reversed = 0;
   for (int bit = 0; bit < count; ++bit) reversed = (reversed << 1) | ((number >> bit) & 1);
@@ -29,7 +23,7 @@ worker::worker(const bound_call& call, std::vector<batch_fold> folds, std::atomi
     : call_(call),
       folds_(std::move(folds)),
       has_answer_(has_answer),
-      capacity_(capacity_for(folds_)),
+      capacity_(batch_capacity(folds_)),
       folds_tables_(folds_tables(call, folds_)),
       may_aim_(!call.code.keeps_states && !call.code.exclusive && !call.is_in_place()),
       reader_(call, call.input, call.order, capacity_),
@@ -190,7 +184,7 @@ template <class GroupOf>
 void worker::restore_positions(size_t fold, int count, states all, const GroupOf& group_of) const {
   if (call_.cuts != cut::groups || !call_.code.folds[fold].finds_index()) return;
   for (int k = 0; k < count; ++k) {
-    auto& index = reinterpret_cast<int64_t*>(all.from(k + 1).data)[-1];
+    int64_t& index = index_in(all.from(k));
     if (all.has(k)) index = call_.group_order[call_.group_offsets[group_of(k)] + index];
   }
 }

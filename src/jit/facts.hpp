@@ -5,6 +5,7 @@
 #include <warpfold/gpu/axes/arguments.hpp>
 #include <warpfold/gpu/groups/arguments.hpp>
 #include <warpfold/gpu/reduce/arguments.hpp>
+#include <warpfold/gpu/rolling/arguments.hpp>
 
 namespace warpfold::detail::runtime {
 
@@ -15,6 +16,7 @@ struct program_facts {
   job_facts bundled_job;  // The bundled form of the job that reads a table's rows, if it has one.
   int can_transpose;
   int by_index;  // An `index_route`.
+  rolling_facts rolling;
 };
 
 inline constexpr int fact_count = sizeof(program_facts) / sizeof(int);

@@ -8,6 +8,7 @@
 
 #include <warpfold/gpu/axes/plan.hpp>
 #include <warpfold/gpu/platform/launch_context.hpp>
+#include <warpfold/gpu/rolling/plan.hpp>
 #include <warpfold/gpu/scan/plan.hpp>
 
 #include "device.hpp"
@@ -43,6 +44,7 @@ struct generated_job {
   }
 
   friend job_facts facts_of(const generated_job& job) { return job.facts; }
+  friend rolling_facts rolling_facts_of(const generated_job& job) { return job.source.facts.rolling; }
   friend generated_job<one_line> job_over_totals(const generated_job& job, int64_t count, const slot<none>* totals) {
     return job.over(totals, count, one_line{});
   }
@@ -73,6 +75,9 @@ inline constexpr bool warpfold::detail::may_scan_columns<warpfold::detail::runti
     same<Lines, many_lines>;
 template <class Lines>
 inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime::generated_job<Lines>> =
+    same<Lines, one_line>;
+template <class Lines>
+inline constexpr bool warpfold::detail::may_roll_in_registers<warpfold::detail::runtime::generated_job<Lines>> =
     same<Lines, one_line>;
 template <>
 inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime::generated_bundles> = false;

@@ -32,10 +32,17 @@ namespace {
 
 bool has_wide_positions(const bound_call& call) { return call.cuts == cut::groups && call.length > int64_t{1} << 32; }
 
+/// Whether a rolling call must count the items that are present in each window.
+bool counts_present(const bound_call& call) {
+  const plan& code = call.code;
+  return code.algorithm == WF_ROLLING && call.arguments.window.min_count > 1 &&
+         (code.input.has_mask || code.input.has_gather || code.folds[0].skip_nan);
+}
+
 /// `check` is 0 for the call's own program. Partials share their plan's table, with folds of their own.
 std::string key_for(const bound_call& call, target gpu, int check) {
   const int flags = (gpu.as_ptx ? 1 : 0) | (has_wide_positions(call) ? 2 : 0) | (call.shard ? 4 : 0) |
-                    (call.code.keeps_states ? 8 : 0);
+                    (call.code.keeps_states ? 8 : 0) | (counts_present(call) ? 16 : 0);
   std::string key = variant_of(call);
   for (const int part : {gpu.architecture, check, check >> 8, flags, static_cast<int>(call.cuts)})
     key += static_cast<char>(part);
@@ -150,7 +157,9 @@ void program::describe_job(const bound_call& call, describer& writing) {
   job = describer::typed(job_of(view, lines_of(call, facts.job), out, fold), "segment_job", view,
                          call.order.is_table() ? "many_lines" : "one_line", out, fold);
   if (code.is_scan()) job = describer::typed(job, "scan_job", job, code.exclusive ? "true" : "false");
+  if (code.algorithm == WF_ROLLING) job = describer::typed(job, "rolling_job", job, counts_present(call) ? "true" : "false");
   job = writing.define("job", job);
+  if (code.algorithm == WF_ROLLING) return learn_facts(code.call, "{.rolling = rolling_facts_for<job>()}");
   if (call.cuts == cut::groups) return describe_by_index(call, writing);
 
   if (call.cuts == cut::listed) {

@@ -51,6 +51,7 @@ class gpu_route {
     if (call_.code.algorithm == WF_REDUCE_BY_KEY)
       return gpu_keys(context_, job, keys, argument(code_.out_keys), argument(code_.out_count));
     if (call_.results == 0) return;
+    if (call_.code.algorithm == WF_ROLLING) return gpu_rolling(context_, job, call_.even.size(), call_.windows());
     switch (call_.cuts) {
       case cut::whole: return gpu_scan_tiles(context_, job, 1, call_.even.length);
       case cut::keys: return gpu_scan(context_, job, keys);

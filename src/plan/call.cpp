@@ -6,6 +6,7 @@
 
 #include <warpfold/backend.hpp>
 #include <warpfold/host/bad_places.hpp>
+#include <warpfold/host/windows.hpp>
 #include <warpfold/strided.hpp>
 
 namespace warpfold::detail::runtime {
@@ -192,6 +193,7 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
 
   if (code.algorithm == WF_REDUCE) arrange_reduce();
   else if (code.algorithm == WF_SCAN) arrange_scan();
+  else if (code.algorithm == WF_ROLLING) arrange_windows();
   else arrange_rows();
   if (cuts == cut::whole) even = {1, length};
   if (code.input.counted_late && (input.places.shape.size() != 1 || cuts == cut::even))
@@ -273,7 +275,7 @@ void bound_call::arrange_scan() {
   if (arguments.axes == nullptr) return;
   if (arguments.axis_count != 1)
     throw invalid_argument(code.call,
-                           "a scan runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
+                           "the call runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
   const dimensions& shape = input.places.shape;
   const int axis = checked_axis(code.call, arguments.axes[0], shape);
   if (shape[axis] == results) return;
@@ -286,6 +288,22 @@ void bound_call::arrange_scan() {
   order = {numbering::form::table, axes_between(0, axis + 1), across};
   length = items_over(shape, order.along);
   lines_are_nearer = true;
+}
+
+void bound_call::arrange_windows() {
+  const char* const call = code.call;
+  check_window(call, arguments.window.length, arguments.window.min_count);
+  if (code.input.counted_late) throw invalid_argument(call, "rolling windows take no input with a count");
+  if (arguments.window.min_count > 1) {
+    if (!std::ranges::all_of(code.folds, &fold_part::has_empty)) {
+      throw invalid_argument(call, "a window may hold fewer than min_count items, and this operator has no result for "
+                                   "that; give an empty result");
+    }
+    const auto skipping = std::ranges::count_if(code.folds, &fold_part::skip_nan);
+    if (code.each ? skipping > 0 || code.input.has_mask : skipping > 0 && skipping < std::ssize(code.folds))
+      throw invalid_argument(call, "under min_count all folds must skip the same items; make a call for each");
+  }
+  arrange_scan();
 }
 
 void bound_call::arrange_rows() {

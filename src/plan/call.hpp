@@ -4,6 +4,7 @@
 #include <functional>
 
 #include <warpfold/fold/pieces.hpp>
+#include <warpfold/fold/windows.hpp>
 #include <warpfold/host/axes.hpp>
 
 #include "plan.hpp"
@@ -119,10 +120,15 @@ struct bound_call {
     return cuts == cut::pieces ? pieces.size() : guide->size() - (ends ? 0 : 1);
   }
 
-  [[nodiscard]] bool is_flat_reduce() const { return cuts == cut::whole && !code.is_scan(); }
+  /// Requires that there are items.
+  [[nodiscard]] line_windows windows() const {
+    return line_windows::of(even.length, arguments.window.length, arguments.window.min_count, arguments.window.center);
+  }
+
+  [[nodiscard]] bool is_flat_reduce() const { return cuts == cut::whole && code.algorithm == WF_REDUCE; }
   /// Whether the call reduces some axes of an array whose lines are not plain ranges of memory.
   [[nodiscard]] bool may_transpose() const {
-    return !code.is_scan() && cuts == cut::even && order.kind == numbering::form::table;
+    return code.algorithm == WF_REDUCE && cuts == cut::even && order.kind == numbering::form::table;
   }
   /// The index that a call by groups must sort, or null if it was given a grouping.
   [[nodiscard]] const bound_view* index() const {
@@ -153,6 +159,7 @@ struct bound_call {
   void arrange_reduce();
   void arrange_axes();
   void arrange_scan();
+  void arrange_windows();
   void arrange_rows();
   void arrange_groups();
 };

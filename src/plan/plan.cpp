@@ -167,7 +167,7 @@ fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold&
     throw invalid_type(call, std::string(alone ? part.row().name : "a tuple of folds") +
                                  " takes no init; for the result of no items, give an empty result");
   }
-  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.has_segments() || owner.has_groups() ||
+  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.algorithm == WF_SEGMENTED_REDUCE || owner.has_groups() ||
                             owner.exclusive || (owner.algorithm == WF_REDUCE && owner.input.counted_late);
   if (may_be_empty && !part.has_empty()) {
     throw invalid_type(
@@ -243,10 +243,10 @@ scalars plan::result_fields() const {
 }
 
 plan::plan(const wf_spec& spec)
-    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_GROUP, "wf_algorithm")),
+    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_ROLLING, "wf_algorithm")),
       exclusive(spec.exclusive && is_scan()) {
   constexpr const char* calls[] = {"reduce",         "segmented_reduce", "reduce_by_key",   "scan",
-                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups"};
+                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups", "rolling"};
   call = calls[algorithm];
 
   input = checked_view(*this, spec.input, "the input");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <warpfold/fold/paired.hpp>
+#include <warpfold/fold/skewness.hpp>
 #include <warpfold/fold/statistics.hpp>
 
 #include "interpreter/known_fold.hpp"
@@ -70,7 +72,13 @@ wf_fold_kind as_product(wf_scalar accumulator) {
   return is_integer(accumulator) ? as<WF_MULTIPLIES, WF_LOGICAL_AND>(accumulator) : WF_PROD;
 }
 
-// ---- Statistics: reducers of one number, which measure it as a float. ----
+wf_scalar of_pair(wf_scalar first, wf_scalar last) {
+  return by<measured_t>(first, first) == WF_FLOAT32 && by<measured_t>(last, last) == WF_FLOAT32 ? WF_FLOAT32 : WF_FLOAT64;
+}
+
+scalars promoted_value(wf_scalar accumulator) { return {promoted(accumulator)}; }
+
+// ---- Statistics: reducers of one number or of a pair, which measure each as a float. ----
 
 enum class of : uint8_t { real_numbers, complex_numbers_too };
 
@@ -84,29 +92,31 @@ Result with_measured(wf_scalar accumulator, const Use& use) {
 }
 
 template <class Op, of Items = of::real_numbers>
-constexpr reducer_row statistic(wf_fold_kind kind, const char* name) {
+constexpr reducer_row statistic(wf_fold_kind kind, const char* name, const char* header = "fold/statistics.hpp") {
   constexpr bool has_ddof = requires(Op op) { op.ddof; };
   return {
       .kind = kind,
       .name = name,
-      .header = "fold/statistics.hpp",
+      .header = header,
+      .arity = takes_pairs<Op> ? 2 : 1,
       .flags = has_ddof ? unsigned{WF_TAKES_DDOF} : 0U,
-      .accumulator = by<measured_t>,
+      .accumulator = takes_pairs<Op> ? of_pair : by<measured_t>,
       .takes = Items == of::real_numbers ? reals : numbers,
       .result =
           [](wf_scalar accumulator) {
             return with_measured<scalars, Items>(accumulator, []<class T>(type_is<T> /*measured*/) {
-              return scalars{scalar_of<typename fold_t<T, none, Op>::result>};
+              using item = choose_t<takes_pairs<Op>, tuple<T, T>, T>;
+              return scalars{scalar_of<typename fold_t<item, none, Op>::result>};
             });
           },
-      .promotes_items = true,
+      .promotes_items = !takes_pairs<Op>,
       .on_cpu =
           [](const fold_part& part, const scalars& items) {
             return with_measured<fold_pointer, Items>(part.accumulator.scalar(), [&]<class T>(type_is<T> /*measured*/) {
               Op op{};
               if constexpr (has_ddof) op.ddof = part.ddof;
-              return std::make_unique<known_fold<Op, T>>(op,
-                                                         converting(items[0], part.accumulator.scalar(), scalar_of<T>));
+              using known = choose_t<takes_pairs<Op>, known_fold<Op, T, T>, known_fold<Op, T>>;
+              return std::make_unique<known>(op, converting(items, part.accumulator.scalar(), scalar_of<T>));
             });
           },
   };
@@ -173,6 +183,16 @@ constexpr reducer_row table[] = {
      .accumulator = by<widened>, .takes = exact_terms, .on_cpu = make_exact_sum},
     {.kind = WF_EXACT_DOT, .name = "exact_dot", .header = "fold/exact.hpp", .arity = 2, .flags = WF_IS_EXACT,
      .accumulator = of_product, .takes = exact_terms, .on_cpu = make_exact_dot},
+
+    {.kind = WF_FIRST, .name = "first", .header = "fold/ends.hpp", .accumulator = by<promoted_t>, .takes = numbers,
+     .result = promoted_value, .promotes_items = true, .on_cpu = make_end},
+    {.kind = WF_LAST, .name = "last", .header = "fold/ends.hpp", .accumulator = by<promoted_t>, .takes = numbers,
+     .result = promoted_value, .promotes_items = true, .on_cpu = make_end},
+    statistic<weighted_mean>(WF_WEIGHTED_MEAN, "weighted_mean", "fold/paired.hpp"),
+    statistic<covariance>(WF_COVARIANCE, "covariance", "fold/paired.hpp"),
+    statistic<correlation>(WF_CORRELATION, "correlation", "fold/paired.hpp"),
+    statistic<skew>(WF_SKEW, "skew", "fold/skewness.hpp"),
+    statistic<kurtosis>(WF_KURTOSIS, "kurtosis", "fold/skewness.hpp"),
 };
 // clang-format on
 

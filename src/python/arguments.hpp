@@ -51,6 +51,10 @@ inline const char* address_in(nb::handle given) {
                                           : static_cast<char*>(as_pointer(nb::cast<std::uintptr_t>(given)));
 }
 
+inline wf_window window_from(nb::handle given) {
+  return {at<int64_t>(given, 0), at<int64_t>(given, 1), at<bool>(given, 2)};
+}
+
 inline wf_arguments arguments_from(arena& held, nb::handle given) {
   const auto inputs = held.list<wf_array>(item(given, 0), [&](nb::handle array) {
     const auto shape = held.numbers<int64_t>(item(array, 1));
@@ -73,7 +77,8 @@ inline wf_arguments arguments_from(arena& held, nb::handle given) {
           count_of(constants),
           address_in(item(given, 4)),
           held.list<const void*>(item(given, 5), address_in).data(),
-          at<int64_t>(given, 6)};
+          at<int64_t>(given, 6),
+          window_from(item(given, 7))};
 }
 
 /// Checks the status of `use(arguments)`, which runs without the GIL.

@@ -61,6 +61,7 @@ bound_plan::bound_plan(nb::handle binding)
       init_(address_in(binding.attr("init"))),
       init_array_(field<int>(binding, "init_array")),
       groups_(term_from(binding.attr("groups"))),
+      window_(window_from(binding.attr("window"))),
       lessers_(terms_from(binding.attr("lessers"))),
       greaters_(terms_from(binding.attr("greaters"))),
       like_(field<int>(binding, "like")),
@@ -186,7 +187,8 @@ class bound_plan::execution {
             count_of(call_.constants_),
             call_.init_array_ < 0 ? call_.init_ : key_.arrays()[call_.init_array_].address,
             call_.empties_.data(),
-            value_of(call_.groups_)};
+            value_of(call_.groups_),
+            call_.window_};
   }
 
   nb::object borrowed_scratch(const wf_arguments& arguments) {

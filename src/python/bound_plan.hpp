@@ -61,6 +61,7 @@ class bound_plan {
   int init_array_;
   std::vector<const void*> empties_;
   term groups_;
+  wf_window window_;
   std::vector<term> lessers_, greaters_;
   int like_;
   bool checks_, waits_, is_reachable_, returns_out_;

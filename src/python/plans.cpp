@@ -127,7 +127,7 @@ void define_plans(nb::module_& module) {
   module.def("reducers", [] {
     nb::list rows;
     for (wf_fold_facts facts{}; wf_fold_describe(static_cast<int>(rows.size()), &facts);)
-      rows.append(nb::make_tuple(facts.name, facts.result_fields, facts.flags));
+      rows.append(nb::make_tuple(facts.name, facts.arity, facts.result_fields, facts.flags));
     return rows;
   });
   nb::class_<plan>(module, "Plan")

@@ -47,7 +47,7 @@ std::string digest(const std::vector<Result>& results) {
     for (const Result& each : results) {
       const auto field = field_of(each);
       if constexpr (std::is_integral_v<decltype(field)>) words.push_back(static_cast<int64_t>(field));
-      else if constexpr (std::is_floating_point_v<decltype(field)>) words.push_back(bits(double{field}));
+      else if constexpr (std::is_floating_point_v<decltype(field)>) words.push_back(bits(double{std::isnan(field) ? not_a_number : field}));
       else words.insert(words.end(), {bits(double{field.real()}), bits(double{field.imag()})});
     }
   };
@@ -126,7 +126,7 @@ void expect_row(const std::string& name, const Op& op) {
   if constexpr (Line % PARTS == PART) {
     const auto x = items<T>(0, name.starts_with("prod"));
     const auto y = items<T>(2 * count, false);
-    if constexpr (std::is_same_v<Op, wf::dot> || std::is_same_v<Op, wf::exact_dot>)
+    if constexpr (std::is_same_v<Op, wf::dot> || std::is_same_v<Op, wf::exact_dot> || wf::detail::takes_pairs<Op>)
       expect_answers(name, wf::zip(x, y), op);
     else expect_answers(name, x, op);
   }
@@ -157,6 +157,13 @@ TEST_OF_PART(Answers, PART) {
   expect_row<__LINE__, float>("exact_sum float32", wf::exact_sum{});
   expect_row<__LINE__, float>("exact_dot float32", wf::exact_dot{});
   expect_row<__LINE__, int64_t>("prod int64", wf::prod{});
+  expect_row<__LINE__, int16_t>("first int16", wf::first{});
+  expect_row<__LINE__, float>("last float32", wf::last{});
+  expect_row<__LINE__, float>("weighted_mean float32", wf::weighted_mean{});
+  expect_row<__LINE__, float>("covariance float32", wf::covariance{});
+  expect_row<__LINE__, double>("correlation float64", wf::correlation{});
+  expect_row<__LINE__, float>("skew float32", wf::skew{});
+  expect_row<__LINE__, double>("kurtosis float64", wf::kurtosis{});
 }
 
 }  // namespace

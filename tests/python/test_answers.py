@@ -20,6 +20,7 @@ ROWS = [line.split() for line in TABLE.read_text().splitlines() if not line.star
 ROWS = [row for row in ROWS if row[:2] not in TOO_LARGE]
 STARRED = [row for row in ROWS if row[-1] == "*"]
 COUNT, GROUPS = 60_000, 40
+OF_PAIRS = ("dot", "exact_dot", "weighted_mean", "covariance", "correlation")
 
 
 def words(first):
@@ -44,8 +45,9 @@ def items(name, first, near_one):
 
 
 def digest(results):
-    """Of each field in turn, widened to 64 bits."""
+    """Of each field in turn, widened to 64 bits. All NaNs count as one."""
     fields = [np.asarray(each) for each in (results if isinstance(results, tuple) else [results])]
+    fields = [np.where(each == each, each, np.nan) if each.dtype.kind == "f" else each for each in fields]
     wide = {"f": "f8", "c": "c16"}
     return f"{zlib.crc32(b''.join(each.astype(wide.get(each.dtype.kind, 'i8')).tobytes() for each in fields)):08x}"
 
@@ -59,8 +61,8 @@ def answers(op, name, place):
         )
 
     def given(*shape):
-        arrays = [put(items(name, k * 2 * COUNT, op == "prod").reshape(shape)) for k in range(2 if "dot" in op else 1)]
-        return wf.zip(*arrays) if "dot" in op else arrays[0]
+        arrays = [put(items(name, k * 2 * COUNT, op == "prod").reshape(shape)) for k in range(1 + (op in OF_PAIRS))]
+        return wf.zip(*arrays) if op in OF_PAIRS else arrays[0]
 
     x, table = given(COUNT), given(-1, 3)
     offsets = np.unique([0, *(3**k >> k for k in range(27)), COUNT])

@@ -37,8 +37,11 @@ template <class T, class Reducer>
 uint64_t digest(std::string_view shape, const Reducer& reducer) {
   const auto items = copy_of(items_shaped<T>(shape));
   const auto out = output_for<T>(std::ssize(items));
+  const auto near = items_shaped<T>("near");
+  [[maybe_unused]] const auto others = copy_of(std::vector(near.rbegin(), near.rend()));
   const auto input = [&] {
     if constexpr (std::is_same_v<Reducer, wf::dot>) return wf::zip(items, items);
+    else if constexpr (wf::detail::takes_pairs<Reducer>) return wf::zip(items, others);
     else return wf::range(items.data(), items.size());
   }();
   wf::inclusive_scan(where(), input, out, wf::skip_nan(reducer));
@@ -46,7 +49,7 @@ uint64_t digest(std::string_view shape, const Reducer& reducer) {
     EXPECT_THAT(wf::reduce(where(), input, reducer), HasBits(out.read().back())) << shape;
   }
   uint64_t total = 0;
-  for (const T result : out.read()) total = (total * 1000003) + bits(result);
+  for (const T result : out.read()) total = (total * 1000003) + (std::isnan(result) ? 0 : bits(result));
   return total;
 }
 
@@ -71,7 +74,25 @@ TEST(Statistics, HaveTheBitsOfTheModel) {
   expect_known_values<wf::logsumexp>("logsumexp");
 }
 
+TEST(Statistics, OfPairsAndOfShapeHaveTheBitsOfTheModel) {
+  expect_known_values<wf::weighted_mean>("weighted_mean");
+  expect_known_values<wf::covariance>("covariance");
+  expect_known_values<wf::correlation>("correlation");
+  expect_known_values<wf::skew>("skew");
+  expect_known_values<wf::kurtosis>("kurtosis");
+}
+
 using float_list = std::vector<float>;
+
+TEST(Ends, AreTheFirstAndLastItemsPresent) {
+  auto items = noisy<float>(70'001);
+  std::fill_n(items.begin(), 5000, not_a_number);
+  std::fill_n(items.rbegin(), 33, not_a_number);
+  EXPECT_EQ(reduced(items, wf::skip_nan(wf::fuse(wf::first{}, wf::last{}))), wf::tuple(items[5000], items[69'967]));
+  EXPECT_THAT(reduced(float_list{}, wf::last{}), HasBits(not_a_number));
+  const auto maps = noisy_maps(9001);
+  EXPECT_EQ(reduced(maps, wf::last{}), maps.back());
+}
 
 TEST(Statistics, HaveResultsForNoItems) {
   EXPECT_EQ(reduced(float_list{}, wf::count{}), 0);

@@ -6,11 +6,13 @@ from pathlib import Path
 import model
 
 COUNT = 600
+OF_PAIRS = ("weighted_mean", "covariance", "correlation")
 CASES = [
     *[(name, shape) for name in ("mean", "var", "stddev", "dot", "norm", "logsumexp") for shape in ("near", "gaps")],
     ("var", "offset"),
     ("norm", "rising"),
     ("logsumexp", "steep"),
+    *[(name, shape) for name in (*OF_PAIRS, "skew", "kurtosis") for shape in ("near", "gaps", "offset")],
 ]
 
 
@@ -28,9 +30,12 @@ def item(r, shape, i):
 
 
 def digest(r, name, shape):
+    items = [item(r, shape, i) for i in range(COUNT)]
+    if name in OF_PAIRS:
+        items = [x and (x, item(r, "near", COUNT - 1 - i)) for i, x in enumerate(items)]
     total = 0
-    for result in model.scan(getattr(model, name)(r), [item(r, shape, i) for i in range(COUNT)]):
-        total = (total * 1000003 + r.bits(result)) % 2**64
+    for result in model.scan(getattr(model, name)(r), items):
+        total = (total * 1000003 + (0 if result is None else r.bits(result))) % 2**64
     return total
 
 

@@ -77,17 +77,27 @@ def mean(r):
     return (lambda x: (x, 1), lambda a, b: (r(a[0] + b[0]), a[1] + b[1]), lambda s: r(DOUBLE(s[0] / s[1])))
 
 
+def by_count(r, left, right):
+    """The state with more items, the other, and the other's share."""
+    larger, other = sorted([left, right], key=lambda s: -s[0])
+    return larger, other, r(r(other[0]) / r(larger[0] + other[0]))
+
+
+def moved(r, mean, other, share):
+    """The gap between two halved means, and the mean of both."""
+    gap = r(r(other[0] - mean[0]) + r(other[1] - mean[1]))
+    step = r(gap * share + mean[1])
+    high = r(mean[0] + step)
+    return gap, (high, r(step - r(high - mean[0])))
+
+
 def var(r):
     def combine(left, right):
-        (n, high, low, squares), (m, other_high, other_low, more) = sorted([left, right], key=lambda s: -s[0])
-        share = r(r(m) / r(n + m))
-        gap = r(r(other_high - high) + r(other_low - low))
-        step = r(gap * share + low)
-        moved = r(high + step)
-        weight = r(4 * share * r(n))
-        return n + m, moved, r(step - r(moved - high)), r(r(gap * weight) * gap + r(squares + more))
+        (n, mean, squares), (m, other, more), share = by_count(r, left, right)
+        gap, mean = moved(r, mean, other, share)
+        return n + m, mean, r(r(gap * r(4 * share * r(n))) * gap + r(squares + more))
 
-    return (lambda x: (1, r(x / 2), 0, Fraction(0)), combine, lambda s: r(DOUBLE(s[3] / s[0])))
+    return (lambda x: (1, (r(x / 2), 0), Fraction(0)), combine, lambda s: r(DOUBLE(s[2] / s[0])))
 
 
 def stddev(r):
@@ -126,8 +136,78 @@ def logsumexp(r):
     return lambda x: (x, 0), combine, lambda s: r(s[0] + log1p(r, s[1]))
 
 
+def weighted_mean(r):
+    """This and the next two take pairs."""
+    return lambda p: (r(p[0] * p[1]), p[1]), lambda a, b: (r(a[0] + b[0]), r(a[1] + b[1])), lambda s: r(s[0] / s[1])
+
+
+def pair_sums(r):
+    """Of the products, and of each input's squares."""
+
+    def combine(left, right):
+        (n, x, y, sums), (m, other_x, other_y, more), share = by_count(r, left, right)
+        (x_gap, x), (y_gap, y), weight = moved(r, x, other_x, share), moved(r, y, other_y, share), r(4 * share * r(n))
+        factors = [sorted(pair, key=abs) for pair in ((x_gap, y_gap), (x_gap, x_gap), (y_gap, y_gap))]
+        return n + m, x, y, [r(r(p * weight) * q + r(a + b)) for (p, q), a, b in zip(factors, sums, more, strict=True)]
+
+    return lambda p: (1, (r(p[0] / 2), 0), (r(p[1] / 2), 0), [Fraction(0)] * 3), combine
+
+
+def covariance(r):
+    return *pair_sums(r), lambda s: r(DOUBLE(s[3][0] / (s[0] - 1))) if s[0] > 1 else None
+
+
+def correlation(r):
+    def finish(state):
+        products, x_squares, y_squares = state[3]
+        if x_squares == 0 or y_squares == 0:
+            return None
+        size = DOUBLE.sqrt(min(DOUBLE(DOUBLE(products / x_squares) * DOUBLE(products / y_squares)), Fraction(1)))
+        return r(-size if products < 0 else size)
+
+    return *pair_sums(DOUBLE), finish
+
+
+def central_sums():
+    """Of the second, third and fourth powers, in double."""
+    r = DOUBLE
+
+    def about(state, lead):
+        n, _, (second, third, fourth) = state
+        reach = r(n * lead)
+        return (
+            r(reach * lead + second),
+            r(r(reach * lead + r(3 * second)) * lead + third),
+            r(r(r(reach * lead + r(6 * second)) * lead + 4 * third) * lead + fourth),
+        )
+
+    def combine(left, right):
+        larger, other, share = by_count(r, left, right)
+        gap, mean = moved(r, larger[1], other[1], share)
+        sums = zip(about(larger, r(gap * -2 * share)), about(other, r(gap * 2 * r(1 - share))), strict=True)
+        return larger[0] + other[0], mean, [r(a + b) for a, b in sums]
+
+    return lambda x: (1, (r(x / 2), 0), [Fraction(0)] * 3), combine
+
+
+def skew(r):
+    def finish(state):
+        n, _, (second, third, _) = state
+        return r(DOUBLE(DOUBLE(third / second) / DOUBLE.sqrt(DOUBLE(second / n)))) if second else None
+
+    return *central_sums(), finish
+
+
+def kurtosis(r):
+    def finish(state):
+        n, _, (second, _, fourth) = state
+        return r(DOUBLE(DOUBLE(DOUBLE(fourth / second) / DOUBLE(second / n)) - 3)) if second else None
+
+    return *central_sums(), finish
+
+
 def scan(reducer, items):
-    """The result for each prefix, in the fixed order. An item may be None, for absent, but not the first."""
+    """The result for each prefix, with None for NaN. An item may be None, for absent, but not the first."""
     lift, combine, finish = reducer
 
     @cache

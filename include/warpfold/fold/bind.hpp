@@ -152,6 +152,9 @@ WARPFOLD_HOST_DEVICE auto bind_operator(const Op& op, const Init& init, const Fa
   else return make_fold<Input, present_t<Input>>(operator_reducer<Op, always<Accumulator>>{op}, init, fallback);
 }
 
+template <class Reducer>
+concept takes_pairs = requires { typename Reducer::is_of_pairs; };
+
 /// Binds a reducer that does not wrap an operator. `Named` is the type from `accumulate_as`, if any. The items are
 /// converted to it, unless the reducer takes the type itself through `accumulating_as`.
 template <class Input, class Named, class Reducer, class Init, class Fallback>
@@ -159,11 +162,13 @@ WARPFOLD_HOST_DEVICE auto bind_reducer(const Reducer& given, const Init& init, c
   if constexpr (!same<Named, none> && requires { typename Reducer::template accumulating_as<Named>; }) {
     return bind_reducer<Input, none>(typename Reducer::template accumulating_as<Named>{}, init, fallback);
   } else {
-    using item = choose_t<same<Named, none>, present_t<Input>, Named>;
+    using named_item = choose_t<takes_pairs<Reducer>, tuple<Named, Named>, Named>;
+    using item = choose_t<same<Named, none>, present_t<Input>, named_item>;
     constexpr bool fits = reducer<Reducer, item> && converts_to<present_t<Input>, item>;
     static_assert(fits || !statistic<Reducer>,
-                  "warpfold: this reducer is not for these types; dot and exact_dot take a zip of two numbers, and the "
-                  "others numbers; only mean, norm and dot take complex ones; an exact sum of floats gives a float");
+                  "warpfold: this reducer is not for these types; dot, exact_dot, weighted_mean, covariance and "
+                  "correlation take a zip of two numbers, and the others numbers; only mean, norm and dot take complex "
+                  "ones; an exact sum of floats gives a float");
     static_assert(
         fits || statistic<Reducer>,
         "warpfold: this reducer does not fit the items; it needs lift(item, index), combine(state, state) and "

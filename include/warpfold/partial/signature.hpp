@@ -61,6 +61,11 @@ std::string reducer_text([[maybe_unused]] const Reducer& reducer) {
     return typed_text<decltype(State::rest)>("logsumexp");
   } else if constexpr (same<Reducer, dot> || instance_of<Reducer, dot_reducer>) {
     return typed_text<State>("dot");
+  } else if constexpr (requires { Reducer::stored_name; }) {
+    using result = plain_t<decltype(reducer.finish(declval<State>()))>;
+    if constexpr (requires { reducer.ddof; })
+      return typed_text<result>(Reducer::stored_name, "," + std::to_string(reducer.ddof));
+    else return typed_text<result>(Reducer::stored_name);
   } else {
     return custom_text<Reducer, State>();
   }

@@ -10,6 +10,7 @@ from .. import dask
 from .._arrays.array import Shape
 from .._arrays.libraries import check_labels, dask_array, stream_handle
 from .._arrays.recording import breaks_graph
+from .._arrays.times import times_of
 from .._arrays.types import (
     BY_CODE,
     INT64,
@@ -25,6 +26,7 @@ from .._core.request import Axis, Request, axes_of, input_of, reduced_shape
 from .._core.results import Results
 from .._core.views import Node, as_indices, node_of
 from . import gradients
+from .times import Placing, TimeFolds, as_keys
 
 
 def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
@@ -69,6 +71,9 @@ def reduce(
 def _reduce(
     x: Any, op: Any, init: Any, axis: Axis, dtype: Any, where: Any, empty: Any, out: Any, stream: Any, check: bool
 ) -> Any:
+    if times := times_of(x):
+        folds = TimeFolds(times, lambda own, items, keep, no: reduce(items, own, axis=axis, where=keep, empty=no), where)
+        return folds.fold(op, init, dtype, empty, out)
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
         return dask.reduce(x, op, axis, init=init, dtype=dtype, where=where, empty=empty)
@@ -107,6 +112,11 @@ def segmented_reduce(
 def _segmented_reduce(
     x: Any, offsets: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out: Any, stream: Any, check: bool
 ) -> Any:
+    if times := times_of(x):
+        folds = TimeFolds(
+            times, lambda own, items, keep, no: segmented_reduce(items, offsets, own, where=keep, empty=no), where
+        )
+        return folds.fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
     lists, count = _segments(offsets, handle)
     if (
@@ -141,6 +151,16 @@ def reduce_by_key(
     It waits, to learn the number of runs. `out` must have a row for each key, and its first rows are returned. The
     rest is as for `reduce`.
     """
+    if dates := times_of(keys):
+        (ticks, _), results = reduce_by_key(
+            as_keys(dates), values, op, init, dtype=dtype, where=where, empty=empty, out=out
+        )
+        return dates.restored(ticks, False), results
+    if times := times_of(values):
+        folds = TimeFolds(
+            times, lambda own, items, keep, no: reduce_by_key(keys, items, own, where=keep, empty=no)[1], where
+        )
+        return reduce_by_key(keys, keys, "count")[0], folds.fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
     node, guide = input_of(values, where, handle), node_of(keys, handle)
     check_labels(node.labels() + guide.labels(), by_rows=True)
@@ -207,6 +227,12 @@ def _scan(
     stream: Any,
     check: bool,
 ) -> Any:
+    if times := times_of(x):
+
+        def run(own: str, items: Any, keep: Any, no: Any) -> Any:
+            return scan(items, own, exclusive=exclusive, offsets=offsets, axis=axis, where=keep, empty=no)
+
+        return TimeFolds(times, run, where, Placing.SCAN).fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
     node = input_of(x, where, handle)
     axes = None if axis is None else axes_of(whole_number(axis, "the axis"), len(node.shape)) or None

@@ -1,4 +1,4 @@
-"""Reductions by an unsorted index, and their reusable plan."""
+"""Reductions by an unsorted index, or by its plan."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._arrays.libraries import check_labels, stream_handle
-from .._arrays.recording import breaks_graph
+from .._arrays.times import times_of
 from .._arrays.types import INT64
 from .._core.cache import cached
 from .._core.call import Algorithm, Call, Execution, Output, integer_from
 from .._core.folds import Fold
-from .._core.grouping import Groups, count_for, grouping, refuse_other_index
+from .._core.grouping import Grouping, count_for, refuse_other_index
 from .._core.request import Request, input_of
 from .._core.views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
 from .._tracing.elementary import where
 from . import gradients
+from .times import TimeFolds
 
 
-def _serves(plan: Groups, index: Node, stream: int | None) -> bool:
+def _serves(plan: Grouping, index: Node, stream: int | None) -> bool:
     """Whether it is known to be the plan of `index`, which takes a wait. One that is not raises."""
     order, offsets, last = node_of(plan.order, stream), node_of(plan.offsets, stream), plan.count
     if index.shape != order.shape:
@@ -50,19 +51,10 @@ def _as_int64(array: Any, stream: int | None) -> Node:
     return node_of(run.launch()[0], stream)
 
 
-@breaks_graph
-def groups(index: Any, count: int | None = None, *, stream: Any = None, check: bool = True) -> Groups:
-    """Works out which items are in which group, once, for any number of calls of `reduce_by_index`."""
-    handle = stream_handle(stream)
-    node = as_indices(index, handle)
-    order, offsets = grouping(node, count, handle, check)
-    return Groups(order, offsets, index.clone() if gradients.is_tensor(index) else None, tuple(node.labels()))
-
-
 def reduce_by_index(
     values: Any,
     index: Any,
-    groups: int | Groups | None,
+    groups: int | Grouping | None,
     op: Any,
     init: Any = None,
     *,
@@ -88,7 +80,7 @@ def reduce_by_index(
 def _reduce_by_index(
     values: Any,
     index: Any,
-    groups: int | Groups | None,
+    groups: int | Grouping | None,
     op: Any,
     init: Any,
     dtype: Any,
@@ -98,26 +90,31 @@ def _reduce_by_index(
     stream: Any,
     check: bool,
 ) -> Any:
+    if times := times_of(values):
+        folds = TimeFolds(
+            times, lambda own, items, keep, no: reduce_by_index(items, index, groups, own, where=keep, empty=no), where
+        )
+        return folds.fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
-    if isinstance(groups, Groups) and index is not None and not _serves(groups, as_indices(index, handle), handle):
+    if isinstance(groups, Grouping) and index is not None and not _serves(groups, as_indices(index, handle), handle):
         groups = groups.count
     if gradients.are_wanted(values) and (
         options := gradients.options(values, op, init, dtype, where, empty, out, stream)
     ):
-        count = groups if isinstance(groups, Groups) else count_for(as_indices(index, handle), groups, handle)
+        count = groups if isinstance(groups, Grouping) else count_for(as_indices(index, handle), groups, handle)
         return gradients.operators().reduce_by_index(
-            index=None if isinstance(groups, Groups) else gradients.beside(values, index, -1),
+            index=None if isinstance(groups, Grouping) else gradients.beside(values, index, -1),
             groups=count,
             check=check,
             **options,
         )
     node = input_of(gradients.detached_for(op, values), where, handle, in_chunks=False)
-    if isinstance(groups, Groups):
+    if isinstance(groups, Grouping):
         lists, count = [_as_int64(each, handle) for each in (groups.order, groups.offsets)], groups.count
     else:
         lists = [as_indices(index, handle)]
         count = count_for(lists[0], groups, handle)
-    labels = list(groups.labels) if isinstance(groups, Groups) and index is None else node_of(index, handle).labels()
+    labels = list(groups.labels) if isinstance(groups, Grouping) and index is None else node_of(index, handle).labels()
     check_labels(node.labels() + labels, by_rows=True)
     request = Request(
         Algorithm.REDUCE_BY_INDEX,
@@ -129,6 +126,7 @@ def _reduce_by_index(
         handle,
         check=check,
         groups=count,
+        is_full=isinstance(groups, Grouping) and groups.keys is not None,
         borrows_scratch=True,
     )
     return request.pending((count, *node.shape[1:]), out)

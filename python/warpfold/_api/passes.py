@@ -26,25 +26,25 @@ from .algorithms import reduce
 from .gradients import is_tensor
 
 
-def _sample(x: Any) -> views.Node:
+def sample_of(x: Any) -> views.Node:
     """A node with the item type of `x`, and whether it can hold nulls."""
     return views.node_of(x if (lazy := dask_array(x)) is None else lazy._meta, None, in_chunks=True)
 
 
 def shape_of(x: Any) -> Shape:
-    return tuple(x.shape) if hasattr(x, "shape") else _sample(x).shape
+    return tuple(x.shape) if hasattr(x, "shape") else sample_of(x).shape
 
 
 def is_complex(x: Any) -> bool:
     if is_tensor(x):  # It may require grad, and then has no node.
         return bool(x.is_complex())
-    return isinstance(item := _sample(x).item, Scalar) and item.kind == "c"
+    return isinstance(item := sample_of(x).item, Scalar) and item.kind == "c"
 
 
 def _common_type(name: str, *operands: Any) -> Scalar:
     """By NumPy's rules, in which a Python number takes the others' type."""
     arrays = [each for each in operands if type(each) not in (bool, int, float)] or operands
-    scalars = {COMPLEX64 if type(each) is complex else number_type(name, _sample(each)) for each in arrays}
+    scalars = {COMPLEX64 if type(each) is complex else number_type(name, sample_of(each)) for each in arrays}
     if len(scalars) == 1:
         return scalars.pop().inexact
     common = as_type(np.result_type(*(each.computed.dtype for each in scalars)))
@@ -53,10 +53,10 @@ def _common_type(name: str, *operands: Any) -> Scalar:
 
 
 def _block(*blocks: Any, step: Callable[..., Any], item: Scalar) -> Any:
-    return reduce(_each(step, item, *blocks), "mean", axis=(), dtype=item)
+    return reduce(each_item(step, item, *blocks), "mean", axis=(), dtype=item)
 
 
-def _each(step: Callable[..., Any], item: Scalar, *arrays: Any) -> Any:
+def each_item(step: Callable[..., Any], item: Scalar, *arrays: Any) -> Any:
     """`step` of the arrays' items, as a view, or as a Dask array if one of them is that."""
     if all(dask_array(each) is None for each in arrays):
         return views.transform(views.zip(*arrays) if len(arrays) > 1 else arrays[0], step, dtype=item)
@@ -125,7 +125,7 @@ class Passes:
         """The mean of one item is that item, or null if it is null."""
         axis = () if self.keepdims else self.axis
         return self.reduction(
-            "mean", _each(step, item, *parts), axis, None, False, None, None, out, self.stream, False, 0, False
+            "mean", each_item(step, item, *parts), axis, None, False, None, None, out, self.stream, False, 0, False
         )
 
     def _result_type(self, name: str, default: Scalar) -> Scalar:
@@ -144,10 +144,10 @@ class Passes:
         if mean is not None:
             if np.broadcast_shapes(shape, shape_of(mean)) != shape:
                 raise ValueError(f"warpfold: mean has the shape {shape_of(mean)}, which does not broadcast to {shape}")
-            x = _each(lambda a, m: _square_of_gap(a, m, own), real, x, _unlabelled(mean))
+            x = each_item(lambda a, m: _square_of_gap(a, m, own), real, x, _unlabelled(mean))
             parts = [self._over("mean", x, real, skip_nan=skip_nan)]
         else:
-            inputs = [_each(part, real, x) for part in (_real_part, _imaginary_part)] if item.kind == "c" else [x]
+            inputs = [each_item(part, real, x) for part in (_real_part, _imaginary_part)] if item.kind == "c" else [x]
             parts = [self._over("var", each, real, skip_nan=skip_nan) for each in inputs]
         if (length := line_length(shape, axes_of(self.axis, len(shape)))) > 0:
             warn_of_few_items(name, length, ddof)
@@ -176,8 +176,8 @@ class Passes:
 
     def _weighted(self, x: Any, weights: Any, own: Scalar) -> list[Any]:
         """The greatest item that has weight, the sum of its weights, and the others' sum on that scale."""
-        can_be_null = any(_sample(each).nullable() for each in (x, weights))
-        weighed = _each(lambda a, b: where(b == 0, -math.inf, a.astype(own)), own, x, weights)
+        can_be_null = any(sample_of(each).nullable() for each in (x, weights))
+        weighed = each_item(lambda a, b: where(b == 0, -math.inf, a.astype(own)), own, x, weights)
         peak = self._over("max", weighed, own, None if can_be_null else -math.inf)
 
         def top(a: Any, b: Any, peak: Any) -> Any:
@@ -186,7 +186,7 @@ class Passes:
         def rest(a: Any, b: Any, peak: Any) -> Any:
             return where((a.astype(own) == peak) | (b == 0), 0, b.astype(own) * exp(a.astype(own) - peak))
 
-        return [peak, *(self._over("sum", _each(f, own, x, weights, _unlabelled(peak)), own) for f in (top, rest))]
+        return [peak, *(self._over("sum", each_item(f, own, x, weights, _unlabelled(peak)), own) for f in (top, rest))]
 
 
 def _unlabelled(kept: Any) -> Any:

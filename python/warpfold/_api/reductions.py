@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from .. import dask
+from .._arrays.array import Shape
 from .._arrays.libraries import dask_array
+from .._arrays.times import Times, times_of
 from .._arrays.types import Scalar, is_number, whole_number
 from .._core.cache import cached
 from .._core.folds import Fold, Settled
+from .._core.kinds import takes_pairs
 from .._core.named import (
     EXTREMES,
-    check_factors,
     check_named,
+    check_pair,
     fold_for,
     line_length,
     named_type,
@@ -26,9 +29,11 @@ from .._core.named import (
 )
 from .._core.request import Axis, axes_of
 from .._core.views import Node, node_of, zipped
-from ..reducers import Reducer
+from ..reducers import Reducer, SkipNan
 from . import gradients
+from .algorithms import reduce
 from .passes import Passes, is_complex
+from .times import Placing, TimeFolds
 
 
 @cached(arrays="x where")
@@ -46,9 +51,11 @@ def reduction(
     ddof: float,
     skip_nan: bool,
 ) -> Any:
-    """For "dot", `x` is the pair of arrays."""
+    """For a reducer of pairs, `x` is the two arrays."""
     if ddof is None or isinstance(ddof, str):
         raise TypeError(f"warpfold: ddof is {ddof!r}, but must be a number")
+    if times := times_of(x):
+        return _of_times(name, times, axis, dtype, keepdims, initial, where, out, skip_nan)
     if name in ("var", "std") and (ddof % 1 != 0 or is_complex(x)):
         return Passes(reduction, axis, dtype, keepdims, where, out, stream).spread(name, x, ddof, None, skip_nan)
     ddof = Reducer("var")(ddof).ddof
@@ -57,13 +64,13 @@ def reduction(
             return gradients.named(name, x, axes_of(axis, x.ndim), keepdims, dtype, where, exact, ddof)
         x = x.detach() if name in ("argmin", "argmax", "any", "all") else x
 
-    arrays = x if name == "dot" else (x,)
+    arrays = x if takes_pairs(name) else (x,)
     if all(dask_array(each) is None for each in arrays):
         return prepare_reduction(name, x, axis, dtype, keepdims, initial, where, out, stream, exact, ddof, skip_nan)
     dask.refuse_options(out, stream)
     lazy = dask.as_arrays(arrays, where)
-    if name == "dot":
-        check_factors(lazy[0].shape, lazy[1].shape, axis)
+    if takes_pairs(name):
+        check_pair(name, lazy[0].shape, lazy[1].shape, axis)
     return _lazily(name, lazy, axis, named_type(dtype), keepdims, initial, where, exact, ddof, skip_nan)
 
 
@@ -105,6 +112,13 @@ def accumulation(
     skip_nan: bool,
 ) -> Any:
     axis = None if axis is None else whole_number(axis, "the axis")
+    if times := times_of(x):
+
+        def run(own: str, items: Any, keep: Any, _: Any) -> Any:
+            is_exact = own == "exact_sum"
+            return accumulation(own.removeprefix("exact_"), items, axis, None, None, keep, None, None, is_exact, False)
+
+        return TimeFolds(times, run, where, Placing.SCAN).fold(SkipNan(name) if skip_nan else name, initial, dtype, None, out)
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
         scan = functools.partial(_scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan)
@@ -114,6 +128,31 @@ def accumulation(
         items = x.reshape(-1) if axis is None or x.ndim == 0 else x
         return gradients.operators().cumsum(items, axis or 0, dtype=gradients.torch_dtype(dtype), exact=bool(exact))
     return prepare_accumulation(name, x, axis, dtype, initial, where, out, stream, exact, skip_nan)
+
+
+def _of_times(
+    name: str, times: Times, axis: Axis, dtype: Any, keepdims: bool, initial: Any, where: Any, out: Any, skip_nan: bool
+) -> Any:
+    """`reduction` of dates or durations."""
+    shape = times.ticks.shape
+    axes = axes_of(axis, len(shape))
+
+    def run(own: str, items: Any, keep: Any, empty: Any) -> Any:
+        return _with_axes(reduce(items, own, axis=axis, where=keep, empty=empty), len(shape), axes, keepdims)
+
+    folds = TimeFolds(times, run, where)
+    if name.startswith("arg"):
+        items, keep = folds.ranked(name, skip_nan)
+        found = reduction("argmin", items, axis, None, keepdims, None, keep, out, None, False, 0, False)
+        return found if out is not None else times.numbers(found, False)
+    if name in EXTREMES and initial is None and times.nulls is None:
+        refuse_no_result(name, line_length(shape, axes), where is not None and where is not True)
+    return folds.fold(SkipNan(name) if skip_nan else name, initial, dtype, None, out)
+
+
+def _with_axes(made: Any, rank: int, axes: Shape | None, keepdims: bool) -> Any:
+    """With `keepdims`, the reduced axes are put back."""
+    return made[tuple(None if axes is None or k in axes else slice(None) for k in range(rank))] if keepdims else made
 
 
 def _scan_block(
@@ -143,11 +182,11 @@ def _lazily(
     """`reduction` of Dask arrays."""
 
     def prepared(*blocks: Any) -> tuple[Node, Fold, Scalar]:
-        node = zipped(*(node_of(each, None) for each in blocks)) if name == "dot" else node_of(blocks[0], None)
+        node = zipped(*(node_of(each, None) for each in blocks)) if takes_pairs(name) else node_of(blocks[0], None)
         check_named(name, node, named, skip_nan)
         return fold_for(name, node, named, exact, None)
 
-    shape = np.broadcast_shapes(*(each.shape for each in arrays)) if name == "dot" else arrays[0].shape
+    shape = np.broadcast_shapes(*(each.shape for each in arrays)) if takes_pairs(name) else arrays[0].shape
     axes = axes_of(axis, len(shape))
     _, fold, result = prepared(*(np.empty(0, each.dtype) for each in arrays))
     fold.skip_nan, fold.ddof = skip_nan, ddof
@@ -160,7 +199,4 @@ def _lazily(
     )[1]
     if name.startswith("arg"):
         made = made.map_blocks(functools.partial(_found_indices, name=name, skip_nan=skip_nan), meta=made._meta)
-    made = made.astype(result.dtype)
-    return (
-        made[tuple(None if axes is None or k in axes else slice(None) for k in range(len(shape)))] if keepdims else made
-    )
+    return _with_axes(made.astype(result.dtype), len(shape), axes, keepdims)

@@ -83,7 +83,7 @@ class Masked(Nullable):
 NUMPY, NULLABLE, MASKED = NumPy(), Nullable(), Masked()
 
 
-def _series(values: Any, like: Array | None, item_for_item: bool) -> Any:
+def series_like(values: Any, like: Array | None, item_for_item: bool) -> Any:
     index = like.labels[0][1] if like and like.labels and item_for_item and like.shape == values.shape else None
     return sys.modules["pandas"].Series(values, index=index, name=like and like.name, copy=False)
 
@@ -111,7 +111,7 @@ class Pandas(NumPy):
     def finish(self, made: Any, like: Array | None, item_for_item: bool) -> Any:
         if made.ndim != 1 or made.dtype.names:
             return super().finish(made, like, item_for_item)
-        return _series(made, like, item_for_item)
+        return series_like(made, like, item_for_item)
 
 
 def _is_column(made: Any) -> bool:
@@ -133,10 +133,10 @@ class NullablePandas(Nullable):
         if not _is_column(made) or (made.dtype == np.float16 and not self.is_arrow):
             return super().with_nulls(made, nulls, like, item_for_item)
         if self.is_arrow:
-            return _series(pandas.arrays.ArrowExtensionArray(_arrow_column(made, nulls)), like, item_for_item)
+            return series_like(pandas.arrays.ArrowExtensionArray(_arrow_column(made, nulls)), like, item_for_item)
         kind = {"b": "BooleanArray", "f": "FloatingArray"}.get(made.dtype.kind, "IntegerArray")
         values = getattr(pandas.arrays, kind)(made, np.zeros(made.shape, bool) if nulls is None else nulls)
-        return _series(values, like, item_for_item)
+        return series_like(values, like, item_for_item)
 
 
 PANDAS_MASKED, PANDAS_ARROW = NullablePandas(is_arrow=False), NullablePandas(is_arrow=True)

@@ -16,7 +16,7 @@ from .device_libraries import CudaArrayInterface, CuPy, DLPack, Jax, Torch
 from .host_libraries import NUMPY, Arrow, Pandas, Polars
 
 
-def _is(kind: type, module: str, *names: str) -> bool:
+def is_from(kind: type, module: str, *names: str) -> bool:
     return module in sys.modules and issubclass(kind, tuple(getattr(sys.modules[module], name) for name in names))
 
 
@@ -48,9 +48,9 @@ def check_labels(all_labels: list[Labels], by_rows: bool = False) -> None:
 
 def labels_of(x: Any) -> Labels:
     """Without reading any item."""
-    if _is(type(x), "xarray", "DataArray", "Variable"):
+    if is_from(type(x), "xarray", "DataArray", "Variable"):
         return tuple((name, getattr(x, "indexes", {}).get(name)) for name in x.dims)
-    return ((None, x.index),) if _is(type(x), "pandas", "Series") else ()
+    return ((None, x.index),) if is_from(type(x), "pandas", "Series") else ()
 
 
 class Xarray(Library):
@@ -70,9 +70,9 @@ def dask_array(x: Any) -> Any:
     """The Dask array that `x` is or holds; and else None."""
     if "dask.array" not in sys.modules:
         return None
-    if _is(type(x), "xarray", "DataArray", "Variable") and x.chunks is not None:
+    if is_from(type(x), "xarray", "DataArray", "Variable") and x.chunks is not None:
         x = x.data
-    return x if _is(type(x), "dask.array", "Array") else None
+    return x if is_from(type(x), "dask.array", "Array") else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -82,15 +82,15 @@ def library_for(kind: type) -> Library | None:
         return NUMPY
     if kind is Buffer:
         return BUFFERS
-    if _is(kind, "torch", "Tensor"):
+    if is_from(kind, "torch", "Tensor"):
         return _only(Torch)
-    if _is(kind, "cupy", "ndarray"):
+    if is_from(kind, "cupy", "ndarray"):
         return _only(CuPy)
     if kind.__module__.partition(".")[0] in ("jax", "jaxlib"):
         return _only(Jax)
-    if _is(kind, "pandas", "Series", "Index") or _is(kind, "pandas.api.extensions", "ExtensionArray"):
+    if is_from(kind, "pandas", "Series", "Index") or is_from(kind, "pandas.api.extensions", "ExtensionArray"):
         return _only(Pandas)
-    if _is(kind, "xarray", "DataArray", "Variable"):
+    if is_from(kind, "xarray", "DataArray", "Variable"):
         return _only(Xarray)
     tables = {
         "pandas": ["DataFrame"],
@@ -98,12 +98,12 @@ def library_for(kind: type) -> Library | None:
         "polars": ["DataFrame"],
         "xarray": ["Dataset"],
     }
-    if any(_is(kind, module, *names) for module, names in tables.items()):
+    if any(is_from(kind, module, *names) for module, names in tables.items()):
         raise TypeError(f"warpfold: a {kind.__name__} has several columns; pass one, or wf.zip of some")
     is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
     if is_arrow and not hasattr(kind, "__cuda_array_interface__"):
         importlib.import_module("pyarrow")  # Any other way in would turn nulls into NaN.
-        return _only(Polars if _is(kind, "polars", "Series") else Arrow)
+        return _only(Polars if is_from(kind, "polars", "Series") else Arrow)
     return None
 
 

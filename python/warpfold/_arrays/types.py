@@ -98,6 +98,11 @@ Type: TypeAlias = "Scalar | Record | tuple[Type, ...]"
 
 def _unsupported(name: object) -> TypeError:
     name = {"float128": "longdouble", "complex256": "clongdouble"}.get(str(name), name)
+    if str(name).startswith(("date", "time", "duration")):
+        return TypeError(
+            f"warpfold: the dtype {name} is not supported here; dates and durations go straight to a reduction, a scan "
+            "or a rolling window, and anywhere else as int64"
+        )
     return TypeError(
         f"warpfold: the dtype {name} is not supported; use bool, an integer, float16, bfloat16, float32, float64, "
         "complex64, complex128, or a structured dtype of those"

@@ -19,7 +19,7 @@ from .._arrays.array import HOST, Array, Library, Shape, packed_strides
 from .._arrays.device_libraries import CuPy, Torch
 from .._arrays.host_libraries import NUMPY
 from .._arrays.types import INT8, Element, Record, leaves
-from .call import Algorithm, Output
+from .call import Algorithm, Output, Window
 from .results import Pending
 from .views import Node
 
@@ -63,6 +63,7 @@ class Binding:
     init_array: int
     empties: list[bytes | None]
     groups: Term
+    window: Window
     # Unless each of these is at most its partner, and `admits` accepts the arrays, Python must prepare the call.
     lessers: list[Term]
     greaters: list[Term]
@@ -80,12 +81,12 @@ class Binding:
 
 def _finish(
     library: Library | None,
-    is_scan: bool,
+    item_for_item: bool,
     assemble: Callable[[list[Any]], Any] | None,
     like: Array | None,
     made: list[Any],
 ) -> Any:
-    arrays = [library.finish(each, like, is_scan) for each in made] if library else made
+    arrays = [library.finish(each, like, item_for_item) for each in made] if library else made
     return assemble(arrays) if assemble else arrays[0]
 
 
@@ -198,7 +199,7 @@ class _Binder:
             first = self.product(list(call.views[1].shape), 0 if len(call.views) == 3 else -1)
         elif call.algorithm == Algorithm.REDUCE_BY_INDEX:
             first = self.groups()
-        elif call.algorithm == Algorithm.SCAN and call.axes is None:
+        elif call.algorithm in (Algorithm.SCAN, Algorithm.ROLLING) and call.axes is None:
             first = self.product(list(call.views[0].shape))
         else:
             return list(map(self.extent, output.shape))
@@ -253,6 +254,7 @@ class _Binder:
             init_array=self.place_of(init if isinstance(init, Array) else None),
             empties=[fold.empty for fold in call.folds],
             groups=self.groups(),
+            window=call.window,
             lessers=[lesser for lesser, _ in limits],
             greaters=[greater for _, greater in limits],
             admits=_have_same_labels
@@ -265,7 +267,7 @@ class _Binder:
             returns_out=pending.out is not None,
             scratch=self.maker(INT8) if execution.borrows_scratch or is_cuda_tensor else None,
             borrows_only_in_graphs=not execution.borrows_scratch,
-            finish=functools.partial(_finish, finisher, call.is_scan, pending.assemble)
+            finish=functools.partial(_finish, finisher, call.is_item_for_item, pending.assemble)
             if finisher or pending.assemble
             else None,
             for_any_length=self.for_any_length,

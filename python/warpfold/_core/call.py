@@ -10,15 +10,15 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _native
-from .._arrays.array import BUFFERS, HOST, LEGACY_STREAM, Array, Library, Shape, place_name, shares_memory
-from .._arrays.host_libraries import NUMPY
+from .._arrays.array import BUFFERS, HOST, LEGACY_STREAM, Array, Buffer, Library, Shape, place_name, shares_memory
+from .._arrays.host_libraries import NUMPY, NumPy
 from .._arrays.libraries import borrow, library_for
-from .._arrays.types import INT8, INT64, Element, Type, leaves, spec_of
+from .._arrays.types import INT8, INT64, Element, Scalar, Type, element_of, leaves, spec_of
 from .folds import Fold
 from .toolkit import preload
 from .views import Node
@@ -43,6 +43,15 @@ class Algorithm(enum.IntEnum):
     SCAN_BY_KEY = enum.auto()
     REDUCE_BY_INDEX = enum.auto()
     GROUP = enum.auto()
+    ROLLING = enum.auto()
+
+
+class Window(NamedTuple):
+    """wf_window."""
+
+    length: int = 0
+    min_count: int = 0
+    center: bool = False
 
 
 class Settings:
@@ -110,6 +119,9 @@ class Call:
     exclusive: bool = False
     check: bool = True
     groups: int = 0
+    is_full: bool = False  # No group is empty.
+    window: Window = field(default_factory=Window)
+    fills_nulls: bool = False  # A scan gives the result so far at a null's place, and not a null.
     borrows_scratch: bool = False  # From its arrays' allocator, which keeps large blocks that the C library's does not.
     nullable: Array | None = None  # An array that can hold nulls, whose kind the results then are.
     constants: list[int] = field(default_factory=list)
@@ -121,6 +133,17 @@ class Call:
     @property
     def is_scan(self) -> bool:
         return self.algorithm in (Algorithm.SCAN, Algorithm.SEGMENTED_SCAN)
+
+    @property
+    def is_item_for_item(self) -> bool:
+        return self.is_scan or self.algorithm == Algorithm.ROLLING
+
+    @property
+    def may_lack_items(self) -> bool:
+        """Whether a result may have no item, or too few, for any cause but NaN."""
+        has_pieces = self.algorithm in (Algorithm.SEGMENTED_REDUCE, Algorithm.REDUCE_BY_INDEX) and not self.is_full
+        items = self.views[0]
+        return has_pieces or self.exclusive or self.window.min_count > 1 or items.has_mask or items.size == 0
 
     def plan(self, outputs: Sequence[Output] = ()) -> _native.Plan:
         self.constants = []
@@ -141,7 +164,7 @@ class Call:
         init = self.folds[0].init
         start = init.address if isinstance(init, Array) else init
         empties = tuple([fold.empty for fold in self.folds])
-        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups
+        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups, self.window
 
     def load_compilers(self) -> None:
         preload("nvrtc")
@@ -301,12 +324,37 @@ class Execution:
 
     def read_integer(self, array: Any) -> int:
         """From an int64 that `launch` gave. It waits."""
+        return int(self.read(array, INT64))
+
+    def read(self, array: Any, scalar: Scalar) -> Any:
+        """The first number in an array that `launch` gave. It waits."""
+        value = np.empty((), scalar.storage)
         address = borrow(array, None if self.device == HOST else self.stream).address
-        if self.device == HOST:
-            return ctypes.c_int64.from_address(address).value
-        value = ctypes.c_int64()
-        _native.copy(self.device, self.stream, ctypes.addressof(value), address, 8)
-        return value.value
+        copy_memory(self.device, self.stream, value.ctypes.data, address, value.nbytes)
+        return value[()]
+
+    def plain_result(self) -> Any:
+        """Launches a call with one output, and gives it with no labels and no nulls."""
+        (made,) = self.launch()
+        return self.finish(self.outputs[0], made) if isinstance(made, Buffer) else made
+
+
+def copy_memory(device: int, stream: int, to: int, source: int, size: int) -> None:
+    """Within the host, or between it and `device`. It waits."""
+    if device == HOST:
+        ctypes.memmove(to, source, size)
+    elif size > 0:
+        _native.copy(device, stream, to, source, size)
+
+
+def copy_beside(items: np.ndarray[Any, Any], like: Array | None) -> Any:
+    """`items` as an array of the kind of `like`, on its device. For a column they stay as they are."""
+    if like is None or isinstance(like.library, NumPy):
+        return items
+    items = np.ascontiguousarray(items)
+    made, address = like.library.empty(items.shape, element_of(items.dtype), like.device)
+    copy_memory(like.device, like.stream, address, items.ctypes.data, items.nbytes)
+    return like.library.finish(made, like, False)
 
 
 def integer_from(name: str, node: Node, stream: int | None, waits_to: str, check: bool = True) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .. import reducers
 from .._arrays.array import HOST, Array
 from .._arrays.libraries import borrow
 from .._arrays.types import (
@@ -47,6 +48,8 @@ if TYPE_CHECKING:
 _REDUCERS = " ".join(name for name in KINDS if name != "custom" and name.upper() not in OpKind.__members__)
 #: The functions that stand for reducers.
 FUNCTIONS: dict[int, Any] = {id(builtins.sum): Reducer("sum"), id(np.multiply): Reducer("prod")}
+#: The C library has these two for numbers only.
+_ENDS = {"first": lambda left, _: left, "last": lambda _, right: right}
 
 
 class Reading(enum.Enum):
@@ -97,6 +100,25 @@ class Fold:
         self.gives_null = not has(self.name, Trait.IS_TOTAL) or (source.library.sums_to_null and self.name != "count")
         if self.name == "custom" and self.accumulator is not None:
             self.empty = bytes(layout(self.accumulator).itemsize)
+
+    def allow_missing(self, source: Array | None) -> None:
+        """Makes the result for too few items null if `source` can hold that, and else NaN; once `result` is set."""
+        self.gives_null, fields = source is not None, leaves(self.result)
+        values: list[float] = [0 if self.gives_null else math.nan] * len(fields)
+        if has(self.name, Trait.FINDS_INDEX):
+            values[-1], fields = -1, fields[:-1]
+        if not self.gives_null and any(each.kind in "biu" for each in fields):
+            raise TypeError(
+                f"warpfold: a window may hold too few items, and a result of {describe(self.result)} cannot be NaN; "
+                "pass empty= for those, a float dtype=, or a lower min_count="
+            )
+        self.empty = pack(values, self.result, "NaN")
+
+    @property
+    def lacks_empty(self) -> bool:
+        """Whether its result for no items would be an integer like any other."""
+        is_unset = self.empty is None and not self.gives_null
+        return self.name in _ENDS and is_unset and leaves(self.result)[0].kind in "biu"
 
     @property
     def takes_nans_as_nulls(self) -> bool:
@@ -210,7 +232,10 @@ def _one_fold(op: Any, item: Type, init: Any, dtype: Type | None, reading: Readi
     elif op is np.add and isinstance(item, Scalar):  # As its own `reduce` does.
         item = item.widened
     op = STANDARD.get(id(op)) or FUNCTIONS.get(id(op), op)
-    op = Reducer(op) if isinstance(op, str) else op
+    if isinstance(op, str):  # One that takes options has its own defaults.
+        op = getattr(reducers, op) if has(op, Trait.TAKES_DDOF) else Reducer(op)
+    if isinstance(op, Reducer) and op.name in _ENDS and not isinstance(item, Scalar):
+        op = _ENDS[op.name]
     if isinstance(op, Reducer) and (op.name not in KINDS or op.name == "custom"):
         raise ValueError(f"warpfold: there is no reducer called {op.name!r}; there are: {_REDUCERS}")
     if isinstance(op, OpKind) and op.name.lower() not in KINDS:
@@ -295,8 +320,8 @@ def is_fused(op: Any) -> bool:
     return isinstance(op, tuple) or (isinstance(op, SkipNan) and is_fused(op.op))
 
 
-def _parts(op: Any) -> list[Any]:
-    return [SkipNan(each) for each in _parts(op.op)] if isinstance(op, SkipNan) else list(op)
+def parts_of(op: Any) -> list[Any]:
+    return [SkipNan(each) for each in parts_of(op.op)] if isinstance(op, SkipNan) else list(op)
 
 
 def folds_of(op: Any, item: Type, init: Any, dtype: Type | None, reading: Reading = Reading.CHECKED) -> list[Fold]:
@@ -304,7 +329,7 @@ def folds_of(op: Any, item: Type, init: Any, dtype: Type | None, reading: Readin
         return op.with_init(init)
     if not is_fused(op):
         return [_one_fold(op, item, init, dtype, reading)]
-    parts = _parts(op)
+    parts = parts_of(op)
     if not parts or any(map(is_fused, parts)) or init is not None:
         raise TypeError("warpfold: a tuple of reducers must be flat and not empty, and takes no init")
     return [_one_fold(each, item, None, dtype, reading) for each in parts]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from .._arrays.array import Buffer, Labels
 from .._arrays.types import INT64, whole_number
@@ -13,18 +13,16 @@ from .views import Node, mapped
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
-    """A stable grouping, from `wf.groups`, on its index's device. Its arrays must not be changed.
+class Grouping:
+    """The data of a `wf.Groups`, which is all that a call reads."""
 
-    Group g's positions, rising, are `order[offsets[g]:offsets[g + 1]]`. Those in no group come last.
-    """
-
-    __module__ = "warpfold"
+    public: ClassVar[type[Grouping]]  #: `wf.Groups`, whose methods need the public functions.
 
     order: Any
     offsets: Any
-    index: Any = None  #: A copy, if it was a tensor: gradients need it.
+    index: Any = None  #: Each item's group, if it was a tensor, as gradients need, or came from keys.
     labels: tuple[Labels, ...] = ()  #: The index's own, if it was a pandas Series.
+    keys: Any = None  #: From `wf.group_by`, each group's key. No group of such a plan is empty.
 
     @property
     def count(self) -> int:
@@ -33,7 +31,8 @@ class Groups:
 
     @property
     def _key_parts(self) -> tuple[Any, ...] | None:
-        return None if self.labels else (self.order, self.offsets)  # Each call must compare labels.
+        # Each call must compare labels.
+        return None if self.labels else (self.order, self.offsets, self.keys is None)
 
 
 def checked_count(given: Any) -> int:

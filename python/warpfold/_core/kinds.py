@@ -22,16 +22,21 @@ class Trait(enum.IntFlag):
 @dataclass(frozen=True, slots=True)
 class FoldKind:
     code: int  # Its wf_fold_kind.
+    arity: int
     result_fields: int
     traits: frozenset[Trait]
 
 
 _RENAMED = {"this operator": "custom", "stddev": "std"}
 KINDS = {
-    _RENAMED.get(name, name): FoldKind(code, fields, frozenset(Trait(flags)))
-    for code, (name, fields, flags) in enumerate(_native.reducers())
+    _RENAMED.get(name, name): FoldKind(code, arity, fields, frozenset(Trait(flags)))
+    for code, (name, arity, fields, flags) in enumerate(_native.reducers())
 }
 
 
 def has(name: str, trait: Trait) -> bool:
     return name in KINDS and trait in KINDS[name].traits
+
+
+def takes_pairs(name: str) -> bool:
+    return KINDS[name].arity == 2

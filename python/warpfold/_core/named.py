@@ -13,17 +13,18 @@ import numpy as np
 
 from .._arrays.array import Shape
 from .._arrays.libraries import stream_handle
-from .._arrays.types import BOOL, INT64, Scalar, as_type, describe, is_number, pack
+from .._arrays.types import BOOL, INT64, Scalar, as_type, describe, is_number, pack, promote
 from .._tracing.paths import NOT_THE_CALLERS
 from ..reducers import Reducer
 from .call import Algorithm, Call, Execution, Output, integer_from, output_into
 from .folds import Fold, init_of, packed_init
-from .kinds import Trait, has
+from .kinds import Trait, has, takes_pairs
 from .request import Axis, axes_of, input_of, masked_by, reduced_shape
 from .results import Pending, Results
 from .views import Node, mapped, node_of, zipped
 
 EXTREMES = ("min", "max", "argmin", "argmax")
+_WITH_FRACTIONS = ("var", "std", "norm", "logsumexp", "weighted_mean", "covariance", "correlation", "skew", "kurtosis")
 
 
 def number_type(name: str, node: Node) -> Scalar:
@@ -45,8 +46,10 @@ def named_type(dtype: Any) -> Scalar | None:
     return named
 
 
-def check_factors(left: Shape, right: Shape, axis: Axis) -> None:
-    if axis is None and (left != right or len(left) > 1):
+def check_pair(name: str, left: Shape, right: Shape, axis: Axis) -> None:
+    if axis is None and name != "dot" and left != right:
+        raise ValueError(f"warpfold: {name} pairs the items of arrays of one shape, but got {left} and {right}")
+    if axis is None and name == "dot" and (left != right or len(left) > 1):
         raise ValueError(
             f"warpfold: dot of the shapes {left} and {right} is no matrix product; "
             "to sum over some axes, or to broadcast, pass axis="
@@ -71,6 +74,11 @@ def fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: 
             node = zipped(*(_converted(part, named) for part in node.parts))
         return node, Fold("dot", result.computed, result=result), result
 
+    if takes_pairs(name):
+        left, right = (number_type(name, part).inexact for part in node.parts)
+        result = named or (left if left is right else promote(left, right))
+        return node, Fold(name, result.computed, result=result), result
+
     item = number_type(name, node)
     if name in ("any", "all"):
         result = BOOL
@@ -92,7 +100,7 @@ def fold_for(name: str, node: Node, named: Scalar | None, exact: bool, initial: 
 
 def check_named(name: str, node: Node, named: Scalar | None, skip_nan: bool) -> None:
     """NumPy's `mean` truncates to an integer dtype as ours does. The others refuse one there, or give nonsense."""
-    needs_floats = name in ("var", "std", "norm", "logsumexp") or (
+    needs_floats = name in _WITH_FRACTIONS or (
         name == "mean" and (named is BOOL or (skip_nan and number_type(name, node).kind in "fc"))
     )
     if needs_floats and named is not None and named.kind in "biu":
@@ -173,12 +181,12 @@ def prepare_reduction(
     skip_nan: bool,
     borrows_scratch: bool = False,
 ) -> Pending:
-    """For "dot", `x` is the pair of arrays."""
-    arrays, named, ddof = x if name == "dot" else (x,), named_type(dtype), Reducer("var")(ddof).ddof
+    """For a reducer of pairs, `x` is the two arrays."""
+    arrays, named, ddof = x if takes_pairs(name) else (x,), named_type(dtype), Reducer("var")(ddof).ddof
     handle = stream_handle(stream)
     given, *factor = (node_of(each, handle, in_chunks=True) for each in arrays)
     if factor:
-        check_factors(given.shape, factor[0].shape, axis)
+        check_pair(name, given.shape, factor[0].shape, axis)
         given = zipped(given, *factor)
     check_named(name, given, named, skip_nan)
     initial = init_of(initial, handle)

@@ -218,7 +218,7 @@ class Partial:
             )
 
         try:
-            results = request.pending((node.size,), out, execute, nullable is not None and self._presence(state)).run()
+            results = request.pending((node.size,), out, execute, self._presence(state)).run()
         finally:
             if written:  # Ctrl-C is raised only after a scan in place has finished, so the chunk counts as added.
                 self._keep(recipe, written[0], node)
@@ -295,7 +295,7 @@ class Partial:
             for copy, (address, _count) in zip(copies, outputs, strict=True):
                 _native.copy(run.device, run.stream, address, ctypes.addressof(copy), len(copy))
 
-        return request.pending(self.shape, out, execute, self._nullable is not None and self._presence(state)).run()
+        return request.pending(self.shape, out, execute, self._presence(state)).run()
 
     def to_bytes(self) -> bytes:
         """Serialises the partial in the format of docs/format.md, which C and C++ read too."""

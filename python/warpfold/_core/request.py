@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays.array import Shape
-from .._arrays.types import BY_CODE, Scalar, Type, as_type, describe, elements, leaves, nested, pack, whole_number
+from .._arrays.types import BY_CODE, Scalar, Type, as_type, describe, elements, layout, leaves, nested, pack, whole_number
 from .call import Algorithm, Call, Output, output_into
 from .folds import Reading, folds_of, init_of, is_fused, named_result, result_type
 from .results import Pending, Results
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .call import Execute
 
 Axis = int | Sequence[int] | None
+#: As an empty result: null for an input that can hold nulls, and else NaN.
+MISSING = object()
 
 
 def axes_of(axis: Axis, rank: int) -> Shape | None:
@@ -69,6 +71,9 @@ class Request:
             fold.empty = None if value is None else b""  # Its type is not known yet.
             fold.allow_nulls(options["nullable"])
         self.call = Call(algorithm, views, self.folds, stream, **options)
+        for fold in self.folds:  # The C library wants an empty result for any groups.
+            if self.call.is_full and not (self.call.may_lack_items or fold.skip_nan) and fold.name == "custom":
+                fold.empty = fold.empty or bytes(layout(fold.accumulator or fold.result).itemsize)
 
         # The keys' come first, and the count's last.
         scalars = [BY_CODE.get(code) for code in self.call.plan().outputs()]
@@ -77,7 +82,9 @@ class Request:
             del scalars[: len(leaves(keys)) if scalars[0] else 1]
         for fold, value in zip(self.folds, empties, strict=True):
             fold.result = result_type(fold, scalars)
-            if value is not None:
+            if value is MISSING:
+                fold.allow_missing(options["nullable"])
+            elif value is not None:
                 fold.empty = pack(value, fold.result, "the empty result")
             if isinstance(named, Scalar):  # A half computes in float32, and is rounded at the end.
                 fold.result = nested(fold.result, lambda own: named if own is named.computed else own)

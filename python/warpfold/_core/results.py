@@ -1,6 +1,6 @@
-"""An execution that also finds which of its results are null, and whether an exact sum of integers overflows.
+"""An execution that also finds which of its results are null or missing, and whether an exact sum overflows.
 
-Each takes the same call again with other folds. Both are known before anything is written to `out`.
+Each takes the same call again with other folds. All is known before anything is written to `out`.
 """
 
 from __future__ import annotations
@@ -120,28 +120,46 @@ class Results(Execution):
 
     def _present(self, skip_nan: bool) -> Any:
         """For each result, whether an item is present; or True if there must be one."""
-        call, items = self.call, self.call.views[0]
+        call = self.call
         if call.algorithm == Algorithm.REDUCE and self.execute:
             return self.earlier
-        has_pieces = call.algorithm not in (Algorithm.REDUCE, Algorithm.SCAN, Algorithm.REDUCE_BY_KEY)
-        if not (skip_nan or items.has_mask or has_pieces or call.exclusive or items.size == 0):
+        if not (skip_nan or call.may_lack_items or call.leaves_gaps):
             return True
         return self._flags(replace(call, folds=[Fold("count", skip_nan=skip_nan)]), [True])[0] | self.earlier
 
     def _null_items(self) -> Any:
         """A scan's result is null where its item is."""
         items = self.call.views[0].unmasked()
-        if not (self.call.is_scan and items.has_mask):
+        if not (self.call.is_scan and items.has_mask) or self.call.fills_nulls:
             return False
         each = Call(Algorithm.REDUCE, [items], [Fold("count")], axes=(), nullable=self.call.nullable)
         return ~Execution(each, [Output(BOOL, items.shape)]).launch()[0].reshape(self.outputs[0].shape)
 
+    def _skips_nan(self, fold: Fold) -> bool:
+        """Whether NaNs count as absent, for a result that is null if there are too few items."""
+        return fold.takes_nans_as_nulls or (fold.skip_nan and self.call.window.min_count > 0)
+
+    @property
+    def _may_lack_result(self) -> bool:
+        return self.call.may_lack_items and any(fold.lacks_empty for fold in self.call.folds)
+
+    def _refuse_lack(self) -> None:
+        if self.execute and (self.call.algorithm == Algorithm.REDUCE or np.all(self.earlier)):
+            is_whole = bool(np.all(self.earlier))
+        else:
+            (present,) = self._flags(replace(self.call, folds=[Fold("count")]), [True])
+            is_whole = bool(self._integer("all", present))
+        if not is_whole:
+            raise ValueError(
+                "warpfold: a result has no item to take, and an integer cannot be NaN; pass empty= for its value"
+            )
+
     def _find_nulls(self) -> None:
         at_items = self._null_items()
-        kinds = {fold.takes_nans_as_nulls for fold in self.call.folds if fold.gives_null}
+        kinds = {self._skips_nan(fold) for fold in self.call.folds if fold.gives_null}
         present = {skip_nan: self._present(skip_nan) for skip_nan in kinds}
         for fold, output, _ in self._fields():
-            nulls = at_items | np.logical_not(present[fold.takes_nans_as_nulls] if fold.gives_null else True)
+            nulls = at_items | np.logical_not(present[self._skips_nan(fold)] if fold.gives_null else True)
             if np.any(nulls):
                 output.nulls = np.array(nulls) if np.ndim(nulls) else np.full(output.shape, True)
 
@@ -149,14 +167,20 @@ class Results(Execution):
     def is_one_launch(self) -> bool:
         """Whether `produce` has nothing to find out, for these arrays or others like them."""
         call = self.call
-        has_gaps = call.algorithm not in (Algorithm.REDUCE, Algorithm.SCAN) or call.exclusive or call.views[0].has_mask
+        has_gaps = call.may_lack_items or call.leaves_gaps
         may_be_null = call.nullable is not None and (has_gaps or any(fold.skip_nan for fold in call.folds))
-        return not (self.may_overflow or may_be_null or self.execute)
+        return not (self.may_overflow or may_be_null or self.execute or self._may_lack_result)
+
+    @property
+    def _may_wait(self) -> bool:
+        return self.device == HOST or (self.call.check and not self.is_captured)
 
     def produce(self) -> list[Any]:
         """As `launch`."""
         has_out = any(output.target for output in self.outputs)
-        checks = self.may_overflow and (self.device == HOST or (self.call.check and not self.is_captured))
+        checks = self.may_overflow and self._may_wait
+        if self._may_lack_result and self._may_wait:
+            self._refuse_lack()
         if checks and has_out:
             self._refuse_overflow()
         if self.call.nullable:
@@ -185,7 +209,7 @@ class Pending:
     def run(self) -> Any:
         execution = self.execution
         made = zip(execution.outputs, execution.produce(), strict=True)
-        is_scan = execution.call.is_scan
-        finished = [execution.finish(each, array, item_for_item=is_scan) for each, array in made if each.keep]
+        keeps_labels = execution.call.is_item_for_item
+        finished = [execution.finish(each, array, item_for_item=keeps_labels) for each, array in made if each.keep]
         arrays = finished if self.out is None else [self.out]
         return self.assemble(arrays) if self.assemble else arrays[0]

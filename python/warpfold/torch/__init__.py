@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .._arrays.recording import is_recorded
-from .._core.grouping import Groups
+from .._core.grouping import Grouping
 from . import _axes, _pieces
 from ._axes import Dim, along_axes, dims_of
 from ._formulas import checked
@@ -139,18 +139,18 @@ def segmented_reduce(
     return made
 
 
-def groups(index: Tensor, count: int, *, check: bool = True) -> Groups:
+def groups(index: Tensor, count: int, *, check: bool = True) -> Grouping:
     """As `wf.groups`."""
     order, offsets = _pieces.grouping(index, count, check)
-    return Groups(order, offsets, index.clone())
+    return Grouping.public(order, offsets, index.clone())
 
 
-def _plan(index: Tensor | None, plan: Groups | None) -> tuple[Tensor, Tensor | None, Tensor | None]:
+def _plan(index: Tensor | None, plan: Grouping | None) -> tuple[Tensor, Tensor | None, Tensor | None]:
     if plan is None:
         if index is None:
             raise TypeError("warpfold: the index may be None only beside a plan")
         return index, None, None
-    if plan.index is None:
+    if not isinstance(plan.index, Tensor):
         raise TypeError("warpfold: the plan is not of a tensor; make one from the index as a tensor")
     if index is None:
         return plan.index, plan.order, plan.offsets
@@ -167,7 +167,7 @@ def _plan(index: Tensor | None, plan: Groups | None) -> tuple[Tensor, Tensor | N
 def reduce_by_index(
     values: Tensor,
     index: Tensor | None,
-    groups: int | Groups,
+    groups: int | Grouping,
     op: str = "sum",
     *,
     where: Tensor | None = None,
@@ -180,21 +180,21 @@ def reduce_by_index(
     `groups` may be a plan, and then `index` should be None: one that is given is compared with the plan's, which
     takes a wait. The rest is as for `segmented_reduce`.
     """
-    index, order, offsets = _plan(index, groups if isinstance(groups, Groups) else None)
-    count = groups.count if isinstance(groups, Groups) else groups
+    index, order, offsets = _plan(index, groups if isinstance(groups, Grouping) else None)
+    count = groups.count if isinstance(groups, Grouping) else groups
     made: Tensor = _pieces.reduce_by_index(
         checked(values), index, count, order, offsets, _pieces.known(op), where, _number(empty), correction, check
     )
     return made
 
 
-def gather(values: Tensor, index: Tensor | Groups, *, check: bool = True) -> Tensor:
+def gather(values: Tensor, index: Tensor | Grouping, *, check: bool = True) -> Tensor:
     """`values[index]`, whose gradient is `reduce_by_index`. As there, a negative index means no row: it gives zeros.
 
     A plan in place of the index spares the backward pass its sort.
     """
-    if isinstance(index, Groups) and index.count != values.shape[0]:
+    if isinstance(index, Grouping) and index.count != values.shape[0]:
         raise ValueError(f"warpfold: the plan is for {index.count} groups, but the values hold {values.shape[0]} rows")
-    rows, order, offsets = _plan(None, index) if isinstance(index, Groups) else _plan(index, None)
+    rows, order, offsets = _plan(None, index) if isinstance(index, Grouping) else _plan(index, None)
     made: Tensor = _pieces.gather(checked(values), rows.reshape(-1), order, offsets, check and order is None)
     return made.reshape((*rows.shape, *values.shape[1:]))

@@ -91,6 +91,8 @@ struct lane_fold {
   void (*condense)(const transposition<T>& job, const T* end, bool& fits) = nullptr;
   decltype(condense) condense_long = nullptr;
   decltype(push) push_condensed = nullptr;
+  /// Only `rolling_lane_fold_of` sets this.
+  void (*roll)(const lane_stack<T>& stack, const T* items, int results, int span) = nullptr;
 };
 
 template <class Form, class T>

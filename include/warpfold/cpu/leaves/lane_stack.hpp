@@ -80,6 +80,49 @@ class lane_kernels {
     }
   }
 
+  WARPFOLD_IN_LANES static state lift(const V& item, int row, [[maybe_unused]] bits_t<T> last_present) {
+    if constexpr (Sparse) {
+      using integers = typename V::integers;
+      const auto size = detail::magnitude(item).template as<integers>();
+      const integers limit = static_cast<typename integers::number>(last_present);
+      return {detail::fields_if_less(limit, size, Form::template padding<V>(), Form::lift(item, row)),
+              detail::if_less(limit, size, V(0), V(1))};
+    } else {
+      return {Form::lift(item, row), V(0)};
+    }
+  }
+
+  WARPFOLD_IN_LANES static state join(const state& left, const state& right, int left_rows, int right_rows) {
+    if constexpr (Sparse && same<Form, moments_form>)
+      return {Form::join_counted(left.own, right.own, left.count, right.count), left.count + right.count};
+    else return {Form::join(left.own, right.own, left_rows, right_rows), left.count + right.count};
+  }
+
+  WARPFOLD_IN_LANES static T* place(const lane_stack<T>& stack, int level, int field, int line) {
+    return stack.cells + (((int64_t{level} * fields) + field) * stack.pitch) + line;
+  }
+
+  template <int Field = 0>
+  WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line) {
+    if constexpr (Field == Form::fields) {
+      return {Form::template padding<V>(), Sparse ? V::load(place(stack, level, Field, line)) : V(0)};
+    } else {
+      state made = load<Field + 1>(stack, level, line);
+      made.own.at[Field] = V::load(place(stack, level, Field, line));
+      return made;
+    }
+  }
+
+  template <int Field = 0>
+  WARPFOLD_IN_LANES static void store(const lane_stack<T>& stack, int level, int line, const state& total) {
+    if constexpr (Field < Form::fields) {
+      total.own.at[Field].store(place(stack, level, Field, line));
+      store<Field + 1>(stack, level, line, total);
+    } else if constexpr (Sparse) {
+      total.count.store(place(stack, level, Field, line));
+    }
+  }
+
  private:
   template <int Level>
   WARPFOLD_IN_LANES static int push_block(const lane_stack<T>& stack, const lane_rows<T>& rows, int done) {
@@ -135,49 +178,6 @@ class lane_kernels {
       constexpr int half = Rows / 2;
       const state left = subtree<half>(stack, rows, first, row);
       return join(left, subtree<half>(stack, rows, first + (half * rows.step), row + half), half, half);
-    }
-  }
-
-  WARPFOLD_IN_LANES static state lift(const V& item, int row, [[maybe_unused]] bits_t<T> last_present) {
-    if constexpr (Sparse) {
-      using integers = typename V::integers;
-      const auto size = detail::magnitude(item).template as<integers>();
-      const integers limit = static_cast<typename integers::number>(last_present);
-      return {detail::fields_if_less(limit, size, Form::template padding<V>(), Form::lift(item, row)),
-              detail::if_less(limit, size, V(0), V(1))};
-    } else {
-      return {Form::lift(item, row), V(0)};
-    }
-  }
-
-  WARPFOLD_IN_LANES static state join(const state& left, const state& right, int left_rows, int right_rows) {
-    if constexpr (Sparse && same<Form, moments_form>)
-      return {Form::join_counted(left.own, right.own, left.count, right.count), left.count + right.count};
-    else return {Form::join(left.own, right.own, left_rows, right_rows), left.count + right.count};
-  }
-
-  WARPFOLD_IN_LANES static T* place(const lane_stack<T>& stack, int level, int field, int line) {
-    return stack.cells + (((int64_t{level} * fields) + field) * stack.pitch) + line;
-  }
-
-  template <int Field = 0>
-  WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line) {
-    if constexpr (Field == Form::fields) {
-      return {Form::template padding<V>(), Sparse ? V::load(place(stack, level, Field, line)) : V(0)};
-    } else {
-      state made = load<Field + 1>(stack, level, line);
-      made.own.at[Field] = V::load(place(stack, level, Field, line));
-      return made;
-    }
-  }
-
-  template <int Field = 0>
-  WARPFOLD_IN_LANES static void store(const lane_stack<T>& stack, int level, int line, const state& total) {
-    if constexpr (Field < Form::fields) {
-      total.own.at[Field].store(place(stack, level, Field, line));
-      store<Field + 1>(stack, level, line, total);
-    } else if constexpr (Sparse) {
-      total.count.store(place(stack, level, Field, line));
     }
   }
 };
