@@ -149,6 +149,36 @@ void deal(const bound_call& call, const cpu& where) {
   blocks.run([&] { return hand_of<Item>(call, shared); });
 }
 
+/// A count of all items needs only the index. Each thread counts into its own array.
+void count_groups(const bound_call& call, const cpu& where) {
+  const int64_t items = call.index()->size();
+  const int64_t groups = call.groups;
+  const int threads = thread_count(where, items, greater<int64_t>(groups, 16 * group_batch));
+  std::vector<int64_t> counts(threads * groups);
+  const shared_states unused;
+  for_each_piece(threads, threads, [&](int64_t share) {
+    hand reading(call, unused);
+    int64_t* const own = counts.data() + (share * groups);
+    const int64_t end = items * (share + 1) / threads;
+    for (int64_t first = items * share / threads; first < end; first += group_batch) {
+      check_interruption();
+      const auto count = static_cast<int>(lesser<int64_t>(group_batch, end - first));
+      const int64_t* const numbers = reading.groups(first, count);
+      for (int k = 0; k < count; ++k) {
+        if (checked_group(call.code.call, numbers[k], first + k, groups) != no_group) ++own[numbers[k]];
+      }
+    }
+  });
+  for (int64_t share = 1; share < threads; ++share) {
+    for (int64_t group = 0; group < groups; ++group) counts[group] += counts[(share * groups) + group];
+  }
+  writer out(call.code, call.arguments, 0, 1, {WF_INT64}, group_batch);
+  for (int64_t first = 0; first < groups; first += group_batch) {
+    out.write({{reinterpret_cast<char*>(&counts[first]), sizeof(int64_t)}}, {first},
+              static_cast<int>(lesser<int64_t>(group_batch, groups - first)));
+  }
+}
+
 }  // namespace
 
 void settle_groups(const bound_call& call, const item_batch& items, int64_t first, std::span<int64_t> groups) {
@@ -165,6 +195,11 @@ bool deal_to_groups(const bound_call& call, const cpu& where) {
       code.input.fields.size() != 1 || code.input.has_mask || code.input.counted_late ||
       std::ranges::any_of(code.folds, &fold_part::finds_index) || !can_deal(call.length, call.groups))
     return false;
+  if (const fold_part& part = code.folds[0];
+      code.folds.size() == 1 && part.kind == WF_COUNT && !part.skip_nan && !part.has_fallback) {
+    count_groups(call, where);
+    return true;
+  }
   with_size(bytes_of(code.input.fields[0]), [&]<class Size>(Size /*size*/) {
     if constexpr (!same<Size, int>) deal<word<Size::value>>(call, where);
   });

@@ -24,6 +24,24 @@ TEST_P(InC, KnownKindsHaveTheTemplatesTypesAndBits) {
   expect_as_in_cpp<double>(WF_FLOAT64, {.kind = WF_LOGSUMEXP, .accumulator = {WF_FLOAT32}},
                            wf::accumulate_as<float>(wf::logsumexp{}));
   expect_as_in_cpp<wf::float16>(WF_FLOAT16, {.kind = WF_EXACT_SUM}, wf::exact_sum{});
+  expect_as_in_cpp<short>(WF_INT16, {.kind = WF_LAST}, wf::last{});
+  expect_as_in_cpp<float>(WF_FLOAT32, {.kind = WF_KURTOSIS}, wf::kurtosis{});
+}
+
+TEST_P(InC, RollingWindowsOfPairsAreAsInCpp) {
+  const auto x = noisy<float>(5000);
+  const auto y = noisy<short>(5000);
+  const wf_view parts[] = {array_of(WF_FLOAT32), array_of(WF_INT16)};
+  const wf_view pairs{.kind = WF_ZIP, .parts = parts, .part_count = 2};
+  const wf_fold fold{.kind = WF_COVARIANCE, .ddof = -1};
+  const wf_spec spec{.algorithm = WF_ROLLING, .input = &pairs, .folds = &fold};
+  std::vector<double> expected(5000);
+  for (const int64_t length : {9, 1500}) {
+    wf::rolling_reduce(wf::cpu{}, wf::zip(x, y), length, expected, wf::covariance{.ddof = -1});
+    EXPECT_EQ(results<double>(spec, {input(x), input(y)}, 5000, {.window = {length}}), expected);
+  }
+  EXPECT_THAT([&] { results<double>(spec, {input(x), input(y)}, 5000); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("the window is 0 items long")));
 }
 
 TEST_P(InC, ExtremesOfOnlyNansAreNan) {

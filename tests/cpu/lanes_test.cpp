@@ -162,6 +162,7 @@ TYPED_TEST(Lanes, EveryReducerOnEveryLayout) {
   const auto check = [](auto... ops) { (check_layouts<TypeParam>(ops), ...); };
   check(wf::sum{}, wf::mean{}, wf::prod{}, wf::min{}, wf::max{}, wf::minmax{}, wf::argmin{}, wf::argmax{}, wf::var{},
         wf::norm{}, wf::logsumexp{});
+  if constexpr (std::is_same_v<TypeParam, double>) check(wf::skew{}, wf::skip_nan(wf::kurtosis{}));
 }
 
 TYPED_TEST(Lanes, NansAreSkippedOnEveryLayout) {

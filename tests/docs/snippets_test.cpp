@@ -54,6 +54,15 @@ TEST_F(Docs, OfSegments) {
   EXPECT_THAT(totals.read(), ElementsAre(1264, 1776, 2288, 2800));
 }
 
+TEST_F(Docs, OfRollingWindows) {
+  const buffer<float> prices = {10, 20, 5};
+  const auto averages = output_for<float>(3);
+  const auto peaks = output_for<float>(3);
+#include <rolling_1.inc>
+  EXPECT_THAT(averages.read(), ElementsAre(10, 15, 12.5));
+  EXPECT_THAT(peaks.read(), ElementsAre(-1, 20, -1));
+}
+
 TEST_F(Docs, OfScans) {
   const buffer<float> values = {10, 20, 5};
   const buffer<int> offsets = {0, 2, 3};

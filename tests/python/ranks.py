@@ -16,7 +16,11 @@ is_last = comm.rank == comm.size - 1
 floats, words = noisy(COUNT), noisy(COUNT, "u4")
 own = place(floats[first:last])
 
-for x, op, init in [(floats, "sum", np.float64(1)), (floats, ("argmax", "var"), None), (words, mix, 5)]:
+for x, op, init in [
+    (floats, "sum", np.float64(1)),
+    (floats, ("argmax", "var", "first", "last", "skew"), None),
+    (words, mix, 5),
+]:
     shard, expected = place(x[first:last]), wf.reduce(x, op, init)
     for start in (None, first, comm.exscan(last - first), first if comm.rank % 2 else None):
         assert_same_bits(place.read(wf.mpi.allreduce(comm, shard, op, init, start=start)), expected)
@@ -25,6 +29,10 @@ for x, op, init in [(floats, "sum", np.float64(1)), (floats, ("argmax", "var"), 
 for x, op, init, exclusive in [(floats, "sum", None, False), (floats, "exact_sum", None, True), (words, mix, 5, True)]:
     found = wf.mpi.scan(comm, place(x[first:last]), op, init, exclusive=exclusive)
     assert_same_bits(place.read(found), wf.scan(x, op, init, exclusive=exclusive)[first:last])
+
+of_pairs = ("weighted_mean", "covariance", "correlation")
+found = wf.mpi.allreduce(comm, wf.zip(own, place(words[first:last])), of_pairs)
+assert_same_bits(place.read(found), wf.reduce(wf.zip(floats, words), of_pairs))
 
 table, out = noisy((3, COUNT)), place(np.zeros(3, "f4"))
 wf.mpi.allreduce_into(comm, place(table[:, first:last]), out, "logsumexp", axis=1)

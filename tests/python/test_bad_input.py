@@ -54,7 +54,7 @@ def test_is_refused(place, call, error, text):
 
 
 @pytest.mark.parametrize(
-    "x", [["a"], [None], [2**70], np.zeros(2, "g"), np.zeros(2, "M8[s]"), np.zeros(2, [("a", "O")]), {1, 2}]
+    "x", [["a"], [None], [2**70], np.zeros(2, "g"), np.zeros(2, [("a", "M8[s]")]), np.zeros(2, [("a", "O")]), {1, 2}]
 )
 def test_an_unsupported_dtype_is_named(x):
     with pytest.raises(TypeError, match=r"dtype \w+.* is not supported|a set is not an array"):

@@ -103,6 +103,9 @@ ROUTES = [
     (lambda: wf.reduce_by_index(INTS, INTS, 99, "max", where=INTS > 0, empty=3), "scatter scattered_results"),
     (lambda: wf.reduce_by_index(ROWS, wf.iota(len(ROWS)), len(ROWS), "argmin"), "deal group_offsets"),
     (lambda: wf.groups(KEYS, 9), "count_digits positions"),
+    (lambda: wf.rolling(np.zeros(2**17, "f4"), 20, "mean", min_count=1), "roll_stream roll_tiles"),
+    (lambda: wf.rolling(ROWS, 700, wf.reducers.skip_nan(("argmax", "skew", "last")), axis=0), "roll_tiles"),
+    (lambda: wf.reduce(wf.zip(INTS, LONG[:9]), ("weighted_mean", "covariance", "correlation")), "reduce"),
 ]
 
 

@@ -4,13 +4,25 @@ import re
 from pathlib import Path
 
 import pytest
+from places import needs
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/tracing.md", "docs/partials.md", "docs/groups.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/tracing.md",
+        "docs/partials.md",
+        "docs/groups.md",
+        "docs/rolling.md",
+        "docs/tables.md",
+    ],
 )
-def test_the_example_prints_what_it_says(page, capsys):
-    source = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL)[1]
+def test_the_examples_print_what_they_say(page, capsys):
+    source = "".join(re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL))
+    if "xarray" in source:
+        needs("dask.array")
     exec(source, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# Prints (.*)", source)
 

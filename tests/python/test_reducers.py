@@ -51,10 +51,11 @@ def test_statistics_have_the_bits_that_cpp_is_held_to(place, name, shape):
     items = [known_values.item(model.FLOAT, shape, i) for i in range(known_values.COUNT)]
     x = place([float(item or 0) for item in items], "f4")
     keep = place([item is not None for item in items]) if shape == "gaps" else None
+    others = place([float(known_values.item(model.FLOAT, "near", i)) for i in reversed(range(len(items)))], "f4")
+    given = wf.zip(x, x) if name == "dot" else wf.zip(x, others) if name in known_values.OF_PAIRS else x
+    found = place.read(wf.scan(given, name.replace("stddev", "std"), where=keep))
     digest = 0
-    for bits in place.read(
-        wf.scan(wf.zip(x, x) if name == "dot" else x, name.replace("stddev", "std"), where=keep)
-    ).view("u4"):
+    for bits in np.where(np.isnan(found), 0, found.view("u4")):
         digest = (digest * 1000003 + int(bits)) % 2**64
     known = Path(known_values.__file__).with_name("known_values.inc").read_text()
     assert f'{{"{name}", "{shape}", {digest:#018x},' in known

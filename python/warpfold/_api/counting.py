@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from .._arrays.types import BOOL, BY_NAME, FLOAT64, INT64, Scalar, describe, who
 from .._core.call import Algorithm, Call, Execution, Output, copy_beside, first_array
 from .._core.folds import Fold
 from .._core.named import number_type
-from .._core.views import Node, as_indices, gathered, mapped, node_of, zipped
+from .._core.views import Node, as_indices, mapped, node_of, zipped
 from .._tracing.elementary import where
 from .numpy_shaped import sum as total_of
 
@@ -108,28 +107,29 @@ def _edges(items: Node, bins: Any, limits: Any) -> np.ndarray[Any, Any]:
         raise ValueError(f"warpfold: histogram: {error}") from None
 
 
-def _portable(edges: np.ndarray[Any, Any]) -> Node:
-    node = node_of(edges, None)
-    assert node.array is not None
-    return replace(node, array=replace(node.array, portable=True))
+def _edge_formula(edges: np.ndarray[Any, Any], limits: Any) -> tuple[Any, Any] | None:
+    """A start and a step from which NumPy's own arithmetic gives each edge but the last, if there are such."""
+    count = len(edges) - 1
+    for low, high in (np.array(edges[[0, -1]] if limits is None else limits, "f8"), edges[[0, -1]]):
+        step = (high - low) / count
+        if count < 2**24 and np.array_equal(
+            (np.arange(count, dtype=low.dtype) * step + low).astype(edges.dtype), edges[:-1]
+        ):
+            return low, step
+    return None
 
 
-def _even_bins(items: Node, edges: np.ndarray[Any, Any]) -> Node:
+def _even_bins(items: Node, edges: np.ndarray[Any, Any], start: Any, step: Any) -> Node:
     """Arithmetic finds the bin to within one, and that bin's own edges then decide."""
     last, low, high = len(edges) - 2, edges[0], edges[-1]
-    width = float(high) / 2 - float(low) / 2
 
-    def guess(x: Any) -> Any:
-        place = (x.astype("f8") / 2 - float(low) / 2) / width * (last + 1)
-        return where(place < last, where(place > 0, place, 0.0), float(last)).astype("i8")
+    def bin_of(x: Any) -> Any:
+        near = np.minimum(np.floor((x.astype("f8") - float(start)) / float(step)), last).astype(start.dtype)
+        begin, end = ((k * step + start).astype(edges.dtype) for k in (near, near + 1))
+        exact = where(x < begin, near - 1, where((x >= end) & (near < last), near + 1, near))
+        return where((x >= low) & (x <= high), exact, -1).astype("i4")
 
-    def settled(x: Any, near: Any, bounds: tuple[Any, Any]) -> Any:
-        exact = near - (x < bounds[0]).astype("i8") + ((x >= bounds[1]) & (near < last)).astype("i8")
-        return where((x >= low) & (x <= high), exact, -1)
-
-    guesses = mapped(items, guess)
-    bounds = gathered(zipped(_portable(edges[:-1]), _portable(edges[1:])), guesses)
-    return mapped(zipped(items, guesses, bounds), settled)
+    return mapped(items, bin_of)
 
 
 def _any_bins(items: Node, edges: np.ndarray[Any, Any]) -> Node:
@@ -140,11 +140,13 @@ def _any_bins(items: Node, edges: np.ndarray[Any, Any]) -> Node:
         raise TypeError("warpfold: a histogram with given edges needs an array of NumPy, PyTorch, CuPy or JAX")
     above = library.searchsorted(copy_beside(edges, first_array(items)), values, side="right")
     last, high = len(edges) - 2, edges[-1]
-    return mapped(zipped(items, node_of(above, None)), lambda x, k: where(x == high, last, where(k > last + 1, -1, k - 1)))
+    return mapped(
+        zipped(items, node_of(above, None)), lambda x, k: where(x == high, last, where(k > last + 1, -1, k - 1))
+    )
 
 
 @breaks_graph
-def histogram(a: Any, bins: Any = 10, range: Any = None, *, density: bool | None = None, weights: Any = None) -> Any:
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None) -> Any:
     """The number of items in each bin, or the sum of their `weights` in the fixed order; and the bins' edges.
 
     `bins` is their number, their edges, or the name of one of NumPy's rules. The edges, and the bin of an item that
@@ -166,7 +168,9 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, *, density: bool | None
     is_even = np.ndim(bins) == 0
     common = BY_NAME[np.result_type(edges.dtype, *([] if is_even else [scalar.computed.dtype])).name].computed
     flat = mapped(items.flat_part(0, items.size), lambda x: x, common)
-    index = (_even_bins if is_even else _any_bins)(flat, edges.astype(common.dtype))
+    own = edges.astype(common.dtype)
+    formula = _edge_formula(own, range) if is_even else None
+    index = _even_bins(flat, own, *formula) if formula else _any_bins(flat, own)
     kind = INT64 if masses is None else number_type("histogram", masses)
     counts = _totals(index, masses and masses.flat_part(0, masses.size), len(edges) - 1, kind)
     if density:

@@ -8,11 +8,12 @@ import numpy as np
 
 from .._arrays.libraries import check_labels, stream_handle
 from .._arrays.times import times_of
-from .._arrays.types import INT64
+from .._arrays.types import INT64, Scalar
 from .._core.cache import cached
 from .._core.call import Algorithm, Call, Execution, Output, integer_from
-from .._core.folds import Fold
+from .._core.folds import Fold, Reading, folds_of
 from .._core.grouping import Grouping, count_for, refuse_other_index
+from .._core.kinds import Trait, has
 from .._core.request import Request, input_of
 from .._core.views import Node, as_indices, gathered, mapped, node_of, numbers, zipped
 from .._tracing.elementary import where
@@ -49,6 +50,14 @@ def _as_int64(array: Any, stream: int | None) -> Node:
         return node
     run = Execution(Call(Algorithm.REDUCE, [node], [Fold("sum", INT64)], stream, axes=()), [Output(INT64, node.shape)])
     return node_of(run.launch()[0], stream)
+
+
+def _is_quicker_by_index(plan: Grouping, values: Node, op: Any) -> bool:
+    """The CPU deals plain numbers out to their groups, in less time than it takes to gather them in a plan's order."""
+    is_plain = isinstance(values.item, Scalar) and len(values.shape) == 1 and not values.has_mask
+    if not (is_plain and isinstance(plan.index, np.ndarray) and values.shape == plan.index.shape):
+        return False
+    return not any(has(fold.name, Trait.FINDS_INDEX) for fold in folds_of(op, values.item, None, None, Reading.TRUSTED))
 
 
 def reduce_by_index(
@@ -109,7 +118,9 @@ def _reduce_by_index(
             **options,
         )
     node = input_of(gradients.detached_for(op, values), where, handle, in_chunks=False)
-    if isinstance(groups, Grouping):
+    if isinstance(groups, Grouping) and _is_quicker_by_index(groups, node, op):
+        lists, count = [node_of(groups.index, handle)], groups.count
+    elif isinstance(groups, Grouping):
         lists, count = [_as_int64(each, handle) for each in (groups.order, groups.offsets)], groups.count
     else:
         lists = [as_indices(index, handle)]

@@ -17,7 +17,7 @@ from .._arrays.recording import breaks_graph
 from .._arrays.times import times_of
 from .._arrays.types import INT64, Scalar, whole_number
 from .._core import views
-from .._core.call import copy_beside, first_array, integer_from
+from .._core.call import Settings, copy_beside, first_array, integer_from
 from .._core.folds import Extremes, Indexed
 from .._core.grouping import Grouping, grouping
 from .._core.request import axes_of, input_of
@@ -110,8 +110,8 @@ class Groups(Grouping):
     def __repr__(self) -> str:
         return f"<warpfold.Groups: {self.order.shape[0]} items in {self.count} groups>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Groups, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     @breaks_graph
     def reduce(
@@ -133,7 +133,9 @@ class Groups(Grouping):
         Arg-reducers give positions in `values`.
         """
         if times := times_of(values):
-            folds = TimeFolds(times, lambda own, items, keep, no: self.reduce(items, own, axis, where=keep, empty=no), where)
+            folds = TimeFolds(
+                times, lambda own, items, keep, no: self.reduce(items, own, axis, where=keep, empty=no), where
+            )
             made = folds.fold(op, init, dtype, empty, out)
         else:
             turn = _Turn.of(values, axis)
@@ -181,7 +183,11 @@ class Groups(Grouping):
         """For each item, its group's entry of `results` along `axis`; for one in no group, `empty`, or else null or NaN."""
         if isinstance(results, tuple):
             return _by_part(results, empty, lambda part, value: self.spread(part, axis, empty=value, stream=stream))
-        if self.keys is not None and _is_series(results) and not isinstance(results.index, sys.modules["pandas"].RangeIndex):
+        if (
+            self.keys is not None
+            and _is_series(results)
+            and not isinstance(results.index, sys.modules["pandas"].RangeIndex)
+        ):
             check_labels([labels_of(results), ((None, self._key_index),)])
         if times := times_of(results):
             folds = TimeFolds(times, lambda _, items, __, no: self.spread(items, axis, empty=no), None)
@@ -189,13 +195,19 @@ class Groups(Grouping):
         else:
             plan, turn = self._beside(results), _Turn.of(results, axis)
             rows = turn.input(results, None)[0]
-            _check_rows(shape_of(rows) if hasattr(rows, "shape") else views.node_of(rows, None).shape, self.count, "groups")
+            _check_rows(
+                shape_of(rows) if hasattr(rows, "shape") else views.node_of(rows, None).shape, self.count, "groups"
+            )
             made = turn.array(_copied(views.gather(rows, plan._if_grouped(plan._numbers)), empty, stream), back=True)
         return _like_items(made, list(self.labels))
 
+    @property
+    def _is_numpys(self) -> bool:
+        return isinstance(self.order if self.index is None else self.index, np.ndarray)
+
     def _beside(self, values: Any) -> Groups:
         """A plan of NumPy's arrays is copied, once, to tensors and to GPUs. So strings can group those."""
-        if not isinstance(self.order, np.ndarray) or isinstance(values, np.ndarray) or _is_series(values):
+        if isinstance(values, np.ndarray) or _is_series(values) or not self._is_numpys:
             return self
         like = first_array(views.node_of(values.detach() if is_tensor(values) else values, None, in_chunks=True))
         if like is None or (like.device == HOST and not is_tensor(values)):
@@ -218,13 +230,19 @@ class Groups(Grouping):
                 return pandas.Index(keys)
             return pandas.Index(keys.to_pandas() if hasattr(keys, "to_pandas") else keys.tolist())
 
-        return pandas.MultiIndex.from_arrays(list(map(index, self.keys))) if isinstance(self.keys, tuple) else index(self.keys)
+        return (
+            pandas.MultiIndex.from_arrays(list(map(index, self.keys)))
+            if isinstance(self.keys, tuple)
+            else index(self.keys)
+        )
 
     @functools.cached_property
     def _grouped(self) -> int:
         """How many items are in some group. On a GPU this waits."""
-        offsets = views.node_of(self.offsets, None)
-        return integer_from("max", views.mapped(offsets, lambda k: k, INT64), None, "a plan's first scan or spread waits")
+        if isinstance(self.index, np.ndarray):
+            return int(np.count_nonzero(self.index >= 0))
+        offsets = views.mapped(views.node_of(self.offsets, None), lambda k: k, INT64)
+        return integer_from("max", offsets, None, "a plan's first scan or spread waits")
 
     @functools.cached_property
     def _places(self) -> Any:
@@ -244,7 +262,7 @@ class Groups(Grouping):
 
     def _if_grouped(self, of_each_item: Any) -> Any:
         """Absent for the items in no group."""
-        if self._grouped == self.order.shape[0]:
+        if self._grouped == of_each_item.shape[0]:
             return of_each_item
         return views.masked(of_each_item, views.transform(self._numbers, lambda group: group >= 0))
 
@@ -272,6 +290,25 @@ class Groups(Grouping):
 Grouping.public = Groups
 
 
+class _UnsortedGroups(Groups):
+    """Sorts its index only when that is needed. On the CPU, most reductions are quicker by the index itself."""
+
+    def __init__(self, **known: Any) -> None:
+        vars(self).update(known)
+
+    @property
+    def count(self) -> int:
+        count: int = vars(self)["count"]
+        return count
+
+    @functools.cached_property
+    def _sorted(self) -> list[Any]:
+        return grouping(views.node_of(self.index, None), self.count, None, False)
+
+    order = property(lambda self: self._sorted[0])
+    offsets = property(lambda self: self._sorted[1])
+
+
 def _by_part(parts: tuple[Any, ...], empty: Any, change: Callable[[Any, Any], Any]) -> Any:
     """`change` of each part of a result and its own empty result."""
     empties = empty or ((None, -1) if isinstance(parts, Indexed) else [None] * len(parts))
@@ -283,7 +320,9 @@ def _by_part(parts: tuple[Any, ...], empty: Any, change: Callable[[Any, Any], An
 
 def _check_rows(shape: Shape, wanted: int, things: str) -> None:
     if shape[:1] != (wanted,):
-        raise ValueError(f"warpfold: the plan has {wanted} {things}, but the axis has {shape[0] if shape else 'no'} items")
+        raise ValueError(
+            f"warpfold: the plan has {wanted} {things}, but the axis has {shape[0] if shape else 'no'} items"
+        )
 
 
 def _copied(items: views.View, empty: Any, stream: Any) -> Any:
@@ -320,7 +359,7 @@ def group_by(keys: Any, *more_keys: Any) -> Groups:
         >>> plan.keys.tolist(), plan.reduce([1.0, 2.0, 4.0], "sum").tolist()
         (['a', 'b'], [2.0, 5.0])
     """
-    columns = [numbered(column) for column in (keys, *more_keys)]
+    columns = [numbered(column, Settings.threads) for column in (keys, *more_keys)]
     if len(set(lengths := [len(column.numbers) for column in columns])) > 1:
         raise ValueError(f"warpfold: the keys have the lengths {lengths}, but must have one length")
     labels = [each for each in map(labels_of, (keys, *more_keys)) if each]
@@ -334,8 +373,10 @@ def group_by(keys: Any, *more_keys: Any) -> Groups:
         found = [*(_taken(each, pairs // width) for each in found), _taken(column.keys, pairs % width)]
         count = len(pairs)
 
-    order, offsets = grouping(views.node_of(numbers, None), count, None, False)
-    return Groups(order, offsets, numbers, tuple(labels[:1]), tuple(found) if more_keys else found[0])
+    known = {"index": numbers, "labels": tuple(labels[:1]), "keys": tuple(found) if more_keys else found[0]}
+    if isinstance(numbers, np.ndarray):
+        return _UnsortedGroups(count=count, **known)
+    return Groups(*grouping(views.node_of(numbers, None), count, None, False), **known)
 
 
 def _taken(keys: Any, positions: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ def _ranked(codes: Any, order: Any, count: int) -> Any:
     """`codes` of `count` keys in any order, renumbered so that those in `order` come in that order. Others get -1."""
     ranks = np.full(count + 1, -1)
     ranks[order] = np.arange(len(order))
-    return ranks[codes]
+    return ranks.take(codes)
 
 
 def _of_close_integers(values: Any) -> Numbered | None:
@@ -81,23 +82,46 @@ def _of_list(column: Any) -> Numbered:
     return Numbered(numbers, held if is_exact else np.fromiter(keys, object, len(keys)))
 
 
-def _of_pandas(column: Any) -> Numbered:
+def _of_pandas(column: Any, threads: int) -> Numbered:
     pandas, is_float = sys.modules["pandas"], column.dtype.kind == "f"
-    if is_float:  # Arrow would tell -0 from 0, and an index cannot hold float16.
-        column = (column.astype("f4") if column.dtype == np.float16 else column) + 0.0
-    codes, found = pandas.factorize(column)
-    found = pandas.Index(found, name=getattr(column, "name", None), copy=False)
+    name = getattr(column, "name", None)
+    if isinstance(getattr(column, "array", column), pandas.arrays.ArrowExtensionArray):
+        numbers, keys = _of_arrow(as_chunks(sys.modules["pyarrow"].array(getattr(column, "array", column))), threads)
+        return Numbered(numbers, pandas.Index(column.dtype.__from_arrow__(keys), name=name))
+    codes, found = pandas.factorize(column.astype("f4") if column.dtype == np.float16 else column)  # As an index needs.
+    found = pandas.Index(found, name=name, copy=False)
     order = found.argsort()
     order = order[~np.isnan(found.to_numpy("f8")[order])] if is_float else order
     return Numbered(_ranked(codes, order, len(found)), found.take(order))
 
 
-def _of_arrow(column: Any) -> Numbered:
+def _hashed(column: Any, threads: int) -> Numbered:
+    """Threads take a slice each of an Arrow column, and the slices' distinct keys are then numbered together."""
     pyarrow, compute = sys.modules["pyarrow"], importlib.import_module("pyarrow.compute")
+    shares = min(threads or pyarrow.cpu_count(), len(column) >> 16)
+    if shares <= 1:
+        coded = column.dictionary_encode().combine_chunks()
+        order = compute.sort_indices(coded.dictionary)
+        numbers = _ranked(coded.indices.fill_null(-1).to_numpy(), order.to_numpy(), len(order))
+        return Numbered(numbers, coded.dictionary.take(order))
+
+    cuts = [len(column) * share // shares for share in range(shares + 1)]
+    with ThreadPoolExecutor(shares) as pool:
+        slices = list(pool.map(lambda a, b: column[a:b].dictionary_encode().combine_chunks(), cuts, cuts[1:]))
+    ranks, keys = _hashed(pyarrow.chunked_array([each.dictionary for each in slices]), 1)
+    numbers = np.empty(len(column), np.int64)
+    for each, begin, end in zip(slices, cuts, cuts[1:], strict=False):
+        own, ranks = np.split(ranks, [len(each.dictionary)])
+        np.append(own, -1).take(each.indices.fill_null(-1).to_numpy(), out=numbers[begin:end], mode="wrap")
+    return Numbered(numbers, keys)
+
+
+def _of_arrow(column: Any, threads: int) -> Numbered:
+    pyarrow = sys.modules["pyarrow"]
     kind, types = column.type, pyarrow.types
     if types.is_dictionary(kind):
         whole = column.unify_dictionaries().combine_chunks()
-        ranks = np.arange(len(whole.dictionary)) if kind.ordered else _of_arrow(as_chunks(whole.dictionary)).numbers
+        ranks = np.arange(len(whole.dictionary)) if kind.ordered else _of_arrow(as_chunks(whole.dictionary), 1).numbers
         codes = whole.indices.cast(pyarrow.int64()).fill_null(-1).to_numpy()
         own = np.append(ranks, -1)[codes]
         numbers, used = of_array(own, own >= 0)
@@ -112,35 +136,36 @@ def _of_arrow(column: Any) -> Numbered:
         return Numbered(numbers, pyarrow.array(keys, kind))
     if types.is_string_view(kind) or types.is_binary_view(kind):
         column = column.cast(pyarrow.large_string() if types.is_string_view(kind) else pyarrow.large_binary())
-    coded = column.combine_chunks().dictionary_encode()
-    order = compute.sort_indices(coded.dictionary)
-    numbers = _ranked(coded.indices.fill_null(-1).to_numpy(), order.to_numpy(), len(order))
-    return Numbered(numbers, coded.dictionary.take(order).cast(kind))
+    numbers, keys = _hashed(column, threads)
+    return Numbered(numbers, keys.cast(kind))
 
 
-def _numbered(column: Any) -> Numbered:
+def _numbered(column: Any, threads: int) -> Numbered:
     kind = type(column)
     if is_from(kind, "pandas", "Series", "Index") or is_from(kind, "pandas.api.extensions", "ExtensionArray"):
-        return _of_pandas(column)
+        return _of_pandas(column, threads)
     if is_from(kind, "torch", "Tensor"):
         return of_array(column.detach(), column == column)
     if is_from(kind, "cupy", "ndarray"):
         with column.device:
             return of_array(column, column == column)
     if is_from(kind, "polars", "Series"):
-        numbers, keys = _of_arrow(as_chunks(column))
+        numbers, keys = _of_arrow(as_chunks(column), threads)
         return Numbered(numbers, sys.modules["polars"].Series(column.name, keys).cast(column.dtype))
     if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
-        return _of_arrow(as_chunks(column))
+        return _of_arrow(as_chunks(column), threads)
     if isinstance(column, list | tuple | range):
         return _of_list(column)
     if hasattr(kind, "__dask_graph__") and column.__dask_graph__() is not None:
         raise TypeError("it is lazy; pass its compute()")
     numbers, keys = _of_numpy(np.asanyarray(column))
-    return Numbered(numbers, sys.modules["jax"].device_put(keys, column.device) if is_from(kind, "jax", "Array") else keys)
+    return Numbered(
+        numbers, sys.modules["jax"].device_put(keys, column.device) if is_from(kind, "jax", "Array") else keys
+    )
 
 
-def numbered(column: Any) -> Numbered:
+def numbered(column: Any, threads: int) -> Numbered:
+    """`threads` is the most to use, or 0 for the library's default."""
     shape = getattr(column, "shape", None if hasattr(column, "__len__") and not isinstance(column, str | bytes) else ())
     if shape is not None and len(shape) != 1:
         raise ValueError(
@@ -148,7 +173,7 @@ def numbered(column: Any) -> Numbered:
             f"{tuple(shape)}; pass each column as an argument of its own"
         )
     try:
-        return _numbered(column)
+        return _numbered(column, threads)
     except (TypeError, NotImplementedError) as error:
         raise TypeError(f"warpfold: the keys in a {type(column).__name__} cannot be sorted: {error}") from None
 

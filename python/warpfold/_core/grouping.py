@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 
+import numpy as np
+
 from .._arrays.array import Buffer, Labels
 from .._arrays.types import INT64, whole_number
 from .call import Algorithm, Call, Execution, Output, integer_from
@@ -31,8 +33,10 @@ class Grouping:
 
     @property
     def _key_parts(self) -> tuple[Any, ...] | None:
-        # Each call must compare labels.
-        return None if self.labels else (self.order, self.offsets, self.keys is None)
+        # Each call must compare labels, and choose between a NumPy index and the order.
+        return (
+            None if self.labels or isinstance(self.index, np.ndarray) else (self.order, self.offsets, self.keys is None)
+        )
 
 
 def checked_count(given: Any) -> int:

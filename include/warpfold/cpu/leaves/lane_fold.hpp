@@ -28,7 +28,7 @@ inline void copy_states(int count, state_array from, state_array to) {
 /// Room for `Count` states of any reducer that runs in lanes.
 template <int Count>
 struct lane_states {
-  alignas(8) char data[Count * sizeof(moments<double>)];
+  alignas(8) char data[Count * sizeof(central_moments<4, double>)];
   uint8_t present[Count];
 
   /// As an array like `other`.
@@ -126,6 +126,8 @@ auto choose_form() {
     return choice(arg_form<same<Reducer, argmin> ? least : greatest>{}, state);
   } else if constexpr (same<Reducer, var> || same<Reducer, stddev>) {
     return choice(moments_form{}, state);
+  } else if constexpr (one_of<State, central_moments<3, double>, central_moments<4, double>>) {
+    return lane_choice<central_moments_form<same<Reducer, skew> ? 3 : 4>, double>{};
   } else if constexpr (same<Reducer, norm>) {
     return choice(squares_form{}, state);
   } else if constexpr (same<Reducer, logsumexp>) {
@@ -213,6 +215,10 @@ class lane_steps_of {
               totals.index + (line * totals.per_line) + (detail::bit_cast<integer_t>(field(1)) * totals.per_row)};
     } else if constexpr (instance_of<State, moments>) {
       return {count, field(0), field(1), field(2)};
+    } else if constexpr (same<Reducer, skew>) {
+      return {count, {field(0), field(1)}, {field(2), field(3)}};
+    } else if constexpr (same<Reducer, kurtosis>) {
+      return {count, {field(0), field(1)}, {field(2), field(3), field(4)}};
     } else if constexpr (instance_of<State, scaled_squares>) {
       return totals.is_condensed ? State{0, field(0), 0} : State{field(0), field(1), field(2)};
     } else if constexpr (instance_of<State, log_sum>) {

@@ -10,6 +10,7 @@
 
 #include <warpfold/cpu/leaves/lanes.hpp>
 #include <warpfold/fold/product.hpp>
+#include <warpfold/fold/skewness.hpp>
 #include <warpfold/fold/statistics.hpp>
 
 namespace warpfold::detail {
@@ -104,53 +105,105 @@ struct arg_form {
   }
 };
 
-/// The fields are `high`, `low` and `squares` of `moments`.
-struct moments_form {
-  static constexpr int fields = 3;
+/// The joins of a `Form` whose first two fields are a `half_mean`. It has `moved(larger, other, share, weight,
+/// larger_count, other_count)`, where the weight is `4 * share * larger_count`.
+template <class Form, int Fields>
+struct form_about_mean {
+  static constexpr int fields = Fields;
   static constexpr bool any_order = false;
 
   template <class V>
-  WARPFOLD_IN_LANES static lane_fields<V, 3> lift(const V& item, int /*row*/) {
-    return {detail::product(item, V(0.5)), V(0), V(0)};
+  WARPFOLD_IN_LANES static lane_fields<V, Fields> lift(const V& item, int /*row*/) {
+    return with_zeros(detail::product(item, V(0.5)));
   }
 
-  template <class V>
-  WARPFOLD_IN_LANES static lane_fields<V, 3> join(const lane_fields<V, 3>& left, const lane_fields<V, 3>& right,
-                                                  int left_rows, int right_rows) {
+  template <class V, class State = lane_fields<V, Fields>>
+  WARPFOLD_IN_LANES static State join(const lane_fields<V, Fields>& left, const State& right, int left_rows,
+                                      int right_rows) {
     using T = typename V::number;
     const T share = left_rows == right_rows
                         ? T{0.5}
                         : detail::divide(static_cast<T>(right_rows), static_cast<T>(left_rows + right_rows));
-    return moved(left, right, V(share), V(4 * share * static_cast<T>(left_rows)));
+    return Form::moved(left, right, V(share), V(4 * share * static_cast<T>(left_rows)), V(static_cast<T>(left_rows)),
+                       V(static_cast<T>(right_rows)));
   }
 
   /// The join where each lane has counts of its own.
-  template <class V>
-  WARPFOLD_IN_LANES static lane_fields<V, 3> join_counted(const lane_fields<V, 3>& left, const lane_fields<V, 3>& right,
-                                                          const V& left_count, const V& right_count) {
+  template <class V, class State>
+  WARPFOLD_IN_LANES static State join_counted(const State& left, const State& right, const V& left_count,
+                                              const V& right_count) {
     const auto larger = detail::fields_if_less(left_count, right_count, right, left);
     const auto other = detail::fields_if_less(left_count, right_count, left, right);
     const V more = detail::if_less(left_count, right_count, right_count, left_count);
     const V fewer = detail::if_less(left_count, right_count, left_count, right_count);
     const V share = fewer / (more + fewer);
-    const auto both = moved(larger, other, share, detail::product(detail::product(V(4), share), more));
+    const auto both = Form::moved(larger, other, share, detail::product(detail::product(V(4), share), more), more, fewer);
     return detail::fields_if_less(V(0), fewer, both, larger);
   }
 
   template <class V>
-  WARPFOLD_IN_LANES static lane_fields<V, 3> padding() {
-    return {V(0), V(0), V(0)};
+  WARPFOLD_IN_LANES static lane_fields<V, Fields> padding() {
+    return with_zeros(V(0));
   }
 
  private:
-  template <class V>
-  WARPFOLD_IN_LANES static lane_fields<V, 3> moved(const lane_fields<V, 3>& larger, const lane_fields<V, 3>& other,
-                                                   const V& share, const V& weight) {
-    const V gap = (other.at[0] - larger.at[0]) + (other.at[1] - larger.at[1]);
-    const V step = detail::multiply_add(gap, share, larger.at[1]);
-    const V high = larger.at[0] + step;
-    return {high, step - (high - larger.at[0]),
-            detail::multiply_add(detail::product(gap, weight), gap, larger.at[2] + other.at[2])};
+  template <class V, class... Zeros>
+  WARPFOLD_IN_LANES static lane_fields<V, Fields> with_zeros(const V& high, const Zeros&... zeros) {
+    if constexpr (1 + sizeof...(Zeros) == Fields) return {high, zeros...};
+    else return with_zeros(high, zeros..., V(0));
+  }
+};
+
+/// The steps of `half_mean`, from the `larger` state's mean towards the `other`'s.
+template <class V>
+struct mean_in_lanes {
+  V gap, step, high, low;
+
+  template <class State>
+  WARPFOLD_IN_LANES mean_in_lanes(const State& larger, const State& other, const V& share)
+      : gap((other.at[0] - larger.at[0]) + (other.at[1] - larger.at[1])),
+        step(detail::multiply_add(gap, share, larger.at[1])),
+        high(larger.at[0] + step),
+        low(step - (high - larger.at[0])) {}
+};
+
+/// The fields are `high`, `low` and `squares` of `moments`.
+struct moments_form : form_about_mean<moments_form, 3> {
+  template <class State, class V>
+  WARPFOLD_IN_LANES static State moved(const State& larger, const State& other, const V& share, const V& weight,
+                                       const V& /*larger_count*/, const V& /*other_count*/) {
+    const mean_in_lanes<V> mean(larger, other, share);
+    return {mean.high, mean.low,
+            detail::multiply_add(detail::product(mean.gap, weight), mean.gap, larger.at[2] + other.at[2])};
+  }
+};
+
+/// The fields are the mean and the sums of `central_moments`.
+template <int Power>
+struct central_moments_form : form_about_mean<central_moments_form<Power>, Power + 1> {
+  template <class State, class V>
+  WARPFOLD_IN_LANES static State moved(const State& larger, const State& other, const V& share, const V& /*weight*/,
+                                       const V& larger_count, const V& other_count) {
+    const mean_in_lanes<V> mean(larger, other, share);
+    const V larger_lead = detail::product(mean.gap, detail::product(V(-2), share));
+    const V other_lead = detail::product(mean.gap, detail::product(V(2), V(1) - share));
+    const V second = sum_about<2>(larger, larger_count, larger_lead) + sum_about<2>(other, other_count, other_lead);
+    const V third = sum_about<3>(larger, larger_count, larger_lead) + sum_about<3>(other, other_count, other_lead);
+    if constexpr (Power == 3) return {mean.high, mean.low, second, third};
+    else return {mean.high, mean.low, second, third, sum_about<4>(larger, larger_count, larger_lead) + sum_about<4>(other, other_count, other_lead)};
+  }
+
+ private:
+  template <int Own, class State, class V>
+  WARPFOLD_IN_LANES static V sum_about(const State& state, const V& count, const V& lead) {
+    const V reach = detail::product(count, lead);
+    if constexpr (Own == 2) {
+      return detail::multiply_add(reach, lead, state.at[2]);
+    } else {
+      const V inner = detail::multiply_add(reach, lead, detail::product(V(Own == 3 ? 3 : 6), state.at[2]));
+      if constexpr (Own == 3) return detail::multiply_add(inner, lead, state.at[3]);
+      else return detail::multiply_add(detail::multiply_add(inner, lead, detail::product(V(4), state.at[3])), lead, state.at[4]);
+    }
   }
 };
 

@@ -93,7 +93,7 @@ class lane_kernels {
   }
 
   WARPFOLD_IN_LANES static state join(const state& left, const state& right, int left_rows, int right_rows) {
-    if constexpr (Sparse && same<Form, moments_form>)
+    if constexpr (Sparse && requires { Form::join_counted(left.own, right.own, left.count, right.count); })
       return {Form::join_counted(left.own, right.own, left.count, right.count), left.count + right.count};
     else return {Form::join(left.own, right.own, left_rows, right_rows), left.count + right.count};
   }
@@ -102,15 +102,12 @@ class lane_kernels {
     return stack.cells + (((int64_t{level} * fields) + field) * stack.pitch) + line;
   }
 
-  template <int Field = 0>
-  WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line) {
-    if constexpr (Field == Form::fields) {
-      return {Form::template padding<V>(), Sparse ? V::load(place(stack, level, Field, line)) : V(0)};
-    } else {
-      state made = load<Field + 1>(stack, level, line);
-      made.own.at[Field] = V::load(place(stack, level, Field, line));
-      return made;
-    }
+  /// It builds the state in one step. Fields that are assigned one by one go through memory, in pieces.
+  template <class... Loaded>
+  WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line, const Loaded&... loaded) {
+    constexpr int field = sizeof...(Loaded);
+    if constexpr (field < Form::fields) return load(stack, level, line, loaded..., V::load(place(stack, level, field, line)));
+    else return {{{loaded...}}, Sparse ? V::load(place(stack, level, field, line)) : V(0)};
   }
 
   template <int Field = 0>

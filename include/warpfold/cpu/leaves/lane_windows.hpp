@@ -61,7 +61,6 @@ class lane_windows {
   T* items(int64_t rows) {
     // Two vectors more, and an odd number of cache lines, so that the fields do not compete for the same sets.
     const auto pitch = static_cast<int>((divide_up(rows, line_items) + 3) | 1) * line_items;
-    if (pitch > pitch_) cells_ = {};
     pitch_ = greater(pitch, pitch_);
     if (pitch > std::ssize(items_)) items_.resize(pitch);
     return items_.data();

@@ -96,6 +96,8 @@ struct window_pass {
 
   int log_width;
   int step;  // The rows from one tile to the next. Later rows of a tile are only read.
+  int short_pitch;            // The lesser of `pitch` and a tile's rows.
+  uint32_t pitch_reciprocal;  // 2^31 over that, rounded up.
   divisor column_tiles;
   int64_t tiles, tiles_each;  // Down a column, and for each block.
 

@@ -113,6 +113,8 @@ class rolling_plan {
   void launch_tiles(const Launcher& launcher, window_pass pass) const {
     pass.rows = segments_ * pass.pitch.value();
     pass.step = tile_rows(pass.log_width) + 1 - (pass.is_last ? pass.span : 1 << pass.levels);
+    pass.short_pitch = static_cast<int>(lesser<int64_t>(pass.pitch.value(), tile_rows(pass.log_width)));
+    pass.pitch_reciprocal = static_cast<uint32_t>(divide_up(int64_t{1} << 31, pass.short_pitch));
     pass.column_tiles = divisor(divide_up(job_.lines.count << pass.log_stride, int64_t{1} << pass.log_width));
     pass.tiles = divide_up(pass.rows, pass.step);
     // A middle pass overwrites the totals that it reads, so one block must take a column's tiles in order.

@@ -18,12 +18,18 @@ class window_tile {
 
  public:
   WARPFOLD_DEVICE window_tile(const Job& job, const window_pass& pass, int64_t column_tile, int64_t tile)
-      : job_(job), pass_(pass), first_row_(tile * pass.step), cells_(simt::shared<memory>().cells) {
+      : job_(job), pass_(pass), cells_(simt::shared<memory>().cells) {
     const int64_t column = (column_tile << pass.log_width) + (simt::thread_index() & ((1 << pass.log_width) - 1));
     phase_ = column / pass.lines;
     line_ = column - (phase_ * job.lines.count);
     const int64_t rows = (pass.windows.length - phase_ + (int64_t{1} << pass.log_stride) - 1) >> pass.log_stride;
-    end_row_ = phase_ >> pass.log_stride == 0 ? lesser(rows, pass.first_row + pass.pitch.value()) : pass.first_row;
+    end_row_ = lesser(rows, pass.first_row + pass.pitch.value());
+
+    first_segment_ = tile * pass.step / pass.pitch;
+    const int64_t skipped = (tile * pass.step) - (first_segment_ * pass.pitch.value());
+    first_row_ = pass.first_row + skipped;
+    lead_ = static_cast<int>(greater<int64_t>(pass.short_pitch - (pass.pitch.value() - skipped), 0));
+    live_rows_ = phase_ >> pass.log_stride == 0 ? static_cast<int>(lesser<int64_t>(pass.rows - (tile * pass.step), shape::items)) : 0;
   }
 
   WARPFOLD_DEVICE void run() {
@@ -58,10 +64,10 @@ class window_tile {
 
   [[nodiscard]] WARPFOLD_DEVICE place place_of(int k) const {
     const int row = cell_of(k) >> pass_.log_width;
-    const int64_t segment = (first_row_ + row) / pass_.pitch;
-    const int64_t own = pass_.first_row + first_row_ + row - (segment * pass_.pitch.value());
-    const bool is_live = first_row_ + row < pass_.rows && phase_ >> pass_.log_stride == 0;
-    return {segment, own, (own * (int64_t{1} << pass_.log_stride)) + phase_, is_live, is_live && row < pass_.step};
+    const auto later = static_cast<int>((static_cast<uint64_t>(row + lead_) * pass_.pitch_reciprocal) >> 31);
+    const int64_t own = first_row_ + row - (later * pass_.pitch.value());
+    const bool is_live = row < live_rows_;
+    return {first_segment_ + later, own, (own << pass_.log_stride) + phase_, is_live, is_live && row < pass_.step};
   }
 
   [[nodiscard]] WARPFOLD_DEVICE bool has_result(const place& at) const {
@@ -206,8 +212,10 @@ class window_tile {
 
   const Job& job_;
   const window_pass& pass_;
-  int64_t first_row_;
   held* cells_;
+  // The tile's first row, its segment, and what makes a multiple of the short pitch of the next segment's first row.
+  int64_t first_row_, first_segment_;
+  int lead_, live_rows_;
   // The thread's column: which line, the line's row at which it starts, and the end of its rows in each segment.
   int64_t line_, phase_, end_row_;
 
