@@ -144,3 +144,26 @@ def test_no_rows_and_no_keys_are_ordinary(keys):
 def test_is_refused(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_spread_refuses_results_in_another_order():
+    keys = needs("pandas").Series([0, 1, 2, 2, 2, 1])
+    for plan in (wf.groups(keys, 3), wf.group_by(keys)):
+        assert plan.spread(keys.value_counts().sort_index()).tolist() == [1, 2, 3, 3, 3, 2]
+        with pytest.raises(ValueError, match="different labels"):
+            plan.spread(keys.value_counts())
+
+
+def test_an_ordered_dictionary_may_hold_nulls_and_repeats():
+    keys = needs("pyarrow").DictionaryArray.from_arrays([0, 1, 2, 3], ["b", None, "b", "a"], ordered=True)
+    plan = wf.group_by(keys)
+    assert (plan.keys.to_pylist(), plan.reduce([1, 2, 4, 8], "sum").tolist()) == (["b", "a"], [5, 8])
+
+
+def test_keys_may_be_wide_or_of_another_byte_order():
+    pandas, polars = needs("pandas"), needs("polars")
+    wide = polars.Series([2**100, 1, 2**100], dtype=polars.Int128)
+    for keys in (pandas.Series(np.array([3, 1, 3], ">i4")), wide):
+        assert wf.group_by(keys).reduce([1, 2, 4], "sum").tolist() == [2, 5]
+    with pytest.raises(TypeError, match="Int128"):
+        wf.sum(wide)

@@ -104,3 +104,47 @@ def test_arrow_and_polars_keep_their_types_and_nulls():
 def test_is_refused(call, error, text):
     with pytest.raises(error, match=text):
         call(np.array(["2020-01-01"], "M8[D]"))
+
+
+def test_an_init_does_not_stand_in_for_a_missing_result():
+    x, second = np.array([1, 2, 3], "m8[s]"), np.timedelta64(1, "s")
+    plan = wf.group_by(["a", None, "a"])
+    same(plan.scan(x, "sum"), np.array([1, "NaT", 4], "m8[s]"))
+    same(plan.scan(x[None], "sum", 1, init=5 * second), np.array([[6, "NaT", 9]], "m8[s]"))
+    same(plan.scan(x, "min", init=0 * second), np.array([0, "NaT", 0], "m8[s]"))
+    same(wf.rolling(x, 2, "max", init=0 * second), np.array(["NaT", 2, 3], "m8[s]"))
+
+
+def test_fmax_skips_nat():
+    x = np.array(["NaT", "2020", "NaT", "2019"], "M8[D]")
+    same(wf.scan(x, np.fmax), np.fmax.accumulate(x))
+    same(wf.reduce(x, np.fmin), np.fmin.reduce(x))
+
+
+def test_a_histogram_takes_edges_of_their_kind():
+    x = times("M8[s]", has_nat=False)
+    edges = np.sort(x[0]).astype("M8[D]")
+    same(wf.histogram(x, edges)[0], np.histogram(x, edges)[0])
+
+
+def test_nothing_wraps_around():
+    with pytest.raises(ValueError, match="cannot hold"):
+        wf.min(np.array(["2020"], "M8[ns]"), initial=np.datetime64("9999-12-31"))
+    half = np.array([2**62], "m8[ns]")
+    for call in (lambda: wf.sum(-half.repeat(2)), lambda: wf.sum(half, initial=half[0])):
+        with pytest.raises(OverflowError, match="longer unit"):
+            call()
+
+
+def test_a_time_with_no_zone_is_refused_beside_ones_that_have_one():
+    pandas = needs("pandas")
+    x = pandas.Series(pandas.to_datetime(["2020-01-01"])).dt.tz_localize("Asia/Tokyo")
+    assert wf.max(x, initial=pandas.Timestamp("2021", tz="UTC")) == pandas.Timestamp("2021", tz="UTC")
+    with pytest.raises(ValueError, match="time zone"):
+        wf.max(x, initial=pandas.Timestamp("2021"))
+
+
+def test_a_mean_of_date64_is_a_whole_day():
+    pyarrow = needs("pyarrow")
+    x = pyarrow.array([datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)], pyarrow.date64())
+    assert wf.mean(x).value == x[0].value

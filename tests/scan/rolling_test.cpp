@@ -95,7 +95,7 @@ struct mix_bulky {
 
 TEST(Rolling, TakesLargeStatesInManyPasses) {
   for (const window_shape& shape : {window_shape{1, 700, 1, {16}}, {1, 700, 1, {512}}, {2, 333, 1, {301, 1, true}},
-                                    {1, 150, 3, {131, 1, true}}, {1, 90, 1, {1000, 1, true}}}) {
+                                    {1, 150, 3, {131, 1, true}}, {2, 1500, 3, {77}}, {1, 6000, 1, {203, 1, true}}, {1, 90, 1, {1000, 1, true}}}) {
     const auto items = noisy<uint32_t>(shape.items());
     const auto copy = copy_of(items);
     const auto found = rolled<bulky>(shape, wf::transform(copy, to_bulky{}), mix_bulky{}).read();

@@ -11,6 +11,7 @@ import numpy as np
 from .._arrays.array import HOST
 from .._arrays.libraries import check_labels
 from .._arrays.recording import breaks_graph
+from .._arrays.times import NAT, times_of
 from .._arrays.types import BOOL, BY_NAME, FLOAT64, INT64, Scalar, describe, whole_number
 from .._core.call import Algorithm, Call, Execution, Output, copy_beside, first_array
 from .._core.folds import Fold
@@ -101,8 +102,12 @@ def _edges(items: Node, bins: Any, limits: Any) -> np.ndarray[Any, Any]:
     elif np.ndim(bins) == 0:
         _checked_bins("histogram", whole_number(bins, "the number of bins"))
         sample = _ends("histogram", items).astype(dtype) if limits is None else sample
+    elif np.isnan(np.asarray(bins, "f8")).any():
+        raise ValueError("warpfold: histogram: an edge is NaN")
     try:
         return np.histogram_bin_edges(sample, bins, limits)
+    except MemoryError:
+        raise ValueError(f"warpfold: bins={bins!r} gives too many bins for this machine's memory; pass a number") from None
     except ValueError as error:
         raise ValueError(f"warpfold: histogram: {error}") from None
 
@@ -152,6 +157,13 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: bool | None = 
     `bins` is their number, their edges, or the name of one of NumPy's rules. The edges, and the bin of an item that
     lies on one, are NumPy's. Nulls are left out. On a GPU it waits.
     """
+    if times := times_of(a):
+        if times_of(bins) is None or density:
+            raise TypeError("warpfold: a histogram of dates or durations takes edges of that kind as bins, and no density")
+        ticks = [times.tick_of(edge, "an edge") for edge in bins]
+        if NAT in ticks:
+            raise ValueError("warpfold: histogram: an edge is NaT")
+        return histogram(np.ma.array(times.ticks, mask=times.nulls), ticks, weights=weights)[0], bins
     items = node_of(a, None)
     masses = _weights_for("histogram", items, weights)
     if (scalar := number_type("histogram", items)).kind == "c":

@@ -21,6 +21,7 @@ from .._core.call import Settings, copy_beside, first_array, integer_from
 from .._core.folds import Extremes, Indexed
 from .._core.grouping import Grouping, grouping
 from .._core.request import axes_of, input_of
+from .._core.results import NoItemError
 from .._tracing.elementary import where as choose
 from .algorithms import reduce, scan
 from .gradients import is_tensor
@@ -168,7 +169,9 @@ class Groups(Grouping):
             def run(own: str, items: Any, keep: Any, no: Any) -> Any:
                 return self.scan(items, own, axis, exclusive=exclusive, where=keep, empty=no)
 
-            return TimeFolds(times, run, where, Placing.SCAN).fold(op, init, dtype, empty, None)
+            later_axes = (1,) * (times.ticks.ndim - 1 - (_Turn.of(values, axis).axes or (0,))[0])
+            outside = np.asarray(self._numbers).reshape(-1, *later_axes) < 0
+            return TimeFolds(times, run, where, Placing.SCAN, outside).fold(op, init, dtype, empty, None)
         plan, turn = self._beside(values), _Turn.of(values, axis)
         node = input_of(*turn.input(values, where), stream_handle(stream), in_chunks=False)
         _check_rows(node.shape, plan.order.shape[0], "items")
@@ -183,12 +186,10 @@ class Groups(Grouping):
         """For each item, its group's entry of `results` along `axis`; for one in no group, `empty`, or else null or NaN."""
         if isinstance(results, tuple):
             return _by_part(results, empty, lambda part, value: self.spread(part, axis, empty=value, stream=stream))
-        if (
-            self.keys is not None
-            and _is_series(results)
-            and not isinstance(results.index, sys.modules["pandas"].RangeIndex)
-        ):
-            check_labels([labels_of(results), ((None, self._key_index),)])
+        if _is_series(results):
+            plain = sys.modules["pandas"].RangeIndex(len(results))
+            if not (type(results.index) is type(plain) and results.index.equals(plain)):
+                check_labels([labels_of(results), ((None, plain if self.keys is None else self._key_index),)])
         if times := times_of(results):
             folds = TimeFolds(times, lambda _, items, __, no: self.spread(items, axis, empty=no), None)
             made = folds.fold("first", None, None, empty, None)
@@ -328,7 +329,14 @@ def _check_rows(shape: Shape, wanted: int, things: str) -> None:
 def _copied(items: views.View, empty: Any, stream: Any) -> Any:
     """A view as an array of its own type. An absent item is `empty`, or else null or NaN."""
     item = views.node_of(items, stream_handle(stream)).item
-    return reduce(items, "first", axis=(), dtype=item if isinstance(item, Scalar) else None, empty=empty, stream=stream)
+    dtype = item if isinstance(item, Scalar) else None
+    try:
+        return reduce(items, "first", axis=(), dtype=dtype, empty=empty, stream=stream)
+    except NoItemError:
+        raise ValueError(
+            f"warpfold: an item is in no group, as with a null key, and a result of {item} cannot be NaN; "
+            "pass empty= for its value"
+        ) from None
 
 
 @breaks_graph
@@ -373,6 +381,9 @@ def group_by(keys: Any, *more_keys: Any) -> Groups:
         found = [*(_taken(each, pairs // width) for each in found), _taken(column.keys, pairs % width)]
         count = len(pairs)
 
+    for each in found:
+        if isinstance(each, np.ndarray):
+            each.flags.writeable = False
     known = {"index": numbers, "labels": tuple(labels[:1]), "keys": tuple(found) if more_keys else found[0]}
     if isinstance(numbers, np.ndarray):
         return _UnsortedGroups(count=count, **known)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from .._arrays.host_libraries import NUMPY
 from .._arrays.times import NAT, Times
 from .._arrays.types import INT64
 from .._core import views
-from .._core.folds import Extremes, Fold, Indexed, Reading, folds_of, is_fused
+from .._core.folds import FUNCTIONS, Extremes, Fold, Indexed, Reading, folds_of, is_fused
 from .._core.kinds import Trait, has
 from .._core.request import arrays_in
 from .._tracing.elementary import where
+from ..reducers import SkipNan
 
 _SAME = {"minimum": "min", "maximum": "max", "plus": "sum", "exact_sum": "sum", "logical_or": "any", "logical_and": "all"}
 _OF_DATES = ("min", "max", "minmax", "argmin", "argmax", "first", "last", "count", "mean")
@@ -49,6 +51,21 @@ def as_keys(times: Times) -> views.View:
     return views.transform(_ticks(times), lambda tick: (tick, where(tick == NAT, np.nan, 0.0)))
 
 
+def _for_ticks(op: Any) -> Any:
+    """A function of integers would not know NaT."""
+    if isinstance(op, SkipNan):
+        return SkipNan(_for_ticks(op.op))
+    if isinstance(op, tuple):
+        return tuple(map(_for_ticks, op))
+    if isinstance(op, FunctionType) and id(op) not in FUNCTIONS:
+        raise TypeError("warpfold: a function of your own takes no dates or durations; pass them as int64")
+    return SkipNan("max") if op is np.fmax else SkipNan("min") if op is np.fmin else op
+
+
+def _overflow(times: Times) -> OverflowError:
+    return OverflowError(f"warpfold: a sum does not fit {times.dtype}; convert the items to a longer unit")
+
+
 def _negated(ticks: Any) -> Any:
     """NaT is its own negative, and so stays the least."""
     return np.negative(ticks)
@@ -60,6 +77,7 @@ class TimeFolds:
     run: Callable[[str, Any, Any, Any], Any]  # Takes a reducer's name, the items, `where` and `empty`.
     where: Any
     placing: Placing = Placing.APART
+    outside: Any = None  # Bools for the results of items that are in no group.
 
     def _input(self, skips_nat: bool, step: Callable[[Any], Any] | None = None) -> tuple[Any, Any]:
         """The items, or `step` of each; and `where`."""
@@ -104,7 +122,23 @@ class TimeFolds:
 
     def _sum(self, skips_nat: bool, empty: int) -> Any:
         step = (lambda tick: where(tick == NAT, 0, tick)) if self._has_nat else None
-        return self._unless_nat(self._run("exact_sum", skips_nat, empty, step), skips_nat)
+        try:
+            made = self._run("exact_sum", skips_nat, empty, step)
+        except OverflowError:
+            raise _overflow(self.times) from None
+        if self.times.like and np.any(made == NAT) and np.any(self._run("exact_sum", skips_nat, 0, step) == NAT):
+            raise _overflow(self.times)
+        return self._unless_nat(made, skips_nat)
+
+    def _after(self, start: int, name: str, made: Any, skips_nat: bool) -> Any:
+        """With an init on the left of each result that there is."""
+        if self.times.like and name == "sum" and np.any((made != NAT) & (made * np.sign(start) >= 2**63 - abs(start))):
+            raise _overflow(self.times)
+        join = {"min": np.minimum, "max": np.maximum, "sum": np.add}[name]
+        made = join(made.astype("m8"), np.int64(start).astype("m8")).astype("i8")
+        if self.placing == Placing.WINDOWS:
+            return np.where(self._run("any", skips_nat, False, lambda _: True), made, NAT)
+        return made
 
     def _mean(self, skips_nat: bool, empty: int) -> Any:
         """The halves of the ticks are summed apart, so nothing overflows. It rounds towards 0, as NumPy's does."""
@@ -134,7 +168,7 @@ class TimeFolds:
         name, allowed = _SAME.get(fold.name, fold.name), _OF_DURATIONS if times.is_duration else _OF_DATES
         if name not in allowed:
             raise TypeError(
-                f"warpfold: {'a function' if name == 'custom' else name} is not for {times.dtype}; "
+                f"warpfold: {'this operator' if name == 'custom' else name} is not for {times.dtype}; "
                 f"{'durations' if times.is_duration else 'dates'} take only {', '.join(allowed)}"
             )
         if name in ("count", "any", "all"):
@@ -160,15 +194,16 @@ class TimeFolds:
         else:
             made = self._run(name, skips_nat, fallback)
         if start is not None:
-            join = {"min": np.minimum, "max": np.maximum, "sum": np.add}[name]
-            made = join(made.astype("m8"), np.int64(start).astype("m8")).astype("i8")
+            made = self._after(start, name, made, skips_nat)
+        if self.outside is not None and given is None:
+            made = np.where(self.outside, NAT, made)
         return self._restored(made)
 
     def fold(self, op: Any, init: Any, dtype: Any, empty: Any, out: Any) -> Any:
         """What the algorithm gives for these of its arguments."""
         if dtype is not None and not (np.dtype(dtype).kind in "Mm" and np.dtype(dtype) == self.times.dtype):
             raise TypeError(f"warpfold: the results of {self.times.dtype} keep that type; convert the items first")
-        folds = folds_of(op, INT64, None, None, Reading.TRUSTED)
+        folds = folds_of(_for_ticks(op), INT64, None, None, Reading.TRUSTED)
         if not is_fused(op):
             return _into(out, self._one(folds[0], init, empty))
         empties = [None] * len(folds) if empty is None else empty

@@ -51,8 +51,6 @@ def rolling(
 
 
 def _window(length: Any, min_count: Any, center: bool) -> Window:
-    if not hasattr(length, "__index__"):
-        raise TypeError(f"warpfold: the window is {length!r}, but must be a whole number of items")
     length = whole_number(length, "the window")
     if length < 1:
         raise ValueError(f"warpfold: the window is {length} items long; it must be 1 or more")

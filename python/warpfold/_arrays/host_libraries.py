@@ -220,11 +220,21 @@ class Arrow(Nullable):
         return column if made.ndim else column[0]
 
 
+def _is_wide(series: Any) -> bool:
+    """Arrow has no such type."""
+    return str(series.dtype).endswith("Int128")
+
+
 class Polars(Arrow):
     def is_cheap_to_borrow(self, array: Any) -> bool:
         return bool(array.n_chunks() == 1)
 
+    def borrow_chunks(self, array: Any) -> Array | None:
+        return None if _is_wide(array) else super().borrow_chunks(array)
+
     def borrow(self, array: Any, stream: int | None) -> Array:
+        if _is_wide(array):
+            scalar_named(f"{array.dtype} of Polars")
         made = super().borrow(array, stream)
         made.name = array.name
         return made

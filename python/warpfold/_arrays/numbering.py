@@ -75,6 +75,8 @@ def _of_numpy(column: Any) -> Numbered:
 
 def _of_list(column: Any) -> Numbered:
     """NumPy would turn a mix of numbers and strings into strings."""
+    if column and hasattr(column[0], "__len__") and not isinstance(column[0], str | bytes | tuple):
+        raise TypeError("its items are columns; pass each as a key of its own")
     numbers, keys = _of_objects(list(column))
     is_plain = all(isinstance(key, str | bytes | int | float | np.generic) for key in keys)
     held = np.array(keys) if is_plain else None
@@ -85,6 +87,10 @@ def _of_list(column: Any) -> Numbered:
 def _of_pandas(column: Any, threads: int) -> Numbered:
     pandas, is_float = sys.modules["pandas"], column.dtype.kind == "f"
     name = getattr(column, "name", None)
+    if isinstance(column, pandas.MultiIndex):
+        raise TypeError("it has several levels; pass each get_level_values() as a key of its own")
+    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder("="))
     if isinstance(getattr(column, "array", column), pandas.arrays.ArrowExtensionArray):
         numbers, keys = _of_arrow(as_chunks(sys.modules["pyarrow"].array(getattr(column, "array", column))), threads)
         return Numbered(numbers, pandas.Index(column.dtype.__from_arrow__(keys), name=name))
@@ -121,7 +127,10 @@ def _of_arrow(column: Any, threads: int) -> Numbered:
     kind, types = column.type, pyarrow.types
     if types.is_dictionary(kind):
         whole = column.unify_dictionaries().combine_chunks()
-        ranks = np.arange(len(whole.dictionary)) if kind.ordered else _of_arrow(as_chunks(whole.dictionary), 1).numbers
+        ranks = _of_arrow(as_chunks(whole.dictionary), 1).numbers
+        if kind.ordered:  # An entry may be null, or repeat another.
+            _, firsts, inverse = np.unique(ranks, return_index=True, return_inverse=True)
+            ranks = np.where(ranks < 0, -1, firsts[inverse])
         codes = whole.indices.cast(pyarrow.int64()).fill_null(-1).to_numpy()
         own = np.append(ranks, -1)[codes]
         numbers, used = of_array(own, own >= 0)
@@ -150,8 +159,12 @@ def _numbered(column: Any, threads: int) -> Numbered:
         with column.device:
             return of_array(column, column == column)
     if is_from(kind, "polars", "Series"):
+        polars = sys.modules["polars"]
+        if str(column.dtype).endswith("Int128"):  # Arrow has no such type.
+            numbers, wide = _of_objects(column.to_list())
+            return Numbered(numbers, polars.Series(column.name, wide, column.dtype))
         numbers, keys = _of_arrow(as_chunks(column), threads)
-        return Numbered(numbers, sys.modules["polars"].Series(column.name, keys).cast(column.dtype))
+        return Numbered(numbers, polars.Series(column.name, keys).cast(column.dtype))
     if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
         return _of_arrow(as_chunks(column), threads)
     if isinstance(column, list | tuple | range):

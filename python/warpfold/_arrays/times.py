@@ -27,6 +27,7 @@ class Times:
     #: Makes a column of the library from ticks of one axis, and a scalar from ticks of none.
     column: Callable[[Any, bool], Any] | None = None
     is_duration: bool = False
+    has_zone: bool = False
 
     def numbers(self, made: Any, item_for_item: bool) -> Any:
         """A result that is no time, as the input's kind."""
@@ -46,6 +47,9 @@ class Times:
     def tick_of(self, value: Any, role: str) -> int:
         """Of an init or an empty result."""
         given = value.as_py() if hasattr(value, "as_py") else value
+        is_moment = isinstance(given, datetime.date | np.datetime64) and given == given
+        if is_moment and self.has_zone != (getattr(given, "tzinfo", None) is not None):
+            raise ValueError(f"warpfold: {role} is {value!r}; it must have a time zone just if the items have one")
         if hasattr(given, "asm8"):  # Of pandas, whose times are finer than Python's.
             given = given.asm8 if given == given else None
         elif isinstance(given, datetime.datetime) and given.tzinfo is not None:
@@ -53,7 +57,7 @@ class Times:
         try:
             own = np.array(given, self.dtype.kind + "8") if not isinstance(given, int) else np.array(given, self.dtype)
             is_time = not isinstance(given, np.generic) or given.dtype.kind == self.dtype.kind
-            if is_time and (np.isnat(own) or own.astype(self.dtype) == own):
+            if is_time and (np.isnat(own) or own.astype(self.dtype).astype(own.dtype) == own):
                 return int(own.astype(self.dtype).view("i8"))
         except (TypeError, ValueError, OverflowError):
             pass
@@ -81,7 +85,7 @@ def _of_pandas(x: Any) -> Times:
         made = made if zone is None else made.tz_localize("UTC").tz_convert(zone)
         return series_like(made, like, item_for_item) if ticks.ndim else made[0]
 
-    return Times(held.asi8, None, dtype, like, column, dtype.kind == "m")
+    return Times(held.asi8, None, dtype, like, column, dtype.kind == "m", zone is not None)
 
 
 def _of_arrow(x: Any, held: Any) -> Times | None:
@@ -100,14 +104,15 @@ def _of_arrow(x: Any, held: Any) -> Times | None:
 
     def column(results: Any, item_for_item: bool) -> Any:
         flat = results.reshape(-1)
-        made = pyarrow.array(flat, mask=flat == NAT).cast(storage).view(kind)
+        whole = flat - flat % 86_400_000 if types.is_date64(kind) else flat  # It counts milliseconds, in whole days.
+        made = pyarrow.array(whole, mask=flat == NAT).cast(storage).view(kind)
         if is_pandas:
             made = sys.modules["pandas"].arrays.ArrowExtensionArray(made)
             return series_like(made, like, item_for_item) if results.ndim else made[0]
         made = sys.modules["polars"].Series(like.name, made) if is_polars else made
         return made if results.ndim else made[0]
 
-    return Times(ticks, nulls, dtype, like, column, types.is_duration(kind))
+    return Times(ticks, nulls, dtype, like, column, types.is_duration(kind), getattr(kind, "tz", None) is not None)
 
 
 def times_of(x: Any) -> Times | None:

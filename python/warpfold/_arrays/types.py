@@ -235,6 +235,8 @@ def whole_number(given: Any, role: str) -> int:
         raise TypeError(
             f"warpfold: {role} is {given}, but must be an integer; pass options such as keepdims by keyword"
         )
+    if not hasattr(given, "__index__"):
+        raise TypeError(f"warpfold: {role} is {given!r}, but must be an integer")
     return operator.index(given)
 
 

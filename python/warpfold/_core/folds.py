@@ -110,7 +110,7 @@ class Fold:
         if not self.gives_null and any(each.kind in "biu" for each in fields):
             raise TypeError(
                 f"warpfold: a window may hold too few items, and a result of {describe(self.result)} cannot be NaN; "
-                "pass empty= for those, a float dtype=, or a lower min_count="
+                "pass empty= for those, or a lower min_count="
             )
         self.empty = pack(values, self.result, "NaN")
 

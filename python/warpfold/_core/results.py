@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from .call import Execute
 
 
+class NoItemError(ValueError):
+    """A result that needs an item has none."""
+
+
 class Results(Execution):
     """`execute` is for a partial, whose earlier items count too. `earlier` is then whether any of those is present, for
     each result or for all."""
@@ -150,8 +154,8 @@ class Results(Execution):
             (present,) = self._flags(replace(self.call, folds=[Fold("count")]), [True])
             is_whole = bool(self._integer("all", present))
         if not is_whole:
-            raise ValueError(
-                "warpfold: a result has no item to take, and an integer cannot be NaN; pass empty= for its value"
+            raise NoItemError(
+                "warpfold: a result has no item to take, and an integer or a bool cannot be NaN; pass empty= for its value"
             )
 
     def _find_nulls(self) -> None:

@@ -55,10 +55,12 @@ class window_stream {
       WARPFOLD_UNROLL
       for (int row = 0; row < rows; ++row) items[row] = lifted(first + lane_index() + (row * warp_lanes));
     } else {
+      const auto begin = static_cast<int>(greater<int64_t>(lesser<int64_t>(-first, step), 0));
+      const auto end = static_cast<int>(greater<int64_t>(lesser<int64_t>(windows_.length - first, step), 0));
       WARPFOLD_UNROLL
       for (int row = 0; row < rows; ++row) {
-        const int64_t position = first + lane_index() + (row * warp_lanes);
-        items[row] = position >= 0 && position < windows_.length ? lifted(position) : padding<form::kind, number>();
+        const int place = lane_index() + (row * warp_lanes);
+        items[row] = place >= begin && place < end ? lifted(first + place) : padding<form::kind, number>();
       }
     }
   }
@@ -84,22 +86,17 @@ class window_stream {
     for (int row = 0; row < kept_rows; ++row) kept[row] = both[row];
   }
 
-  /// Here a rest belongs to the item at which it starts.
+  /// Here a rest belongs to the item at which it starts. The branches do not nest, or each would move every register.
   template <int Level>
   WARPFOLD_DEVICE void climb(int span) {
-    if (((span >> Level) & 1) != 0) {
-      if ((span & ((1 << Level) - 1)) != 0) {
-        join_later<Level>(rests_, kept_rests_);
-      } else {
-        WARPFOLD_UNROLL
-        for (int row = 0; row < rows; ++row) rests_[row] = totals_[row];
-      }
+    if constexpr (Level == 0) {
+      WARPFOLD_UNROLL
+      for (int row = 0; row < rows; ++row) rests_[row] = (span & 1) != 0 ? totals_[row] : padding<form::kind, number>();
+    } else {
+      if (span >= 1 << Level) join_later<Level - 1>(totals_, kept_totals_);
+      if (((span >> Level) & 1) != 0) join_later<Level>(rests_, kept_rests_);
     }
-    if constexpr (Level + 1 < shape::levels) {
-      if (span < 2 << Level) return;
-      join_later<Level>(totals_, kept_totals_);
-      climb<Level + 1>(span);
-    }
+    if constexpr (Level + 1 < shape::levels) climb<Level + 1>(span);
   }
 
   [[nodiscard]] WARPFOLD_DEVICE auto finished(number total, [[maybe_unused]] int count) const {

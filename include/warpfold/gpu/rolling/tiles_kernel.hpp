@@ -29,10 +29,85 @@ class window_tile {
     const int64_t skipped = (tile * pass.step) - (first_segment_ * pass.pitch.value());
     first_row_ = pass.first_row + skipped;
     lead_ = static_cast<int>(greater<int64_t>(pass.short_pitch - (pass.pitch.value() - skipped), 0));
-    live_rows_ = phase_ >> pass.log_stride == 0 ? static_cast<int>(lesser<int64_t>(pass.rows - (tile * pass.step), shape::items)) : 0;
+    is_alive_ = phase_ >> pass.log_stride == 0;
+    live_rows_ = is_alive_ ? static_cast<int>(lesser<int64_t>(pass.rows - (tile * pass.step), shape::items)) : 0;
   }
 
   WARPFOLD_DEVICE void run() {
+    if (is_inner()) run_inner();
+    else run_at_edge();
+  }
+
+ private:
+  /// Whether all rows lie well inside one line, so that every total and every window is whole.
+  [[nodiscard]] WARPFOLD_DEVICE bool is_inner() const {
+    const int64_t end = first_row_ + (shape::items >> pass_.log_width) + 1;
+    const int64_t first = first_row_ * (int64_t{1} << pass_.log_stride);
+    return !pass_.ends_leading && end <= pass_.first_row + pass_.pitch.value() &&
+           first >= (pass_.log_stride > 0 ? pass_.windows.span() : 0) && first + pass_.shift >= 0 &&
+           end << pass_.log_stride <= pass_.windows.length &&
+           ((first_row_ + pass_.step) << pass_.log_stride) + pass_.shift <= pass_.results;
+  }
+
+  /// The steps of `run_at_edge`, with one comparison for each join.
+  WARPFOLD_DEVICE void run_inner() {
+    if (!is_alive_) phase_ = line_ = 0;
+    const int own_row = simt::thread_index() >> pass_.log_width;
+    const int rows_apart = shape::threads >> pass_.log_width;
+    const auto place_at = [&](int k) -> place {
+      const int row = own_row + (k * rows_apart);
+      const int64_t first = ((first_row_ + own_row) << pass_.log_stride) + phase_;
+      return {first_segment_, first_row_ + row, first + (k * (int64_t{rows_apart} << pass_.log_stride)), true,
+              is_alive_ && row < pass_.step};
+    };
+    const auto later = [&](int k, int rows) { return cells_[cell_of(k) + (rows << pass_.log_width)]; };
+    const auto for_rows_below = [&](int end, const auto& step) {
+      const int cells = (end << pass_.log_width) - simt::thread_index();
+      for_own([&](int k) {
+        if (k * shape::threads < cells) step(k);
+      });
+    };
+
+    const int64_t span = pass_.windows.span();
+    bool has_rest = (span & ((int64_t{1} << pass_.log_stride) - 1)) != 0 && (pass_.span > 0 || pass_.is_last);
+    held totals[own_items];
+    held rests[own_items] = {};
+    if (pass_.log_stride == 0) {
+      const auto& line = job_.line(line_);
+      for_own([&](int k) { totals[k] = lifted(line, place_at(k)); });
+    } else {
+      for_own([&](int k) {
+        totals[k] = read(stored(0, total_of(place_at(k))));
+        if (has_rest && own_row + (k * rows_apart) < pass_.step) rests[k] = read(stored_rest(place_at(k)));
+      });
+    }
+
+    for (int level = 0;; ++level) {
+      const int64_t count = int64_t{1} << (level + pass_.log_stride);
+      for_own([&](int k) { cells_[cell_of(k)] = totals[k]; });
+      simt::block_barrier();
+      if (((pass_.span >> level) & 1) != 0) {
+        const int skipped = pass_.span & -(2 << level);
+        if (has_rest) for_rows_below(pass_.step, [&](int k) { rests[k] = joined(counted(later(k, skipped), count), counted(rests[k], span & (count - 1))); });
+        else for_rows_below(pass_.step, [&](int k) { rests[k] = later(k, skipped); });
+        has_rest = true;
+      }
+      if (level < pass_.levels)
+        for_rows_below((shape::items >> pass_.log_width) + 1 - (2 << level), [&](int k) { totals[k] = joined(counted(totals[k], count), counted(later(k, 1 << level), count)); });
+      simt::block_barrier();
+      if (level == pass_.levels) break;
+    }
+
+    for_own([&](int k) {
+      const place at = place_at(k);
+      if (!at.is_own) return;
+      if (pass_.is_last) return write_result(at, counted(rests[k], span), span);
+      write(stored(0, total_of(at)), totals[k]);
+      if (has_rest) write(stored_rest(at), rests[k]);
+    });
+  }
+
+  WARPFOLD_DEVICE void run_at_edge() {
     load();
     for (int level = 0;; ++level) {
       WARPFOLD_UNROLL
@@ -47,7 +122,12 @@ class window_tile {
     store();
   }
 
- private:
+  template <class Step>
+  WARPFOLD_DEVICE static void for_own(const Step& step) {
+    WARPFOLD_UNROLL
+    for (int k = 0; k < own_items; ++k) step(k);
+  }
+
   struct memory {
     held cells[shape::items];
   };
@@ -108,6 +188,18 @@ class window_tile {
     }
   }
 
+  WARPFOLD_DEVICE static held counted(const held& total, [[maybe_unused]] int64_t count) {
+    if constexpr (Job::counts_present) return total;
+    else return held::of(Job::fold_type::counted(total.get(), count));
+  }
+
+  template <class Line>
+  [[nodiscard]] WARPFOLD_DEVICE held lifted(const Line& line, const place& at) const {
+    const auto total = job_.fold.lift(line[total_of(at)], at.position);
+    if constexpr (Job::counts_present) return held::of({total, total.present ? 1U : 0U});
+    else return held::of(total);
+  }
+
   WARPFOLD_DEVICE void load() {
     const auto& line = job_.line(line_);
     const int64_t stride = int64_t{1} << pass_.log_stride;
@@ -118,13 +210,7 @@ class window_tile {
       rows_left_[k] = at.is_live ? static_cast<int>(greater<int64_t>(lesser<int64_t>(end_row_ - at.row, in_tile), 0)) : 0;
       if (rows_left_[k] > 0 && at.row >= 0) {
         is_real_ |= 1U << k;
-        if (pass_.log_stride > 0) {
-          totals_[k] = read(stored(0, total_of(at)));
-        } else {
-          const auto total = job_.fold.lift(line[total_of(at)], at.position);
-          if constexpr (Job::counts_present) totals_[k] = held::of({total, total.present ? 1U : 0U});
-          else totals_[k] = held::of(total);
-        }
+        totals_[k] = pass_.log_stride > 0 ? read(stored(0, total_of(at))) : lifted(line, at);
       }
 
       if (!has_result(at)) continue;
@@ -200,14 +286,18 @@ class window_tile {
         has_rest = true;
       }
     }
+    write_result(at, rest, pass_.windows.rows_of(at.position + pass_.shift));
+  }
+
+  WARPFOLD_DEVICE void write_result(const place& at, const held& rest, [[maybe_unused]] int64_t rows) const {
     const int64_t result = at.position + pass_.shift;
-    const auto write_result = [&](typename Job::state total, int64_t present) {
+    const auto put = [&](typename Job::state total, int64_t present) {
       detail::count_indices_from<typename Job::fold_type>(pass_.windows.start_of(result), total);
       job_.write((at.segment * pass_.windows.length) + result, line_,
                  present < pass_.windows.min_count ? job_.fold.finish_absent() : job_.fold.finish(std::move(total)));
     };
-    if constexpr (Job::counts_present) write_result(rest.get().total, rest.get().present);
-    else write_result(rest.get(), pass_.windows.rows_of(result));
+    if constexpr (Job::counts_present) put(rest.get().total, rest.get().present);
+    else put(rest.get(), rows);
   }
 
   const Job& job_;
@@ -216,6 +306,7 @@ class window_tile {
   // The tile's first row, its segment, and what makes a multiple of the short pitch of the next segment's first row.
   int64_t first_row_, first_segment_;
   int lead_, live_rows_;
+  bool is_alive_;  // The last tile across may have more columns than are left.
   // The thread's column: which line, the line's row at which it starts, and the end of its rows in each segment.
   int64_t line_, phase_, end_row_;
 

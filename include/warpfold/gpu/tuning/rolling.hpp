@@ -22,7 +22,7 @@ struct window_stream_tuning {
 
 template <class Number>
 struct window_stream_shape : window_stream_tuning {
-  static constexpr int rows = sizeof(Number) <= 4 ? 16 : 8;  // Of 32 items, in each step.
+  static constexpr int rows = 16;  // Of 32 items, in each step.
   static constexpr int resident_threads = sizeof(Number) <= 4 ? 512 : 256;
 };
 
