@@ -6,6 +6,7 @@
 #include <warpfold/fold/ends.hpp>
 #include <warpfold/fold/exact.hpp>
 #include <warpfold/fold/paired.hpp>
+#include <warpfold/fold/recurrence.hpp>
 #include <warpfold/fold/skewness.hpp>
 #include <warpfold/fold/statistics.hpp>
 #include <warpfold/host/ranges.hpp>

@@ -4,6 +4,7 @@
 #include <warpfold/host/axes.hpp>
 #include <warpfold/scan.hpp>
 #if WARPFOLD_HAS_GPU
+#include <warpfold/gpu/rows/walk_kernel.hpp>
 #include <warpfold/gpu/scan/columns_kernel.hpp>
 #endif
 

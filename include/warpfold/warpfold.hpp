@@ -3,11 +3,14 @@
 
 #include <warpfold/async.hpp>
 #include <warpfold/masked.hpp>
+#include <warpfold/normalize.hpp>
 #include <warpfold/partial.hpp>
 #include <warpfold/reduce.hpp>
 #include <warpfold/reduce_axes.hpp>
 #include <warpfold/reduce_by_index.hpp>
 #include <warpfold/reduce_by_key.hpp>
+#include <warpfold/reduce_then_transform.hpp>
+#include <warpfold/reverse_scan.hpp>
 #include <warpfold/rolling.hpp>
 #include <warpfold/scan.hpp>
 #include <warpfold/scan_axis.hpp>

@@ -81,14 +81,15 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
   const int blocks = config.gridDim.x;
   const int threads = config.blockDim.x;
   if (target.device != current_device) return cudaErrorInvalidResourceHandle;
-  if (blocks < 1 || threads < 1 || threads > 1024) return cudaErrorInvalidConfiguration;
+  const int cluster = config.numAttrs > 1 ? static_cast<int>(config.attrs[1].val.clusterDim.x) : 1;
+  if (blocks < 1 || threads < 1 || threads > 1024 || cluster > 8 || blocks % cluster != 0) return cudaErrorInvalidConfiguration;
   ++gpu->counts.launches;
 
-  std::vector<int> order(blocks);
+  std::vector<int> order(blocks / cluster);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, gpu->chance);
   const auto kernel = std::make_shared<std::function<void()>>(body);
-  for (const int block : order) target.enqueue([=] { run_block(block, blocks, threads, *kernel); });
+  for (const int block : order) target.enqueue([=] { run_block(block * cluster, blocks, threads, *kernel, cluster); });
   return cudaSuccess;
 }
 

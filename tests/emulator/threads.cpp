@@ -12,6 +12,7 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 namespace emulator {
@@ -32,7 +33,7 @@ struct context {
   if (__builtin_setjmp(from.registers) == 0) resume(to);
 }
 
-enum class status : std::uint8_t { ready, at_collective, at_barrier, done };
+enum class status : std::uint8_t { ready, at_collective, at_barrier, at_cluster_barrier, done };
 
 struct fiber {
   context saved{};
@@ -43,13 +44,24 @@ struct fiber {
   word_operator op = nullptr;
 };
 
-// The runtime runs one block at a time, under its lock.
-fiber fibers[most_threads];
+struct shared_array {
+  std::unique_ptr<void, void (*)(void*)> memory;
+  std::size_t bytes;
+};
+
+struct block_state {
+  fiber fibers[most_threads];
+  std::map<const void*, shared_array> shared;
+};
+
+// The runtime runs one cluster at a time, under its lock.
+block_state cluster_blocks[8];  // NOLINT(*-throwing-static-initialization)
+block_state* running = cluster_blocks;
+fiber* fibers = nullptr;  // Of the running block.
 std::uint32_t waiting_lanes[most_threads / lanes];
 context scheduler;
 position current;
 const std::function<void()>* kernel = nullptr;
-std::map<const void*, std::unique_ptr<void, void (*)(void*)>> shared;  // NOLINT(*-throwing-static-initialization)
 std::minstd_rand chance;                                               // NOLINT(*-throwing-static-initialization)
 
 std::uint32_t pause_as(status state) {
@@ -132,13 +144,9 @@ std::uint32_t collective(std::uint32_t word, int source, word_operator op, std::
   return pause_as(self.state);
 }
 
-}  // namespace
-
-void run_block(int block, int blocks, int threads, const std::function<void()>& body) {
-  current = {.thread = 0, .block = block, .blocks = blocks};
-  kernel = &body;
-  shared.clear();
-  std::for_each_n(fibers, threads, [](fiber& f) { f.state = status::ready; });
+/// Runs until each thread has ended or waits for its cluster, and says whether any waits.
+bool run_to_cluster_barrier(int threads) {
+  std::for_each_n(fibers, threads, [](fiber& f) { f.state = f.state == status::done ? f.state : status::ready; });
   std::vector<int> warps((threads + lanes - 1) / lanes);
   std::iota(warps.begin(), warps.end(), 0);
 
@@ -154,6 +162,43 @@ void run_block(int block, int blocks, int threads, const std::function<void()>& 
       if (waits(f)) f.state = status::ready;
     });
   }
+  return std::any_of(fibers, fibers + threads, [](const fiber& f) { return f.state == status::at_cluster_barrier; });
+}
+
+void* shared_memory_of(block_state& block, const void* name, std::size_t bytes) {
+  if (!block.shared.contains(name)) block.shared.try_emplace(name, shared_array{{allocate_poisoned(bytes), std::free}, bytes});
+  return block.shared.at(name).memory.get();
+}
+
+}  // namespace
+
+void run_block(int block, int blocks, int threads, const std::function<void()>& body, int cluster) {
+  kernel = &body;
+  std::for_each_n(cluster_blocks, cluster, [&](block_state& each) {
+    each.shared.clear();
+    std::for_each_n(each.fibers, threads, [](fiber& f) { f.state = status::ready; });
+  });
+  std::vector<int> ranks(cluster);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  for (bool live = true; std::exchange(live, false);) {
+    std::ranges::shuffle(ranks, chance);
+    for (const int rank : ranks) {
+      running = &cluster_blocks[rank];
+      fibers = running->fibers;
+      current = {.thread = 0, .block = block + rank, .blocks = blocks};
+      live |= run_to_cluster_barrier(threads);
+    }
+  }
+}
+
+void cluster_barrier() { pause_as(status::at_cluster_barrier); }
+
+void* in_block(void* place, int block) {
+  for (const auto& [name, array] : running->shared) {
+    const auto offset = reinterpret_cast<std::uintptr_t>(place) - reinterpret_cast<std::uintptr_t>(array.memory.get());
+    if (offset < array.bytes) return static_cast<char*>(shared_memory_of(cluster_blocks[block], name, array.bytes)) + offset;
+  }
+  fault("an address is not in shared memory");
 }
 
 position here() { return current; }
@@ -171,10 +216,7 @@ std::uint32_t combine(std::uint32_t word, word_operator op, std::uint32_t member
   return collective(word, 0, op, members);
 }
 
-void* shared_memory(const void* name, std::size_t bytes) {
-  if (!shared.contains(name)) shared.try_emplace(name, allocate_poisoned(bytes), std::free);
-  return shared.at(name).get();
-}
+void* shared_memory(const void* name, std::size_t bytes) { return shared_memory_of(*running, name, bytes); }
 
 void* allocate_poisoned(std::size_t bytes) {
   void* memory = nullptr;

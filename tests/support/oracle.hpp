@@ -37,3 +37,20 @@ auto serial_scan(std::int64_t first, std::int64_t count, const Leaf& leaf, const
   scan(scan, 0, count);
   return results;
 }
+
+/// For each of `count` leaves from `first`, the tree over all of them with the earlier ones absent.
+template <class Leaf, class Op>
+auto serial_reverse_scan(std::int64_t first, std::int64_t count, const Leaf& leaf, const Op& op) {
+  std::vector<decltype(leaf(first))> results;
+  results.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) results.push_back(leaf(first + i));
+  const auto scan = [&](const auto& self, std::int64_t begin, std::int64_t length) -> void {
+    if (length <= 1) return;
+    const auto split = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(length - 1)));
+    self(self, begin, split);
+    self(self, begin + split, length - split);
+    for (std::int64_t i = 0; i < split; ++i) results[begin + i] = op(results[begin + i], results[begin + split]);
+  };
+  scan(scan, 0, count);
+  return results;
+}

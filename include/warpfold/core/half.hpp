@@ -31,6 +31,18 @@ struct basic_half {
 #endif
   }
 
+  /// The bits of two, as they lie in memory.
+  WARPFOLD_HOST_DEVICE static uint32_t nearest_pair(float first, float second) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    uint32_t both = 0;
+    if constexpr (FractionBits == 7) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(second), "f"(first));
+    else asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(second), "f"(first));
+    return both;
+#else
+    return nearest(first).bits | (uint32_t{nearest(second).bits} << 16);
+#endif
+  }
+
   /// The conversion is exact.
   WARPFOLD_HOST_DEVICE operator float() const {  // NOLINT(*-explicit-*)
     if constexpr (FractionBits == 7) {

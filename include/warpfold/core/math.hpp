@@ -103,15 +103,16 @@ inline constexpr T log_two = static_cast<T>(0x1.62e42fefa39efp-1);
 template <floating T>
 inline constexpr T log_two_rest = same<T, float> ? -0x1.05c610p-29 : 0x1.abc9e3b39803fp-56;
 
-/// e^x as `near_one` times a power of two, whose exponent is in the lowest bits of `shifted`.
-template <floating T>
+/// e^x as `near_one` times a power of two, whose exponent, plus `Bias`, is in the lowest bits of `shifted`.
+template <floating T, int Bias = 0>
 struct exp_parts {
   static constexpr int fraction_bits = float_format<T>::precision - 1;
-  static constexpr T rounder =
-      static_cast<T>(uint64_t{3} << (fraction_bits - 1));  // Adding this rounds a number to a whole one.
+  /// Adding this rounds a number to a whole one.
+  static constexpr T rounder = static_cast<T>((uint64_t{3} << (fraction_bits - 1)) + Bias);
   static constexpr auto twos_per_unit = static_cast<T>(0x1.71547652b82fep0);
   static constexpr int degree = same<T, float> ? 7 : 13;
   static constexpr T lowest_argument = same<T, float> ? -87 : -708;  // For `exp_up_to_zero`.
+  static constexpr T limit = same<T, float> ? 105 : 746;  // Past it, e^x is 0 or infinite.
   T shifted, twos, near_one;
 
   WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
@@ -128,6 +129,20 @@ WARPFOLD_HOST_DEVICE T exp_up_to_zero(T x) {
   const bits_t<T> scaled = detail::bit_cast<bits_t<T>>(parts.near_one) +
                            (detail::bit_cast<bits_t<T>>(parts.shifted) << exp_parts<T>::fraction_bits);
   return x >= exp_parts<T>::lowest_argument ? detail::bit_cast<T>(scaled) : 0;
+}
+
+/// What `warpfold::exp` gives for x <= 0, in fewer steps. For NaN it gives 0.
+template <floating T>
+WARPFOLD_HOST_DEVICE T exp_of_negative(T x) {
+  using parts_type = exp_parts<T, 64>;
+#ifdef __CUDA_ARCH__
+  const parts_type parts(fmax(x, -parts_type::limit));
+#else
+  const parts_type parts(x > -parts_type::limit ? x : -parts_type::limit);
+#endif
+  const bits_t<T> scaled = detail::bit_cast<bits_t<T>>(parts.near_one) +
+                           (detail::bit_cast<bits_t<T>>(parts.shifted) << parts_type::fraction_bits);
+  return detail::rounded_product(detail::bit_cast<T>(scaled), T{0x1p-64});
 }
 
 /// ln(2^twos (1 + excess)), where 1 + excess lies in [0.707, 1.414).
@@ -158,10 +173,17 @@ namespace warpfold {
 /// e^x, with the same bits on every back end, which no platform's own `exp` promises.
 template <detail::floating T>
 [[nodiscard]] WARPFOLD_HOST_DEVICE T exp(T x) {
-  constexpr T limit = detail::same<T, float> ? 105 : 746;  // Past it, the result is 0 or infinite.
-  if (x != x) return x;
-  const detail::exp_parts<T> parts(detail::lesser(detail::greater(x, -limit), limit));
-  return detail::times_power_of_two(parts.near_one, static_cast<int>(parts.twos));
+  using detail::extreme;
+  using parts_type = detail::exp_parts<T>;
+  using bits = detail::bits_t<T>;
+  constexpr T limit = parts_type::limit;
+  if constexpr (detail::picks_natively<T>) x = detail::pick<extreme::least>(detail::pick<extreme::greatest>(x, -limit), limit);
+  else x = detail::lesser(detail::greater(x, -limit), limit);
+  const parts_type parts(x);
+  // Two powers of two, each with half of the exponent, whose low bits these are. A NaN stays one.
+  const auto twos = detail::bit_cast<bits>(parts.shifted) + (2 * detail::float_format<T>::bias);
+  const auto power = [](bits exponent) { return detail::bit_cast<T>(exponent << parts_type::fraction_bits); };
+  return detail::rounded_product(detail::multiply(parts.near_one, power(twos >> 1)), power(twos - (twos >> 1)));
 }
 
 /// The natural logarithm, with the same bits on every back end.

@@ -50,6 +50,15 @@ WARPFOLD_HOST_DEVICE T divide_small_counts(T part, T whole) {
   return detail::divide(part, whole);
 }
 
+/// `1 / x`, where x is 0, infinite, NaN, or of a size from 2^-100 to 2^100.
+template <floating T>
+WARPFOLD_HOST_DEVICE T reciprocal(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (same<T, float>) return x == 0 || detail::magnitude(x) == highest<float>() ? rough_reciprocal(x) : divide_counts(1.0F, x);
+#endif
+  return detail::divide(T{1}, x);
+}
+
 /// `total / count`, computed in double and rounded to T. If a float holds `count` exactly, dividing floats gives the
 /// same bits.
 template <floating T>

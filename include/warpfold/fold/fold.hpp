@@ -205,6 +205,11 @@ struct fold {
     else return {};
   }
 
+  WARPFOLD_HOST_DEVICE present_state initial() const {
+    if constexpr (read_late<Init>) return reducer.lift(late_value(init), 0);
+    else return init;
+  }
+
  private:
   WARPFOLD_HOST_DEVICE static decltype(auto) as_item(const present_t<Input>& value) {
     if constexpr (same<present_t<Input>, Item>) return (value);
@@ -214,11 +219,6 @@ struct fold {
   WARPFOLD_HOST_DEVICE static present_state& present_part(state& total) {
     if constexpr (may_be_absent<Input>) return total.value;
     else return total;
-  }
-
-  WARPFOLD_HOST_DEVICE present_state initial() const {
-    if constexpr (read_late<Init>) return reducer.lift(late_value(init), 0);
-    else return init;
   }
 };
 

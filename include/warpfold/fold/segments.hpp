@@ -131,6 +131,9 @@ segment_job(View, Lines, Out, Fold) -> segment_job<View, Lines, Out, Fold>;
 template <class Job, bool Exclusive>
 struct scan_job : Job {
   static constexpr bool exclusive = Exclusive;
+  // As for the jobs of fold/rows.hpp.
+  static constexpr bool is_scan = true, from_end = false;
+  static constexpr int stages = 1;
 };
 
 /// `==`, without calling `std::complex`'s, which has no device code.

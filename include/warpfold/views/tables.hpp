@@ -73,7 +73,7 @@ struct pick_line {
 
   template <class Base, class Map>
   WARPFOLD_HOST_DEVICE auto operator()(const table_view<Base, Map>& table) const {
-    using map = choose_t<same<Map, linear_map>, Map, const Map&>;
+    using map = choose_t<same<Map, index_map>, const Map&, Map>;
     return line_view<Base, map>{{table.length}, table.base, table.origin + table.lines(line), table.items};
   }
 };

@@ -52,6 +52,7 @@ enum {
   cudaHostAllocMapped,
   cudaMemcpyDefault,
   cudaLaunchAttributeProgrammaticStreamSerialization,
+  cudaLaunchAttributeClusterDimension,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
   cudaMemPoolAttrReleaseThreshold,
@@ -80,6 +81,9 @@ struct cudaLaunchAttribute {
   int id;
   struct {
     int programmaticStreamSerializationAllowed;
+    struct {
+      unsigned x, y, z;
+    } clusterDim;
   } val;
 };
 struct cudaLaunchConfig_t {
@@ -137,7 +141,9 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 
 namespace emulator {
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& body);
-}
+/// What kernels claim to have been compiled for.
+inline int architecture = 90;
+}  // namespace emulator
 
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
@@ -147,6 +153,6 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel /*kernel*/) {
-  attributes->ptxVersion = 90;
+  attributes->ptxVersion = emulator::architecture;
   return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-// Converts arrays of halves to float, in vectors.
+// Converts arrays of halves to float and back, in vectors.
 #pragma once
 
 #include <warpfold/core/maybe.hpp>
@@ -73,6 +73,45 @@ struct widener {
 template <bool Adds = false, half Half>
 void widen_halves(const Half* from, int count, float* to) {
   lane_kernel<widener<half_format_t<Half>, Adds>, const void*, int, float*>::template widest<32>()(from, count, to);
+}
+
+/// Rounds as `Format::nearest` does.
+template <class Format>
+struct narrower {
+  template <int Bytes>
+  WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const float* from, int count, void* to) {
+    auto* const out = static_cast<char*>(to);
+    int at = 0;
+#ifdef WARPFOLD_WIDE_LANES
+    if constexpr (Bytes == 32) {
+      for (; at + 8 <= count; at += 8) narrow(lanes<float, 32>::load(from + at), out + (at * sizeof(Format)));
+    }
+#endif
+    for (; at < count; ++at) {
+      const Format made = Format::nearest(from[at]);
+      memcpy(out + (at * sizeof(Format)), &made, sizeof(Format));
+    }
+  }
+
+#ifdef WARPFOLD_WIDE_LANES
+  WARPFOLD_FOR_32_BYTES static void narrow(const lanes<float, 32>& given, char* to) {
+    using words = lanes<uint32_t, 32>;
+    words x = detail::if_same(given, given, given.as<words>(), words(same<Format, float16> ? 0x7fffe000 : 0x7fff0000));
+    lanes<uint16_t, 16> halves;
+    if constexpr (same<Format, float16>) {
+      asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(halves.all) : "x"(x.all));
+    } else {
+      x = (x + words(0x7fff) + ((x >> 16) & words(1))) >> 16;
+      halves.all = __builtin_convertvector(x.all, lanes<uint16_t, 16>::vector);
+    }
+    halves.store(to);
+  }
+#endif
+};
+
+template <half Half>
+void narrow_floats(const float* from, int count, Half* to) {
+  lane_kernel<narrower<half_format_t<Half>>, const float*, int, void*>::template widest<32>()(from, count, to);
 }
 
 }  // namespace warpfold::detail

@@ -16,6 +16,9 @@ namespace warpfold::detail {
 struct grid {
   int64_t blocks;
   int threads;  // In each block.
+  /// The blocks that run together, and can reach one another's shared memory. More than 1 needs
+  /// `launcher.has_clusters(kernel, arguments...)`.
+  int cluster = 1;
 };
 
 template <auto Function>

@@ -51,6 +51,50 @@ WARPFOLD_DEVICE T& shared() {
   return memory;
 }
 
+/// Counts the bytes that a block has got from the blocks of its cluster. It lies in shared memory, and serves once.
+/// Only sm_90 and later have clusters.
+struct inbox {
+  uint64_t barrier;
+};
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#define WARPFOLD_IN_CLUSTERS(...) asm volatile(__VA_ARGS__ : "memory")
+#else
+#define WARPFOLD_IN_CLUSTERS(...)
+#endif
+
+WARPFOLD_DEVICE uint32_t shared_address(const void* place) { return static_cast<uint32_t>(__cvta_generic_to_shared(place)); }
+
+/// One thread opens each inbox. All threads then call the next two, between which they may do other work.
+WARPFOLD_DEVICE void open_inbox([[maybe_unused]] inbox& box, [[maybe_unused]] uint32_t bytes) {
+  WARPFOLD_IN_CLUSTERS("mbarrier.init.shared::cta.b64 [%0], 1;\n"
+                       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
+                       "fence.mbarrier_init.release.cluster;" : : "r"(shared_address(&box)), "r"(bytes));
+}
+WARPFOLD_DEVICE void cluster_arrive() { WARPFOLD_IN_CLUSTERS("barrier.cluster.arrive.relaxed;" : :); }
+WARPFOLD_DEVICE void cluster_wait() { WARPFOLD_IN_CLUSTERS("barrier.cluster.wait;" : :); }
+
+/// Writes `word` to the same `place` in the shared memory of that `block`, and counts it in that block's `box`.
+WARPFOLD_DEVICE void send([[maybe_unused]] uint32_t word, [[maybe_unused]] uint32_t& place, [[maybe_unused]] inbox& box,
+                          [[maybe_unused]] int block) {
+  WARPFOLD_IN_CLUSTERS("{ .reg .b32 place, box;\n"
+                       "mapa.shared::cluster.u32 place, %1, %3;\n"
+                       "mapa.shared::cluster.u32 box, %2, %3;\n"
+                       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %0, [box]; }"
+                       : : "r"(word), "r"(shared_address(&place)), "r"(shared_address(&box)), "r"(block));
+}
+
+/// Waits until all its bytes have come. Every thread of the cluster must call.
+WARPFOLD_DEVICE void await_inbox([[maybe_unused]] inbox& box) {
+  for (uint32_t is_full = 0; ballot(is_full == 0) != 0;) {
+    is_full = 1;
+    WARPFOLD_IN_CLUSTERS("{ .reg .pred full;\n"
+                         "mbarrier.try_wait.parity.shared::cta.b64 full, [%1], 0;\n"
+                         "selp.u32 %0, 1, 0, full; }" : "=r"(is_full) : "r"(shared_address(&box)));
+  }
+}
+#undef WARPFOLD_IN_CLUSTERS
+
 WARPFOLD_DEVICE uint32_t shuffle(uint32_t word, int lane, uint32_t members) { return __shfl_sync(members, word, lane); }
 
 WARPFOLD_DEVICE uint32_t shuffle_xor(uint32_t word, int distance, uint32_t members) {
@@ -123,6 +167,23 @@ WARPFOLD_DEVICE void store_vector(void* address, const uint32_t* words) {
                :
                : "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                : "memory");
+}
+
+template <int Count>
+using aligned_words = choose_t<Count == 4, uint4, choose_t<Count == 2, uint2, uint32_t>>;
+
+/// These two move 1, 2 or 4 words at once, at an address that is a multiple of their size. Unlike the accesses above,
+/// a load whose words are not used is dropped.
+template <int Count>
+WARPFOLD_DEVICE void load_words(uint32_t* words, const void* address) {
+  const aligned_words<Count> all = *static_cast<const aligned_words<Count>*>(address);
+  memcpy(words, &all, sizeof(all));
+}
+template <int Count>
+WARPFOLD_DEVICE void store_words(void* address, const uint32_t* words) {
+  aligned_words<Count> all;
+  memcpy(&all, words, sizeof(all));
+  *static_cast<aligned_words<Count>*>(address) = all;
 }
 
 /// A hint that these bytes of global memory will soon be read.

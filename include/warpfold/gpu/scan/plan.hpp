@@ -3,6 +3,7 @@
 
 #include <warpfold/gpu/keys/plan.hpp>
 #include <warpfold/gpu/platform/limits.hpp>
+#include <warpfold/gpu/rows/plan.hpp>
 #include <warpfold/gpu/scan/arguments.hpp>
 
 namespace warpfold::detail {
@@ -85,7 +86,10 @@ void gpu_scan_tiles(const Context& context, const Job& job, int64_t segments, in
                  [&](const auto& launcher, const tile_queue& queue) { launch_tiles(launcher, job, queue); });
 }
 
-// The C library's jobs have their own form of this.
+// The C library's jobs have their own forms of these two.
+template <class Job>
+inline constexpr bool may_walk_forward = walks_forward<Job>;
+
 template <class Job>
 inline constexpr bool may_scan_columns = Job::is_table && scanned_bytes<Job> <= most_column_bytes;
 
@@ -125,6 +129,12 @@ void gpu_scan(const Context& context, const Job& job, const Segments& segments) 
   queue_rule rule = rule_for(job, scan_tuning::unqueued_steps);
   tile_queue wanted;
   if constexpr (same<Segments, even_segments>) {
+    if constexpr (may_walk_forward<Job>) {
+      if (row_facts_of(job).walked_run > 0) {
+        const line_walk walk(job, {job.lines.count, job.input.size(), divisor(job.lines.count)}, segments, false);
+        if (!walk.has_pieces()) return walk.run(context);
+      }
+    }
     if constexpr (may_scan_columns<Job>) {
       if (gpu_scan_columns(context, job, segments.size(), segments.length)) return;
     }

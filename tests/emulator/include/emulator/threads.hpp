@@ -15,7 +15,8 @@ struct position {
   int thread, block, blocks;
 };
 
-void run_block(int block, int blocks, int threads, const std::function<void()>& body);
+/// Runs the `cluster` blocks from `block` together.
+void run_block(int block, int blocks, int threads, const std::function<void()>& body, int cluster = 1);
 
 // The rest are for the body to call.
 
@@ -23,6 +24,12 @@ position here();
 
 /// Waits for the block's other live threads, and says whether any of them passed true.
 bool barrier(bool vote);
+
+/// Waits for the other live threads of the whole cluster.
+void cluster_barrier();
+
+/// The same place in the shared memory of that block of the cluster.
+void* in_block(void* place, int block);
 
 /// Waits for `members`, and gives the word of lane `source`.
 std::uint32_t exchange(std::uint32_t word, int source, std::uint32_t members);

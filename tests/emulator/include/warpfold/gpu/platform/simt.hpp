@@ -27,6 +27,24 @@ T& shared() {
   return *static_cast<T*>(emulator::shared_memory(&name, sizeof(T)));
 }
 
+struct inbox {
+  uint64_t missing;
+};
+
+inline void open_inbox(inbox& box, uint32_t bytes) { box.missing = bytes; }
+inline void cluster_arrive() {}
+inline void cluster_wait() { emulator::cluster_barrier(); }
+
+inline void send(uint32_t word, uint32_t& place, inbox& box, int block) {
+  *static_cast<uint32_t*>(emulator::in_block(&place, block)) = word;
+  static_cast<inbox*>(emulator::in_block(&box, block))->missing -= sizeof(word);
+}
+
+inline void await_inbox(inbox& box) {
+  emulator::cluster_barrier();
+  if (box.missing != 0) emulator::fault("an inbox does not get the bytes that it expects");
+}
+
 inline uint32_t shuffle(uint32_t word, int lane, uint32_t members) { return emulator::exchange(word, lane, members); }
 
 inline uint32_t shuffle_xor(uint32_t word, int distance, uint32_t members) {
@@ -71,6 +89,18 @@ inline void load_vector_cached(uint32_t* words, const void* address) { load_vect
 inline void store_vector(void* address, const uint32_t* words) {
   if (reinterpret_cast<uint64_t>(address) % 16 != 0) emulator::fault("a vector store is misaligned");
   memcpy(address, words, 16);
+}
+
+template <int Count>
+void load_words(uint32_t* words, const void* address) {
+  if (reinterpret_cast<uint64_t>(address) % (Count * sizeof(uint32_t)) != 0) emulator::fault("a load is misaligned");
+  memcpy(words, address, Count * sizeof(uint32_t));
+}
+
+template <int Count>
+void store_words(void* address, const uint32_t* words) {
+  if (reinterpret_cast<uint64_t>(address) % (Count * sizeof(uint32_t)) != 0) emulator::fault("a store is misaligned");
+  memcpy(address, words, Count * sizeof(uint32_t));
 }
 
 /// Touches both ends, for AddressSanitizer to check.
