@@ -4,7 +4,7 @@ set(kernel_folders core fold gpu views)
 list(TRANSFORM kernel_folders REPLACE .+ ${root}/include/warpfold/\\0/*.hpp)
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${kernel_folders})
 list(APPEND kernel_headers ${root}/src/plan/overflow.hpp ${root}/src/plan/steps.hpp ${root}/src/jit/device_types.hpp
-                           ${root}/src/jit/facts.hpp)
+                           ${root}/src/jit/facts.hpp ${root}/src/jit/row_steps.hpp)
 add_custom_command(OUTPUT headers.cpp DEPENDS ${kernel_headers} ${root}/cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${kernel_headers}" -P ${root}/cmake/embed.cmake)
 

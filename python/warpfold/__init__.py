@@ -73,6 +73,8 @@ from ._api.numpy_shaped import (
     var,
 )
 from ._api.plans import Groups, group_by, groups
+from ._api.rows import layer_norm, log_softmax, reduce_then_transform, rms_norm, softmax
+from ._api.running import cummax, cummin, linear_recurrence, logcumsumexp
 from ._api.statistics import average, correlation, covariance, kurtosis, skew
 from ._api.windows import ffill, rolling
 from ._arrays.array import Buffer
@@ -182,6 +184,15 @@ __all__ = [
     "kurtosis",
     "rolling",
     "skew",
+    "layer_norm",
+    "log_softmax",
+    "reduce_then_transform",
+    "rms_norm",
+    "softmax",
+    "cummax",
+    "cummin",
+    "linear_recurrence",
+    "logcumsumexp",
 ]
 
 

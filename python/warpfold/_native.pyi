@@ -22,6 +22,7 @@ Arguments: TypeAlias = tuple[
     tuple[bytes | None, ...] | None,
     int,
     tuple[int, int, bool],
+    float,
 ]
 
 class CudaError(RuntimeError): ...
@@ -32,9 +33,11 @@ class Plan:
         self,
         algorithm: int,
         exclusive: bool,
+        reverse: bool,
         views: tuple[ViewSpec, ...],
         folds: tuple[FoldSpec, ...],
         outputs: tuple[TypeSpec, ...],
+        functions: tuple[FunctionSpec | None, tuple[FunctionSpec, ...], FunctionSpec | None],
         /,
     ) -> None: ...
     def outputs(self) -> list[int]: ...

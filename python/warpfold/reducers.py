@@ -23,6 +23,7 @@ __all__ = [
     "first",
     "kurtosis",
     "last",
+    "linear_recurrence",
     "logsumexp",
     "max",
     "mean",
@@ -30,6 +31,7 @@ __all__ = [
     "minmax",
     "norm",
     "prod",
+    "reverse_linear_recurrence",
     "skew",
     "skip_nan",
     "std",
@@ -91,3 +93,5 @@ covariance = Reducer("covariance", ddof=1)
 correlation = Reducer("correlation")
 skew = Reducer("skew")
 kurtosis = Reducer("kurtosis")
+linear_recurrence = Reducer("linear_recurrence")
+reverse_linear_recurrence = Reducer("reverse_linear_recurrence")

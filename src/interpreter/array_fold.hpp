@@ -45,6 +45,7 @@ class array_fold {
   /// Gives each piece's state. The state of a piece with no item present is meaningless.
   virtual bool fold_pieces(const item_batch& /*items*/, const pieces& /*cut*/, char* /*states*/) { return false; }
   virtual bool scan_pieces(char* /*states*/, const pieces& /*cut*/) { return false; }
+  virtual bool scan_pieces_from_end(char* /*states*/, const pieces& /*cut*/) { return false; }
   /// These two do what `join` and `scan_pieces` do, where states may be absent.
   virtual bool join_present(int /*count*/, state_array /*left*/, int /*left_step*/, state_array /*right*/,
                             int /*right_step*/, state_array /*out*/) {

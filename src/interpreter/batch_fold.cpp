@@ -4,6 +4,9 @@
 
 namespace warpfold::detail::runtime {
 
+/// In a scan, narrower subtrees are joined together, from lists of the pairs.
+constexpr int widest_listed = 16;
+
 std::vector<batch_fold> folds_of(const plan& code, const wf_arguments& given, bool sparse) {
   std::vector<batch_fold> all;
   all.reserve(code.folds.size());
@@ -30,6 +33,7 @@ batch_fold::batch_fold(const plan& code, const wf_arguments& given, int number, 
                                      : part_->row().on_cpu(*part_, code.input_of(number).fields)),
       sparse_(sparse || part_->skip_nan || code.input_of(number).has_mask),
       keeps_states_(code.keeps_states),
+      init_is_right_(code.reverse),
       empty_(part_->result.bytes),
       absent_(part_->result.bytes) {
   if (part_->skip_nan) {
@@ -240,7 +244,6 @@ void batch_fold::scan(states all, const pieces& cut) {
   if ((!sparse_ || memchr(all.present, 0, cut.items) == nullptr) && fold_->scan_pieces(all.data, cut)) return;
   if (sparse_ && fold_->scan_present(all, cut)) return;
   // At each level of the tree, every right half takes its left half's total.
-  constexpr int widest_listed = 16;
   for (int width = 1; width < std::ranges::max(cut.lengths); width *= 2) {
     lefts_.clear();
     rights_.clear();
@@ -257,6 +260,27 @@ void batch_fold::scan(states all, const pieces& cut) {
       start += length;
     }
     if (width <= widest_listed) join_listed(all, all, all, rights_);
+  }
+}
+
+void batch_fold::scan_from_end(states all, const pieces& cut) {
+  if ((!sparse_ || memchr(all.present, 0, cut.items) == nullptr) && fold_->scan_pieces_from_end(all.data, cut)) return;
+  // At each level of the tree, every left half takes its right half's total.
+  for (int width = 1; width < std::ranges::max(cut.lengths); width *= 2) {
+    lefts_.clear();
+    rights_.clear();
+    int start = 0;
+    for (const int length : cut.lengths) {
+      for (int left = start; left + width < start + length; left += 2 * width) {
+        if (width > widest_listed) join(width, all.from(left), 1, all.from(left + width), 0, all.from(left));
+        for (int k = 0; width <= widest_listed && k < width; ++k) {
+          lefts_.push_back(left + k);
+          rights_.push_back(left + width);
+        }
+      }
+      start += length;
+    }
+    if (width <= widest_listed) join_listed(all, all, all, lefts_);
   }
 }
 
@@ -305,7 +329,9 @@ void batch_fold::finish(int count, states totals, int first) {
     join(count, {&earlier_[left], nullptr, state_bytes()}, 0, totals, 1, totals);
   const uint8_t* const present =
       sparse_ ? static_cast<uint8_t*>(memcpy(present_.get(), totals.present, count)) : nullptr;
-  if (!init_.empty()) join(count, {init_.data(), nullptr, state_bytes()}, 0, totals, 1, totals);
+  const states init{init_.data(), nullptr, state_bytes()};
+  if (!init_.empty() && init_is_right_) join(count, totals, 1, init, 0, totals);
+  else if (!init_.empty()) join(count, init, 0, totals, 1, totals);
   fold_->finish(count, totals.data, results() + (first * result().bytes));
   for (int k = 0; sparse_ && k < count; ++k) {
     if (present[k] == 0) memcpy(results() + ((first + k) * result().bytes), absent_.data(), absent_.size());

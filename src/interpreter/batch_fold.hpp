@@ -61,6 +61,8 @@ class batch_fold {
   [[nodiscard]] bool rolls_in_lanes() const { return has_lanes() && !part_->finds_index(); }
   /// Replaces each state by the total of its piece up to and including it.
   void scan(states all, const pieces& cut);
+  /// The same for the total from it to the end of its piece.
+  void scan_from_end(states all, const pieces& cut);
   /// Does `lift`, `scan` and `finish` at once, and gives a whole batch's `total`; or returns false if it cannot.
   /// `subtrees` come before each piece, the farthest first.
   bool scan_whole(const item_batch& whole, const pieces& cut, std::span<const states> subtrees, states total,
@@ -99,7 +101,7 @@ class batch_fold {
   int share_;  // The part of a zip that this fold sees, or -1 for all.
   fold_pointer fold_;
   std::unique_ptr<batch_lanes> lanes_;
-  bool sparse_, keeps_states_;
+  bool sparse_, keeps_states_, init_is_right_;
   bool lanes_skip_nan_ = false;  // Whether the lanes can tell NaN items by themselves.
   int64_t first_index_ = 0;
   std::optional<interpreter> is_number_;

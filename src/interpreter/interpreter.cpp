@@ -1,5 +1,7 @@
 #include "interpreter.hpp"
 
+#include <algorithm>
+
 namespace warpfold::detail::runtime {
 
 void interpreter::prepare() {
@@ -9,7 +11,7 @@ void interpreter::prepare() {
   char* next = registers_.get();
   for (const wf_step& step : code_.steps) {
     const int size = bytes_of(step.type);
-    instructions_.push_back({step.opcode > WF_CONSTANT ? code_.loop_of(step) : nullptr, size, next, next});
+    instructions_.push_back({step.opcode > WF_CONSTANT ? code_.loop_of(step) : nullptr, size, next, next, step.opcode == WF_CONSTANT});
     if (step.opcode == WF_CONSTANT) {
       uint64_t word = constants_[step.operands[0]];
       copy_column(strip, size, {reinterpret_cast<char*>(&word), 0}, {next, size});
@@ -25,12 +27,20 @@ void interpreter::run_strip(int first, int count, const column_list& inputs, con
     instruction& mine = instructions_[number];
     if (step.opcode == WF_ARGUMENT) {
       const column given = inputs[step.operands[0]].from(first);
+      mine.is_uniform = given.stride == 0;
       mine.value = given.stride == mine.bytes ? given.data : mine.own;
       if (given.stride != mine.bytes) copy_column(count, mine.bytes, given, {mine.own, mine.bytes});
     } else if (mine.loop != nullptr) {
       const auto operand = [&](int k) {
         return k < facts_about(step.opcode).operands ? instructions_[step.operands[k]].value : nullptr;
       };
+      mine.is_uniform = std::all_of(step.operands, step.operands + facts_about(step.opcode).operands,
+                                    [&](int earlier) { return instructions_[earlier].is_uniform; });
+      if (mine.is_uniform) {
+        mine.loop(1, operand(0), operand(1), operand(2), mine.own);
+        copy_column(count - 1, mine.bytes, {mine.own, 0}, {mine.own + mine.bytes, mine.bytes});
+        continue;
+      }
       const bool is_result = number == last && outputs.size() == 1 && code_.results[0] == static_cast<int>(last) &&
                              outputs[0].stride == mine.bytes && outputs[0].data != nullptr;
       mine.loop(count, operand(0), operand(1), operand(2), is_result ? outputs[0].from(first).data : mine.own);

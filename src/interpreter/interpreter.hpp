@@ -32,6 +32,7 @@ class interpreter {
     int bytes;
     char* own;
     const char* value;
+    bool is_uniform;  // Whether all items have the same value, which is then computed once.
   };
 
   void prepare();

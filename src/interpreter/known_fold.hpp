@@ -3,6 +3,7 @@
 
 #include <warpfold/cpu/leaves/lane_windows.hpp>
 #include <warpfold/cpu/leaves/range.hpp>
+#include <warpfold/cpu/leaves/suffixes.hpp>
 #include <warpfold/fold/bind.hpp>
 
 #include "array_fold.hpp"
@@ -116,6 +117,21 @@ class known_fold : public array_fold {
     return true;
   }
 
+  bool scan_pieces_from_end(char* states, const pieces& cut) override {
+    auto* own = reinterpret_cast<state*>(states);
+    for (const int length : cut.lengths) {
+      if constexpr (fold_type::any_grouping) {
+        for (int k = length - 2; k >= 0; --k) own[k] = fold_.combine(own[k], own[k + 1]);
+      } else if constexpr (sizeof(state) <= 16) {
+        scan_suffixes(length, [&](int first, int count, int right) { append(count, own + first, own[right], own + first); });
+      } else {
+        return false;
+      }
+      own += length;
+    }
+    return true;
+  }
+
   /// A bool in the caller's memory may be any byte, so bools are read in place only if the items are bools too.
   [[nodiscard]] bool reads_in_place() const override {
     const auto& steps = prepare_.code().steps;
@@ -194,8 +210,13 @@ class known_fold : public array_fold {
     return out;
   }
 
+  void append(int count, const state* left, state right, state* out) const {
+    for (int k = 0; k < count; ++k) detail::construct(out + k, fold_.combine(left[k], right));
+  }
+
   void join_states(int count, const state* left, int left_step, const state* right, int right_step, state* out) const {
     if constexpr (ordered_number<state>) {
+      if (right_step == 0 && left_step == 1) return append(count, left, *right, out);
       if (right_step == 1 && left_step == 0) {
         const state same_left = *left;
 #pragma omp simd

@@ -1,6 +1,7 @@
 // The interpreter's loops: one for each kind of step and each type that it takes. A function may contain a step only if
 // its loop exists here.
 #include <warpfold/cpu/leaves/halves.hpp>
+#include <warpfold/cpu/leaves/lane_rows.hpp>
 #include <warpfold/cpu/leaves/vectors.hpp>
 
 #include "plan/function.hpp"
@@ -75,7 +76,23 @@ void widening(int count, const void* a, const void* /*b*/, const void* /*c*/, vo
   widen_halves(static_cast<const Half*>(a), count, static_cast<float*>(out));
 }
 
+template <half Half>
+void narrowing(int count, const void* a, const void* /*b*/, const void* /*c*/, void* out) {
+  narrow_floats(static_cast<const float*>(a), count, static_cast<Half*>(out));
+}
+
+template <floating T>
+void exponentials(int count, const void* a, const void* /*b*/, const void* /*c*/, void* out) {
+  step_row<row_step::exp, T>({static_cast<const T*>(a)}, count, 0, 0, 1, static_cast<T*>(out));
+}
+
+step_loop* exponential(wf_scalar result, wf_scalar operand) {
+  return result != operand ? nullptr : result == WF_FLOAT32 ? exponentials<float> : result == WF_FLOAT64 ? exponentials<double> : nullptr;
+}
+
 step_loop* conversion(wf_scalar result, wf_scalar operand) {
+  if (result == WF_FLOAT16 && operand == WF_FLOAT32) return narrowing<float16>;
+  if (result == WF_BFLOAT16 && operand == WF_FLOAT32) return narrowing<bfloat16>;
   if (result == WF_FLOAT32 && operand == WF_FLOAT16) return widening<float16>;
   if (result == WF_FLOAT32 && operand == WF_BFLOAT16) return widening<bfloat16>;
   return with_scalar(result,
@@ -109,7 +126,7 @@ const opcode_facts& facts_about(wf_opcode opcode) {
       WARPFOLD_STEP(absolute, 1, unary),
       WARPFOLD_STEP(floor, 1, unary),
       WARPFOLD_STEP(sqrt, 1, unary),
-      WARPFOLD_STEP(exp, 1, unary),
+      {"exp", 1, exponential},
       WARPFOLD_STEP(log, 1, unary),
       WARPFOLD_STEP(is_less, 2, binary),
       WARPFOLD_STEP(is_at_most, 2, binary),

@@ -8,6 +8,7 @@
 #include "job.hpp"
 #include "plan/back_ends.hpp"
 #include "rolling.hpp"
+#include "rows.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {
@@ -22,6 +23,7 @@ class cpu_run {
     const char* const name = call_.code.call;
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
     if (call_.code.algorithm == WF_ROLLING) return roll_windows(call_, where_);
+    if (call_.code.goes_by_lines()) return by_lines();
     if (call_.cuts == cut::groups && deal_to_groups(call_, where_)) return;
     if (call_.cuts == cut::groups) find_groups();
     if (call_.code.algorithm == WF_GROUP) return;
@@ -29,12 +31,7 @@ class cpu_run {
     const cpu_job job{{call_.length}, workers.lines(), nullptr, &workers};
 
     if (call_.cuts == cut::listed) {
-      buffer<int64_t> own_begins;
-      buffer<int64_t> own_ends;
-      const auto begins = as_int64(*call_.guide, own_begins);
-      const auto segments = listed(call_.ends ? as_int64(*call_.ends, own_ends) : sliced(begins, 1), begins);
-      if (call_.ends && call_.code.is_scan()) check_disjoint(name, segments, call_.length);
-      run_job(job, segments);
+      run_job(job, given_segments());
     } else if (call_.cuts == cut::keys) {
       const std::vector<int64_t> offsets = find_runs();
       const span_view<const int64_t> begins{{std::ssize(offsets)}, offsets.data()};
@@ -50,6 +47,20 @@ class cpu_run {
   }
 
  private:
+  segment_bounds given_segments() {
+    const auto begins = as_int64(*call_.guide, begins_);
+    const auto segments = listed(call_.ends ? as_int64(*call_.ends, ends_) : sliced(begins, 1), begins);
+    if (call_.ends && call_.code.may_run_in_place()) check_disjoint(call_.code.call, segments, call_.length);
+    return segments;
+  }
+
+  void by_lines() {
+    const int64_t bounds[] = {0, call_.length};
+    const span_view<const int64_t> whole{{2}, bounds};
+    const auto run = call_.code.reverse ? scan_lines_from_end : call_.code.normalizes() ? normalize_lines : transform_lines;
+    run(call_, where_, call_.guide ? given_segments() : listed(sliced(whole, 1), whole));
+  }
+
   template <class Segments>
   void run_job(const cpu_job& job, const Segments& segments) const {
     if (call_.lines == 0) return;
@@ -170,7 +181,7 @@ class cpu_run {
   }
 
   bound_call& call_;
-  buffer<int64_t> grouping_;
+  buffer<int64_t> grouping_, begins_, ends_;
   cpu where_;
 };
 
@@ -183,7 +194,7 @@ void run_on_cpu(bound_call& call, const wf_where& where) {
     if (!where.reachable) check_host_memory(name, address, role);
   });
   call.read_counts();
-  // Stopping a scan in place half-way would leave neither the input nor the results.
+  // Stopping a call in place half-way would leave neither the input nor the results.
   wf_where own = where;
   if (call.is_in_place()) own.interrupted = nullptr;
   const interruption stop(name, own);

@@ -138,7 +138,7 @@ void check_places(const bound_call& call, jit_launcher& launcher, const wf_where
     if (where.discards) work();
   }).check_from(0);
   // Good offsets cannot overlap.
-  if (call.cuts == cut::listed && call.code.is_scan() && call.ends) check_overlaps(call, launcher, where);
+  if (call.cuts == cut::listed && call.code.may_run_in_place() && call.ends) check_overlaps(call, launcher, where);
   if (!where.discards) work();
 }
 

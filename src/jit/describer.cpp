@@ -3,6 +3,7 @@
 #include "describer.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace warpfold::detail::runtime {
 namespace {
@@ -40,8 +41,21 @@ void add_variants(std::string& text, const bound_view& view) {
 
 }  // namespace
 
+line_map line_map_of(const bound_call& call, const bound_view& terminal) {
+  const layout& own = terminal.places;
+  if (call.length > 1 && own.strides[call.order.along[0]] == 0) return line_map::constant;
+  const auto repeats = [&](int64_t axis) { return own.shape[axis] == 1 || own.strides[axis] == 0; };
+  return terminal.tree->kind == WF_ARRAY && call.lines > 1 && std::ranges::all_of(call.order.across, repeats) ? line_map::shared : line_map::linear;
+}
+
 std::string variant_of(const bound_call& call) {
   std::string text(1, static_cast<char>(call.order.kind));
+  if (call.order.kind == numbering::form::axis) {
+    static_cast<void>(call.input.all_terminals([&](const bound_view& each) {
+      text += static_cast<char>(line_map_of(call, each));
+      return true;
+    }));
+  }
   add_variants(text, call.input);
   if (call.guide) add_variants(text, *call.guide);
   if (call.ends) add_variants(text, *call.ends);
@@ -182,13 +196,15 @@ argument_bytes describer::terminal(const view_path& path, bool is_numbered) {
   }
   const auto length =
       from_call([path](const bound_call& call) { return items_over(path.in(call).places.shape, call.order.along); });
-  const auto items = form == rows
-                         ? from_view(path, [](const bound_view& array) { return linear_map{array.places.strides[0]}; })
+  const auto items = form != table
+                         ? from_call([path](const bound_call& call) { return linear_map{path.in(call).places.strides[call.order.along[0]]}; })
                          : map_of([](const bound_call& call) { return call.order.along; });
+  constexpr std::array maps = {"linear_map", "shared_map", "constant_map"};
+  const char* const map = form == table ? "index_map" : maps.at(form == rows ? 0 : static_cast<int>(line_map_of(call_, path.in(call_))));
   const auto lines = map_of([](const bound_call& call) { return call.order.across; });
   return typed(argument_bytes::holding(
                    {{"length", length}, {"base", base}, {"origin", origin}, {"items", items}, {"lines", lines}}),
-               "table_view", base, form == rows ? "linear_map" : "index_map");
+               "table_view", base, map);
 }
 
 argument_bytes describer::view(const view_path& path, bool is_numbered) {
@@ -205,7 +221,7 @@ argument_bytes describer::view(const view_path& path, bool is_numbered) {
   for (int number = 0; number < std::ssize(given.parts); ++number)
     parts.push_back(view(path.part(number), is_numbered));
   if (given.tree->kind == WF_TRANSFORM) {
-    const argument_bytes code = functor(given.tree->transform, nullptr, 0);
+    const argument_bytes code = functor(given.tree->transform);
     return typed(argument_bytes::holding({{"base", parts[0]}, {"function", code}}), "transform_view", parts[0], code,
                  given.tree->fields);
   }
@@ -278,7 +294,7 @@ argument_bytes describer::reducer(const fold_part& part, wf_scalar item) {
 /// One flag then says which items are absent for all the folds. The records of partials have a flag for each.
 bool describer::skips_nan_together() const {
   const plan& code = call_.code;
-  return code.folds.size() > 1 && !code.each && !call_.shard && std::ranges::all_of(code.folds, &fold_part::skip_nan);
+  return code.folds.size() > 1 && !code.each && code.terms.empty() && !call_.shard && std::ranges::all_of(code.folds, &fold_part::skip_nan);
 }
 
 argument_bytes describer::part(int number) {
@@ -307,6 +323,16 @@ argument_bytes describer::part(int number) {
                pair != nullptr ? typed({}, pair, scalars{given.result.scalar()}) : typed({}, "plain_t", given.result));
 }
 
+argument_bytes describer::init_type() const {
+  const fold_part& first = call_.code.folds[0];
+  return first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator) : typed({}, "none");
+}
+
+argument_bytes describer::fold_of_term(int number) {
+  const argument_bytes own = part(number);
+  return typed(own, "fold_t", typed({}, "term_of", "view::item", call_.code.terms[number].fields), init_type(), own);
+}
+
 argument_bytes describer::fold() {
   std::vector<argument_bytes> parts;
   parts.reserve(call_.code.folds.size());
@@ -319,11 +345,7 @@ argument_bytes describer::fold() {
                 "side_by_side", call_.code.each ? "by_field" : "none", parts);
     if (skips_nan_together()) all = typed(all, "without_nans", all);
   }
-  const fold_part& first = call_.code.folds[0];
-  const argument_bytes init = first.has_init
-                                  ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
-                                  : typed({}, "none");
-  argument_bytes bound = typed(all, "fold_t", "view::item", init, all);
+  argument_bytes bound = typed(all, "fold_t", "view::item", init_type(), all);
   if (!call_.shard) return bound;
 
   source_.headers.insert(source_.headers.end(), {"warpfold/fold/records.hpp", "warpfold/fold/shard_folds.hpp"});

@@ -29,6 +29,10 @@ struct view_path {
 /// items are numbered.
 std::string variant_of(const bound_call& call);
 
+/// For a call that goes by lines: the map along them of one of its input's terminals.
+enum class line_map : uint8_t { linear, shared, constant };
+line_map line_map_of(const bound_call& call, const bound_view& terminal);
+
 /// What it gives serves every call of the plan that has the same `variant_of`.
 class describer {
  public:
@@ -42,6 +46,9 @@ class describer {
   argument_bytes keys();
   /// The plan's, for items of the type that is defined as `view`.
   argument_bytes fold();
+  /// The plan's fold of that number, for its own terms.
+  argument_bytes fold_of_term(int number);
+  argument_bytes functor(const function& code, const type* accumulator = nullptr, int left_fields = 0);
   /// For the outputs from `first` up to `end`. `result` is the results' type, if they are one scalar or one struct.
   argument_bytes output(int first, int end, const type* result);
 
@@ -70,11 +77,11 @@ class describer {
 
   argument_bytes range_of(const view_path& path);
   argument_bytes terminal(const view_path& path, bool is_numbered);
-  argument_bytes functor(const function& code, const type* accumulator, int left_fields);
   argument_bytes foreign_operator(const fold_part& part);
   argument_bytes reducer(const fold_part& part, wf_scalar item);
   [[nodiscard]] bool skips_nan_together() const;
   argument_bytes part(int number);
+  [[nodiscard]] argument_bytes init_type() const;
 
   const bound_call& call_;
   type_source& source_;

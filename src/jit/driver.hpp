@@ -31,6 +31,7 @@ inline constexpr std::uintptr_t legacy_stream = 1;
 inline constexpr int pinned_allocation = 1, on_device = 1, internal_dependencies = 3, release_threshold = 4;
 /// The attribute that lets a kernel start before the one ahead of it has ended.
 inline constexpr int overlap_attribute = 6;
+inline constexpr int cluster_attribute = 4;
 
 struct pool_properties {
   int allocation, handles, location, device;
@@ -39,8 +40,7 @@ struct pool_properties {
 
 struct launch_attribute {
   int id;
-  alignas(8) int value;
-  char rest[60];
+  alignas(8) int value[16];
 };
 
 struct launch_config {

@@ -6,6 +6,7 @@
 #include <warpfold/gpu/groups/arguments.hpp>
 #include <warpfold/gpu/reduce/arguments.hpp>
 #include <warpfold/gpu/rolling/arguments.hpp>
+#include <warpfold/gpu/rows/arguments.hpp>
 
 namespace warpfold::detail::runtime {
 
@@ -17,6 +18,7 @@ struct program_facts {
   int can_transpose;
   int by_index;  // An `index_route`.
   rolling_facts rolling;
+  row_facts rows;
 };
 
 inline constexpr int fact_count = sizeof(program_facts) / sizeof(int);
@@ -29,6 +31,13 @@ using bundled_if_possible = choose_t<(bundle_lines_for<Job>() > 1), bundled_job<
 template <class Job, class SecondJob = Job>
 constexpr program_facts facts_of_jobs() {
   return {{}, facts_for<Job>(), facts_for<SecondJob>(), facts_for<bundled_if_possible<Job>>(), can_transpose<Job>};
+}
+
+template <class Job>
+constexpr program_facts facts_of_scan() {
+  program_facts facts = facts_of_jobs<Job>();
+  facts.rows = forward_facts_for<Job>();
+  return facts;
 }
 
 template <class Job, class Fold = typename Job::fold_type>

@@ -45,10 +45,22 @@ struct generated_job {
 
   friend job_facts facts_of(const generated_job& job) { return job.facts; }
   friend rolling_facts rolling_facts_of(const generated_job& job) { return job.source.facts.rolling; }
+  friend row_facts row_facts_of(const generated_job& job) { return job.source.facts.rows; }
   friend generated_job<one_line> job_over_totals(const generated_job& job, int64_t count, const slot<none>* totals) {
     return job.over(totals, count, one_line{});
   }
 };
+
+/// As one of the jobs of fold/rows.hpp.
+struct generated_rows {
+  generated input;  // Its bytes are those of the whole job.
+  axis_lines lines;
+  row_facts facts;
+
+  friend row_facts row_facts_of(const generated_rows& job) { return job.facts; }
+};
+
+bool arrays_lie_in_runs(const generated_rows& job, int run);
 
 struct generated_bundles : generated_job<many_lines> {
   static constexpr int bundle_lines = 0;  // Only the facts know.
@@ -79,6 +91,10 @@ inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime
 template <class Lines>
 inline constexpr bool warpfold::detail::may_roll_in_registers<warpfold::detail::runtime::generated_job<Lines>> =
     same<Lines, one_line>;
+template <class Lines>
+inline constexpr bool warpfold::detail::may_walk_forward<warpfold::detail::runtime::generated_job<Lines>> = true;
+template <>
+inline constexpr bool warpfold::detail::may_hold_lines<warpfold::detail::runtime::generated_rows> = true;
 template <>
 inline constexpr bool warpfold::detail::may_read_tiles<warpfold::detail::runtime::generated_bundles> = false;
 
@@ -88,7 +104,7 @@ namespace warpfold::detail::runtime {
 template <class T>
 const generated* generated_in(const T& argument) {
   if constexpr (same<T, generated>) return &argument;
-  else if constexpr (instance_of<T, generated_job> || same<T, generated_bundles>) return &argument.input;
+  else if constexpr (instance_of<T, generated_job> || one_of<T, generated_bundles, generated_rows>) return &argument.input;
   else if constexpr (instance_of<T, keyed>) return &argument.keys;
   else return nullptr;
 }
@@ -119,13 +135,14 @@ struct kernel_list {
 /// It is its own launch context.
 class listing_launcher {
  public:
-  listing_launcher(const char* name, kernel_list& list, bool measures = false)
-      : name_(name), list_(list), measures_(measures) {}
+  listing_launcher(const char* name, kernel_list& list, target gpu, bool measures = false)
+      : name_(name), list_(list), gpu_(gpu), measures_(measures) {}
 
   [[nodiscard]] const char* name() const { return name_; }
   [[nodiscard]] bool measures() const { return measures_; }
   /// No choice of kernel or of scratch depends on it.
   [[nodiscard]] static int multiprocessors() { return 1; }
+  [[nodiscard]] bool has_clusters(const auto&... /*kernel*/) const { return gpu_.is_hopper_or_later(); }
   static void clear(void* /*memory*/, size_t /*bytes*/) {}
 
   template <class Launch>
@@ -150,6 +167,7 @@ class listing_launcher {
  private:
   const char* name_;
   kernel_list& list_;
+  target gpu_;
   bool measures_;
 };
 
@@ -163,12 +181,13 @@ class jit_launcher : public driver_stream {
 
   [[nodiscard]] target gpu() const { return gpu_; }
   [[nodiscard]] static bool measures() { return false; }
+  [[nodiscard]] bool has_clusters(const auto&... /*kernel*/) const { return gpu_.is_hopper_or_later(); }
 
   /// Calls `plan(context)` twice, as above. `given` is the caller's scratch, or has no pointer.
   template <class Plan>
   void start(const program& code, scratch given, const Plan& plan) {
     kernel_list list;
-    plan(listing_launcher(name(), list));
+    plan(listing_launcher(name(), list, gpu_));
     code.find_modules(name(), std::span(list.kernels).first(list.count), list.modules.data());
     for (int i = 0; i < list.count; ++i) functions_.at(i) = list.modules.at(i)->function(*this, context_);
     next_ = 0;
@@ -212,16 +231,16 @@ class jit_launcher : public driver_stream {
 
  private:
   /// Older GPUs lack the instruction by which a kernel waits for the one before it.
-  [[nodiscard]] bool overlaps() const { return gpu_.architecture >= 90; }
+  [[nodiscard]] bool overlaps() const { return gpu_.is_hopper_or_later(); }
 
   void start_kernel(void* function, grid shape, const void** arguments) const {
-    const cu::launch_attribute overlap{cu::overlap_attribute, 1};
+    const cu::launch_attribute attributes[] = {{cu::overlap_attribute, {1}}, {cu::cluster_attribute, {shape.cluster, 1, 1}}};
     const cu::launch_config config{{static_cast<unsigned>(shape.blocks), 1, 1},
                                    {static_cast<unsigned>(shape.threads), 1, 1},
                                    0,
                                    stream(),
-                                   &overlap,
-                                   overlaps() ? 1U : 0U};
+                                   attributes,
+                                   shape.cluster > 1 ? 2U : overlaps() ? 1U : 0U};
     check(WARPFOLD_DRIVER(cuLaunchKernelEx, &config, function, arguments, nullptr), "launching a kernel");
   }
 

@@ -27,6 +27,8 @@ inline const type_source& no_types() {
 struct target {
   int architecture;  // Such as 90.
   bool as_ptx = false;
+
+  [[nodiscard]] bool is_hopper_or_later() const { return architecture >= 90; }
 };
 
 /// What NVRTC is asked for: the facts about `types`, and one kernel or none.

@@ -120,6 +120,10 @@ program::program(const bound_call& call, target gpu) : gpu_(gpu) {
                             "slice_view", view);
   }
   view = writing.define("view", view);
+  if (code.goes_by_lines() && !code.reverse) {
+    describe_rows(call, writing);
+    return;
+  }
   fold = writing.define("folding", writing.fold());
   out = writing.define("out", writing.output(code.first_result, code.end_result, whole_result(code)));
   source_.definitions +=
@@ -127,6 +131,7 @@ program::program(const bound_call& call, target gpu) : gpu_(gpu) {
       "  sizeof(present_t<view::item>) <= largest_device_value,\n"
       "  \"warpfold: on the GPU an item, and the states of all folds together, must fit in 1024 bytes\");\n";
   if (call.is_flat_reduce()) learn_flat_facts(code.call, code.folds[0].is_exact());
+  else if (code.reverse) describe_rows(call, writing);
   else describe_job(call, writing);
 }
 
@@ -163,9 +168,7 @@ void program::describe_job(const bound_call& call, describer& writing) {
   if (call.cuts == cut::groups) return describe_by_index(call, writing);
 
   if (call.cuts == cut::listed) {
-    const argument_bytes bounds = writing.bounds();
-    guide = writing.define("guide",
-                           describer::typed(argument_bytes::holding({{"bounds", bounds}}), "listed_segments", bounds));
+    describe_segments(writing);
   } else if (call.cuts == cut::pieces) {
     source_.headers.emplace_back("warpfold/fold/pieces.hpp");
     guide = writing.define(
@@ -185,12 +188,18 @@ void program::describe_job(const bound_call& call, describer& writing) {
     out_count = writing.define("out_count", writing.output(code.end_result, code.end_result + 1, &count));
   }
 
+  if (code.is_scan()) return learn_facts(code.call, "facts_of_scan<job>()");
   learn_facts(code.call, call.may_transpose() ? "facts_of_jobs<job, totals_job<job>>()" : "facts_of_jobs<job>()");
-  if (!code.is_scan()) describe_bundles(writing, view, facts.job, "job");
+  describe_bundles(writing, view, facts.job, "job");
   if (!call.may_transpose() || facts.can_transpose == 0) return;
   const argument_bytes over_totals =
       job_of(launch_array(), argument_bytes::empty(), out, argument_bytes::holding({{"fold", fold}}));
   second_job = writing.define("second_job", describer::typed(over_totals, "totals_job<job>"));
+}
+
+void program::describe_segments(describer& writing) {
+  const argument_bytes bounds = writing.bounds();
+  guide = writing.define("guide", describer::typed(argument_bytes::holding({{"bounds", bounds}}), "listed_segments", bounds));
 }
 
 void program::describe_by_index(const bound_call& call, describer& writing) {

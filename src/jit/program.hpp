@@ -38,6 +38,8 @@ class program {
   /// Gives each kernel's module. Those that no cache has are compiled side by side.
   void find_modules(const char* call, std::span<const kernel_instance> wanted, module** found) const;
 
+  [[nodiscard]] target gpu() const { return gpu_; }
+
   program_facts facts{};
   // The arguments. Each algorithm has only some.
   argument_bytes view, out, fold;
@@ -47,6 +49,8 @@ class program {
 
  private:
   void describe_job(const bound_call& call, describer& writing);
+  void describe_segments(describer& writing);
+  void describe_rows(const bound_call& call, describer& writing);
   void describe_by_index(const bound_call& call, describer& writing);
   void describe_bundles(describer& writing, const argument_bytes& items, const job_facts& of_job, const char* type);
   void learn_flat_facts(const char* call, bool may_be_exact);

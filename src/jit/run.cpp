@@ -27,6 +27,7 @@ class gpu_route {
       const auto output = [&](int number) { return static_cast<int64_t*>(call_.arguments.outputs[number].data); };
       return gpu_grouping(context_, argument(code_.guide), call_.groups, output(0), output(1));
     }
+    if (call_.code.goes_by_lines()) return by_lines();
     if (call_.order.is_table()) with_lines(column_tiles_of(call_, code_.facts.job));
     else with_lines(one_line{});
   }
@@ -41,6 +42,13 @@ class gpu_route {
          ? launch_exact<Context, generated, generated, generated>
          : launch_reduce<Context, generated, generated, generated>)(context_, shape, argument(code_.view),
                                                                     argument(code_.out), argument(code_.fold));
+  }
+
+  void by_lines() const {
+    const generated_rows job{argument(code_.job), call_.along_axis, code_.facts.rows};
+    const line_spacing spacing = call_.order.is_table() ? spacing_of(call_.input.places, static_cast<int>(call_.order.along[0])) : line_spacing::other;
+    if (call_.cuts == cut::listed) gpu_rows(context_, job, generated{{call_.segment_count()}, &code_.guide, {call_}}, spacing);
+    else gpu_rows(context_, job, call_.even, spacing);
   }
 
   template <class Lines>
@@ -92,7 +100,7 @@ class gpu_route {
 
 kernel_list listed_kernels(const bound_call& call, const program& code) {
   kernel_list list;
-  gpu_route(listing_launcher(call.code.call, list, true), call, code).follow();
+  gpu_route(listing_launcher(call.code.call, list, code.gpu(), true), call, code).follow();
   return list;
 }
 
@@ -110,6 +118,19 @@ void add_arrays(bundle_fit& fit, const bound_call& call, const bound_view& view,
 void add_arrays_of(const generated_job<many_lines>& job, bundle_fit& fit) {
   const bound_call& call = job.input.values.call;
   add_arrays(fit, call, call.input, call.input.tree->has_gather);
+}
+
+bool arrays_lie_in_runs(const generated_rows& job, int run) {
+  const bound_call& call = job.input.values.call;
+  if (call.code.end_result == 1 && !lies_in_runs(call.arguments.outputs[0].data, call.code.outputs[0].bytes, run)) return false;
+  return call.input.all_terminals([&](const bound_view& each) {
+    const int bytes = each.tree->element.bytes;
+    if (each.tree->kind != WF_ARRAY) return true;
+    if (!call.order.is_table()) return each.is_packed && lies_in_runs(each.lowest, bytes, run);
+    return line_map_of(call, each) == line_map::constant ||
+           lies_in_runs(each.lowest + (each.places.origin * bytes), bytes, run, each.places.strides[call.order.along[0]],
+                        each.places.map(call.code.call, call.order.across));
+  });
 }
 
 void run_on_gpu(const bound_call& call, const wf_where& where) {

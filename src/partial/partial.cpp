@@ -15,7 +15,7 @@ namespace {
 constexpr const char* name = "partial";
 
 const plan& checked_plan(const plan& code, const wf_arguments& given) {
-  if (code.algorithm != WF_REDUCE && code.algorithm != WF_SCAN)
+  if ((code.algorithm != WF_REDUCE && code.algorithm != WF_SCAN) || code.reverse)
     throw invalid_argument(name, std::string("the plan is for ") + code.call + "; it must be for a reduce or a scan");
   if (code.input.counted_late)
     throw invalid_argument(name, "it must know where a chunk ends, so no array can have a count");

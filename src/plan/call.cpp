@@ -192,6 +192,7 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
   if (code.ends) ends = bind_view(call, *code.ends, next);
 
   if (code.algorithm == WF_REDUCE) arrange_reduce();
+  else if (code.goes_by_lines()) arrange_lines();
   else if (code.algorithm == WF_SCAN) arrange_scan();
   else if (code.algorithm == WF_ROLLING) arrange_windows();
   else arrange_rows();
@@ -270,14 +271,33 @@ void bound_call::arrange_table() {
   even = split->table_segments();
 }
 
-void bound_call::arrange_scan() {
-  length = results = input.size();
-  if (arguments.axes == nullptr) return;
+int bound_call::only_axis() const {
   if (arguments.axis_count != 1)
     throw invalid_argument(code.call,
                            "the call runs along one axis, but " + std::to_string(arguments.axis_count) + " came");
+  return checked_axis(code.call, arguments.axes[0], input.places.shape);
+}
+
+void bound_call::arrange_lines() {
   const dimensions& shape = input.places.shape;
-  const int axis = checked_axis(code.call, arguments.axes[0], shape);
+  check_epsilon(code.call, arguments.epsilon);
+  length = input.size();
+  along_axis = {1, length, {}};
+  if (guide) arrange_rows();
+  results = input.size();
+  if (!guide && arguments.axes == nullptr) return;
+  const int axis = guide ? 0 : only_axis();
+  order = {numbering::form::axis, {axis}, other_axes(shape, axis)};
+  along_axis = lines_of(shape, axis);
+  length = along_axis.length;
+  lines = along_axis.count;
+}
+
+void bound_call::arrange_scan() {
+  length = results = input.size();
+  if (arguments.axes == nullptr) return;
+  const dimensions& shape = input.places.shape;
+  const int axis = only_axis();
   if (shape[axis] == results) return;
 
   cuts = cut::even;
@@ -358,7 +378,7 @@ void bound_call::for_each_gather(const std::function<void(const bound_view&)>& u
 }
 
 bool bound_call::is_in_place() const {
-  if (!code.is_scan()) return false;
+  if (!code.may_run_in_place()) return false;
   region_arena arena;
   std::pmr::vector<region> all(&arena.memory);
   list_regions(all, input, "", true);
@@ -370,7 +390,7 @@ void bound_call::check_memory(const std::function<void(const void*, const char*)
   region_arena arena;
   std::pmr::vector<region> all(&arena.memory);
   all.reserve(code.array_count + code.outputs.size() + 1);
-  list_regions(all, input, "the input", code.is_scan());
+  list_regions(all, input, "the input", code.may_run_in_place());
   if (guide) list_regions(all, *guide, guide_role(code), false);
   if (ends) list_regions(all, *ends, "the offsets", false);
   for (const fold_part& part : code.folds) {
@@ -387,7 +407,8 @@ void bound_call::check_memory(const std::function<void(const void*, const char*)
     if (given.data == nullptr && code.end_result - code.first_result > 1 && i >= code.first_result &&
         i < code.end_result)
       continue;
-    const int64_t count = i < code.first_result ? length : i < code.end_result ? results : 1;
+    const int64_t after = code.goes_by_lines() ? checked_product(call, guide ? segment_count() : 1, lines) : 1;
+    const int64_t count = i < code.first_result ? length : i < code.end_result ? results : after;
     if (code.algorithm == WF_REDUCE_BY_KEY ? given.length < count : given.length != count) {
       throw invalid_argument(call, "an output holds " + std::to_string(given.length) + " items, but the call " +
                                        (code.has_keys() && !code.is_scan() ? "may give " : "gives ") +

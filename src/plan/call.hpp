@@ -6,6 +6,7 @@
 #include <warpfold/fold/pieces.hpp>
 #include <warpfold/fold/windows.hpp>
 #include <warpfold/host/axes.hpp>
+#include <warpfold/host/lines.hpp>
 
 #include "plan.hpp"
 
@@ -67,12 +68,13 @@ struct numbering {
     memory,  // One line of the terminals' items as they lie in memory. All terminals have one layout.
     rows,    // A table, whose items run along the first axis.
     table,
+    axis,  // A table, whose items run along one axis, for a call that goes by lines.
   };
   form kind = form::flat;
   dimensions along, across;            // The axes that number a table's items, and its lines.
   const int64_t* positions = nullptr;  // On the CPU: if not null, the item that each number stands for.
 
-  [[nodiscard]] bool is_table() const { return kind == form::rows || kind == form::table; }
+  [[nodiscard]] bool is_table() const { return kind == form::rows || kind == form::table || kind == form::axis; }
 };
 
 /// How the lines are cut.
@@ -95,7 +97,7 @@ struct bound_call {
   /// Refuses null, misaligned and overlapping memory, and calls `reachable(address, role)` for each array.
   void check_memory(const std::function<void(const void*, const char*)>& reachable) const;
 
-  /// Whether a scan writes its results over its items. `check_memory` has refused every other overlap.
+  /// Whether the call writes its results over its items. `check_memory` has refused every other overlap.
   [[nodiscard]] bool is_in_place() const;
 
   /// Makes a reduce over axes see its input as a table, even if its lines are plain ranges of memory.
@@ -148,6 +150,7 @@ struct bound_call {
   cut cuts = cut::whole;
   even_segments even{};  // Also for a whole line.
   std::optional<axis_split> split;
+  axis_lines along_axis{};  // For a call that goes by lines.
   int64_t results = 0;
   int64_t groups = 0;
   const int64_t* group_offsets = nullptr;  // Both are given by the caller, or on the CPU found from the index.
@@ -161,6 +164,8 @@ struct bound_call {
   void arrange_scan();
   void arrange_windows();
   void arrange_rows();
+  void arrange_lines();
+  [[nodiscard]] int only_axis() const;
   void arrange_groups();
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "interpreter/array_fold.hpp"
+#include "rows.hpp"
 
 namespace warpfold::detail::runtime {
 namespace {
@@ -243,14 +244,18 @@ scalars plan::result_fields() const {
 }
 
 plan::plan(const wf_spec& spec)
-    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_ROLLING, "wf_algorithm")),
-      exclusive(spec.exclusive && is_scan()) {
+    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_LAYER_NORM, "wf_algorithm")),
+      exclusive(spec.exclusive && is_scan()),
+      reverse(spec.reverse) {
   constexpr const char* calls[] = {"reduce",         "segmented_reduce", "reduce_by_key",   "scan",
-                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups", "rolling"};
+                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups", "rolling",
+                                   "reduce_then_transform", "softmax", "log_softmax", "rms_norm", "layer_norm"};
   call = calls[algorithm];
+  if (reverse && algorithm != WF_SCAN && algorithm != WF_SEGMENTED_SCAN)
+    throw invalid_argument(call, "only a scan along an axis or in segments runs in reverse");
 
   input = checked_view(*this, spec.input, "the input");
-  if (has_keys() || has_segments()) guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
+  if (has_keys() || has_segments() || (takes_segments() && spec.guide != nullptr)) guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
   if (has_segments() && spec.ends != nullptr) ends = checked_view(*this, spec.ends, "the ends");
   for (const auto* list : {&guide, &ends}) {
     if (!*list) continue;
@@ -264,15 +269,25 @@ plan::plan(const wf_spec& spec)
   if (has_keys() && spec.equal.step_count != 0) equal = checked_comparison(call, spec.equal, guide->fields);
   constant_count = greater(constant_count, equal.constant_count());
 
-  const auto given = checked_list(call, spec.folds, spec.fold_count == 0 ? 1 : spec.fold_count, most_parts, "folds");
+  if (goes_by_lines() && input.counted_late) throw invalid_type(call, "this algorithm takes no input with a count");
+  const bool transforms = algorithm == WF_REDUCE_THEN_TRANSFORM;
+  const bool has_folds = !normalizes() && !(transforms && spec.folds == nullptr);
+  const auto given = checked_list(call, spec.folds, !has_folds ? 0 : spec.fold_count == 0 ? 1 : spec.fold_count, most_parts, "folds");
+  if (spec.each && transforms && spec.terms != nullptr) throw invalid_argument(call, "it takes terms or each, but not both");
   if (spec.each && (spec.input->kind != WF_ZIP || spec.input->part_count != std::ssize(given)))
     throw invalid_type(call, "each takes a zip, and one fold for each of its parts; mask the parts, not the zip");
   each = spec.each && given.size() > 1;
   std::vector<type> results;
   for (const wf_fold& fold : given) {
+    if (transforms && spec.terms != nullptr) terms.push_back(checked_term(*this, spec.terms[folds.size()]));
     const fold_part& part = folds.emplace_back(checked_fold(*this, input_of(folds.size()), fold, given.size() == 1));
     constant_count = greater(constant_count, part.steps.constant_count());
     add_default_outputs(results, part.result.field_types(), part.kind == WF_CUSTOM ? &part.result : nullptr);
+  }
+  if (transforms || normalizes()) {
+    settle_row_functions(*this, spec);
+    results.clear();
+    add_default_outputs(results, normalizes() && !is_integer(input.fields[0]) ? scalars{input.fields[0]} : item_results(), nullptr);
   }
   ignores_places =
       algorithm == WF_REDUCE && std::ranges::all_of(folds, [&](const fold_part& part) {
@@ -289,6 +304,9 @@ plan::plan(const wf_spec& spec)
   settle_outputs(*this, arrays, results);
   end_result = static_cast<int>(outputs.size());
   if (algorithm == WF_REDUCE_BY_KEY) settle_outputs(*this, arrays, {type(WF_INT64)});
+  std::vector<type> summaries;
+  add_default_outputs(summaries, summary.result_types(), nullptr);
+  settle_outputs(*this, arrays, summaries);
   if (arrays.size() > outputs.size()) {
     throw invalid_type(call, "there are " + std::to_string(arrays.size()) + " outputs, but the results fill only " +
                                  std::to_string(outputs.size()));

@@ -59,14 +59,24 @@ struct plan {
   }
   [[nodiscard]] bool has_groups() const { return algorithm == WF_REDUCE_BY_INDEX || algorithm == WF_GROUP; }
   [[nodiscard]] bool has_keys() const { return algorithm == WF_REDUCE_BY_KEY || algorithm == WF_SCAN_BY_KEY; }
-  [[nodiscard]] bool has_segments() const { return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN; }
+  [[nodiscard]] bool has_segments() const {
+    return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN || (takes_segments() && guide);
+  }
+  /// Whether it has segments if it is given some.
+  [[nodiscard]] bool takes_segments() const { return algorithm == WF_REDUCE_THEN_TRANSFORM || algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX; }
+  [[nodiscard]] bool normalizes() const { return algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX || algorithm == WF_RMS_NORM || algorithm == WF_LAYER_NORM; }
+  /// Whether it runs as one of the jobs of fold/rows.hpp.
+  [[nodiscard]] bool goes_by_lines() const { return reverse || algorithm == WF_REDUCE_THEN_TRANSFORM || normalizes(); }
+  [[nodiscard]] bool may_run_in_place() const { return is_scan() || goes_by_lines(); }
 
   [[nodiscard]] scalars result_fields() const;
+  /// What a call that `goes_by_lines` gives for each item.
+  [[nodiscard]] scalars item_results() const;
   /// What fold number `fold` sees of the input.
-  [[nodiscard]] const view_tree& input_of(size_t fold) const { return each ? input.parts[fold] : input; }
+  [[nodiscard]] const view_tree& input_of(size_t fold) const { return each ? input.parts[fold] : terms.empty() ? input : terms[fold]; }
 
   wf_algorithm algorithm;
-  bool exclusive;
+  bool exclusive, reverse;
   bool each = false;
   bool keeps_states = false;  // Whether the plan gives the records of a partial in place of results.
   const char* call;           // For messages.
@@ -77,9 +87,11 @@ struct plan {
   std::optional<view_tree> guide, ends;
   function equal;  // Compares keys. It has no steps if keys compare with ==.
   std::vector<fold_part> folds;
+  std::vector<view_tree> terms;  // Each is a transform with no parts.
+  function transform, summary;
 
   /// The outputs from `first_result` up to `end_result` receive the results. The keys' outputs come before them, and
-  /// the count's output after.
+  /// the count's output, or the summaries', after.
   std::vector<type> outputs;
   int first_result = 0, end_result = 0;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <warpfold/fold/paired.hpp>
+#include <warpfold/fold/recurrence.hpp>
 #include <warpfold/fold/skewness.hpp>
 #include <warpfold/fold/statistics.hpp>
 
@@ -193,6 +194,8 @@ constexpr reducer_row table[] = {
     statistic<correlation>(WF_CORRELATION, "correlation", "fold/paired.hpp"),
     statistic<skew>(WF_SKEW, "skew", "fold/skewness.hpp"),
     statistic<kurtosis>(WF_KURTOSIS, "kurtosis", "fold/skewness.hpp"),
+    statistic<linear_recurrence>(WF_LINEAR_RECURRENCE, "linear_recurrence", "fold/recurrence.hpp"),
+    statistic<reverse_linear_recurrence>(WF_REVERSE_LINEAR_RECURRENCE, "reverse_linear_recurrence", "fold/recurrence.hpp"),
 };
 // clang-format on
 

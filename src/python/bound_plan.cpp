@@ -62,6 +62,7 @@ bound_plan::bound_plan(nb::handle binding)
       init_array_(field<int>(binding, "init_array")),
       groups_(term_from(binding.attr("groups"))),
       window_(window_from(binding.attr("window"))),
+      epsilon_(field<double>(binding, "epsilon")),
       lessers_(terms_from(binding.attr("lessers"))),
       greaters_(terms_from(binding.attr("greaters"))),
       like_(field<int>(binding, "like")),
@@ -188,7 +189,7 @@ class bound_plan::execution {
             call_.init_array_ < 0 ? call_.init_ : key_.arrays()[call_.init_array_].address,
             call_.empties_.data(),
             value_of(call_.groups_),
-            call_.window_};
+            call_.window_, call_.epsilon_};
   }
 
   nb::object borrowed_scratch(const wf_arguments& arguments) {

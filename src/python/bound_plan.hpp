@@ -62,6 +62,7 @@ class bound_plan {
   std::vector<const void*> empties_;
   term groups_;
   wf_window window_;
+  double epsilon_;
   std::vector<term> lessers_, greaters_;
   int like_;
   bool checks_, waits_, is_reachable_, returns_out_;

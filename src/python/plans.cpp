@@ -53,22 +53,25 @@ wf_fold fold_from(arena& held, nb::handle given) {
 
 class plan {
  public:
-  plan(int algorithm, bool exclusive, nb::handle views, nb::handle folds, nb::handle outputs) {
+  /// `functions` are the transform, the terms and the summary.
+  plan(int algorithm, bool exclusive, bool reverse, nb::handle views, nb::handle folds, nb::handle outputs, nb::handle functions) {
     arena held;
     const auto inputs = held.list<wf_view>(views, [&](nb::handle view) { return view_from(held, view); });
     const auto parts = held.list<wf_fold>(folds, [&](nb::handle fold) { return fold_from(held, fold); });
     const auto types = held.list<wf_type>(outputs, [&](nb::handle type) { return type_from(held, type); });
+    const auto terms = held.list<wf_function>(item(functions, 1), [&](nb::handle term) { return function_from(held, term); });
     const wf_spec spec{static_cast<wf_algorithm>(algorithm),
                        exclusive,
                        inputs.data(),
                        inputs.size() > 1 ? &inputs[1] : nullptr,
                        inputs.size() > 2 ? &inputs[2] : nullptr,
-                       parts.data(),
+                       parts.empty() ? nullptr : parts.data(),
                        count_of(parts),
                        types.data(),
                        count_of(types),
                        false,
-                       {}};
+                       {},
+ reverse, function_from(held, item(functions, 0)), terms.empty() ? nullptr : terms.data(), function_from(held, item(functions, 2))};
     wf_plan* made = nullptr;
     check(wf_plan_create(&spec, &made));
     plan_.reset(made);
@@ -131,7 +134,7 @@ void define_plans(nb::module_& module) {
     return rows;
   });
   nb::class_<plan>(module, "Plan")
-      .def(nb::init<int, bool, nb::handle, nb::handle, nb::handle>())
+      .def(nb::init<int, bool, bool, nb::handle, nb::handle, nb::handle, nb::handle>())
       .def("outputs", &plan::outputs)
       .def("accumulator", &plan::accumulator)
       .def("run", &plan::run, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("scratch") = 0,

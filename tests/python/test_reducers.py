@@ -1,18 +1,15 @@
 """Each reducer gives one result in every algorithm and place."""
 
 import math
-import sys
 from fractions import Fraction
 from pathlib import Path
 
+import known_values
+import model
 import numpy as np
 import pytest
 import warpfold as wf
 from oracle import assert_same_bits, noisy
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "statistics"))
-import known_values
-import model
 
 CASES = [
     *[

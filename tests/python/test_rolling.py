@@ -97,7 +97,7 @@ def test_reducers_in_a_tuple_count_their_own_items():
     ("call", "error", "text"),
     [
         (lambda: wf.rolling([1.0], 0, "sum"), ValueError, "the window is 0 items long"),
-        (lambda: wf.rolling([1.0], 2.5, "sum"), TypeError, "whole number of items"),
+        (lambda: wf.rolling([1.0], 2.5, "sum"), TypeError, "must be an integer"),
         (lambda: wf.rolling([1.0], 2, "sum", min_count=3), ValueError, "min_count is 3"),
         (lambda: wf.rolling([1, 2], 2, "sum"), TypeError, "pass empty="),
         (lambda: wf.rolling(x := np.ones(3), 2, "sum", out=x), ValueError, "overlaps the input"),

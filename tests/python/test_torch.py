@@ -13,7 +13,7 @@ from places import Place, needs
 
 torch = needs("torch")
 wt = importlib.import_module("warpfold.torch")
-OPS = ["sum", "mean", "var", "amax", "amin", "logsumexp"]
+OPS = ["sum", "mean", "var", "std", "amax", "amin", "logsumexp"]
 
 
 @pytest.fixture(params=["torch", "torch_cuda"])
@@ -87,7 +87,7 @@ def test_backward_passes_follow_the_fixed_order(on):
         (lambda: wt.broadcast_to(x := leaf(on, 3, "f4"), grad.shape).backward(on(grad)) or x.grad, wf.sum(grad, 0)),
         (
             lambda: wt.cumsum(x := leaf(on, grad.shape, "f4"), 0).backward(on(grad)) or x.grad,
-            wf.cumsum(grad[::-1], 0)[::-1],
+            wf.cumsum(grad, 0, reverse=True),
         ),
     ]:
         assert_same_bits(on.read(function()), expected)
@@ -114,6 +114,9 @@ def test_the_plain_functions_keep_a_gradient_or_say_so(on, dtype):
         lambda x: wf.var(x, (0,), where=x.detach() > -1),
         lambda x: wf.max(x, -1),
         wf.cumsum,
+        wf.norm,
+        lambda x: wf.cumprod(x, 0, reverse=True),
+        lambda x: wf.reduce_by_index(x, [0] * 6, 1, "std"),
         lambda x: wf.segmented_reduce(x, [0, 2, 6], "var"),
         lambda x: wf.reduce_by_index(x, [1, 0, 1, 1, 0, 1], None, np.add),
     ]:
@@ -127,7 +130,7 @@ def test_the_plain_functions_keep_a_gradient_or_say_so(on, dtype):
         wf.nansum,
         lambda x: wf.sum(x, initial=1),
         lambda x: wf.sum(wf.transform(x, abs)),
-        lambda x: wf.reduce_by_index(x, [0] * 6, 1, "norm"),
+        lambda x: wf.reduce_by_index(x, [0] * 6, 1, "prod"),
         lambda x: wf.segmented_reduce(x, ([0], [1]), "sum"),
         wf.Partial("sum").add,
     ]:

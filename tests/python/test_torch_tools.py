@@ -1,8 +1,6 @@
 """PyTorch's tracers, compiler, wrappers, checkpoints and autocast: the right value under each, or a refusal."""
 
 import importlib
-import runpy
-from pathlib import Path
 
 import pytest
 import warpfold as wf
@@ -42,7 +40,7 @@ def test_a_tracer_records_the_operator(on, tracer, name):
 @pytest.mark.parametrize(
     "call",
     [
-        wf.norm,
+        wf.prod,
         wf.argmax,
         lambda x: wf.reduce(x, "prod"),
         lambda x: wf.sum([x[0].cpu()]),
@@ -93,7 +91,7 @@ def test_a_tensor_with_no_storage_is_refused(on):
             with pytest.raises(TypeError, match="no storage"):
                 call(bad)
     with pytest.raises(TypeError, match="no storage"):
-        torch.func.vmap(wf.norm)(x)
+        torch.func.vmap(wf.prod)(x)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -136,10 +134,9 @@ def test_a_gradient_does_not_suffer_from_a_rounded_total(on, op, items, expected
         assert torch.autograd.grad(result, x)[0].tolist() == pytest.approx(expected, rel=1e-6)
 
 
-def test_the_examples_log_softmax_of_a_masked_row_is_uniform(on):
-    log_softmax = runpy.run_path(str(Path(__file__).parents[2] / "examples/row_invariance.py"))["log_softmax"]
+def test_log_softmax_of_a_masked_row_is_uniform(on):
     row = on([torch.finfo(torch.float32).min] * 4, "f4")
-    assert log_softmax(row, row < 0).exp().tolist() == pytest.approx([0.25] * 4)
+    assert wt.log_softmax(row, 0).exp().tolist() == pytest.approx([0.25] * 4)
 
 
 @pytest.mark.parametrize("op", ["sum", "mean", "var", "amax", "logsumexp"])

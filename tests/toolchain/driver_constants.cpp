@@ -39,6 +39,7 @@ static_assert(cu::on_device == CU_MEM_LOCATION_TYPE_DEVICE);
 static_assert(cu::internal_dependencies == CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES);
 static_assert(cu::release_threshold == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 static_assert(cu::overlap_attribute == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+static_assert(cu::cluster_attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 
 static_assert(sizeof(cu::pool_properties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(cu::pool_properties, allocation) == offsetof(CUmemPoolProps, allocType));

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,23 +21,11 @@ from .._arrays.types import (
 from .._core.cache import cached
 from .._core.call import Algorithm, Output, first_array
 from .._core.folds import Fold, Reading
-from .._core.request import Axis, Request, axes_of, input_of, reduced_shape
+from .._core.request import Axis, Request, axes_of, input_of, reduced_shape, segments_of
 from .._core.results import Results
-from .._core.views import Node, as_indices, node_of
+from .._core.views import node_of
 from . import gradients
 from .times import Placing, TimeFolds, as_keys
-
-
-def _segments(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
-    """The lists of offsets, and how many segments they make."""
-    is_pair = (
-        isinstance(offsets, tuple)
-        and len(offsets) == 2
-        and not any(hasattr(each, "__index__") and not getattr(each, "shape", ()) for each in offsets)
-    )
-    lists = [as_indices(each, stream) for each in (offsets if is_pair else [offsets])]
-    check_labels([each for part in lists for each in part.labels()])
-    return lists, max(math.prod(lists[0].shape) - (0 if is_pair else 1), 0)
 
 
 def reduce(
@@ -118,7 +105,7 @@ def _segmented_reduce(
         )
         return folds.fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
-    lists, count = _segments(offsets, handle)
+    lists, count = segments_of(offsets, handle)
     if (
         gradients.are_wanted(x)
         and len(lists) == 1
@@ -194,6 +181,7 @@ def scan(
     init: Any = None,
     *,
     exclusive: bool = False,
+    reverse: bool = False,
     offsets: Any = None,
     axis: int | None = None,
     dtype: Any = None,
@@ -207,9 +195,10 @@ def scan(
 
     It runs along `axis`; or afresh in each segment of the first axis that n + 1 `offsets` mark; or else over all items,
     which gives a flat result. Places in no segment are zero, or left as they are in `out`, which may be `x` itself.
+    With `reverse`, each result is what `reduce` gives with the earlier items absent, and `init` joins on the right.
     The rest is as for `reduce`.
     """
-    return _scan(x, op, init, exclusive, offsets, axis, dtype, where, empty, out, stream, check)
+    return _scan(x, op, init, exclusive, reverse, offsets, axis, dtype, where, empty, out, stream, check)
 
 
 @cached(arrays="x offsets where")
@@ -218,6 +207,7 @@ def _scan(
     op: Any,
     init: Any,
     exclusive: bool,
+    reverse: bool,
     offsets: Any,
     axis: int | None,
     dtype: Any,
@@ -230,7 +220,7 @@ def _scan(
     if times := times_of(x):
 
         def run(own: str, items: Any, keep: Any, no: Any) -> Any:
-            return scan(items, own, exclusive=exclusive, offsets=offsets, axis=axis, where=keep, empty=no)
+            return scan(items, own, exclusive=exclusive, reverse=reverse, offsets=offsets, axis=axis, where=keep, empty=no)
 
         return TimeFolds(times, run, where, Placing.SCAN).fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
@@ -240,9 +230,9 @@ def _scan(
     if offsets is not None:
         if axes not in (None, (0,)):
             raise ValueError(f"warpfold: offsets cut the first axis, but axis is {axis}; move that axis to the front")
-        algorithm, views, shape = Algorithm.SEGMENTED_SCAN, [node, *_segments(offsets, handle)[0]], node.shape
+        algorithm, views, shape = Algorithm.SEGMENTED_SCAN, [node, *segments_of(offsets, handle)[0]], node.shape
     request = Request(
-        algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), check=check
+        algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), reverse=bool(reverse), check=check
     )
     return request.pending(shape, out)
 

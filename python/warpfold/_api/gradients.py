@@ -14,9 +14,10 @@ from .._core.folds import Fold, folds_of, is_fused
 from .._core.views import as_indices
 
 #: The folds that have gradients, and what `warpfold.torch` calls them.
-NAMES = {"sum": "sum", "plus": "sum", "mean": "mean", "var": "var", "logsumexp": "logsumexp"} | {
+NAMES = {"sum": "sum", "plus": "sum", "mean": "mean", "var": "var", "std": "std", "norm": "norm", "logsumexp": "logsumexp"} | {
     name: f"a{name[:3]}" for name in ("min", "minimum", "max", "maximum")
 }
+SCANS = {"sum": "cumsum", "prod": "cumprod", "logsumexp": "logcumsumexp"}
 
 
 def is_tensor(x: Any) -> bool:
@@ -63,6 +64,12 @@ def named(name: str, x: Any, axes: Shape | None, keepdims: bool, dtype: Any, whe
     return operators().along_axes(
         NAMES[name], x, dims, bool(keepdims), torch_dtype(dtype), beside(x, where, 0), bool(exact), ddof
     )
+
+
+def scanned(name: str, x: Any, axis: int, dtype: Any, exact: bool, reverse: bool) -> Any:
+    if name == "logsumexp":
+        return operators().logcumsumexp(x.to(torch_dtype(dtype) or x.dtype), axis, reverse=reverse)
+    return getattr(operators(), SCANS[name])(x, axis, dtype=torch_dtype(dtype), reverse=reverse, **({"exact": True} if exact else {}))
 
 
 def options(x: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out: Any, stream: Any) -> dict[str, Any]:

@@ -161,7 +161,7 @@ def nancumsum(
     stream: Any = None,
 ) -> Any:
     """`cumsum`, with NaN items absent."""
-    return accumulation("sum", a, axis, dtype, initial, where, out, stream, exact, True)
+    return accumulation("sum", a, axis, dtype, initial, where, out, stream, exact, True, False)
 
 
 def nancumprod(
@@ -175,7 +175,7 @@ def nancumprod(
     stream: Any = None,
 ) -> Any:
     """`cumprod`, with NaN items absent."""
-    return accumulation("prod", a, axis, dtype, initial, where, out, stream, False, True)
+    return accumulation("prod", a, axis, dtype, initial, where, out, stream, False, True, False)
 
 
 # As an `op`, one of these or its NumPy twin means its reducer.

@@ -266,10 +266,14 @@ def cumsum(
     initial: Any = None,
     where: Any = None,
     exact: bool = False,
+    reverse: bool = False,
     stream: Any = None,
 ) -> Any:
-    """The running sum along `axis`, or of all items in a flat array. Each has the bits of `sum` of its prefix."""
-    return accumulation("sum", a, axis, dtype, initial, where, out, stream, exact, False)
+    """The running sum along `axis`, or of all items in a flat array. Each has the bits of `sum` of its prefix.
+
+    With `reverse` it runs from the end, and each has the bits of `sum` with the earlier items absent.
+    """
+    return accumulation("sum", a, axis, dtype, initial, where, out, stream, exact, False, reverse)
 
 
 def cumprod(
@@ -280,10 +284,11 @@ def cumprod(
     *,
     initial: Any = None,
     where: Any = None,
+    reverse: bool = False,
     stream: Any = None,
 ) -> Any:
     """As `cumsum`, for the product."""
-    return accumulation("prod", a, axis, dtype, initial, where, out, stream, False, False)
+    return accumulation("prod", a, axis, dtype, initial, where, out, stream, False, False, reverse)
 
 
 # As an `op`, one of these or its NumPy twin means its reducer.

@@ -31,7 +31,7 @@ from .._core.request import Axis, axes_of
 from .._core.views import Node, node_of, zipped
 from ..reducers import Reducer, SkipNan
 from . import gradients
-from .algorithms import reduce
+from .algorithms import reduce, scan
 from .passes import Passes, is_complex
 from .times import Placing, TimeFolds
 
@@ -110,24 +110,26 @@ def accumulation(
     stream: Any,
     exact: bool,
     skip_nan: bool,
+    reverse: bool,
 ) -> Any:
     axis = None if axis is None else whole_number(axis, "the axis")
     if times := times_of(x):
 
-        def run(own: str, items: Any, keep: Any, _: Any) -> Any:
+        def run(own: str, items: Any, keep: Any, no: Any) -> Any:
+            if own == "min":
+                return scan(items, own, axis=axis, reverse=reverse, where=keep, empty=no)
             is_exact = own == "exact_sum"
-            return accumulation(own.removeprefix("exact_"), items, axis, None, None, keep, None, None, is_exact, False)
+            return accumulation(own.removeprefix("exact_"), items, axis, None, None, keep, None, None, is_exact, False, reverse)
 
         return TimeFolds(times, run, where, Placing.SCAN).fold(SkipNan(name) if skip_nan else name, initial, dtype, None, out)
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
-        scan = functools.partial(_scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan)
-        return dask.scan_lines(dask.as_arrays([x], where)[0], where, axis, scan)
-    is_plain = name == "sum" and not skip_nan and all(each is None for each in (initial, where, out, stream))
+        of_block = functools.partial(_scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan, reverse=reverse)
+        return dask.scan_lines(dask.as_arrays([x], where)[0], where, axis, of_block)
+    is_plain = name in gradients.SCANS and not skip_nan and all(each is None for each in (initial, where, out, stream))
     if is_plain and gradients.are_wanted(x):
-        items = x.reshape(-1) if axis is None or x.ndim == 0 else x
-        return gradients.operators().cumsum(items, axis or 0, dtype=gradients.torch_dtype(dtype), exact=bool(exact))
-    return prepare_accumulation(name, x, axis, dtype, initial, where, out, stream, exact, skip_nan)
+        return gradients.scanned(name, x.reshape(-1) if axis is None else x, axis or 0, dtype, bool(exact), bool(reverse))
+    return prepare_accumulation(name, x, axis, dtype, initial, where, out, stream, exact, skip_nan, reverse)
 
 
 def _of_times(
@@ -156,9 +158,9 @@ def _with_axes(made: Any, rank: int, axes: Shape | None, keepdims: bool) -> Any:
 
 
 def _scan_block(
-    block: Any, where: Any = None, *, axis: int, name: str, dtype: Any, initial: Any, exact: bool, skip_nan: bool
+    block: Any, where: Any = None, *, axis: int, name: str, dtype: Any, initial: Any, exact: bool, skip_nan: bool, reverse: bool
 ) -> Any:
-    return accumulation(name, block, axis, dtype, initial, where, None, None, exact, skip_nan)
+    return accumulation(name, block, axis, dtype, initial, where, None, None, exact, skip_nan, reverse)
 
 
 def _found_indices(indices: Any, name: str, skip_nan: bool) -> Any:

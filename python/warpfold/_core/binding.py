@@ -64,6 +64,7 @@ class Binding:
     empties: list[bytes | None]
     groups: Term
     window: Window
+    epsilon: float
     # Unless each of these is at most its partner, and `admits` accepts the arrays, Python must prepare the call.
     lessers: list[Term]
     greaters: list[Term]
@@ -227,7 +228,7 @@ class _Binder:
 
     def binding(self) -> Binding:
         call, execution, pending = self.call, self.execution, self.pending
-        plan, init, library = call.plan(execution.outputs), call.folds[0].init, execution.library
+        plan, init, library = call.plan(execution.outputs), call.init, execution.library
         if execution.device != HOST:
             call.load_compilers()
         has_structs = any(isinstance(each.element, Record) for each in execution.outputs)
@@ -255,6 +256,7 @@ class _Binder:
             empties=[fold.empty for fold in call.folds],
             groups=self.groups(),
             window=call.window,
+            epsilon=call.epsilon,
             lessers=[lesser for lesser, _ in limits],
             greaters=[greater for _, greater in limits],
             admits=_have_same_labels

@@ -19,6 +19,7 @@ from .._arrays.array import BUFFERS, HOST, LEGACY_STREAM, Array, Buffer, Library
 from .._arrays.host_libraries import NUMPY, NumPy
 from .._arrays.libraries import borrow, library_for
 from .._arrays.types import INT8, INT64, Element, Scalar, Type, element_of, leaves, spec_of
+from .._tracing.program import Program
 from .folds import Fold
 from .toolkit import preload
 from .views import Node
@@ -44,6 +45,14 @@ class Algorithm(enum.IntEnum):
     REDUCE_BY_INDEX = enum.auto()
     GROUP = enum.auto()
     ROLLING = enum.auto()
+    REDUCE_THEN_TRANSFORM = enum.auto()
+    SOFTMAX = enum.auto()
+    LOG_SOFTMAX = enum.auto()
+    RMS_NORM = enum.auto()
+    LAYER_NORM = enum.auto()
+
+
+_KEEPING_NULLS = {Algorithm.SCAN, Algorithm.SEGMENTED_SCAN, *list(Algorithm)[Algorithm.REDUCE_THEN_TRANSFORM :]}
 
 
 class Window(NamedTuple):
@@ -52,6 +61,14 @@ class Window(NamedTuple):
     length: int = 0
     min_count: int = 0
     center: bool = False
+
+
+class LineFunctions(NamedTuple):
+    """As in wf_spec."""
+
+    transform: Program | None = None
+    terms: tuple[Program, ...] = ()
+    summary: Program | None = None
 
 
 class Settings:
@@ -121,6 +138,9 @@ class Call:
     groups: int = 0
     is_full: bool = False  # No group is empty.
     window: Window = field(default_factory=Window)
+    reverse: bool = False
+    functions: LineFunctions = field(default_factory=LineFunctions)
+    epsilon: float = 0.0
     fills_nulls: bool = False  # A scan gives the result so far at a null's place, and not a null.
     borrows_scratch: bool = False  # From its arrays' allocator, which keeps large blocks that the C library's does not.
     nullable: Array | None = None  # An array that can hold nulls, whose kind the results then are.
@@ -128,15 +148,20 @@ class Call:
 
     @property
     def leaves_gaps(self) -> bool:
-        return self.algorithm == Algorithm.SEGMENTED_SCAN
+        return self.keeps_nulls and len(self.views) > 1
 
     @property
-    def is_scan(self) -> bool:
-        return self.algorithm in (Algorithm.SCAN, Algorithm.SEGMENTED_SCAN)
+    def init(self) -> bytes | Array | None:
+        return self.folds[0].init if self.folds else None
+
+    @property
+    def keeps_nulls(self) -> bool:
+        """Whether each item has a result, which is null if the item is."""
+        return self.algorithm in _KEEPING_NULLS
 
     @property
     def is_item_for_item(self) -> bool:
-        return self.is_scan or self.algorithm == Algorithm.ROLLING
+        return self.keeps_nulls or self.algorithm == Algorithm.ROLLING
 
     @property
     def may_lack_items(self) -> bool:
@@ -149,9 +174,14 @@ class Call:
         self.constants = []
         views = tuple([view.spec(self.constants) for view in self.views])
         folds = tuple([fold.spec(self.constants) for fold in self.folds])
-        return make_plan(
-            self.algorithm, self.exclusive, views, folds, tuple([spec_of(each.element) for each in outputs])
+        transform, terms, summary = self.functions
+        functions = (
+            transform.spec(self.constants) if transform else None,
+            tuple([term.spec(self.constants) for term in terms]),
+            summary.spec(self.constants) if summary else None,
         )
+        types = tuple([spec_of(each.element) for each in outputs])
+        return make_plan(self.algorithm, self.exclusive, self.reverse, views, folds, types, functions)
 
     def arguments(self, outputs: tuple[tuple[int, int], ...], moved: dict[int, Any]) -> Arguments:
         """`moved` has the copies of some arrays, by identity."""
@@ -161,10 +191,9 @@ class Call:
                 array = node.array
                 address = 0 if array is None else moved[id(array)].address if id(array) in moved else array.address
                 inputs.append((address, node.shape, node.strides, node.offset))
-        init = self.folds[0].init
-        start = init.address if isinstance(init, Array) else init
+        start = self.init.address if isinstance(self.init, Array) else self.init
         empties = tuple([fold.empty for fold in self.folds])
-        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups, self.window
+        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups, self.window, self.epsilon
 
     def load_compilers(self) -> None:
         preload("nvrtc")
@@ -188,7 +217,7 @@ class Execution:
         self.scratch: Any = None  # It is freed only once its library's stream follows ours.
         arrays = [node.array for view in call.views for node in view.terminals() if node.array is not None]
         arrays += [
-            each for each in (call.folds[0].init, *(output.target for output in outputs)) if isinstance(each, Array)
+            each for each in (call.init, *(output.target for output in outputs)) if isinstance(each, Array)
         ]
         self.portable = [array for array in arrays if array.portable]
         self.arrays = [array for array in arrays if not array.portable]

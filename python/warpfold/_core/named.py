@@ -233,14 +233,17 @@ def prepare_accumulation(
     stream: Any,
     exact: bool,
     skip_nan: bool,
+    reverse: bool,
     borrows_scratch: bool = False,
 ) -> Pending:
     handle = stream_handle(stream)
-    node, fold, result = fold_for(name, input_of(x, where, handle), named_type(dtype), exact, init_of(initial, handle))
+    given = input_of(x, where, handle)
+    check_named(name, given, named_type(dtype), skip_nan)
+    node, fold, result = fold_for(name, given, named_type(dtype), exact, init_of(initial, handle))
     fold.skip_nan = skip_nan
     axes = None if axis is None else axes_of(axis, len(node.shape)) or None
     shape = node.shape if axes else (node.size,)
     output = _output_for(fold, result, shape, out, handle)
-    call = Call(Algorithm.SCAN, [node], [fold], handle, axes, borrows_scratch=borrows_scratch, nullable=node.nullable())
+    call = Call(Algorithm.SCAN, [node], [fold], handle, axes, reverse=bool(reverse), borrows_scratch=borrows_scratch, nullable=node.nullable())
     fold.allow_nulls(call.nullable)
     return Pending(Results(call, [output]), out)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays.array import Shape
-from .._arrays.types import BY_CODE, Scalar, Type, as_type, describe, elements, layout, leaves, nested, pack, whole_number
+from .._arrays.libraries import check_labels
+from .._arrays.types import BY_CODE, Element, Scalar, Type, as_type, describe, elements, layout, leaves, nested, pack, whole_number
 from .call import Algorithm, Call, Output, output_into
 from .folds import Reading, folds_of, init_of, is_fused, named_result, result_type
 from .results import Pending, Results
-from .views import Node, mask, node_of
+from .views import Node, as_indices, mask, node_of
 
 if TYPE_CHECKING:
     from .call import Execute
@@ -43,6 +45,29 @@ def masked_by(node: Node, where: Any, stream: int | None) -> Node:
 
 def input_of(x: Any, where: Any, stream: int | None, *, in_chunks: bool = True) -> Node:
     return masked_by(node_of(x, stream, in_chunks=in_chunks), where, stream)
+
+
+def segments_of(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
+    """The lists of offsets, and how many segments they make."""
+    is_pair = (
+        isinstance(offsets, tuple)
+        and len(offsets) == 2
+        and not any(hasattr(each, "__index__") and not getattr(each, "shape", ()) for each in offsets)
+    )
+    lists = [as_indices(each, stream) for each in (offsets if is_pair else [offsets])]
+    check_labels([each for part in lists for each in part.labels()])
+    return lists, max(math.prod(lists[0].shape) - (0 if is_pair else 1), 0)
+
+
+def outputs_for(wanted: Sequence[Element], shape: Shape, out: Any, stream: int | None, *, strict: bool = True) -> list[Output]:
+    if out is None:
+        return [Output(element, shape) for element in wanted]
+    arrays = arrays_in(out)
+    if len(arrays) == 1:
+        return [output_into(arrays[0], tuple(wanted), shape, stream, strict=strict)]
+    if len(arrays) != len(wanted):
+        raise ValueError(f"warpfold: out holds {len(arrays)} arrays, but the result is {describe(tuple(wanted))}")
+    return [output_into(*pair, shape, stream, strict=strict) for pair in zip(arrays, wanted, strict=True)]
 
 
 class Request:
@@ -91,15 +116,12 @@ class Request:
         self.results = [fold.result for fold in self.folds]
 
     def outputs(self, shape: Shape, out: Any, *, strict: bool = True) -> list[Output]:
-        wanted = elements(tuple(self.results))
-        if out is None:
-            return [Output(element, shape) for element in wanted]
-        arrays = arrays_in(out)
-        if len(arrays) == 1:
-            return [output_into(arrays[0], tuple(wanted), shape, self.call.stream, strict=strict)]
-        if len(arrays) != len(wanted):
-            raise ValueError(f"warpfold: out holds {len(arrays)} arrays, but the result is {describe(tuple(wanted))}")
-        return [output_into(*pair, shape, self.call.stream, strict=strict) for pair in zip(arrays, wanted, strict=True)]
+        return outputs_for(elements(tuple(self.results)), shape, out, self.call.stream, strict=strict)
+
+    def named(self, results: Sequence[Any]) -> Any:
+        """The caller's result, from that of each fold."""
+        parts = [named_result(fold.name, result) for fold, result in zip(self.folds, results, strict=True)]
+        return tuple(parts) if self.fused else parts[0]
 
     @property
     def assembled(self) -> Callable[[Sequence[Any]], Any]:

@@ -134,7 +134,7 @@ class Results(Execution):
     def _null_items(self) -> Any:
         """A scan's result is null where its item is."""
         items = self.call.views[0].unmasked()
-        if not (self.call.is_scan and items.has_mask) or self.call.fills_nulls:
+        if not (self.call.keeps_nulls and items.has_mask) or self.call.fills_nulls:
             return False
         each = Call(Algorithm.REDUCE, [items], [Fold("count")], axes=(), nullable=self.call.nullable)
         return ~Execution(each, [Output(BOOL, items.shape)]).launch()[0].reshape(self.outputs[0].shape)

@@ -198,14 +198,15 @@ def settled(given: Any) -> Type:
 class Trace:
     """The result of tracing `function` on arguments of the given types, which may include Python's number types.
 
-    For `narrows`, see `Path.narrows`.
+    For `narrows`, see `Path.narrows`. `given` makes what the function gets from the arguments.
     """
 
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], narrows: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], narrows: bool = False, given: Callable[..., Sequence[Any]] | None = None) -> None:
         self._function = function
         self._path = path = Path(narrows)
         self._fields = 0
         values = [nested(each, self._argument) for each in arguments]
+        values = list(given(*values)) if given else values
         call = type(function).__call__
         stand_in = _stand_in(types.MethodType(call, function) if isinstance(call, types.FunctionType) else function)
         with self._explained():
@@ -255,6 +256,10 @@ class Trace:
             for number, scalar in zip(flattened(self._result), leaves(result), strict=False):
                 if scalar.kind in "biu" and promote(weak_type(number), bool).kind in "fc":
                     raise TypeError(f"it gives a float for a field of {scalar}; widen the field, or convert with int()")
+
+    def program_of(self, values: Sequence[Value]) -> Program:
+        """The steps that compute some values that the function met on its way."""
+        return self._path.program([each.step for each in values])
 
     def program(self, result: Type) -> Program:
         """The steps that compute the function's result, as the type `result`."""

@@ -13,32 +13,12 @@ from torch import Tensor
 
 from .._arrays.recording import is_recorded
 from .._core.grouping import Grouping
-from . import _axes, _pieces
+from . import _pieces, _scans
 from ._axes import Dim, along_axes, dims_of
-from ._formulas import checked
+from ._functional import autocast_dtype, cross_entropy, layer_norm, log_softmax, over_last_axis, rms_norm, softmax  # noqa: F401
+from ._operator import broadcast, checked
 
-__all__ = [
-    "amax",
-    "amin",
-    "broadcast_to",
-    "cumsum",
-    "gather",
-    "groups",
-    "logsumexp",
-    "mean",
-    "reduce_by_index",
-    "segmented_reduce",
-    "sum",
-    "var",
-]
-
-
-_HALVES = (torch.float16, torch.bfloat16)
-
-
-def _autocast_dtype(x: Tensor) -> torch.dtype | None:
-    """For the operators whose twins in PyTorch give float32 under autocast. That is only on a GPU."""
-    return torch.float32 if x.dtype in _HALVES and x.is_cuda and torch.is_autocast_enabled("cuda") else None
+__all__ = ["amax", "amin", "argmax", "argmin", "broadcast_to", "cross_entropy", "cumprod", "cumsum", "dot", "gather", "groups", "layer_norm", "linear_recurrence", "log_softmax", "logcumsumexp", "logsumexp", "mean", "norm", "prod", "reduce_by_index", "rms_norm", "segmented_reduce", "softmax", "std", "sum", "var"]
 
 
 def sum(
@@ -51,7 +31,7 @@ def sum(
     exact: bool = False,
 ) -> Tensor:
     """With `exact`, the true sum, rounded once."""
-    return along_axes("sum", x, dim, keepdim, dtype or _autocast_dtype(x), where, exact)
+    return along_axes("sum", x, dim, keepdim, dtype or autocast_dtype(x), where, exact)
 
 
 def mean(
@@ -73,17 +53,80 @@ def var(
 
     As in PyTorch, `var(x, unbiased)` and `var(x, dim, unbiased, keepdim)` work too.
     """
+    return _spread("var", x, dim, flags, unbiased, keepdim, correction, where)
+
+
+def std(
+    x: Tensor,
+    dim: Dim = None,
+    *flags: bool,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    correction: int | None = None,
+    where: Tensor | None = None,
+) -> Tensor:
+    """The square root of `var`. Where that is 0, so is the gradient."""
+    return _spread("std", x, dim, flags, unbiased, keepdim, correction, where)
+
+
+def _spread(
+    op: str, x: Tensor, dim: Dim, flags: tuple[bool, ...], unbiased: bool | None, keepdim: bool, correction: int | None, where: Tensor | None
+) -> Tensor:
     if isinstance(dim, bool) and unbiased is None and not flags:
         dim, unbiased = None, dim
     if len(flags) == 2 and unbiased is None:
         unbiased, keepdim = flags
     elif flags:
-        raise TypeError("warpfold: var's third argument could mean unbiased or keepdim; pass it by keyword")
+        raise TypeError(f"warpfold: {op}'s third argument could mean unbiased or keepdim; pass it by keyword")
     if unbiased is not None and correction is not None:
-        raise TypeError("warpfold: var takes unbiased or correction, not both")
+        raise TypeError(f"warpfold: {op} takes unbiased or correction, not both")
     if correction is None:
         correction = 1 if unbiased is None or unbiased else 0
-    return along_axes("var", x, dim, keepdim, None, where, False, correction)
+    return along_axes(op, x, dim, keepdim, None, where, False, correction)
+
+
+def norm(
+    x: Tensor, p: float | str | None = "fro", dim: Dim = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> Tensor:
+    """The Euclidean norm, which overflows only if the result does. Where it is 0, so is the gradient."""
+    if p not in ("fro", 2, None):
+        raise ValueError(f"warpfold: norm takes p=2 or 'fro', not {p!r}; its dimension goes by keyword, as in PyTorch")
+    return along_axes("norm", x, dim, keepdim, dtype or autocast_dtype(x))
+
+
+def _one_dim(x: Tensor, dim: int) -> int:
+    if dim is None or isinstance(dim, Sequence):
+        raise TypeError(f"warpfold: dim is {dim}, but must be one integer")
+    return (dims_of(x, dim) or [0])[0]
+
+
+def prod(x: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None) -> Tensor:
+    """It overflows or underflows only if the result does."""
+    along = 0 if dim is None else _one_dim(x, dim)
+    is_whole = dim is None or x.ndim == 0
+    made: Tensor = _scans.prod(x.reshape(-1) if is_whole else x, along, keepdim, dtype or autocast_dtype(x, on_cpu_too=True))
+    return made.reshape([1] * x.ndim * keepdim) if is_whole else made
+
+
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    """The `sum` of the rounded products of two vectors."""
+    if x.ndim != 1 or x.shape != y.shape:
+        raise ValueError(f"warpfold: dot takes two vectors of one length, not the shapes {tuple(x.shape)} and {tuple(y.shape)}")
+    if x.dtype != y.dtype:
+        if not (autocast_dtype(x) or autocast_dtype(y)) or torch.promote_types(x.dtype, y.dtype) != torch.float32:
+            raise TypeError(f"warpfold: dot takes two vectors of one type, not {x.dtype} and {y.dtype}")
+        x, y = x.float(), y.float()
+    made: Tensor = _scans.dot(x, y)
+    return made
+
+
+def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The first of tied maxima, or the first NaN."""
+    return along_axes("argmax", x.detach(), None if dim is None else _one_dim(x, dim), keepdim)
+
+
+def argmin(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return along_axes("argmin", x.detach(), None if dim is None else _one_dim(x, dim), keepdim)
 
 
 def amax(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
@@ -97,19 +140,56 @@ def amin(x: Tensor, dim: Dim = None, keepdim: bool = False) -> Tensor:
 
 
 def logsumexp(x: Tensor, dim: Dim = None, keepdim: bool = False, *, where: Tensor | None = None) -> Tensor:
-    return along_axes("logsumexp", x, dim, keepdim, _autocast_dtype(x), where)
+    return along_axes("logsumexp", x, dim, keepdim, autocast_dtype(x), where)
 
 
-def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
-    """Each result has the bits of `sum` of the items up to it."""
+def _scan(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool, reverse: bool) -> Tensor:
     if x.ndim == 0:
-        return cumsum(checked(x).reshape(1), 0, dtype=dtype, exact=exact).reshape(())
-    return _axes.along_axis(x, dims_of(x, dim)[0], dtype or _autocast_dtype(x), exact)
+        return _scan(op, checked(x).reshape(1), dim, dtype, exact, reverse).reshape(())
+    return _scans.along_axis(op, x, dims_of(x, dim)[0], dtype, exact, reverse)
+
+
+def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False) -> Tensor:
+    """Each result has the bits of `sum` of the items up to it. With `reverse`, the items before it are absent instead."""
+    return _scan("cumsum", x, dim, dtype or autocast_dtype(x), exact, reverse)
+
+
+def cumprod(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, reverse: bool = False) -> Tensor:
+    return _scan("cumprod", x, dim, dtype or autocast_dtype(x), False, reverse)
+
+
+def logcumsumexp(x: Tensor, dim: int, *, reverse: bool = False) -> Tensor:
+    return _scan("logcumsumexp", x, dim, None, False, reverse)
+
+
+def linear_recurrence(
+    a: Tensor | float, b: Tensor | float, dim: int, init: Tensor | float | None = None, reverse: bool = False
+) -> Tensor:
+    """As `wf.linear_recurrence`, with gradients for `a`, `b` and `init`."""
+    tensors = [each for each in (a, b) if isinstance(each, Tensor)]
+    if not tensors or not all(each.is_floating_point() for each in tensors):
+        raise TypeError("warpfold: linear_recurrence takes tensors of real floats, of which one may be a number")
+    dtype = torch.promote_types(tensors[0].dtype, tensors[-1].dtype)
+
+    def as_tensor(given: Tensor | float) -> Tensor:
+        wide = torch.promote_types(dtype, torch.float32)
+        return given if isinstance(given, Tensor) else tensors[0].new_full((), given, dtype=wide)
+
+    a, b = as_tensor(a), as_tensor(b)
+    steps = torch.broadcast_tensors(a, b)[0]  # type: ignore[no-untyped-call]
+    along = _one_dim(steps, dim)
+    if init is not None:
+        init, lines = as_tensor(init), steps.shape[:along] + steps.shape[along + 1 :]
+        if init.ndim > len(lines) or any(own not in (1, wanted) for own, wanted in zip(init.shape[::-1], lines[::-1], strict=False)):
+            raise ValueError(f"warpfold: the init has the shape {tuple(init.shape)}, which does not broadcast to {tuple(lines)}")
+        init = init[(None,) * (len(lines) - init.ndim)].unsqueeze(along)
+    made: Tensor = _scans.recurrence(a, b, init, along, bool(reverse), dtype)
+    return made
 
 
 def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:
     """As PyTorch's, but its gradient is summed in the fixed order. Use it wherever a result would be broadcast."""
-    return _axes.broadcast(x, shape)
+    return broadcast(x, shape)
 
 
 def _number(empty: float | None) -> float | None:
@@ -130,7 +210,7 @@ def segmented_reduce(
 ) -> Tensor:
     """`op` of each segment of the first axis that n + 1 `offsets` mark.
 
-    `op` is "sum", "mean", "var", "amax", "amin" or "logsumexp". `empty` replaces the result of a segment with no item.
+    `op` is "sum", "mean", "var", "std", "norm", "amax", "amin" or "logsumexp". `empty` replaces the result of a segment with no item.
     On a GPU, `check=False` skips the wait that finds bad offsets.
     """
     made: Tensor = _pieces.segmented_reduce(

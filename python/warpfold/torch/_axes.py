@@ -9,14 +9,13 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._arrays.recording import is_recorded
 from .._core.cache import cached
 from .._core.call import Algorithm, Settings
-from .._core.named import prepare_accumulation, prepare_reduction
+from .._core.named import prepare_reduction
 from .._core.request import Request, input_of, reduced_shape
 from .._core.results import Pending
-from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, checked, gradient, result_dtype
-from ._operator import Operator
+from ._formulas import DIFFERENTIABLE, REDUCERS, Pieces, gradient, result_dtype
+from ._operator import Operator, broadcast
 
 _ARGUMENTS = (
     "Tensor x, int[] dim, bool keepdim=False, ScalarType? dtype=None, Tensor? where=None, bool exact=False, "
@@ -90,14 +89,14 @@ def _forward(
 def _fake(
     op: str, x: Tensor, dim: list[int], keepdim: bool = False, dtype: torch.dtype | None = None, *_: object
 ) -> Tensor:
-    return x.new_empty(reduced_shape(x.shape, tuple(dim), keepdim), dtype=dtype or result_dtype(op, x.dtype))
+    return x.new_empty(reduced_shape(x.shape, tuple(dim), keepdim), dtype=result_dtype(op, dtype) if dtype and op == "norm" else dtype or result_dtype(op, x.dtype))
 
 
 def _save(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, ctx.dim, ctx.keepdim, _, where, _, ctx.correction = inputs
     ctx.shape, ctx.dtype, ctx.only_spreads = x.shape, x.dtype, op == "sum" and where is None
     if not ctx.only_spreads:
-        ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op == "logsumexp" else None, where)
+        ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op in ("logsumexp", "norm") else None, where)
 
 
 def _backward(op: str, ctx: Any, grad: Tensor) -> Tensor:
@@ -158,69 +157,9 @@ def along_axes(
         return made
     operator, inputs = _OPERATORS[op], (x, dims_of(x, dim), keepdim, dtype, where, exact, correction)
     if not operator.can_skip_dispatcher(inputs):
-        made = operator.registered(checked(x), *inputs[1:])
+        made = operator.dispatched(*inputs)
     elif x.requires_grad and torch.is_grad_enabled():
         made = operator.with_gradient(x, inputs)
     else:
         made = _reduce(*operands)
     return made
-
-
-class _Broadcast(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, shape: Sequence[int]) -> Tensor:
-        ctx.shape = x.shape
-        return x.expand(shape)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        own = (1,) * (grad.ndim - len(ctx.shape)) + tuple(ctx.shape)
-        return along_axes("sum", grad, [axis for axis, extent in enumerate(own) if extent == 1], True).reshape(
-            ctx.shape
-        ), None
-
-
-def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
-    needs_gradient = torch.compiler.is_compiling() or is_recorded() or (x.requires_grad and torch.is_grad_enabled())
-    made: Tensor = _Broadcast.apply(x, shape) if needs_gradient else x.expand(shape)
-    return made
-
-
-@cached(arrays="x")
-def _scan(x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool) -> Pending:
-    named = dtype or (None if x.dtype.is_signed else torch.int64)
-    return prepare_accumulation("sum", x, dim, named, None, None, None, None, exact, False, borrows_scratch=True)
-
-
-def _scan_forward(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Any:
-    return _scan(x, dim, dtype, exact)
-
-
-def _fake_scan(x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False) -> Tensor:
-    return x.new_empty(x.shape, dtype=dtype or result_dtype("sum", x.dtype))
-
-
-def _save_scan(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, ctx.dim, _, ctx.exact = inputs
-    ctx.dtype = x.dtype
-
-
-def _scan_backward(ctx: Any, grad: Tensor) -> Tensor:
-    return cumsum(grad.flip(ctx.dim), ctx.dim, None, ctx.exact).flip(ctx.dim).to(ctx.dtype)
-
-
-cumsum = Operator(
-    "cumsum",
-    "Tensor x, SymInt dim, ScalarType? dtype=None, bool exact=False",
-    _scan_forward,
-    _fake_scan,
-    _save_scan,
-    _scan_backward,
-)
-
-
-def along_axis(x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool) -> Tensor:
-    """`cumsum`, by the cache's way if that has bound the call, as in `along_axes`."""
-    operands = (x, dim, dtype, exact)
-    made: Tensor = NotImplemented if torch.compiler.is_compiling() else _scan.native.run(operands, Settings.threads)
-    return cumsum(checked(x), *operands[1:]) if made is NotImplemented else made

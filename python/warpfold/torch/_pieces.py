@@ -45,7 +45,7 @@ def _fold(
     """With no `groups`, `lists` holds offsets; with them, an index or a grouping's two arrays."""
     algorithm = Algorithm.SEGMENTED_REDUCE if groups is None else Algorithm.REDUCE_BY_INDEX
     count = max(lists[0].numel() - 1, 0) if groups is None else _groups.checked_count(groups)
-    reducer = Reducer(REDUCERS.get(op, op), correction if op == "var" else 0)
+    reducer = Reducer(REDUCERS.get(op, op), correction if op in ("var", "std") else 0)
     views = [input_of(values, where, None), *(node_of(each, None) for each in lists)]
     request = Request(
         algorithm, views, reducer, None, None, empty, None, check=check, groups=count, borrows_scratch=True
@@ -64,7 +64,7 @@ def _like_rows(numbers: Tensor, values: Tensor) -> Tensor:
 
 def _save(ctx: Any, op: str, values: Tensor, output: Tensor, *others: Tensor | None) -> None:
     ctx.op, ctx.shape, ctx.dtype = op, values.shape, values.dtype
-    ctx.save_for_backward(None if op in ("sum", "mean") else values, output if op == "logsumexp" else None, *others)
+    ctx.save_for_backward(None if op in ("sum", "mean") else values, output if op in ("logsumexp", "norm") else None, *others)
 
 
 def _gradient(
@@ -135,6 +135,7 @@ segmented_reduce = Operator(
     _fake_segments,
     _save_segments,
     _segments_backward,
+    broadcasts=False,
 )
 
 
@@ -205,6 +206,7 @@ reduce_by_index = Operator(
     _fake_groups,
     _save_groups,
     _groups_backward,
+    broadcasts=False,
 )
 
 
@@ -258,4 +260,5 @@ gather = Operator(
     _fake_gather,
     _save_gather,
     _gather_backward,
+    broadcasts=False,
 )

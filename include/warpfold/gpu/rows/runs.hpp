@@ -1,6 +1,6 @@
 // One lane's run of `N` neighbouring items of a line: how it is loaded, kept in registers and stored.
 //
-// `load<false>` reads the arrays that differ from line to line, and `load<true>` the shared ones, which stay in the cache
+// `load<false>` reads the arrays that differ from line to line, and `load<true>` the shared and the constant ones, which stay in the cache
 // and so need no registers between their uses. Items past `count` are zeros. With `Aligned`, the host has found
 // that each run is whole or empty, and lies in whole vectors.
 #pragma once
@@ -125,7 +125,7 @@ struct line_run<N, line_view<Base, constant_map>> {
 
   template <bool Shared, bool Aligned = false>
   WARPFOLD_DEVICE void load(const line_view<Base, constant_map>& line, int64_t /*first*/, int /*count*/) {
-    if constexpr (!Shared) only = slot<typename Base::item>::of(line[0]);
+    if constexpr (Shared) only = slot<typename Base::item>::of(line[0]);
   }
   WARPFOLD_DEVICE auto item(const line_view<Base, constant_map>& /*line*/, int /*k*/) const { return only.get(); }
 };
