@@ -5,6 +5,13 @@
 
 namespace warpfold::detail::runtime {
 
+/// `shared` does the work that is the same for all items of a line, and `own` the rest.
+template <class Shared, class Own>
+struct item_function {
+  Shared shared;
+  Own own;
+};
+
 /// With `none` as the term, it folds the items themselves.
 template <class Term, class Fold>
 struct stage {
@@ -16,39 +23,68 @@ struct stage {
 template <class Item, class Term>
 using term_of = choose_t<may_be_absent<Item>, maybe<Term>, Term>;
 
-/// What is known is the line's length, and then each result. `Stages` is a tuple, or `none`.
+/// What is known before stage S: the line's length and then each result, and what the next function made of those.
+template <int S, class Found, class Shared>
+struct known_before {
+  Found found;
+  Shared shared;
+};
+
+/// `Stages` is a tuple, or `none`.
 template <class Function, class Summary, class Stages, int Count>
 struct staged_steps : without_values {
   static constexpr int stages = Count;
   static constexpr bool calculates = true;
   Function function;
-  Summary summary;
+  Summary of_line;
   Stages all;
 
-  WARPFOLD_HOST_DEVICE static int64_t start(int64_t length) { return length; }
+  template <int S>
+  WARPFOLD_HOST_DEVICE const auto& function_at() const {
+    if constexpr (S == Count) return function;
+    else return warpfold::get<S>(all).term;
+  }
+
+  template <int S, class Found>
+  WARPFOLD_HOST_DEVICE auto before(const Found& found) const {
+    const auto& next = function_at<S>();
+    if constexpr (same<plain_t<decltype(next)>, none>) return known_before<S, Found, none>{found, {}};
+    else return known_before<S, Found, decltype(next.shared(found))>{found, next.shared(found)};
+  }
+
+  WARPFOLD_HOST_DEVICE auto start(int64_t length) const { return before<0>(length); }
 
   template <int S>
   WARPFOLD_HOST_DEVICE const auto& fold() const {
     return warpfold::get<S>(all).fold;
   }
 
-  template <int S, class Item, class Known>
-  WARPFOLD_HOST_DEVICE auto term(const Item& item, none /*value*/, const Known& known) const {
-    const auto& own = warpfold::get<S>(all).term;
-    if constexpr (same<plain_t<decltype(own)>, none>) return item;
-    else if constexpr (may_be_absent<Item>) return detail::present_if(item.present, own(tuple<present_t<Item>, Known>(item.value, known)));
-    else return own(tuple<Item, Known>(item, known));
+  template <int S, class Item, class Found, class Shared>
+  WARPFOLD_HOST_DEVICE auto term(const Item& item, none /*value*/, const known_before<S, Found, Shared>& known) const {
+    if constexpr (same<Shared, none>) {
+      return item;
+    } else {
+      const auto made = function_at<S>().own(tuple<present_t<Item>, Shared>(detail::value_of(item), known.shared));
+      if constexpr (may_be_absent<Item>) return detail::present_if(item.present, made);
+      else return made;
+    }
   }
 
   template <int S, class Known, class Result>
-  WARPFOLD_HOST_DEVICE static tuple<Known, Result> learn(const Known& known, const maybe<Result>& found) {
-    return {known, found.value};
+  WARPFOLD_HOST_DEVICE auto learn(const Known& known, const maybe<Result>& total) const {
+    return before<S + 1>(tuple<decltype(known.found), Result>(known.found, total.value));
   }
 
-  template <class Item, class Known>
-  WARPFOLD_HOST_DEVICE auto result(const Item& item, none /*value*/, const Known& known) const {
-    using both = tuple<present_t<Item>, Known>;
-    return detail::is_present(item) ? function(both(detail::value_of(item), known)) : decltype(function(declval<both>())){};
+  template <class Item, class Found, class Shared>
+  WARPFOLD_HOST_DEVICE auto result(const Item& item, none /*value*/, const known_before<Count, Found, Shared>& known) const {
+    using both = tuple<present_t<Item>, Shared>;
+    return detail::is_present(item) ? function.own(both(detail::value_of(item), known.shared))
+                                    : decltype(function.own(declval<both>())){};
+  }
+
+  template <class Known>
+  WARPFOLD_HOST_DEVICE auto summary(const Known& known) const {
+    return of_line(known.found);
   }
 };
 

@@ -6,6 +6,14 @@ namespace {
 
 argument_bytes nothing() { return describer::typed(argument_bytes::empty(), "none"); }
 
+argument_bytes item_function(const plan& code, describer& writing, const function& given) {
+  if (given.steps.empty()) return nothing();
+  const hoisted_function parts(given, static_cast<int>(code.input.fields.size()));
+  const argument_bytes shared = writing.functor(parts.shared);
+  const argument_bytes own = writing.functor(parts.own);
+  return describer::typed(argument_bytes::holding({{"shared", shared}, {"own", own}}), "item_function", shared, own);
+}
+
 argument_bytes staged_steps(const plan& code, describer& writing) {
   std::vector<argument_bytes> stages;
   const auto add = [&](const argument_bytes& term, const argument_bytes& fold) {
@@ -13,13 +21,12 @@ argument_bytes staged_steps(const plan& code, describer& writing) {
   };
   if (code.terms.empty() && !code.folds.empty()) add(nothing(), writing.fold());
   for (int number = 0; number < std::ssize(code.terms); ++number)
-    add(writing.functor(code.terms[number].transform), writing.fold_of_term(number));
+    add(item_function(code, writing, code.terms[number].transform), writing.fold_of_term(number));
 
-  const auto optional = [&](const function& given) { return given.steps.empty() ? nothing() : writing.functor(given); };
-  const argument_bytes function = optional(code.transform);
-  const argument_bytes summary = optional(code.summary);
+  const argument_bytes function = item_function(code, writing, code.transform);
+  const argument_bytes summary = code.summary.steps.empty() ? nothing() : writing.functor(code.summary);
   const argument_bytes all = stages.empty() ? nothing() : describer::typed(argument_bytes::tuple_of(stages), "tuple", stages);
-  return describer::typed(argument_bytes::holding({{"function", function}, {"summary", summary}, {"all", all}}), "staged_steps",
+  return describer::typed(argument_bytes::holding({{"function", function}, {"of_line", summary}, {"all", all}}), "staged_steps",
                           function, summary, all, std::to_string(stages.size()).c_str());
 }
 

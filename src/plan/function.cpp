@@ -1,5 +1,7 @@
 #include "function.hpp"
 
+#include <algorithm>
+
 namespace warpfold::detail::runtime {
 
 function::function(const char* call, const wf_function& given, const scalars& inputs) {
@@ -66,6 +68,33 @@ int function::constant_count() const {
     if (step.opcode == WF_CONSTANT) count = greater(count, step.operands[0] + 1);
   }
   return count;
+}
+
+hoisted_function::hoisted_function(const function& whole, int own_fields) {
+  shared.results = {shared.add(WF_ARGUMENT, WF_INT64, 0)};  // So that it has a result.
+  constexpr int nowhere = -1;
+  std::vector<int> in_shared(whole.steps.size(), nowhere);
+  std::vector<int> in_own = in_shared;
+  const auto for_own = [&](int number) {
+    const wf_step& step = whole.steps[number];
+    if (in_own[number] != nowhere) return in_own[number];
+    if (step.opcode == WF_CONSTANT) return in_own[number] = own.add(WF_CONSTANT, step.type, step.operands[0]);
+    shared.results.push_back(in_shared[number]);
+    return in_own[number] = own.add(WF_ARGUMENT, step.type, own_fields + static_cast<int>(shared.results.size()) - 1);
+  };
+
+  for (size_t number = 0; number < whole.steps.size(); ++number) {
+    wf_step step = whole.steps[number];
+    const std::span operands(step.operands, facts_about(step.opcode).operands);
+    const bool is_own = step.opcode == WF_ARGUMENT
+                            ? step.operands[0] < own_fields
+                            : std::ranges::any_of(operands, [&](int each) { return in_shared[each] == nowhere; });
+    for (int& operand : operands) operand = is_own ? for_own(operand) : in_shared[operand];
+    if (step.opcode == WF_ARGUMENT && !is_own) step.operands[0] -= own_fields;
+    (is_own ? in_own : in_shared)[number] =
+        (is_own ? own : shared).add(step.opcode, step.type, step.operands[0], step.operands[1], step.operands[2]);
+  }
+  for (const int result : whole.results) own.results.push_back(for_own(result));
 }
 
 function equality(const scalars& fields, bool with_itself) {

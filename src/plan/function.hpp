@@ -36,6 +36,15 @@ struct function {
   [[nodiscard]] int constant_count() const;
 };
 
+/// A function in two parts. `shared` takes the fields that many calls have in common, and does all that depends on those
+/// alone. `own` takes the other fields, and then the results of `shared`.
+struct hoisted_function {
+  function shared, own;
+
+  /// The first `own_fields` differ from call to call. The field after them must be an int64.
+  hoisted_function(const function& whole, int own_fields);
+};
+
 /// A function that says whether two items are equal; or `with_itself`, whether one equals itself, and so holds no NaN.
 function equality(const scalars& fields, bool with_itself);
 

@@ -109,7 +109,28 @@ def test_results_and_two_derivatives_are_right(on, name):
     assert torch.autograd.gradgradcheck(with_ours(name), leaves)
 
 
-PINNED = {}
+PINNED = {
+    "softmax": "13092076",
+    "softmax_down": "550e306c",
+    "log_softmax": "7d52c0b5",
+    "rms_norm": "cbfba80a",
+    "layer_norm": "b81753e6",
+    "layer_norm_of_all": "42574551",
+    "cross_entropy": "2d594ca2",
+    "smooth_cross_entropy": "5cfa10c3",
+    "recurrence": "f12e36bb",
+    "reverse_recurrence": "04ca9a37",
+    "norm": "f1208704",
+    "std": "884602ee",
+    "var": "39f7c15c",
+    "mean": "52fc0926",
+    "logsumexp": "53916829",
+    "prod": "3c517be6",
+    "dot": "5a48d348",
+    "cumsum": "649e77bc",
+    "cumprod": "ab400a29",
+    "logcumsumexp": "b347531c",
+}
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -119,7 +140,7 @@ def test_results_and_first_derivatives_never_change_a_bit(on, name):
     halves = [each.detach().bfloat16().requires_grad_() for each in leaves]
     found = [each.float().cpu().numpy() for given in (leaves, halves) for each in step(with_ours(name), *given)]
     assert all(np.isfinite(each).all() for each in found)
-    assert f"{zlib.crc32(b''.join(each.tobytes() for each in found)):08x}" == PINNED.get(name)
+    assert f"{zlib.crc32(b''.join(each.tobytes() for each in found)):08x}" == PINNED[name]
 
 
 @pytest.mark.parametrize("name", NAMES)

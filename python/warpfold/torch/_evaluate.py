@@ -19,7 +19,7 @@ from .._core.cache import cached
 from .._core.formulas import Formula, prepare_formula
 from .._core.request import reduced_shape
 from .._core.results import Pending
-from ._operator import Operator, broadcast, spread_dims, summed_to
+from ._operator import Operator, broadcast, if_bound, spread_dims, summed_to
 
 _SLOTS = 8
 _FORMULAS: dict[str, Formula] = {}
@@ -41,6 +41,7 @@ def formula(results: int = 1, kept: int = 0, takes_index: bool = False) -> Calla
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         name, keywords = function.__name__, inspect.getfullargspec(function).kwonlyargs
         arrays = function.__code__.co_argcount - 1
+        unused = (None,) * (_SLOTS - arrays)
 
         def by_position(row: Any, *operands: Any) -> Any:
             return function(row, *operands[:arrays], **dict(zip(keywords, operands[_SLOTS:], strict=True)))
@@ -49,7 +50,9 @@ def formula(results: int = 1, kept: int = 0, takes_index: bool = False) -> Calla
 
         def run(*tensors: Tensor | None, dim: int = -1, over: Sequence[int] = (), dtype: Any = None, **numbers: float) -> Any:
             constants = [float(numbers[each]) for each in keywords]
-            made = _operator(*tensors, *[None] * (_SLOTS - arrays), name, constants, dim, list(over), dtype or wide_type(*tensors))
+            slots, options = tensors + unused, (name, constants, dim, list(over), dtype or wide_type(*tensors))
+            if (made := if_bound(_run, (slots, *options))) is NotImplemented:
+                made = _operator(*slots, *options)
             return made if results + kept > 1 else made[0]
 
         return run
@@ -59,9 +62,8 @@ def formula(results: int = 1, kept: int = 0, takes_index: bool = False) -> Calla
 
 def summed(run: Callable[..., Tensor], like: Tensor, *tensors: Tensor) -> Tensor:
     """A formula as the gradient of `like`, which was broadcast to the shape of `tensors`."""
-    shape = _shape_of(tensors)
-    over = [axis for axis in spread_dims(like.shape, len(shape)) if shape[axis] != 1]
-    return run(*tensors, over=over, dtype=like.dtype).reshape(like.shape)
+    shape = like.shape
+    return run(*tensors, over=spread_dims(shape, max(each.ndim for each in tensors)), dtype=like.dtype).view(shape)
 
 
 @cached(arrays="tensors")

@@ -54,10 +54,10 @@ def _norm(
     name: str, x: Tensor, shape: Sequence[int] | int, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
 ) -> Tensor:
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
-    if not shape or tuple(x.shape[-len(shape) :]) != shape:
+    if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"warpfold: {name}'s normalized_shape is {shape}, but must be the end of the input's shape, {tuple(x.shape)}")
     for role, given in (("weight", weight), ("bias", bias)):
-        if given is not None and tuple(given.shape) != shape:
+        if given is not None and given.shape != shape:
             raise ValueError(f"warpfold: {name}'s {role} has the shape {tuple(given.shape)}, but must have {shape}")
     if len(shape) == 1:
         return over_last_axis(name, x, weight, bias, eps, dtype)

@@ -14,6 +14,8 @@ from .. import _native
 from .._arrays.device_libraries import refuse_tangent
 from .._arrays.libraries import library_for
 from .._arrays.recording import is_recorded
+from .._core.cache import Cached
+from .._core.call import Settings
 
 library_for(Tensor)  # It introduces PyTorch to the native module.
 
@@ -36,6 +38,11 @@ def checked(x: Tensor) -> Tensor:
     if not torch.compiler.is_compiling():
         refuse_tangent(x)
     return x
+
+
+def if_bound(function: Cached, operands: tuple[Any, ...]) -> Any:
+    """The result, or NotImplemented. The cache serves only plain tensors that need no gradient, and so no operator."""
+    return NotImplemented if torch.compiler.is_compiling() else function.native.run(operands, Settings.threads)
 
 
 def _function(name: str, **methods: Any) -> Any:
@@ -155,8 +162,9 @@ class Operator:
         if torch.compiler.is_compiling() or not self.can_skip_dispatcher(inputs):
             return self.dispatched(*inputs)
         leading = inputs[: self.differentiable]
-        if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in leading):
-            return self.with_gradient(*leading, inputs)
+        for each in leading if torch.is_grad_enabled() else ():
+            if each is not None and each.requires_grad:
+                return self.with_gradient(*leading, inputs)
         return self.forward(*inputs)
 
 
@@ -180,9 +188,9 @@ def summed_to(grad: Tensor, shape: Sequence[int], dtype: torch.dtype | None = No
     """The gradient of what was broadcast from `shape`."""
     if grad.shape == tuple(shape):
         return grad.to(dtype or grad.dtype)
-    wide = None if dtype is None else torch.promote_types(dtype, grad.dtype)
-    made: Tensor = Operator.named["sum"](grad, spread_dims(shape, grad.ndim), True, wide, None, False, 0)
-    return made.reshape(shape).to(dtype or grad.dtype)
+    wide = None if dtype in (None, grad.dtype) else torch.promote_types(dtype, grad.dtype)
+    made: Tensor = Operator.named["sum"](grad, spread_dims(shape, grad.ndim), True, wide, None, False, 0).view(shape)
+    return made if wide is None else made.to(dtype)
 
 
 class _Broadcast(torch.autograd.Function):

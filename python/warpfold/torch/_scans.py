@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from .._core.cache import cached
-from .._core.call import Settings
 from .._core.named import prepare_accumulation, prepare_reduction
 from .._core.recurrence import prepare_recurrence
 from .._core.request import reduced_shape
@@ -15,7 +14,7 @@ from .._core.results import Pending
 from . import _derivatives as formulas
 from ._evaluate import summed, wide_type
 from ._formulas import result_dtype
-from ._operator import Operator, broadcast, summed_to
+from ._operator import Operator, broadcast, if_bound, summed_to
 
 _REDUCERS = {"cumsum": "sum", "cumprod": "prod", "logcumsumexp": "logsumexp"}
 
@@ -81,9 +80,8 @@ SCANS = {
 
 
 def along_axis(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool, reverse: bool) -> Tensor:
-    """A scan, by the cache's way if that has bound the call, as in `along_axes`."""
     operands = (op, x, dim, dtype, exact, reverse)
-    made: Tensor = NotImplemented if torch.compiler.is_compiling() else _scan.native.run(operands, Settings.threads)
+    made: Tensor = if_bound(_scan, operands)
     if made is NotImplemented:
         made = SCANS[op](*operands[1:])
     return made
