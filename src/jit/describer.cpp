@@ -48,11 +48,23 @@ line_map line_map_of(const bound_call& call, const bound_view& terminal) {
   return terminal.tree->kind == WF_ARRAY && call.lines > 1 && std::ranges::all_of(call.order.across, repeats) ? line_map::shared : line_map::linear;
 }
 
+bool repeats_beside_halves(const bound_call& call, const bound_view& terminal) {
+  if (call.order.kind != numbering::form::table || call.order.across.size() == 0 || call.code.is_scan() || call.input.tree->has_gather)
+    return false;
+  const auto is_array_of_stride = [&](const bound_view& each, int64_t stride) {
+    return each.tree->kind == WF_ARRAY && each.places.strides[call.order.across[call.order.across.size() - 1]] == stride;
+  };
+  return is_array_of_stride(terminal, 0) && !call.input.all_terminals([&](const bound_view& each) {
+    return !is_array_of_stride(each, 1) || each.tree->element.bytes > 2;
+  });
+}
+
 std::string variant_of(const bound_call& call) {
   std::string text(1, static_cast<char>(call.order.kind));
-  if (call.order.kind == numbering::form::axis) {
+  const bool is_axis = call.order.kind == numbering::form::axis;
+  if (is_axis || !call.input.is_terminal()) {
     static_cast<void>(call.input.all_terminals([&](const bound_view& each) {
-      text += static_cast<char>(line_map_of(call, each));
+      text += static_cast<char>(is_axis ? static_cast<int>(line_map_of(call, each)) : int{repeats_beside_halves(call, each)});
       return true;
     }));
   }
@@ -202,6 +214,7 @@ argument_bytes describer::terminal(const view_path& path, bool is_numbered) {
   constexpr std::array maps = {"linear_map", "shared_map", "constant_map"};
   const char* const map = form == table ? "index_map" : maps.at(form == rows ? 0 : static_cast<int>(line_map_of(call_, path.in(call_))));
   const auto lines = map_of([](const bound_call& call) { return call.order.across; });
+  if (repeats_beside_halves(call_, path.in(call_))) base = typed(base, "repeated_array", path.in(call_).tree->element);
   return typed(argument_bytes::holding(
                    {{"length", length}, {"base", base}, {"origin", origin}, {"items", items}, {"lines", lines}}),
                "table_view", base, map);

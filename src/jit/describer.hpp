@@ -33,6 +33,9 @@ std::string variant_of(const bound_call& call);
 enum class line_map : uint8_t { linear, shared, constant };
 line_map line_map_of(const bound_call& call, const bound_view& terminal);
 
+/// Whether it is typed as a `repeated_array`, so that the narrow arrays beside it can be read in bundles.
+bool repeats_beside_halves(const bound_call& call, const bound_view& terminal);
+
 /// What it gives serves every call of the plan that has the same `variant_of`.
 class describer {
  public:

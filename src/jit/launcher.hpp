@@ -114,6 +114,7 @@ template <class T>
 inline constexpr const char* type_name = same<T, even_segments>    ? "even_segments"
                                          : same<T, in_tiles>       ? "in_tiles"
                                          : same<T, in_vectors>     ? "in_vectors"
+                                         : same<T, in_warps>       ? "in_warps"
                                          : same<T, in_items>       ? "in_items"
                                          : same<T, group_segments> ? "group_segments"
                                          : same<T, position_list>  ? "position_list"

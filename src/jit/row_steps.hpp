@@ -23,6 +23,24 @@ struct stage {
 template <class Item, class Term>
 using term_of = choose_t<may_be_absent<Item>, maybe<Term>, Term>;
 
+template <class Terms>
+using fold_of_sums = fold<sums_reducer, Terms, Terms, none, none>;
+
+template <class Result>
+WARPFOLD_HOST_DEVICE Result fields_of(const Result& result) {
+  return result;
+}
+
+template <class T, int N, size_t... I>
+WARPFOLD_HOST_DEVICE auto fields_of(const sums<T, N>& totals, index_list<I...> /*each*/) {
+  return tuple(totals.each[I]...);
+}
+
+template <class T, int N>
+WARPFOLD_HOST_DEVICE auto fields_of(const sums<T, N>& totals) {
+  return fields_of(totals, typename indices_below<N>::type{});
+}
+
 /// What is known before stage S: the line's length and then each result, and what the next function made of those.
 template <int S, class Found, class Shared>
 struct known_before {
@@ -31,10 +49,10 @@ struct known_before {
 };
 
 /// `Stages` is a tuple, or `none`.
-template <class Function, class Summary, class Stages, int Count>
+template <class Function, class Summary, class Stages, int Count, bool StartsWithItems>
 struct staged_steps : without_values {
   static constexpr int stages = Count;
-  static constexpr bool calculates = true;
+  static constexpr bool calculates = true, starts_with_items = StartsWithItems;
   Function function;
   Summary of_line;
   Stages all;
@@ -72,7 +90,8 @@ struct staged_steps : without_values {
 
   template <int S, class Known, class Result>
   WARPFOLD_HOST_DEVICE auto learn(const Known& known, const maybe<Result>& total) const {
-    return before<S + 1>(tuple<decltype(known.found), Result>(known.found, total.value));
+    const auto fields = fields_of(total.value);
+    return before<S + 1>(tuple<decltype(known.found), plain_t<decltype(fields)>>(known.found, fields));
   }
 
   template <class Item, class Found, class Shared>

@@ -110,7 +110,7 @@ void add_arrays(bundle_fit& fit, const bound_call& call, const bound_view& view,
   if (view.tree->kind != WF_ARRAY) return;
   const int bytes = view.tree->element.bytes;
   fit.add(view.lowest + (view.places.origin * bytes), bytes, view.places.map(call.code.call, call.order.along),
-          view.places.map(call.code.call, call.order.across), repeats);
+          view.places.map(call.code.call, call.order.across), repeats || repeats_beside_halves(call, view));
 }
 
 }  // namespace

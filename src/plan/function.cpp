@@ -51,6 +51,15 @@ int function::add(wf_opcode opcode, wf_scalar result, int a, int b, int c) {
 
 int function::converted(int from, wf_scalar to) { return steps[from].type == to ? from : add(WF_CONVERT, to, from); }
 
+void function::append(const function& other) {
+  const auto earlier = static_cast<int>(steps.size());
+  for (wf_step step : other.steps) {
+    for (int& operand : std::span(step.operands, facts_about(step.opcode).operands)) operand += earlier;
+    steps.push_back(step);
+  }
+  for (const int result : other.results) results.push_back(result + earlier);
+}
+
 scalars function::result_types() const {
   scalars types;
   for (const int result : results) types.push_back(steps[result].type);

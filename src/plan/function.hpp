@@ -29,6 +29,8 @@ struct function {
   int add(wf_opcode opcode, wf_scalar result, int a = 0, int b = 0, int c = 0);
   /// Gives a step that converts step `from` to the type `to`; or `from` itself, if it has that type already.
   int converted(int from, wf_scalar to);
+  /// Adds the results of another function of the same fields.
+  void append(const function& other);
 
   [[nodiscard]] scalars result_types() const;
   [[nodiscard]] step_loop* loop_of(const wf_step& step) const;

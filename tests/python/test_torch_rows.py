@@ -114,8 +114,8 @@ PINNED = {
     "softmax_down": "550e306c",
     "log_softmax": "7d52c0b5",
     "rms_norm": "cbfba80a",
-    "layer_norm": "b81753e6",
-    "layer_norm_of_all": "42574551",
+    "layer_norm": "3847f4fc",
+    "layer_norm_of_all": "7492b2d2",
     "cross_entropy": "2d594ca2",
     "smooth_cross_entropy": "5cfa10c3",
     "recurrence": "f12e36bb",
@@ -141,6 +141,14 @@ def test_results_and_first_derivatives_never_change_a_bit(on, name):
     found = [each.float().cpu().numpy() for given in (leaves, halves) for each in step(with_ours(name), *given)]
     assert all(np.isfinite(each).all() for each in found)
     assert f"{zlib.crc32(b''.join(each.tobytes() for each in found)):08x}" == PINNED[name]
+
+
+@pytest.mark.parametrize("name", [*NAMES, "cross_entropy"])
+def test_large_steps_in_halves_have_the_cpu_s_bits_on_cuda(name):
+    for shape in [(2048, 1024), (3, 40_000)]:
+        here = [each.detach().bfloat16().requires_grad_() for each in inputs(Place("torch_cuda"), *shape, "f4")]
+        there = [each.detach().cpu().requires_grad_() for each in here]
+        assert_equal(step(with_ours(name), *here), step(with_ours(name), *there))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -42,15 +42,15 @@ def rms_norm(r, line, weight, eps):
     return [r(r(x * scale) * w) for x, w in zip(line, weight, strict=True)]
 
 
-def centred(r, line):
+def centred(r, line, eps):
     centre = total(r, [r(x * r(Fraction(1, len(line)))) for x in line])
     apart = [r(x - centre) for x in line]
-    return apart, mean(r, apart)
+    drift = mean(r, apart)
+    return apart, drift, scale_for(r, max(r(mean(r, [r(d * d) for d in apart]) - r(drift * drift)), 0), eps)
 
 
 def layer_norm(r, line, weight, bias, eps):
-    apart, drift = centred(r, line)
-    scale = scale_for(r, max(r(mean(r, [r(d * d) for d in apart]) - r(drift * drift)), 0), eps)
+    apart, drift, scale = centred(r, line, eps)
     return [r(r(r(d - drift) * scale) * w + b) for d, w, b in zip(apart, weight, bias, strict=True)]
 
 
@@ -88,17 +88,16 @@ def log_softmax_gradient(r, line, grad):
     return [r(g - r(exponential(r, y) * whole)) for g, y in zip(grad, log_softmax(r, line), strict=True)]
 
 
-def along_gradient(r, items, grad, shift, eps):
-    """What both norms share: the items have lost their mean, or never had to."""
-    scale = scale_for(r, r(total(r, products(r, items, items)) / len(items)), eps)
-    slope = r(r(r(total(r, products(r, grad, items)) / len(items)) * scale) * scale)
-    return [r(r(r(g - shift) - r(x * slope)) * scale) for x, g in zip(items, grad, strict=True)]
+def norm_gradient(r, items, drift, grad, scale):
+    slope = r(r(mean(r, products(r, grad, items)) * scale) * scale)
+    return [r(r(g - r(r(x - drift) * slope)) * scale) for x, g in zip(items, grad, strict=True)]
 
 
 def rms_norm_gradient(r, line, grad, weight, eps):
-    return along_gradient(r, line, products(r, grad, weight), 0, eps)
+    return norm_gradient(r, line, 0, products(r, grad, weight), scale_for(r, mean(r, products(r, line, line)), eps))
 
 
 def layer_norm_gradient(r, line, grad, weight, eps):
-    (apart, drift), grad = centred(r, line), products(r, grad, weight)
-    return along_gradient(r, [r(d - drift) for d in apart], grad, r(total(r, grad) / len(line)), eps)
+    (apart, drift, scale), grad = centred(r, line, eps), products(r, grad, weight)
+    level = mean(r, grad)
+    return norm_gradient(r, apart, drift, [r(g - level) for g in grad], scale)

@@ -19,36 +19,13 @@ struct line_numbers {
   T centre = 0, drift = 0, scale = 1;
 };
 
-/// The sums of the distances from a rough mean, and of their squares.
-template <floating T>
-struct distance_sums {
-  T plain, squared;
-};
-
-struct distance_reducer {
-  template <class State>
-  static constexpr operator_kind kind = operator_kind::plus;
-
+/// For the distances from a rough mean: their sum, and that of their squares.
+struct distance_reducer : sums_reducer {
   template <class T>
-  WARPFOLD_HOST_DEVICE distance_sums<T> lift(T distance, int64_t /*index*/) const {
+  WARPFOLD_HOST_DEVICE sums<T, 2> lift(T distance, int64_t /*index*/) const {
     return {distance, detail::rounded_product(distance, distance)};
   }
-  template <class State>
-  WARPFOLD_HOST_DEVICE State combine(const State& left, const State& right) const {
-    return {detail::add(left.plain, right.plain), detail::add(left.squared, right.squared)};
-  }
-  template <class State>
-  WARPFOLD_HOST_DEVICE State finish(const State& state) const {
-    return state;
-  }
-  template <class State>
-  WARPFOLD_HOST_DEVICE static State padding() {
-    return {-0.0F, -0.0F};
-  }
 };
-
-template <class T>
-inline constexpr bool has_padding<operator_kind::plus, distance_sums<T>> = true;
 
 /// An item is a number; or for a norm it may be a tuple of that, its weight and perhaps its bias.
 template <normalizer Kind, floating T>
@@ -56,7 +33,7 @@ struct normalizing {
   static constexpr normalizer kind = Kind;
   static constexpr bool is_softmax = Kind == normalizer::softmax || Kind == normalizer::log_softmax;
   static constexpr int stages = Kind == normalizer::rms_norm ? 1 : 2;
-  static constexpr bool calculates = true;
+  static constexpr bool calculates = true, has_costly_values = Kind == normalizer::softmax, starts_with_items = is_softmax;
   using value = T;
   using known = line_numbers<T>;
   double epsilon;
@@ -97,8 +74,8 @@ struct normalizing {
     } else if constexpr (S == 0) {
       line.centre = total;
     } else if constexpr (!is_softmax) {
-      line.drift = detail::divide_by_count(total.plain, line.length);
-      const T squares = detail::divide_by_count(total.squared, line.length);
+      line.drift = detail::divide_by_count(total.each[0], line.length);
+      const T squares = detail::divide_by_count(total.each[1], line.length);
       const T variance = detail::subtract(squares, detail::rounded_product(line.drift, line.drift));
       line.scale = scale_for(squares == highest<T>() ? squares : greater<T>(variance, 0));
     } else {

@@ -10,6 +10,8 @@
 //   term<S>(item, value, known)       what `fold<S>()` folds
 //   learn<S>(known, total)            what is known after stage S; `total` is what that fold's `finish` gave
 //   result(item, value, known)
+//   has_costly_values                 whether it is better to keep the values than to work them out again
+//   starts_with_items                 whether the first stage's terms are the items themselves, perhaps widened
 //   calculates                        whether all of these may be given zeros in place of items that do not exist
 #pragma once
 
@@ -87,10 +89,45 @@ using stage_fold_t = plain_t<decltype(declval<const Steps&>().template fold<S>()
 /// The part common to steps whose items carry no value.
 struct without_values {
   using value = none;
+  static constexpr bool has_costly_values = false, starts_with_items = false;
 
   template <int S, class Item, class Known>
   WARPFOLD_HOST_DEVICE static none advance(const Item& /*item*/, none /*value*/, const Known& /*known*/) {
     return {};
+  }
+};
+
+template <floating T, int N>
+struct sums {
+  T each[N];
+};
+
+template <class T, int N>
+inline constexpr bool has_padding<operator_kind::plus, sums<T, N>> = true;
+
+/// Makes several sums in one stage. An item is a tuple of their terms.
+struct sums_reducer {
+  template <class State>
+  static constexpr operator_kind kind = operator_kind::plus;
+
+  template <class T, class... Rest>
+  WARPFOLD_HOST_DEVICE auto lift(const tuple<T, Rest...>& terms, int64_t /*index*/) const {
+    return detail::spread([](auto... each) { return sums<T, sizeof...(each)>{each...}; }, terms);
+  }
+  template <class T, int N>
+  WARPFOLD_HOST_DEVICE sums<T, N> combine(sums<T, N> left, const sums<T, N>& right) const {
+    for (int k = 0; k < N; ++k) left.each[k] = detail::add(left.each[k], right.each[k]);
+    return left;
+  }
+  template <class State>
+  WARPFOLD_HOST_DEVICE State finish(const State& state) const {
+    return state;
+  }
+  template <class State>
+  WARPFOLD_HOST_DEVICE static State padding() {
+    State made{};
+    for (auto& each : made.each) each = -0.0F;
+    return made;
   }
 };
 

@@ -21,6 +21,12 @@ struct table_view : known_length {
   index_map lines;
 };
 
+/// The array of a table in which neighbouring lines are the same, as factors that belong to the rows of a matrix are.
+template <class T>
+struct repeated_array : span_view<const T> {
+  WARPFOLD_HOST_DEVICE static T at(const T* address) { return detail::value_at(address); }
+};
+
 /// One line of a table, as an ordinary view. `Map` may be a reference.
 template <view Base, class Map>
 struct line_view : known_length {

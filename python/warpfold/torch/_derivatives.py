@@ -80,12 +80,16 @@ def log_softmax(row: Any, y: Any, g: Any, keep: Any) -> Any:
     return _only(row, keep, g - row.exp(y) * row.sum(g))
 
 
+# In the norms, neighbouring sums that do not depend on each other take one pass.
+
+
 @formula(kept=1)
 def rms_norm(row: Any, x: Any, g: Any, weight: Any, *, eps: float) -> Any:
     g = _times(g, weight)
-    scale = 1 / row.sqrt(row.sum(x * x) / row.length + eps)
+    squares, along = row.sum(x * x) / row.length, row.sum(g * x) / row.length
+    scale = 1 / row.sqrt(squares + eps)
     row.keep(scale)
-    return (g - x * (row.sum(g * x) / row.length * scale * scale)) * scale
+    return (g - x * (along * scale * scale)) * scale
 
 
 @formula()
@@ -96,12 +100,13 @@ def rms_norm_weight(row: Any, x: Any, g: Any, scale: Any) -> Any:
 @formula(kept=3)
 def layer_norm(row: Any, x: Any, g: Any, weight: Any, *, eps: float) -> Any:
     g = _times(g, weight)
-    centre = row.sum(x * (1 / row.length))
-    drift = row.sum(x - centre) / row.length
-    apart = (x - centre) - drift
-    scale = 1 / row.sqrt(row.sum(apart * apart) / row.length + eps)
+    centre, level = row.sum(x * (1 / row.length)), row.sum(g) / row.length
+    apart, g = x - centre, g - level
+    drift, squares, along = (row.sum(each) / row.length for each in (apart, apart * apart, g * apart))
+    variance = squares - drift * drift
+    scale = 1 / row.sqrt(row.where(squares == math.inf, squares, row.where(variance < 0, 0, variance)) + eps)
     row.keep(centre, drift, scale)
-    return ((g - row.sum(g) / row.length) - apart * (row.sum(g * apart) / row.length * scale * scale)) * scale
+    return (g - (apart - drift) * (along * scale * scale)) * scale
 
 
 @formula()

@@ -26,7 +26,7 @@ template <class Steps, class Access>
 class normalize_worker {
   using T = typename Steps::value;
   using known = line_numbers<T>;
-  using totals = distance_sums<T>;  // Only layer norm's second stage has a second.
+  using totals = sums<T, 2>;  // Only layer norm's second stage has a second.
 
  public:
   template <class... Arguments>
@@ -43,13 +43,13 @@ class normalize_worker {
   }
 
   static totals join(int stage, const totals& left, const totals& right) {
-    return Steps::is_softmax && stage == 0 ? totals{maximum{}(left.plain, right.plain), 0} : distance_reducer{}.combine(left, right);
+    return Steps::is_softmax && stage == 0 ? totals{maximum{}(left.each[0], right.each[0]), 0} : distance_reducer{}.combine(left, right);
   }
 
   void learn(int stage, known& line, const totals& found) const {
-    if (stage == 0) line = steps_.template learn<0>(line, maybe<T>(found.plain));
+    if (stage == 0) line = steps_.template learn<0>(line, maybe<T>(found.each[0]));
     else if constexpr (Steps::kind == normalizer::layer_norm) line = steps_.template learn<1>(line, maybe<totals>(found));
-    else line = steps_.template learn<1>(line, maybe<T>(found.plain));
+    else line = steps_.template learn<1>(line, maybe<T>(found.each[0]));
   }
 
   void write(const row_unit& unit, item_range piece, const known& line, std::span<const totals* const> /*rights*/) {

@@ -65,6 +65,8 @@ inline constexpr int bundled_bytes = 1024;
 template <class T, class Map>
 inline constexpr int bundled_bytes<table_view<span_view<T>, Map>> =
     real_number<plain_t<T>> && !same<plain_t<T>, bool> ? sizeof(T) : 1024;
+template <class T, class Map>
+inline constexpr int bundled_bytes<table_view<repeated_array<T>, Map>> = real_number<T> ? 0 : 1024;
 template <class Base, class Function, class Value>
 inline constexpr int bundled_bytes<transform_view<Base, Function, Value>> = bundled_bytes<Base>;
 template <class... Bases>
@@ -72,6 +74,13 @@ inline constexpr int bundled_bytes<zip_view<Bases...>> = (bundled_bytes<Bases> +
 template <class Values, class Indices, class Checking>
 inline constexpr int bundled_bytes<gather_view<Values, Indices, Checking>> =
     same<Checking, with_positions> ? 1024 : bundled_bytes<Values>;
+
+template <class View>
+inline constexpr bool has_narrow_arrays = bundled_bytes<View> <= 2;
+template <class Base, class Function, class Value>
+inline constexpr bool has_narrow_arrays<transform_view<Base, Function, Value>> = has_narrow_arrays<Base>;
+template <class... Bases>
+inline constexpr bool has_narrow_arrays<zip_view<Bases...>> = (has_narrow_arrays<Bases> && ...);
 
 /// The lines in a job's bundles, or 1 if it has none. Each line costs a lane the registers of its states.
 template <class Job>
@@ -82,7 +91,7 @@ WARPFOLD_HOST_DEVICE constexpr int bundle_lines_for() {
       !trivially_copyable<typename Job::fold_type::result> || sizeof(typename table::item) > 16)
     return 1;
   // Items of four bytes fill a warp's loads by themselves, unless each also takes a load of its index.
-  if (bundled_bytes<table> > (has_gather<table> ? 16 : 2)) return 1;
+  if (bundled_bytes<table> > (has_gather<table> ? 16 : has_narrow_arrays<table> ? 4 : 2)) return 1;
   return state_bytes <= 8 && bundled_bytes<table> <= 8 && sizeof(present_t<typename table::item>) <= 4 ? 4
          : state_bytes <= 20                                                                           ? 2
                                                                                                        : 1;
@@ -97,7 +106,7 @@ struct bundling {
     if constexpr (instance_of<Table, table_view>) {
       const auto first = pick_line{line}(table);
       using array = bundled_array<typename Table::item, Lines>;
-      if constexpr (Repeats) return first;
+      if constexpr (Repeats || instance_of<decltype(table.base), repeated_array>) return first;
       else
         return line_view<array, decltype(first.items)>{
             {table.length}, {{table.base.length}, table.base.data}, first.origin, first.items};

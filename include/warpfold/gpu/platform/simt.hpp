@@ -133,6 +133,11 @@ WARPFOLD_DEVICE uint64_t opaque(uint64_t word) {
   return word;
 }
 
+WARPFOLD_DEVICE uint32_t opaque(uint32_t word) {
+  asm("" : "+r"(word));
+  return word;
+}
+
 template <class T>
 WARPFOLD_DEVICE T* global_pointer(uint64_t address) {
   // This avoids __cvta_global_to_generic, on which nvcc 13.0 can loop for ever. That compiler also crashes on

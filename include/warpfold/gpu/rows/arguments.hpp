@@ -50,6 +50,9 @@ WARPFOLD_HOST_DEVICE constexpr row_facts forward_facts_for() {
   else return {};
 }
 
+/// As `in_vectors`, for lines that each have at least a whole warp. A lane's runs then lie at constant distances.
+struct in_warps {};
+
 /// A line goes to some lanes of a warp, to some warps of a block, or to the blocks of a cluster.
 struct hold_plan {
   int log_lanes;

@@ -10,8 +10,9 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-template <class Job, bool Aligned>
+template <class Job, class Reading>
 class held_line {
+  static constexpr bool is_aligned = !same<Reading, in_items>, may_have_warps = !same<Reading, in_vectors>;
   using steps_type = decltype(Job::steps);
   static constexpr int run = held_shape<Job>::run, rounds = held_shape<Job>::rounds;
   static constexpr int log_run = run == 8 ? 3 : run / 2;
@@ -30,7 +31,7 @@ class held_line {
       simt::cluster_arrive();
     }
     simt::await_previous_kernel();
-    for_rounds([&](int r) { runs_[r].template load<false, Aligned>(line_, first_of(r), count_of(r)); });
+    for_rounds([&](int r) { runs_[r].template load<false, is_aligned>(line_, first_of(r), count_of(r)); });
     constexpr int64_t ahead = row_tuning::prefetch_bytes / greater(held_shape<Job>::bytes.kept, 1);
     if (plan_.prefetches && place_ == 0 && share_items_ > 0) detail::prefetch_later(line_, begin_, share_items_, ahead);
     if (in_cluster()) simt::cluster_wait();
@@ -38,8 +39,9 @@ class held_line {
   }
 
  private:
-  [[nodiscard]] WARPFOLD_DEVICE bool in_cluster() const { return Job::stages > 0 && plan_.blocks.value() > 1; }
-  [[nodiscard]] WARPFOLD_DEVICE int round_items() const { return run << plan_.log_lanes; }
+  [[nodiscard]] WARPFOLD_DEVICE int log_lanes() const { return same<Reading, in_warps> ? 5 : plan_.log_lanes; }
+  [[nodiscard]] WARPFOLD_DEVICE bool in_cluster() const { return Job::stages > 0 && may_have_warps && plan_.blocks.value() > 1; }
+  [[nodiscard]] WARPFOLD_DEVICE int round_items() const { return run << log_lanes(); }
   [[nodiscard]] WARPFOLD_DEVICE int64_t first_of(int r) const { return begin_ + (r * round_items()) + (place_ * run); }
   [[nodiscard]] WARPFOLD_DEVICE int count_of(int r) const { return lesser(own_items_ - (r * round_items()), run); }
 
@@ -71,19 +73,28 @@ class held_line {
   template <class Fold>
   static constexpr bool pads = is_plain && has_padding<Fold::kind, typename Fold::state> && offers_padding<decltype(Fold::reducer), typename Fold::state>;
 
+  template <int S, class Item, class Known>
+  WARPFOLD_DEVICE auto value_before(int r, int k, const Item& item, const Known& known) const {
+    if constexpr (held_shape<Job>::keeps_values && S > 1) return values_[r][k];
+    else return detail::value_after<S>(job_.steps, item, known);
+  }
+
   template <int S, class Known, class Fold, class State = typename Fold::state>
   WARPFOLD_DEVICE slot<State> run_total(int r, const Known& known, const Fold& fold) {
-    runs_[r].template load<true, Aligned>(line_, first_of(r), count_of(r));
+    runs_[r].template load<true, is_aligned>(line_, first_of(r), count_of(r));
     const auto lifted = [&](int k) {
       const auto item = runs_[r].item(line_, k);
-      values_[r][k] = job_.steps.template advance<S>(item, values_[r][k], known);
+      values_[r][k] = job_.steps.template advance<S>(item, value_before<S>(r, k, item, known), known);
       return fold.lift(job_.steps.template term<S>(item, values_[r][k], known), first_of(r) + k);
     };
-    if constexpr (pads<Fold>) {
+    if constexpr (S == 0 && steps_type::starts_with_items && is_aligned && pads<Fold> && Fold::kind == operator_kind::maximum &&
+                  same<State, float> && requires { detail::greatest_of(runs_[r].items); }) {
+      return select(count_of(r) > 0, slot<State>::of(detail::greatest_of(runs_[r].items)), nothing<Fold>());
+    } else if constexpr (pads<Fold>) {
       State terms[run];
       WARPFOLD_UNROLL
       for (int k = 0; k < run; ++k) terms[k] = lifted(k);
-      if constexpr (Aligned) return select(count_of(r) > 0, slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold)), nothing<Fold>());
+      if constexpr (is_aligned) return select(count_of(r) > 0, slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold)), nothing<Fold>());
       else if (count_of(r) == run) return slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold));
       else return slot<State>::of(tree<run>([&](int k) { return k < count_of(r) ? terms[k] : nothing<Fold>().get(); }, fold));
     } else {
@@ -103,6 +114,29 @@ class held_line {
     else return {};
   }
 
+  /// Siblings deal the rounds out between them, until each lane has one left. In the end they join those.
+  template <int Count, class Fold, class State>
+  WARPFOLD_DEVICE slot<State> join_whole_warp(const slot<State> (&totals)[Count], const Fold& fold) const {
+    constexpr int size = rounds / Count;
+    slot<State> total = totals[0];
+    if constexpr (Count == 1) {
+      WARPFOLD_UNROLL
+      for (int far = size; far < warp_lanes; far *= 2) total = detail::join(total, shuffle_xor(total, far), fold);
+      return total;
+    } else {
+      const bool is_right = (place_ & size) != 0;
+      slot<State> kept[Count / 2];
+      WARPFOLD_UNROLL
+      for (int r = 0; r < Count / 2; ++r) {
+        const slot<State> early = totals[r];
+        const slot<State> late = totals[r + (Count / 2)];
+        kept[r] = detail::join(select(is_right, late, early), shuffle_xor(select(is_right, early, late), size), fold);
+      }
+      total = join_whole_warp(kept, fold);
+      return detail::join(total, shuffle_xor(total, size), fold);
+    }
+  }
+
   template <int S, class Known, class Fold, class State = typename Fold::state>
   WARPFOLD_DEVICE slot<State> share_total(const Known& known, const Fold& fold) {
     slot<State> totals[rounds];
@@ -112,16 +146,20 @@ class held_line {
     constexpr bool rounds_first = pads<Fold> && Fold::any_order;
     if constexpr (rounds_first) totals[0] = slot<State>::of(tree<rounds>(total_at, fold));
 
+    else if constexpr (pads<Fold>) {
+      if (may_have_warps && log_lanes() == 5) return join_whole_warp(totals, fold);
+    }
+
     const int runs = is_live_ ? (share_items_ + run - 1) >> log_run : 0;
     WARPFOLD_UNROLL_BY(1)
-    for (int size = 1; size < 1 << plan_.log_lanes; size *= 2) {
+    for (int size = 1; size < 1 << log_lanes(); size *= 2) {
       WARPFOLD_UNROLL
       for (int r = 0; r < (rounds_first ? 1 : rounds); ++r)
-        totals[r] = join_lanes(totals[r], place_, size, runs - (r << plan_.log_lanes), fold);
+        totals[r] = join_lanes(totals[r], place_, size, runs - (r << log_lanes()), fold);
     }
     if constexpr (rounds_first) return totals[0];
     else if constexpr (pads<Fold>) return slot<State>::of(tree<rounds>(total_at, fold));
-    else return runs > 0 ? slot<State>::of(tree_below<rounds>(((runs - 1) >> plan_.log_lanes) + 1, total_at, fold)) : totals[0];
+    else return runs > 0 ? slot<State>::of(tree_below<rounds>(((runs - 1) >> log_lanes()) + 1, total_at, fold)) : totals[0];
   }
 
   template <int S, class State>
@@ -142,7 +180,7 @@ class held_line {
   /// Every warp gives its total to each block of the line, and then joins them all for itself.
   template <int S, class State, class Fold>
   WARPFOLD_DEVICE slot<State> across_warps(slot<State> total, const Fold& fold) const {
-    if (plan_.shares == 1) return total;
+    if (!may_have_warps || plan_.shares == 1) return total;
     auto& totals = simt::shared<warp_totals<S, State>>();
     const auto own = static_cast<int>(share_);
     if (in_cluster()) {
@@ -170,16 +208,19 @@ class held_line {
 
   template <class Known>
   WARPFOLD_DEVICE void write(int r, const Known& known) {
-    runs_[r].template load<true, Aligned>(line_, first_of(r), count_of(r));
-    const auto result_at = [&](int k) { return job_.steps.result(runs_[r].item(line_, k), values_[r][k], known); };
+    runs_[r].template load<true, is_aligned>(line_, first_of(r), count_of(r));
+    const auto result_at = [&](int k) {
+      const auto item = runs_[r].item(line_, k);
+      return job_.steps.result(item, value_before<Job::stages>(r, k, item, known), known);
+    };
     const auto first = job_.out + ((number_ * job_.lines.length) + first_of(r));  // NOLINT(*-qualified-auto)
     if constexpr (stores_packed<decltype(Job::out), decltype(result_at(0))>) {
       const auto results = detail::packed_results<run, plain_t<decltype(*first)>>(is_plain ? run : count_of(r), result_at);
-      if constexpr (!Aligned && sizeof(results) == vector_bytes && run > 2) {
-        if (plan_.log_lanes == 5 && reinterpret_cast<uint64_t>(first) % vector_bytes != 0)
+      if constexpr (!is_aligned && sizeof(results) == vector_bytes && run > 2) {
+        if (log_lanes() == 5 && reinterpret_cast<uint64_t>(first) % vector_bytes != 0)
           return store_unaligned(first - (place_ * run), share_items_ - (r * round_items()), results);
       }
-      detail::store_packed<Aligned>(first, 1, count_of(r), results);
+      detail::store_packed<is_aligned>(first, 1, count_of(r), results);
     } else {
       detail::store_line_run<run>(first, 1, count_of(r), result_at);
     }
@@ -205,8 +246,8 @@ class held_line {
 
   const Job& job_;
   const hold_plan& plan_;
-  int place_ = simt::thread_index() & ((1 << plan_.log_lanes) - 1);
-  int64_t wanted_ = plan_.lines_each > 1 ? (int64_t{simt::block_index()} * plan_.lines_each) + (simt::thread_index() >> plan_.log_lanes)
+  int place_ = simt::thread_index() & ((1 << log_lanes()) - 1);
+  int64_t wanted_ = plan_.lines_each > 1 ? (int64_t{simt::block_index()} * plan_.lines_each) + (simt::thread_index() >> log_lanes())
                                          : int64_t{simt::block_index()} / plan_.blocks;
   bool is_live_ = wanted_ < job_.lines.count;
   int64_t number_ = is_live_ ? wanted_ : 0;
@@ -223,7 +264,7 @@ template <class Job, class Reading>
 WARPFOLD_KERNEL(row_tuning::most_threads, row_tuning::most_threads)
 hold_lines_kernel(Job job, hold_plan plan, Reading /*how*/) {
   require_line_code(job);
-  held_line<Job, same<Reading, in_vectors>>(job, plan).work();
+  held_line<Job, Reading>(job, plan).work();
 }
 
 template <class Job, class Reading>

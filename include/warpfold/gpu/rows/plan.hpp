@@ -78,8 +78,9 @@ bool gpu_hold_lines(const Context& context, const Job& job, bool is_packed) {
     is_launched = true;
   };
   context.run(0, [&](const auto& launcher, const workspace& /*scratch*/) {
-    if (job.lines.length % facts.held_run == 0 && arrays_lie_in_runs(job, facts.held_run)) launch(launcher, in_vectors{});
-    else launch(launcher, in_items{});
+    if (job.lines.length % facts.held_run != 0 || !arrays_lie_in_runs(job, facts.held_run)) launch(launcher, in_items{});
+    else if (log_lanes == 5) launch(launcher, in_warps{});
+    else launch(launcher, in_vectors{});
   });
   return is_launched;
 }

@@ -69,8 +69,33 @@ struct packed_run {
     }
   }
 
+  /// Makes the next use unpack the items again, so that the compiler does not keep them unpacked as well.
+  WARPFOLD_DEVICE void renew() {
+    if constexpr (sizeof(T) < 4) {
+      for (uint32_t& word : words) word = simt::opaque(word);
+    }
+  }
+
   WARPFOLD_DEVICE T operator[](int k) const { return detail::item_in<T>(words, k); }
 };
+
+/// The `maximum` of a whole run of halves, which takes them in pairs.
+template <int N, half T>
+WARPFOLD_DEVICE float greatest_of(const packed_run<N, T>& run) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint32_t both = run.words[0];
+  WARPFOLD_UNROLL
+  for (int k = 1; k < N / 2; ++k) {
+    if constexpr (same<half_format_t<T>, bfloat16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(both) : "r"(run.words[k]));
+    else asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(both) : "r"(run.words[k]));
+  }
+  return maximum{}(detail::convert<float>(detail::item_in<T>(&both, 0)), detail::convert<float>(detail::item_in<T>(&both, 1)));
+#else
+  auto most = detail::convert<float>(run[0]);
+  for (int k = 1; k < N; ++k) most = maximum{}(most, detail::convert<float>(run[k]));
+  return most;
+#endif
+}
 
 /// For any view that has no form below.
 template <int N, class View>
@@ -94,15 +119,18 @@ concept array_line = packs_in_words<View> && (instance_of<View, span_view> || !s
 template <int N, array_line View>
 struct line_run<N, View> {
   static constexpr bool is_plain = is_plain_data<typename View::item>;
+  static constexpr bool is_shared = requires { requires same<decltype(View::items), shared_map>; };
   packed_run<N, typename View::item> items;
 
   template <bool Shared, bool Aligned = false>
   WARPFOLD_DEVICE void load(const View& line, int64_t first, int count) {
-    if constexpr (instance_of<View, span_view>) {
-      if constexpr (!Shared) items.template load<false, Aligned>(line.data + first, 1, count);
+    if constexpr (Shared && !is_shared) {
+      items.renew();
+    } else if constexpr (instance_of<View, span_view>) {
+      items.template load<false, Aligned>(line.data + first, 1, count);
     } else if constexpr (same<plain_t<decltype(View::items)>, index_map>) {
-      if constexpr (!Shared) load_bent(line, first, count);
-    } else if constexpr (Shared == same<decltype(View::items), shared_map>) {
+      load_bent(line, first, count);
+    } else if constexpr (Shared == is_shared) {
       const int64_t stride = Aligned ? 1 : line.items.stride;
       items.template load<Shared, Aligned>(line.base.data + line.origin + (first * stride), stride, count);
     }

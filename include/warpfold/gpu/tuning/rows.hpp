@@ -64,9 +64,14 @@ WARPFOLD_HOST_DEVICE constexpr int largest_state() {
 template <class Job>
 struct held_shape {
   static constexpr held_bytes bytes = held_bytes_of<line_t<Job>>;
-  static constexpr int carried = same<typename decltype(Job::steps)::value, none> ? 2 * bytes.kept : greater<int>(bytes.kept / 2, sizeof(typename decltype(Job::steps)::value));
+  using steps = decltype(Job::steps);
+  static constexpr int value_bytes = same<typename steps::value, none> ? 0 : sizeof(typename steps::value);
+  /// Twice as many items fit if each stage works their values out again.
+  static constexpr bool keeps_values = value_bytes > 0 && (steps::has_costly_values || bytes.kept >= value_bytes);
+  static constexpr int carried = keeps_values ? greater(bytes.kept / 2, value_bytes) : bytes.kept;
   static constexpr int run = floor_power_of_two(vector_bytes / lesser(bytes.narrowest, bytes.kept == 0 ? 4 : vector_bytes));
-  static constexpr int rounds = floor_power_of_two(row_tuning::held_bytes / greater(carried, 4) / run);
+  static constexpr int most_rounds = value_bytes > 0 ? 8 : lesser(row_tuning::held_bytes / 2 / greater(largest_state<Job>(), 1), 8);
+  static constexpr int rounds = floor_power_of_two(lesser(row_tuning::held_bytes / greater(carried, 2) / run, most_rounds));
   static constexpr bool fits = bytes.kept * run <= 128 && largest_state<Job>() <= row_tuning::most_state_bytes;
 };
 

@@ -73,6 +73,7 @@ inline uint32_t funnel_shift(uint32_t low, uint32_t high, int bits) {
 }
 
 inline uint64_t opaque(uint64_t word) { return word; }
+inline uint32_t opaque(uint32_t word) { return word; }
 
 template <class T>
 T* global_pointer(uint64_t address) {
