@@ -43,6 +43,14 @@ def forward(case: str, row: str, name: str, dtype: torch.dtype, width: int) -> N
         on_the_gpu(case, ours, copy_of(x), torch_us=round(medians([theirs], 5, torch.cuda.synchronize, 3)[0] * 1e6, 2))
 
 
+def replay_of(step: Callable[[], Any]) -> Callable[[], Any]:
+    """The same kernels without the host's share, which is most of a short step."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
 def both_ways(case: str, function: Callable[[Any], Tensor], leaves: list[Tensor], grad: Tensor | None) -> None:
     """`function` takes the module whose operators it is to call."""
 
@@ -51,7 +59,9 @@ def both_ways(case: str, function: Callable[[Any], Tensor], leaves: list[Tensor]
 
     for ours, theirs in zip(step(wt), step(functional), strict=True):
         require((ours - theirs).abs().max() <= 0.05 * theirs.abs().max(), case)
-    on_the_gpu(case, functools.partial(step, wt), functools.partial(step, functional))
+    steps = [functools.partial(step, module) for module in (wt, functional)]
+    ours, theirs = medians([replay_of(each) for each in steps], 10, torch.cuda.synchronize, rounds=3)
+    on_the_gpu(case, *steps, ratio_in_a_graph=round(theirs / ours, 3))
 
 
 def training() -> None:

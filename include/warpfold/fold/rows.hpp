@@ -20,9 +20,6 @@
 WARPFOLD_BEGIN_SHARED_CODE
 namespace warpfold::detail {
 
-/// The map of an array that is the same in every line, as a norm's weights are. Kernels read it again when needed.
-struct shared_map : linear_map {};
-
 /// The map of an array that has one item for each line.
 struct constant_map : linear_map {
   WARPFOLD_HOST_DEVICE int64_t operator()(int64_t /*i*/) const { return 0; }

@@ -21,6 +21,9 @@ struct table_view : known_length {
   index_map lines;
 };
 
+/// The map of an array that is the same in every line, as a norm's weights are. Kernels read it again when needed.
+struct shared_map : linear_map {};
+
 /// The array of a table in which neighbouring lines are the same, as factors that belong to the rows of a matrix are.
 template <class T>
 struct repeated_array : span_view<const T> {
@@ -80,7 +83,7 @@ struct pick_line {
   template <class Base, class Map>
   WARPFOLD_HOST_DEVICE auto operator()(const table_view<Base, Map>& table) const {
     using map = choose_t<same<Map, index_map>, const Map&, Map>;
-    return line_view<Base, map>{{table.length}, table.base, table.origin + table.lines(line), table.items};
+    return line_view<Base, map>{{table.length}, table.base, table.origin + (same<Map, shared_map> ? 0 : table.lines(line)), table.items};
   }
 };
 

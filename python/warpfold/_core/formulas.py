@@ -106,7 +106,7 @@ def prepare_formula(
     transform = trace.program(trace.type) if types else None
     if over:
         terms = Node(Kind.TRANSFORM, trace.type, shape, (node,), transform)
-        call = Call(Algorithm.REDUCE, [terms], [Fold("sum", trace.type, result=result)], None, over, borrows_scratch=True)
+        call = Call(Algorithm.REDUCE, [terms], [Fold("sum", trace.type, result=result)], None, over)
         return Pending(Results(call, [Output(result, reduced_shape(shape, over, True))]), None, list)
 
     summary = _without_fields(trace.program_of(row.kept), fields) if row.kept else None

@@ -24,6 +24,11 @@ def _or_one(row: Any, value: Any) -> Any:
 
 
 @formula()
+def itself(row: Any, g: Any) -> Any:
+    return g
+
+
+@formula()
 def product(row: Any, g: Any, x: Any) -> Any:
     return g * x.conj()
 

@@ -11,7 +11,7 @@ from .._core.results import Pending
 from .._core.rows import prepare_norm, prepare_softmax
 from . import _derivatives as formulas
 from ._evaluate import summed, wide_type
-from ._operator import Operator, summed_to
+from ._operator import Operator
 from ._pieces import can_wait
 
 
@@ -60,19 +60,18 @@ def _fake_norm(op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, e
 
 def _save_norm(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, weight, bias, ctx.eps, _ = inputs
-    ctx.save_for_backward(x, weight)
-    ctx.bias = None if bias is None else (bias.shape, bias.dtype)
+    ctx.save_for_backward(x, weight, bias)
 
 
 def _norm_backward(op: str, ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     """It finds each line's totals again, since it must read the line anyway."""
-    x, weight = ctx.saved_tensors
+    x, weight, bias = ctx.saved_tensors
     of_x, *of_lines = getattr(formulas, op)(x, grad, weight, eps=ctx.eps, dtype=x.dtype)
     has_weight, has_bias = ctx.needs_input_grad[1:3]
     return (
         of_x,
         summed(getattr(formulas, f"{op}_weight"), weight, x, grad, *of_lines) if has_weight else None,
-        summed_to(grad, *ctx.bias) if has_bias else None,
+        summed(formulas.itself, bias, grad) if has_bias else None,
     )
 
 

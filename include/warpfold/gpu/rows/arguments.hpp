@@ -20,7 +20,7 @@ struct walk_lines {
 /// All that the plan needs to know of a job's types.
 struct row_facts {
   int stages, state_bytes;
-  int held_run, held_rounds;  // Both 0 if no line can be held.
+  int held_run, held_rounds, unaligned_rounds;  // All 0 if no line can be held.
   int walked_run;
 };
 
@@ -32,10 +32,11 @@ WARPFOLD_HOST_DEVICE constexpr bool can_hold_lines() {
 
 template <class Job>
 WARPFOLD_HOST_DEVICE constexpr row_facts row_facts_for() {
-  row_facts facts{Job::stages, largest_state<Job>(), 0, 0, walk_shape<Job>::run};
+  row_facts facts{Job::stages, largest_state<Job>(), 0, 0, 0, walk_shape<Job>::run};
   if constexpr (can_hold_lines<Job>()) {
     facts.held_run = held_shape<Job>::run;
     facts.held_rounds = held_shape<Job>::rounds;
+    facts.unaligned_rounds = held_shape<Job>::unaligned_rounds;
   }
   return facts;
 }

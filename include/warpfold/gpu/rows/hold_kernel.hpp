@@ -14,7 +14,7 @@ template <class Job, class Reading>
 class held_line {
   static constexpr bool is_aligned = !same<Reading, in_items>, may_have_warps = !same<Reading, in_vectors>;
   using steps_type = decltype(Job::steps);
-  static constexpr int run = held_shape<Job>::run, rounds = held_shape<Job>::rounds;
+  static constexpr int run = held_shape<Job>::run, rounds = is_aligned ? held_shape<Job>::rounds : held_shape<Job>::unaligned_rounds;
   static constexpr int log_run = run == 8 ? 3 : run / 2;
   static constexpr int most_warps = row_tuning::most_warps;
   static constexpr int warp_items = warp_lanes * run * rounds;
@@ -33,7 +33,10 @@ class held_line {
     simt::await_previous_kernel();
     for_rounds([&](int r) { runs_[r].template load<false, is_aligned>(line_, first_of(r), count_of(r)); });
     constexpr int64_t ahead = row_tuning::prefetch_bytes / greater(held_shape<Job>::bytes.kept, 1);
-    if (plan_.prefetches && place_ == 0 && share_items_ > 0) detail::prefetch_later(line_, begin_, share_items_, ahead);
+    if (plan_.prefetches && (plan_.lines_each > 1 ? place_ : simt::thread_index()) == 0 && share_items_ > 0) {
+      const int64_t block_items = lesser<int64_t>(job_.lines.length - begin_, plan_.warps * warp_items);
+      detail::prefetch_later(line_, begin_, static_cast<int>(block_items), ahead);
+    }
     if (in_cluster()) simt::cluster_wait();
     from_stage<0>(job_.steps.start(job_.lines.length));
   }
@@ -42,7 +45,7 @@ class held_line {
   [[nodiscard]] WARPFOLD_DEVICE int log_lanes() const { return same<Reading, in_warps> ? 5 : plan_.log_lanes; }
   [[nodiscard]] WARPFOLD_DEVICE bool in_cluster() const { return Job::stages > 0 && may_have_warps && plan_.blocks.value() > 1; }
   [[nodiscard]] WARPFOLD_DEVICE int round_items() const { return run << log_lanes(); }
-  [[nodiscard]] WARPFOLD_DEVICE int64_t first_of(int r) const { return begin_ + (r * round_items()) + (place_ * run); }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t first_of(int r) const { return first_ + (r * round_items()); }
   [[nodiscard]] WARPFOLD_DEVICE int count_of(int r) const { return lesser(own_items_ - (r * round_items()), run); }
 
   /// The same rounds run in all lanes of a warp.
@@ -62,7 +65,11 @@ class held_line {
       if constexpr (!same<decltype(Job::out), none>) for_rounds([&](int r) { write(r, known); });
     } else {
       const auto& fold = job_.steps.template fold<S>();
-      const auto total = across_warps<S>(share_total<S>(known, fold), fold);
+      using own = plain_t<decltype(fold)>;
+      slot<typename own::state> total;
+      if constexpr (same<Reading, in_warps> && pads<own> && !own::any_order) total = whole_warp_total<S>(known, fold);
+      else total = share_total<S>(known, fold);
+      total = across_warps<S>(total, fold);
       decltype(fold.finish(total.get())) found;
       if (is_plain || is_live_) found = fold.finish(total.get());
       from_stage<S + 1>(job_.steps.template learn<S>(known, found));
@@ -114,27 +121,30 @@ class held_line {
     else return {};
   }
 
-  /// Siblings deal the rounds out between them, until each lane has one left. In the end they join those.
-  template <int Count, class Fold, class State>
-  WARPFOLD_DEVICE slot<State> join_whole_warp(const slot<State> (&totals)[Count], const Fold& fold) const {
-    constexpr int size = rounds / Count;
-    slot<State> total = totals[0];
+  /// Groups of `Count` lanes deal out as many rounds, from `First` on: each lane ends with the group's total of one.
+  template <int S, int First, int Count, class Known, class Fold, class State = typename Fold::state>
+  WARPFOLD_DEVICE slot<State> dealt_total(const Known& known, const Fold& fold) {
+    if (First * round_items() >= share_items_) return nothing<Fold>();
     if constexpr (Count == 1) {
-      WARPFOLD_UNROLL
-      for (int far = size; far < warp_lanes; far *= 2) total = detail::join(total, shuffle_xor(total, far), fold);
-      return total;
+      return run_total<S>(First, known, fold);
     } else {
-      const bool is_right = (place_ & size) != 0;
-      slot<State> kept[Count / 2];
-      WARPFOLD_UNROLL
-      for (int r = 0; r < Count / 2; ++r) {
-        const slot<State> early = totals[r];
-        const slot<State> late = totals[r + (Count / 2)];
-        kept[r] = detail::join(select(is_right, late, early), shuffle_xor(select(is_right, early, late), size), fold);
-      }
-      total = join_whole_warp(kept, fold);
-      return detail::join(total, shuffle_xor(total, size), fold);
+      constexpr int half = Count / 2;
+      const slot<State> early = dealt_total<S, First, half>(known, fold);
+      const slot<State> late = dealt_total<S, First + half, half>(known, fold);
+      const bool is_right = (place_ & half) != 0;
+      return detail::join(select(is_right, late, early), shuffle_xor(select(is_right, early, late), half), fold);
     }
+  }
+
+  /// It joins the groups, and then the rounds. That takes far fewer shuffles than a tree for each round.
+  template <int S, class Known, class Fold>
+  WARPFOLD_DEVICE auto whole_warp_total(const Known& known, const Fold& fold) {
+    auto total = dealt_total<S, 0, rounds>(known, fold);
+    WARPFOLD_UNROLL
+    for (int size = rounds; size < warp_lanes; size *= 2) total = detail::join(total, shuffle_xor(total, size), fold);
+    WARPFOLD_UNROLL
+    for (int size = 1; size < rounds; size *= 2) total = detail::join(total, shuffle_xor(total, size), fold);
+    return total;
   }
 
   template <int S, class Known, class Fold, class State = typename Fold::state>
@@ -146,9 +156,6 @@ class held_line {
     constexpr bool rounds_first = pads<Fold> && Fold::any_order;
     if constexpr (rounds_first) totals[0] = slot<State>::of(tree<rounds>(total_at, fold));
 
-    else if constexpr (pads<Fold>) {
-      if (may_have_warps && log_lanes() == 5) return join_whole_warp(totals, fold);
-    }
 
     const int runs = is_live_ ? (share_items_ + run - 1) >> log_run : 0;
     WARPFOLD_UNROLL_BY(1)
@@ -213,7 +220,7 @@ class held_line {
       const auto item = runs_[r].item(line_, k);
       return job_.steps.result(item, value_before<Job::stages>(r, k, item, known), known);
     };
-    const auto first = job_.out + ((number_ * job_.lines.length) + first_of(r));  // NOLINT(*-qualified-auto)
+    const auto first = job_.out + ((number_ * job_.lines.length) + first_) + (r * round_items());  // NOLINT(*-qualified-auto)
     if constexpr (stores_packed<decltype(Job::out), decltype(result_at(0))>) {
       const auto results = detail::packed_results<run, plain_t<decltype(*first)>>(is_plain ? run : count_of(r), result_at);
       if constexpr (!is_aligned && sizeof(results) == vector_bytes && run > 2) {
@@ -253,6 +260,7 @@ class held_line {
   int64_t number_ = is_live_ ? wanted_ : 0;
   int64_t share_ = plan_.lines_each > 1 ? 0 : (int64_t{simt::block_index()} % plan_.blocks * plan_.warps) + warp_index();
   int64_t begin_ = share_ * warp_items;
+  int64_t first_ = simt::opaque(static_cast<uint32_t>(place_ * run)) + begin_;  // So that each round only adds a constant.
   int share_items_ = static_cast<int>(lesser<int64_t>(job_.lines.length - begin_, warp_items));
   int own_items_ = is_live_ ? share_items_ - (place_ * run) : 0;  // From the lane's first item to the share's end.
   line_t<Job> line_ = job_.line(number_);

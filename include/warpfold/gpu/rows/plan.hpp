@@ -55,7 +55,8 @@ bool gpu_hold_lines(const Context& context, const Job& job, bool is_packed) {
   const row_facts facts = row_facts_of(job);
   if (facts.held_run == 0) return false;
   const int64_t runs = divide_up(job.lines.length, facts.held_run);
-  const int64_t lanes = divide_up(runs, facts.held_rounds);
+  const bool is_aligned = job.lines.length % facts.held_run == 0 && arrays_lie_in_runs(job, facts.held_run);
+  const int64_t lanes = divide_up(runs, is_aligned ? facts.held_rounds : facts.unaligned_rounds);
   const int64_t warps = divide_up(lanes, warp_lanes);
   // With fewer than four lanes, each load would use only a part of the memory that it fetches.
   const int log_lanes = lesser(bits_below(greater(lanes, lesser<int64_t>(runs, 4))), 5);
@@ -66,9 +67,12 @@ bool gpu_hold_lines(const Context& context, const Job& job, bool is_packed) {
     hold_plan plan{log_lanes, 1, {}, warps == 1 ? tuning::least_threads >> log_lanes : 1, static_cast<int>(warps),
                    1 << lesser(levels, 5), greater(levels - 5, 0), is_packed && log_lanes == 5};
     int64_t blocks = divide_up(warps, tuning::usual_warps);
-    if (facts.stages > 0 && blocks > 1)
-      blocks = launcher.has_clusters(kernels::hold_lines{}, job, plan, how) ? lesser<int64_t>(blocks, tuning::most_blocks) : 1;
-    if (divide_up(warps, blocks) > tuning::most_warps) return;
+    if (facts.stages > 0 && blocks > 1) {
+      const int most_blocks = launcher.has_clusters(kernels::hold_lines{}, job, plan, how) ? tuning::most_blocks : 1;
+      // Whether a line fits decides the size of the scratch, and so must not depend on addresses.
+      if (runs > most_blocks * tuning::most_threads * facts.unaligned_rounds) return;
+      blocks = lesser<int64_t>(blocks, most_blocks);
+    }
     plan.warps = static_cast<int>(divide_up(warps, blocks));
     plan.blocks = divisor(blocks);
     launcher.launch(kernels::hold_lines{},
@@ -78,7 +82,7 @@ bool gpu_hold_lines(const Context& context, const Job& job, bool is_packed) {
     is_launched = true;
   };
   context.run(0, [&](const auto& launcher, const workspace& /*scratch*/) {
-    if (job.lines.length % facts.held_run != 0 || !arrays_lie_in_runs(job, facts.held_run)) launch(launcher, in_items{});
+    if (!is_aligned) launch(launcher, in_items{});
     else if (log_lanes == 5) launch(launcher, in_warps{});
     else launch(launcher, in_vectors{});
   });

@@ -72,6 +72,8 @@ struct held_shape {
   static constexpr int run = floor_power_of_two(vector_bytes / lesser(bytes.narrowest, bytes.kept == 0 ? 4 : vector_bytes));
   static constexpr int most_rounds = value_bytes > 0 ? 8 : lesser(row_tuning::held_bytes / 2 / greater(largest_state<Job>(), 1), 8);
   static constexpr int rounds = floor_power_of_two(lesser(row_tuning::held_bytes / greater(carried, 2) / run, most_rounds));
+  /// Until it is packed, each item that is loaded by itself takes a register.
+  static constexpr int unaligned_rounds = lesser(rounds, greater(32 / run, 1));
   static constexpr bool fits = bytes.kept * run <= 128 && largest_state<Job>() <= row_tuning::most_state_bytes;
 };
 
