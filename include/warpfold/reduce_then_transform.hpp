@@ -12,17 +12,20 @@ void reduce_then_transform(const Where& where, const View& input, Cut& cut, Out&
                            const Function& function) {
   using fold = fold_t<typename View::item, Init, Op>;
   if constexpr (can_fold<Where, View, fold, false>()) {
-    constexpr bool is_callable = requires(Function& own, const present_t<typename View::item>& item, const typename fold::result& total) {
-      requires !same<decltype(own(item, total)), void>;
-    };
+    constexpr bool is_callable =
+        requires(Function& own, const present_t<typename View::item>& item, const typename fold::result& total) {
+          requires !same<decltype(own(item, total)), void>;
+        };
     static_assert(is_callable, "warpfold: the function must take an item and its line's result, and return a value");
     static_assert(!hides_return_type<Function> && !(is_cpu<Where> && is_device_lambda<Function>),
                   "warpfold: a __device__ lambda needs a trailing return type, and cannot run on the CPU");
     if constexpr (is_callable) {
-      using result = plain_t<decltype(declval<Function&>()(declval<const present_t<typename View::item>&>(), declval<const typename fold::result&>()))>;
+      using result = plain_t<decltype(declval<Function&>()(declval<const present_t<typename View::item>&>(),
+                                                           declval<const typename fold::result&>()))>;
       const auto make_job = [&]<class Items, bool IsTable, class To>(const line_job<Items, IsTable, To>& lines) {
         using steps = fold_then_function<fold_t<typename Items::item, Init, Op>, Function>;
-        return row_job<Items, IsTable, To, steps>{lines, {{}, detail::bind<typename Items::item>(init, op), function}, {}};
+        return row_job<Items, IsTable, To, steps>{
+            lines, {{}, detail::bind<typename Items::item>(init, op), function}, {}};
       };
       run_lines<result>("reduce_then_transform", where, input, cut, out, named{init, "the init"}, make_job,
                         []<class Job>(const Job& job) { return transform_worker<Job>(job); });
@@ -32,7 +35,8 @@ void reduce_then_transform(const Where& where, const View& input, Cut& cut, Out&
 
 }  // namespace detail
 
-/// Writes `function(item, total)` for each item, where `total` is what `reduce` gives for the item's line: the same bits.
+/// Writes `function(item, total)` for each item, where `total` is what `reduce` gives for the item's line: the same
+/// bits.
 ///
 ///     warpfold::reduce_then_transform(where, warpfold::strided(data, {rows, columns}), -1, shares, warpfold::sum{},
 ///                                     [] __host__ __device__(float item, float total) { return item / total; });
@@ -49,7 +53,8 @@ void reduce_then_transform(const Where& where, Input&& input, Along&& along, Out
 
 /// The same with `init` joined on the left of each total.
 template <backend Where, input_range Input, axis_or_segments Along, class Out, class Init, class Op, class Function>
-void reduce_then_transform(const Where& where, Input&& input, Along&& along, Out&& out, Init init, Op op, Function function) {
+void reduce_then_transform(const Where& where, Input&& input, Along&& along, Out&& out, Init init, Op op,
+                           Function function) {
   detail::reduce_then_transform(where, detail::as_view(input), along, out, init, op, function);
 }
 

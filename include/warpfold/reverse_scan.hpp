@@ -19,8 +19,9 @@ void reverse_scan(const Where& where, const View& input, Cut&& cut, Out& out, co
       using item = typename Items::item;
       return reverse_job<Items, IsTable, To, fold_t<item, Init, Op>, Exclusive>{lines, detail::bind<item>(init, op)};
     };
-    run_lines<typename fold::result>(Exclusive ? "reverse_exclusive_scan" : "reverse_inclusive_scan", where, input, cut, out,
-                                     named{init, "the init"}, make_job, []<class Job>(const Job& job) { return reverse_worker<Job>(job); });
+    run_lines<typename fold::result>(Exclusive ? "reverse_exclusive_scan" : "reverse_inclusive_scan", where, input, cut,
+                                     out, named{init, "the init"}, make_job,
+                                     []<class Job>(const Job& job) { return reverse_worker<Job>(job); });
   }
 }
 

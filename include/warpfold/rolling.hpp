@@ -45,23 +45,25 @@ void rolling(const char* call, const Where& where, const View& input, [[maybe_un
   int along = 0;
   if constexpr (has_shape<View>) along = checked_axis(call, axis, leading_layout(input).shape);
 
-  check_scan<scan_kind::inclusive>(call, where, input, named{none{}, ""}, out, init, op, [&](const auto& scan, const auto& checked) {
-    if (window.min_count > 1 && !decltype(scan.fold)::has_empty) {
-      throw invalid_argument(call, "a window may hold fewer than min_count items, and the operator has no result for "
-                                   "that; use warpfold::or_else");
-    }
-    if constexpr (!is_measure<Where>)
-      check_apart(call, named{written(scan.out, item_count(input)), "the output"}, named{input, "the input"});
-    if (item_count(input) == 0) return;
-    const auto roll = [&]<class Job>(const Job& job, const even_segments& segments) {
-      const auto windows = line_windows::of(segments.length, window.length, window.min_count, window.center);
-      const rolling_job<Job, !integer<Window>> own{job};
-      if constexpr (is_cpu<Where>) cpu_rolling(scan.place, own, segments.size(), windows);
-      else gpu_rolling(scan.place, own, segments.size(), windows);
-    };
-    if constexpr (has_shape<View>) with_axis_job(scan, checked, along, roll);
-    else roll(scan.job(checked), even_segments{1, input.size()});
-  });
+  check_scan<scan_kind::inclusive>(
+      call, where, input, named{none{}, ""}, out, init, op, [&](const auto& scan, const auto& checked) {
+        if (window.min_count > 1 && !decltype(scan.fold)::has_empty) {
+          throw invalid_argument(call,
+                                 "a window may hold fewer than min_count items, and the operator has no result for "
+                                 "that; use warpfold::or_else");
+        }
+        if constexpr (!is_measure<Where>)
+          check_apart(call, named{written(scan.out, item_count(input)), "the output"}, named{input, "the input"});
+        if (item_count(input) == 0) return;
+        const auto roll = [&]<class Job>(const Job& job, const even_segments& segments) {
+          const auto windows = line_windows::of(segments.length, window.length, window.min_count, window.center);
+          const rolling_job<Job, !integer<Window>> own{job};
+          if constexpr (is_cpu<Where>) cpu_rolling(scan.place, own, segments.size(), windows);
+          else gpu_rolling(scan.place, own, segments.size(), windows);
+        };
+        if constexpr (has_shape<View>) with_axis_job(scan, checked, along, roll);
+        else roll(scan.job(checked), even_segments{1, input.size()});
+      });
 }
 
 }  // namespace detail

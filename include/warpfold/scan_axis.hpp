@@ -44,7 +44,8 @@ void scan_axis(const Where& where, const View& input, int64_t axis, Out& out, co
     const int along = checked_axis(call, axis, leading_layout(input).shape);
     check_scan<Kind>(call, where, input, named{none{}, ""}, out, init, op, [&](const auto& scan, const auto& checked) {
       if (item_count(input) == 0) return;
-      with_axis_job(scan, checked, along, [&](const auto& job, const even_segments& segments) { scan.run(job, segments); });
+      with_axis_job(scan, checked, along,
+                    [&](const auto& job, const even_segments& segments) { scan.run(job, segments); });
     });
   }
 }

@@ -11,7 +11,8 @@ void interpreter::prepare() {
   char* next = registers_.get();
   for (const wf_step& step : code_.steps) {
     const int size = bytes_of(step.type);
-    instructions_.push_back({step.opcode > WF_CONSTANT ? code_.loop_of(step) : nullptr, size, next, next, step.opcode == WF_CONSTANT});
+    instructions_.push_back(
+        {step.opcode > WF_CONSTANT ? code_.loop_of(step) : nullptr, size, next, next, step.opcode == WF_CONSTANT});
     if (step.opcode == WF_CONSTANT) {
       uint64_t word = constants_[step.operands[0]];
       copy_column(strip, size, {reinterpret_cast<char*>(&word), 0}, {next, size});

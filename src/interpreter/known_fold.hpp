@@ -123,7 +123,8 @@ class known_fold : public array_fold {
       if constexpr (fold_type::any_grouping) {
         for (int k = length - 2; k >= 0; --k) own[k] = fold_.combine(own[k], own[k + 1]);
       } else if constexpr (sizeof(state) <= 16) {
-        scan_suffixes(length, [&](int first, int count, int right) { append(count, own + first, own[right], own + first); });
+        scan_suffixes(length,
+                      [&](int first, int count, int right) { append(count, own + first, own[right], own + first); });
       } else {
         return false;
       }

@@ -29,7 +29,8 @@ line_access::line_access(const bound_call& call, int capacity)
 
 void line_access::write(std::span<const row_unit> units, item_range rows, const column_list& results) {
   if (lines_.later.value() == 1)
-    return writer_.write(results, {lines_.origin_of(units[0].line) + units[0].rows.begin + rows.begin}, static_cast<int>(rows.length));
+    return writer_.write(results, {lines_.origin_of(units[0].line) + units[0].rows.begin + rows.begin},
+                         static_cast<int>(rows.length));
   part_ = results;
   for (const row_unit& unit : units) {
     const int64_t count = lesser(rows.length, unit.rows.length);
@@ -39,8 +40,8 @@ void line_access::write(std::span<const row_unit> units, item_range rows, const 
 }
 
 void line_access::write_rows(int64_t line, item_range rows, const column_list& results) {
-  const bool follows = ((line - first_line_) * lines_.length) + rows.begin == kept_ && line - first_line_ < panel_lines_ &&
-                       line / lines_.later == first_line_ / lines_.later;
+  const bool follows = ((line - first_line_) * lines_.length) + rows.begin == kept_ &&
+                       line - first_line_ < panel_lines_ && line / lines_.later == first_line_ / lines_.later;
   if (!follows) {
     flush();
     first_line_ = line;
@@ -64,7 +65,8 @@ void line_access::flush() {
     const char* from = panel_.get();
     char* to = static_cast<char*>(call_.arguments.outputs[0].data) + (lines_.origin_of(first_line_) * bytes);
     for (int64_t row = 0; row < lines_.length; ++row, from += bytes, to += lines_.later.value() * bytes) {
-      for (int64_t line = 0; line < whole_lines + (row < more_rows ? 1 : 0); ++line) memcpy(to + (line * bytes), from + (line * pitch), size);
+      for (int64_t line = 0; line < whole_lines + (row < more_rows ? 1 : 0); ++line)
+        memcpy(to + (line * bytes), from + (line * pitch), size);
     }
   });
   kept_ = 0;

@@ -87,7 +87,10 @@ void exponentials(int count, const void* a, const void* /*b*/, const void* /*c*/
 }
 
 step_loop* exponential(wf_scalar result, wf_scalar operand) {
-  return result != operand ? nullptr : result == WF_FLOAT32 ? exponentials<float> : result == WF_FLOAT64 ? exponentials<double> : nullptr;
+  return result != operand      ? nullptr
+         : result == WF_FLOAT32 ? exponentials<float>
+         : result == WF_FLOAT64 ? exponentials<double>
+                                : nullptr;
 }
 
 step_loop* conversion(wf_scalar result, wf_scalar operand) {

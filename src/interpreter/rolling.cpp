@@ -12,7 +12,8 @@ namespace {
 /// Calls `use(done, count)` for the batches that make up `all` items.
 template <class Use>
 void in_batches(int64_t all, int capacity, const Use& use) {
-  for (int64_t done = 0; done < all; done += capacity) use(done, static_cast<int>(lesser<int64_t>(capacity, all - done)));
+  for (int64_t done = 0; done < all; done += capacity)
+    use(done, static_cast<int>(lesser<int64_t>(capacity, all - done)));
 }
 
 /// One fold's states on one thread, as cpu/rolling/tasks.hpp describes them.
@@ -51,7 +52,8 @@ class batch_window_states {
   bool roll_in_lanes(const window_task& task, item_range rows) {
     if (!in_lanes_) return false;
     in_batches(rows.length, capacity_, [&](int64_t done, int count) {
-      fold_.keep_items(read(task, rows.begin + done, count), count, static_cast<int>(done), static_cast<int>(rows.length));
+      fold_.keep_items(read(task, rows.begin + done, count), count, static_cast<int>(done),
+                       static_cast<int>(rows.length));
     });
     fold_.roll_kept(static_cast<int>(task.results.length), windows_, all_);
     return true;

@@ -25,7 +25,9 @@ class folding_worker {
   }
 
   [[nodiscard]] int capacity() const { return capacity_; }
-  [[nodiscard]] int stages() const { return static_cast<int>(call_.code.terms.empty() ? lesser<size_t>(folds_.size(), 1) : folds_.size()); }
+  [[nodiscard]] int stages() const {
+    return static_cast<int>(call_.code.terms.empty() ? lesser<size_t>(folds_.size(), 1) : folds_.size());
+  }
   void flush() { access_.flush(); }
 
   total join(int stage, total left, const total& right) {

@@ -57,7 +57,9 @@ class cpu_run {
   void by_lines() {
     const int64_t bounds[] = {0, call_.length};
     const span_view<const int64_t> whole{{2}, bounds};
-    const auto run = call_.code.reverse ? scan_lines_from_end : call_.code.normalizes() ? normalize_lines : transform_lines;
+    const auto run = call_.code.reverse        ? scan_lines_from_end
+                     : call_.code.normalizes() ? normalize_lines
+                                               : transform_lines;
     run(call_, where_, call_.guide ? given_segments() : listed(sliced(whole, 1), whole));
   }
 

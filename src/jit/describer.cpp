@@ -45,14 +45,18 @@ line_map line_map_of(const bound_call& call, const bound_view& terminal) {
   const layout& own = terminal.places;
   if (call.length > 1 && own.strides[call.order.along[0]] == 0) return line_map::constant;
   const auto repeats = [&](int64_t axis) { return own.shape[axis] == 1 || own.strides[axis] == 0; };
-  return terminal.tree->kind == WF_ARRAY && call.lines > 1 && std::ranges::all_of(call.order.across, repeats) ? line_map::shared : line_map::linear;
+  return terminal.tree->kind == WF_ARRAY && call.lines > 1 && std::ranges::all_of(call.order.across, repeats)
+             ? line_map::shared
+             : line_map::linear;
 }
 
 bool repeats_beside_halves(const bound_call& call, const bound_view& terminal) {
-  if (call.order.kind != numbering::form::table || call.order.across.size() == 0 || call.code.is_scan() || call.input.tree->has_gather)
+  if (call.order.kind != numbering::form::table || call.order.across.size() == 0 || call.code.is_scan() ||
+      call.input.tree->has_gather)
     return false;
   const auto is_array_of_stride = [&](const bound_view& each, int64_t stride) {
-    return each.tree->kind == WF_ARRAY && each.places.strides[call.order.across[call.order.across.size() - 1]] == stride;
+    return each.tree->kind == WF_ARRAY &&
+           each.places.strides[call.order.across[call.order.across.size() - 1]] == stride;
   };
   return is_array_of_stride(terminal, 0) && !call.input.all_terminals([&](const bound_view& each) {
     return !is_array_of_stride(each, 1) || each.tree->element.bytes > 2;
@@ -64,7 +68,8 @@ std::string variant_of(const bound_call& call) {
   const bool is_axis = call.order.kind == numbering::form::axis;
   if (is_axis || !call.input.is_terminal()) {
     static_cast<void>(call.input.all_terminals([&](const bound_view& each) {
-      text += static_cast<char>(is_axis ? static_cast<int>(line_map_of(call, each)) : int{repeats_beside_halves(call, each)});
+      text += static_cast<char>(is_axis ? static_cast<int>(line_map_of(call, each))
+                                        : int{repeats_beside_halves(call, each)});
       return true;
     }));
   }
@@ -208,11 +213,13 @@ argument_bytes describer::terminal(const view_path& path, bool is_numbered) {
   }
   const auto length =
       from_call([path](const bound_call& call) { return items_over(path.in(call).places.shape, call.order.along); });
-  const auto items = form != table
-                         ? from_call([path](const bound_call& call) { return linear_map{path.in(call).places.strides[call.order.along[0]]}; })
-                         : map_of([](const bound_call& call) { return call.order.along; });
+  const auto items = form != table ? from_call([path](const bound_call& call) {
+    return linear_map{path.in(call).places.strides[call.order.along[0]]};
+  })
+                                   : map_of([](const bound_call& call) { return call.order.along; });
   constexpr std::array maps = {"linear_map", "shared_map", "constant_map"};
-  const char* const map = form == table ? "index_map" : maps.at(form == rows ? 0 : static_cast<int>(line_map_of(call_, path.in(call_))));
+  const char* const map =
+      form == table ? "index_map" : maps.at(form == rows ? 0 : static_cast<int>(line_map_of(call_, path.in(call_))));
   const auto lines = map_of([](const bound_call& call) { return call.order.across; });
   if (repeats_beside_halves(call_, path.in(call_))) base = typed(base, "repeated_array", path.in(call_).tree->element);
   return typed(argument_bytes::holding(
@@ -307,7 +314,8 @@ argument_bytes describer::reducer(const fold_part& part, wf_scalar item) {
 /// One flag then says which items are absent for all the folds. The records of partials have a flag for each.
 bool describer::skips_nan_together() const {
   const plan& code = call_.code;
-  return code.folds.size() > 1 && !code.each && code.terms.empty() && !call_.shard && std::ranges::all_of(code.folds, &fold_part::skip_nan);
+  return code.folds.size() > 1 && !code.each && code.terms.empty() && !call_.shard &&
+         std::ranges::all_of(code.folds, &fold_part::skip_nan);
 }
 
 argument_bytes describer::part(int number) {
@@ -338,7 +346,8 @@ argument_bytes describer::part(int number) {
 
 argument_bytes describer::init_type() const {
   const fold_part& first = call_.code.folds[0];
-  return first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator) : typed({}, "none");
+  return first.has_init ? typed({}, first.init_on_device ? "device_value" : "plain_t", first.accumulator)
+                        : typed({}, "none");
 }
 
 argument_bytes describer::fold_of_term(int number) {

@@ -104,7 +104,8 @@ namespace warpfold::detail::runtime {
 template <class T>
 const generated* generated_in(const T& argument) {
   if constexpr (same<T, generated>) return &argument;
-  else if constexpr (instance_of<T, generated_job> || one_of<T, generated_bundles, generated_rows>) return &argument.input;
+  else if constexpr (instance_of<T, generated_job> || one_of<T, generated_bundles, generated_rows>)
+    return &argument.input;
   else if constexpr (instance_of<T, keyed>) return &argument.keys;
   else return nullptr;
 }
@@ -235,7 +236,8 @@ class jit_launcher : public driver_stream {
   [[nodiscard]] bool overlaps() const { return gpu_.is_hopper_or_later(); }
 
   void start_kernel(void* function, grid shape, const void** arguments) const {
-    const cu::launch_attribute attributes[] = {{cu::overlap_attribute, {1}}, {cu::cluster_attribute, {shape.cluster, 1, 1}}};
+    const cu::launch_attribute attributes[] = {{cu::overlap_attribute, {1}},
+                                               {cu::cluster_attribute, {shape.cluster, 1, 1}}};
     const cu::launch_config config{{static_cast<unsigned>(shape.blocks), 1, 1},
                                    {static_cast<unsigned>(shape.threads), 1, 1},
                                    0,

@@ -162,7 +162,8 @@ void program::describe_job(const bound_call& call, describer& writing) {
   job = describer::typed(job_of(view, lines_of(call, facts.job), out, fold), "segment_job", view,
                          call.order.is_table() ? "many_lines" : "one_line", out, fold);
   if (code.is_scan()) job = describer::typed(job, "scan_job", job, code.exclusive ? "true" : "false");
-  if (code.algorithm == WF_ROLLING) job = describer::typed(job, "rolling_job", job, counts_present(call) ? "true" : "false");
+  if (code.algorithm == WF_ROLLING)
+    job = describer::typed(job, "rolling_job", job, counts_present(call) ? "true" : "false");
   job = writing.define("job", job);
   if (code.algorithm == WF_ROLLING) return learn_facts(code.call, "{.rolling = rolling_facts_for<job>()}");
   if (call.cuts == cut::groups) return describe_by_index(call, writing);
@@ -199,7 +200,8 @@ void program::describe_job(const bound_call& call, describer& writing) {
 
 void program::describe_segments(describer& writing) {
   const argument_bytes bounds = writing.bounds();
-  guide = writing.define("guide", describer::typed(argument_bytes::holding({{"bounds", bounds}}), "listed_segments", bounds));
+  guide = writing.define("guide",
+                         describer::typed(argument_bytes::holding({{"bounds", bounds}}), "listed_segments", bounds));
 }
 
 void program::describe_by_index(const bound_call& call, describer& writing) {

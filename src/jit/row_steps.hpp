@@ -95,7 +95,8 @@ struct staged_steps : without_values {
   }
 
   template <class Item, class Found, class Shared>
-  WARPFOLD_HOST_DEVICE auto result(const Item& item, none /*value*/, const known_before<Count, Found, Shared>& known) const {
+  WARPFOLD_HOST_DEVICE auto result(const Item& item, none /*value*/,
+                                   const known_before<Count, Found, Shared>& known) const {
     using both = tuple<present_t<Item>, Shared>;
     return detail::is_present(item) ? function.own(both(detail::value_of(item), known.shared))
                                     : decltype(function.own(declval<both>())){};

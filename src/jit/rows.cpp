@@ -53,17 +53,21 @@ argument_bytes staged_steps(const plan& code, describer& writing) {
     function terms = code.terms[first].transform;
     while (can_share_stage(code, first, ++next, fields)) terms.append(code.terms[next].transform);
     const argument_bytes nothing_held = argument_bytes::empty();
-    const auto sums = argument_bytes::holding({{"reducer", nothing_held}, {"init", nothing_held}, {"fallback", nothing_held}});
-    add(item_function(code, writing, terms), next == first + 1 ? writing.fold_of_term(static_cast<int>(first))
-                                                               : describer::typed(sums, "fold_of_sums", terms.result_types()));
+    const auto sums =
+        argument_bytes::holding({{"reducer", nothing_held}, {"init", nothing_held}, {"fallback", nothing_held}});
+    add(item_function(code, writing, terms), next == first + 1
+                                                 ? writing.fold_of_term(static_cast<int>(first))
+                                                 : describer::typed(sums, "fold_of_sums", terms.result_types()));
     for (size_t fold = first; fold < next; ++fold) fields += code.folds[fold].result.field_types().size();
   }
 
   const argument_bytes function = item_function(code, writing, code.transform);
   const argument_bytes summary = code.summary.steps.empty() ? nothing() : writing.functor(code.summary);
-  const argument_bytes all = stages.empty() ? nothing() : describer::typed(argument_bytes::tuple_of(stages), "tuple", stages);
-  return describer::typed(argument_bytes::holding({{"function", function}, {"of_line", summary}, {"all", all}}), "staged_steps",
-                          function, summary, all, std::to_string(stages.size()).c_str(), starts_with_items(code) ? "true" : "false");
+  const argument_bytes all =
+      stages.empty() ? nothing() : describer::typed(argument_bytes::tuple_of(stages), "tuple", stages);
+  return describer::typed(argument_bytes::holding({{"function", function}, {"of_line", summary}, {"all", all}}),
+                          "staged_steps", function, summary, all, std::to_string(stages.size()).c_str(),
+                          starts_with_items(code) ? "true" : "false");
 }
 
 argument_bytes normalizing_steps(const plan& code) {
@@ -84,15 +88,18 @@ argument_bytes outputs_for(describer& writing, int first, int end, const scalars
 void program::describe_rows(const bound_call& call, describer& writing) {
   const plan& code = call.code;
   const char* const is_table = call.order.is_table() ? "true" : "false";
-  std::vector<argument_bytes::member> members{{"input", view}, {"lines", from_call([](const bound_call& each) { return each.along_axis; })}};
+  std::vector<argument_bytes::member> members{
+      {"input", view}, {"lines", from_call([](const bound_call& each) { return each.along_axis; })}};
   if (code.reverse) {
     members.insert(members.end(), {{"out", out}, {"fold", fold}});
-    job = describer::typed(argument_bytes::holding(members), "reverse_job", view, is_table, out, fold, code.exclusive ? "true" : "false");
+    job = describer::typed(argument_bytes::holding(members), "reverse_job", view, is_table, out, fold,
+                           code.exclusive ? "true" : "false");
   } else {
     source_.headers.emplace_back(code.normalizes() ? "warpfold/fold/normalize.hpp" : "jit/row_steps.hpp");
     const argument_bytes steps = code.normalizes() ? normalizing_steps(code) : staged_steps(code, writing);
     out = outputs_for(writing, 0, code.end_result, code.item_results());
-    const argument_bytes summaries = outputs_for(writing, code.end_result, static_cast<int>(code.outputs.size()), code.summary.result_types());
+    const argument_bytes summaries =
+        outputs_for(writing, code.end_result, static_cast<int>(code.outputs.size()), code.summary.result_types());
     members.insert(members.end(), {{"out", out}, {"steps", steps}, {"summaries", summaries}});
     job = describer::typed(argument_bytes::holding(members), "row_job", view, is_table, out, steps, summaries);
   }

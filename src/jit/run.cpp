@@ -46,8 +46,11 @@ class gpu_route {
 
   void by_lines() const {
     const generated_rows job{argument(code_.job), call_.along_axis, code_.facts.rows};
-    const line_spacing spacing = call_.order.is_table() ? spacing_of(call_.input.places, static_cast<int>(call_.order.along[0])) : line_spacing::other;
-    if (call_.cuts == cut::listed) gpu_rows(context_, job, generated{{call_.segment_count()}, &code_.guide, {call_}}, spacing);
+    const line_spacing spacing = call_.order.is_table()
+                                     ? spacing_of(call_.input.places, static_cast<int>(call_.order.along[0]))
+                                     : line_spacing::other;
+    if (call_.cuts == cut::listed)
+      gpu_rows(context_, job, generated{{call_.segment_count()}, &code_.guide, {call_}}, spacing);
     else gpu_rows(context_, job, call_.even, spacing);
   }
 
@@ -122,14 +125,15 @@ void add_arrays_of(const generated_job<many_lines>& job, bundle_fit& fit) {
 
 bool arrays_lie_in_runs(const generated_rows& job, int run) {
   const bound_call& call = job.input.values.call;
-  if (call.code.end_result == 1 && !lies_in_runs(call.arguments.outputs[0].data, call.code.outputs[0].bytes, run)) return false;
+  if (call.code.end_result == 1 && !lies_in_runs(call.arguments.outputs[0].data, call.code.outputs[0].bytes, run))
+    return false;
   return call.input.all_terminals([&](const bound_view& each) {
     const int bytes = each.tree->element.bytes;
     if (each.tree->kind != WF_ARRAY) return true;
     if (!call.order.is_table()) return each.is_packed && lies_in_runs(each.lowest, bytes, run);
     return line_map_of(call, each) == line_map::constant ||
-           lies_in_runs(each.lowest + (each.places.origin * bytes), bytes, run, each.places.strides[call.order.along[0]],
-                        each.places.map(call.code.call, call.order.across));
+           lies_in_runs(each.lowest + (each.places.origin * bytes), bytes, run,
+                        each.places.strides[call.order.along[0]], each.places.map(call.code.call, call.order.across));
   });
 }
 

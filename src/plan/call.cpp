@@ -316,8 +316,9 @@ void bound_call::arrange_windows() {
   if (code.input.counted_late) throw invalid_argument(call, "rolling windows take no input with a count");
   if (arguments.window.min_count > 1) {
     if (!std::ranges::all_of(code.folds, &fold_part::has_empty)) {
-      throw invalid_argument(call, "a window may hold fewer than min_count items, and this operator has no result for "
-                                   "that; give an empty result");
+      throw invalid_argument(call,
+                             "a window may hold fewer than min_count items, and this operator has no result for "
+                             "that; give an empty result");
     }
     const auto skipping = std::ranges::count_if(code.folds, &fold_part::skip_nan);
     if (code.each ? skipping > 0 || code.input.has_mask : skipping > 0 && skipping < std::ssize(code.folds))

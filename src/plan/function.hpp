@@ -38,8 +38,8 @@ struct function {
   [[nodiscard]] int constant_count() const;
 };
 
-/// A function in two parts. `shared` takes the fields that many calls have in common, and does all that depends on those
-/// alone. `own` takes the other fields, and then the results of `shared`.
+/// A function in two parts. `shared` takes the fields that many calls have in common, and does all that depends on
+/// those alone. `own` takes the other fields, and then the results of `shared`.
 struct hoisted_function {
   function shared, own;
 

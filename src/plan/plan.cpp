@@ -168,8 +168,9 @@ fold_part checked_fold(const plan& owner, const view_tree& input, const wf_fold&
     throw invalid_type(call, std::string(alone ? part.row().name : "a tuple of folds") +
                                  " takes no init; for the result of no items, give an empty result");
   }
-  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.algorithm == WF_SEGMENTED_REDUCE || owner.has_groups() ||
-                            owner.exclusive || (owner.algorithm == WF_REDUCE && owner.input.counted_late);
+  const bool may_be_empty = part.skip_nan || owner.input.has_mask || owner.algorithm == WF_SEGMENTED_REDUCE ||
+                            owner.has_groups() || owner.exclusive ||
+                            (owner.algorithm == WF_REDUCE && owner.input.counted_late);
   if (may_be_empty && !part.has_empty()) {
     throw invalid_type(
         call,
@@ -247,15 +248,17 @@ plan::plan(const wf_spec& spec)
     : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_LAYER_NORM, "wf_algorithm")),
       exclusive(spec.exclusive && is_scan()),
       reverse(spec.reverse) {
-  constexpr const char* calls[] = {"reduce",         "segmented_reduce", "reduce_by_key",   "scan",
-                                   "segmented_scan", "scan_by_key",      "reduce_by_index", "groups", "rolling",
-                                   "reduce_then_transform", "softmax", "log_softmax", "rms_norm", "layer_norm"};
+  constexpr const char* calls[] = {
+      "reduce",      "segmented_reduce", "reduce_by_key", "scan",      "segmented_scan",
+      "scan_by_key", "reduce_by_index",  "groups",        "rolling",   "reduce_then_transform",
+      "softmax",     "log_softmax",      "rms_norm",      "layer_norm"};
   call = calls[algorithm];
   if (reverse && algorithm != WF_SCAN && algorithm != WF_SEGMENTED_SCAN)
     throw invalid_argument(call, "only a scan along an axis or in segments runs in reverse");
 
   input = checked_view(*this, spec.input, "the input");
-  if (has_keys() || has_segments() || (takes_segments() && spec.guide != nullptr)) guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
+  if (has_keys() || has_segments() || (takes_segments() && spec.guide != nullptr))
+    guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
   if (has_segments() && spec.ends != nullptr) ends = checked_view(*this, spec.ends, "the ends");
   for (const auto* list : {&guide, &ends}) {
     if (!*list) continue;
@@ -272,8 +275,13 @@ plan::plan(const wf_spec& spec)
   if (goes_by_lines() && input.counted_late) throw invalid_type(call, "this algorithm takes no input with a count");
   const bool transforms = algorithm == WF_REDUCE_THEN_TRANSFORM;
   const bool has_folds = !normalizes() && !(transforms && spec.folds == nullptr);
-  const auto given = checked_list(call, spec.folds, !has_folds ? 0 : spec.fold_count == 0 ? 1 : spec.fold_count, most_parts, "folds");
-  if (spec.each && transforms && spec.terms != nullptr) throw invalid_argument(call, "it takes terms or each, but not both");
+  const auto given = checked_list(call, spec.folds,
+                                  !has_folds             ? 0
+                                  : spec.fold_count == 0 ? 1
+                                                         : spec.fold_count,
+                                  most_parts, "folds");
+  if (spec.each && transforms && spec.terms != nullptr)
+    throw invalid_argument(call, "it takes terms or each, but not both");
   if (spec.each && (spec.input->kind != WF_ZIP || spec.input->part_count != std::ssize(given)))
     throw invalid_type(call, "each takes a zip, and one fold for each of its parts; mask the parts, not the zip");
   each = spec.each && given.size() > 1;
@@ -287,7 +295,8 @@ plan::plan(const wf_spec& spec)
   if (transforms || normalizes()) {
     settle_row_functions(*this, spec);
     results.clear();
-    add_default_outputs(results, normalizes() && !is_integer(input.fields[0]) ? scalars{input.fields[0]} : item_results(), nullptr);
+    add_default_outputs(
+        results, normalizes() && !is_integer(input.fields[0]) ? scalars{input.fields[0]} : item_results(), nullptr);
   }
   ignores_places =
       algorithm == WF_REDUCE && std::ranges::all_of(folds, [&](const fold_part& part) {

@@ -63,8 +63,13 @@ struct plan {
     return algorithm == WF_SEGMENTED_REDUCE || algorithm == WF_SEGMENTED_SCAN || (takes_segments() && guide);
   }
   /// Whether it has segments if it is given some.
-  [[nodiscard]] bool takes_segments() const { return algorithm == WF_REDUCE_THEN_TRANSFORM || algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX; }
-  [[nodiscard]] bool normalizes() const { return algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX || algorithm == WF_RMS_NORM || algorithm == WF_LAYER_NORM; }
+  [[nodiscard]] bool takes_segments() const {
+    return algorithm == WF_REDUCE_THEN_TRANSFORM || algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX;
+  }
+  [[nodiscard]] bool normalizes() const {
+    return algorithm == WF_SOFTMAX || algorithm == WF_LOG_SOFTMAX || algorithm == WF_RMS_NORM ||
+           algorithm == WF_LAYER_NORM;
+  }
   /// Whether it runs as one of the jobs of fold/rows.hpp.
   [[nodiscard]] bool goes_by_lines() const { return reverse || algorithm == WF_REDUCE_THEN_TRANSFORM || normalizes(); }
   [[nodiscard]] bool may_run_in_place() const { return is_scan() || goes_by_lines(); }
@@ -73,7 +78,9 @@ struct plan {
   /// What a call that `goes_by_lines` gives for each item.
   [[nodiscard]] scalars item_results() const;
   /// What fold number `fold` sees of the input.
-  [[nodiscard]] const view_tree& input_of(size_t fold) const { return each ? input.parts[fold] : terms.empty() ? input : terms[fold]; }
+  [[nodiscard]] const view_tree& input_of(size_t fold) const {
+    return each ? input.parts[fold] : terms.empty() ? input : terms[fold];
+  }
 
   wf_algorithm algorithm;
   bool exclusive, reverse;

@@ -74,7 +74,8 @@ wf_fold_kind as_product(wf_scalar accumulator) {
 }
 
 wf_scalar of_pair(wf_scalar first, wf_scalar last) {
-  return by<measured_t>(first, first) == WF_FLOAT32 && by<measured_t>(last, last) == WF_FLOAT32 ? WF_FLOAT32 : WF_FLOAT64;
+  return by<measured_t>(first, first) == WF_FLOAT32 && by<measured_t>(last, last) == WF_FLOAT32 ? WF_FLOAT32
+                                                                                                : WF_FLOAT64;
 }
 
 scalars promoted_value(wf_scalar accumulator) { return {promoted(accumulator)}; }

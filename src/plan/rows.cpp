@@ -18,9 +18,10 @@ function checked_function(plan& owner, const wf_function& given, bool takes_item
 void check_normalized(const plan& code) {
   const view_tree& input = code.input;
   const size_t most = code.takes_segments() ? 1 : code.algorithm == WF_RMS_NORM ? 2 : 3;
-  const bool are_numbers = input.fields.size() == 1 ? input.whole_struct() == nullptr
-                                                    : input.kind == WF_ZIP && input.parts.size() == input.fields.size() &&
-                                                          std::ranges::none_of(input.parts, &view_tree::whole_struct);
+  const bool are_numbers = input.fields.size() == 1
+                               ? input.whole_struct() == nullptr
+                               : input.kind == WF_ZIP && input.parts.size() == input.fields.size() &&
+                                     std::ranges::none_of(input.parts, &view_tree::whole_struct);
   if (!are_numbers || input.fields.size() > most || std::ranges::any_of(input.fields, is_complex))
     throw invalid_type(code.call, "it takes real numbers, not " + to_text(input.fields));
   if (most > 1 && (input.has_mask || input.has_gather))
@@ -40,7 +41,8 @@ view_tree checked_term(plan& owner, const wf_function& given) {
 
 void settle_row_functions(plan& owner, const wf_spec& spec) {
   if (owner.normalizes()) return check_normalized(owner);
-  if (spec.transform.step_count != 0 || spec.summary.step_count == 0) owner.transform = checked_function(owner, spec.transform, true);
+  if (spec.transform.step_count != 0 || spec.summary.step_count == 0)
+    owner.transform = checked_function(owner, spec.transform, true);
   if (spec.summary.step_count != 0) owner.summary = checked_function(owner, spec.summary, false);
 }
 

@@ -79,7 +79,7 @@ inline wf_arguments arguments_from(arena& held, nb::handle given) {
           held.list<const void*>(item(given, 5), address_in).data(),
           at<int64_t>(given, 6),
           window_from(item(given, 7)),
- at<double>(given, 8)};
+          at<double>(given, 8)};
 }
 
 /// Checks the status of `use(arguments)`, which runs without the GIL.

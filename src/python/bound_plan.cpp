@@ -189,7 +189,8 @@ class bound_plan::execution {
             call_.init_array_ < 0 ? call_.init_ : key_.arrays()[call_.init_array_].address,
             call_.empties_.data(),
             value_of(call_.groups_),
-            call_.window_, call_.epsilon_};
+            call_.window_,
+            call_.epsilon_};
   }
 
   nb::object borrowed_scratch(const wf_arguments& arguments) {

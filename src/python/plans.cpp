@@ -54,12 +54,14 @@ wf_fold fold_from(arena& held, nb::handle given) {
 class plan {
  public:
   /// `functions` are the transform, the terms and the summary.
-  plan(int algorithm, bool exclusive, bool reverse, nb::handle views, nb::handle folds, nb::handle outputs, nb::handle functions) {
+  plan(int algorithm, bool exclusive, bool reverse, nb::handle views, nb::handle folds, nb::handle outputs,
+       nb::handle functions) {
     arena held;
     const auto inputs = held.list<wf_view>(views, [&](nb::handle view) { return view_from(held, view); });
     const auto parts = held.list<wf_fold>(folds, [&](nb::handle fold) { return fold_from(held, fold); });
     const auto types = held.list<wf_type>(outputs, [&](nb::handle type) { return type_from(held, type); });
-    const auto terms = held.list<wf_function>(item(functions, 1), [&](nb::handle term) { return function_from(held, term); });
+    const auto terms =
+        held.list<wf_function>(item(functions, 1), [&](nb::handle term) { return function_from(held, term); });
     const wf_spec spec{static_cast<wf_algorithm>(algorithm),
                        exclusive,
                        inputs.data(),
@@ -71,7 +73,10 @@ class plan {
                        count_of(types),
                        false,
                        {},
- reverse, function_from(held, item(functions, 0)), terms.empty() ? nullptr : terms.data(), function_from(held, item(functions, 2))};
+                       reverse,
+                       function_from(held, item(functions, 0)),
+                       terms.empty() ? nullptr : terms.data(),
+                       function_from(held, item(functions, 2))};
     wf_plan* made = nullptr;
     check(wf_plan_create(&spec, &made));
     plan_.reset(made);

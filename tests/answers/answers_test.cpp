@@ -47,7 +47,8 @@ std::string digest(const std::vector<Result>& results) {
     for (const Result& each : results) {
       const auto field = field_of(each);
       if constexpr (std::is_integral_v<decltype(field)>) words.push_back(static_cast<int64_t>(field));
-      else if constexpr (std::is_floating_point_v<decltype(field)>) words.push_back(bits(double{std::isnan(field) ? not_a_number : field}));
+      else if constexpr (std::is_floating_point_v<decltype(field)>)
+        words.push_back(bits(double{std::isnan(field) ? not_a_number : field}));
       else words.insert(words.end(), {bits(double{field.real()}), bits(double{field.imag()})});
     }
   };
@@ -164,6 +165,8 @@ TEST_OF_PART(Answers, PART) {
   expect_row<__LINE__, double>("correlation float64", wf::correlation{});
   expect_row<__LINE__, float>("skew float32", wf::skew{});
   expect_row<__LINE__, double>("kurtosis float64", wf::kurtosis{});
+  expect_row<__LINE__, float>("linear_recurrence float32", wf::linear_recurrence{});
+  expect_row<__LINE__, double>("reverse_linear_recurrence float64", wf::reverse_linear_recurrence{});
 }
 
 }  // namespace

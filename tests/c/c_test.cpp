@@ -44,6 +44,24 @@ TEST_P(InC, RollingWindowsOfPairsAreAsInCpp) {
               testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("the window is 0 items long")));
 }
 
+TEST_P(InC, NormsAndReverseScansAreAsInCpp) {
+  const auto x = noisy<float>(5000);
+  const auto weights = noisy<float>(5000, 1);
+  const wf_view parts[] = {array_of(WF_FLOAT32), array_of(WF_FLOAT32)};
+  const wf_view pairs{.kind = WF_ZIP, .parts = parts, .part_count = 2};
+  std::vector<float> expected(5000);
+  wf::log_softmax(wf::cpu{}, x, -1, expected);
+  EXPECT_EQ(results<float>({.algorithm = WF_LOG_SOFTMAX, .input = parts}, {input(x)}, 5000), expected);
+  wf::rms_norm(wf::cpu{}, x, weights, expected, 0.25);
+  EXPECT_EQ(
+      results<float>({.algorithm = WF_RMS_NORM, .input = &pairs}, {input(x), input(weights)}, 5000, {.epsilon = 0.25}),
+      expected);
+  const wf_fold fold{.kind = WF_SUM};
+  wf::reverse_inclusive_scan(wf::cpu{}, x, expected, wf::sum{});
+  EXPECT_EQ(results<float>({.algorithm = WF_SCAN, .input = parts, .folds = &fold, .reverse = true}, {input(x)}, 5000),
+            expected);
+}
+
 TEST_P(InC, ExtremesOfOnlyNansAreNan) {
   const wf_view floats = array_of(WF_FLOAT32);
   const wf_view index = array_of(WF_INT32);

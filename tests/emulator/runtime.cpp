@@ -82,7 +82,8 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
   const int threads = config.blockDim.x;
   if (target.device != current_device) return cudaErrorInvalidResourceHandle;
   const int cluster = config.numAttrs > 1 ? static_cast<int>(config.attrs[1].val.clusterDim.x) : 1;
-  if (blocks < 1 || threads < 1 || threads > 1024 || cluster > 8 || blocks % cluster != 0) return cudaErrorInvalidConfiguration;
+  if (blocks < 1 || threads < 1 || threads > 1024 || cluster > 8 || blocks % cluster != 0)
+    return cudaErrorInvalidConfiguration;
   ++gpu->counts.launches;
 
   std::vector<int> order(blocks / cluster);

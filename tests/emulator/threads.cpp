@@ -62,7 +62,7 @@ std::uint32_t waiting_lanes[most_threads / lanes];
 context scheduler;
 position current;
 const std::function<void()>* kernel = nullptr;
-std::minstd_rand chance;                                               // NOLINT(*-throwing-static-initialization)
+std::minstd_rand chance;  // NOLINT(*-throwing-static-initialization)
 
 std::uint32_t pause_as(status state) {
   fiber& self = fibers[current.thread];
@@ -166,7 +166,8 @@ bool run_to_cluster_barrier(int threads) {
 }
 
 void* shared_memory_of(block_state& block, const void* name, std::size_t bytes) {
-  if (!block.shared.contains(name)) block.shared.try_emplace(name, shared_array{{allocate_poisoned(bytes), std::free}, bytes});
+  if (!block.shared.contains(name))
+    block.shared.try_emplace(name, shared_array{{allocate_poisoned(bytes), std::free}, bytes});
   return block.shared.at(name).memory.get();
 }
 
@@ -196,7 +197,8 @@ void cluster_barrier() { pause_as(status::at_cluster_barrier); }
 void* in_block(void* place, int block) {
   for (const auto& [name, array] : running->shared) {
     const auto offset = reinterpret_cast<std::uintptr_t>(place) - reinterpret_cast<std::uintptr_t>(array.memory.get());
-    if (offset < array.bytes) return static_cast<char*>(shared_memory_of(cluster_blocks[block], name, array.bytes)) + offset;
+    if (offset < array.bytes)
+      return static_cast<char*>(shared_memory_of(cluster_blocks[block], name, array.bytes)) + offset;
   }
   fault("an address is not in shared memory");
 }

@@ -20,7 +20,15 @@ ROWS = [line.split() for line in TABLE.read_text().splitlines() if not line.star
 ROWS = [row for row in ROWS if row[:2] not in TOO_LARGE]
 STARRED = [row for row in ROWS if row[-1] == "*"]
 COUNT, GROUPS = 60_000, 40
-OF_PAIRS = ("dot", "exact_dot", "weighted_mean", "covariance", "correlation")
+OF_PAIRS = (
+    "dot",
+    "exact_dot",
+    "weighted_mean",
+    "covariance",
+    "correlation",
+    "linear_recurrence",
+    "reverse_linear_recurrence",
+)
 
 
 def words(first):

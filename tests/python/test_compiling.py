@@ -107,7 +107,10 @@ ROUTES = [
     (lambda: wf.rolling(ROWS, 700, wf.reducers.skip_nan(("argmax", "skew", "last")), axis=0), "roll_tiles"),
     (lambda: wf.reduce(wf.zip(INTS, LONG[:9]), ("weighted_mean", "covariance", "correlation")), "reduce"),
     (lambda: wf.layer_norm(ROWS, weight=ROWS[0], bias=ROWS[1]), "hold_lines"),
-    (lambda: wf.reduce_then_transform(ROWS, ("min", "var"), lambda x, t: (x - t[0], t[1]), where=ROWS > 0), "hold_lines"),
+    (
+        lambda: wf.reduce_then_transform(ROWS, ("min", "var"), lambda x, t: (x - t[0], t[1]), where=ROWS > 0),
+        "hold_lines",
+    ),
     (lambda: wf.dot(np.zeros((2000, 1000), "f2"), ROWS[:, :1], axis=0), "axes"),
     (lambda: wf.log_softmax(LONG, offsets=[0, 9]), "walk_lines"),
     (lambda: wf.linear_recurrence(ROWS, ROWS, 0, init=ROWS[0], reverse=True), "walk_lines"),

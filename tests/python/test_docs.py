@@ -16,6 +16,7 @@ from places import needs
         "docs/partials.md",
         "docs/groups.md",
         "docs/rolling.md",
+        "docs/rows.md",
         "docs/tables.md",
     ],
 )

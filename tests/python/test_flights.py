@@ -37,7 +37,11 @@ def test_pandas_agrees(path):
         found = wf.rolling(delay, 500, skip_nan(std(ddof=1) if name == "std" else name), min_count=400, center=True)
         agree(found, getattr(delay.rolling(500, 400, center=True), name)(), 1e-9)
     pairs = wf.zip(flights.dep_delay, delay)
-    agree(wf.rolling(pairs, 1000, skip_nan("correlation"), min_count=100), flights.dep_delay.rolling(1000, 100).corr(delay).rename("dep_delay"), 1e-9)
+    agree(
+        wf.rolling(pairs, 1000, skip_nan("correlation"), min_count=100),
+        flights.dep_delay.rolling(1000, 100).corr(delay).rename("dep_delay"),
+        1e-9,
+    )
     agree(wf.ffill(delay), delay.ffill())
 
 
@@ -45,7 +49,12 @@ def test_polars_agrees(path):
     polars, testing = needs("polars"), needs("polars.testing")
     flights = polars.read_csv(path, null_values="NA", try_parse_dates=True)
     delay, plan = polars.col("arr_delay"), wf.group_by(flights["dest"])
-    columns = [delay.mean(), polars.corr("dep_delay", "arr_delay"), polars.col("air_time").skew(), polars.col("time_hour").max()]
+    columns = [
+        delay.mean(),
+        polars.corr("dep_delay", "arr_delay"),
+        polars.col("air_time").skew(),
+        polars.col("time_hour").max(),
+    ]
     found = [
         plan.keys,
         plan.reduce(flights["arr_delay"], "mean"),
@@ -53,8 +62,14 @@ def test_polars_agrees(path):
         plan.reduce(flights["air_time"], "skew"),
         plan.reduce(flights["time_hour"], "max"),
     ]
-    testing.assert_frame_equal(polars.DataFrame(found).fill_nan(None), flights.group_by("dest").agg(columns).sort("dest").fill_nan(None), rel_tol=1e-9)
-    testing.assert_series_equal(wf.rolling(flights["arr_delay"], 50, "sum", min_count=45), flights["arr_delay"].rolling_sum(50, min_samples=45))
+    testing.assert_frame_equal(
+        polars.DataFrame(found).fill_nan(None),
+        flights.group_by("dest").agg(columns).sort("dest").fill_nan(None),
+        rel_tol=1e-9,
+    )
+    testing.assert_series_equal(
+        wf.rolling(flights["arr_delay"], 50, "sum", min_count=45), flights["arr_delay"].rolling_sum(50, min_samples=45)
+    )
 
 
 def test_scipy_and_numpy_agree(path):
@@ -62,7 +77,13 @@ def test_scipy_and_numpy_agree(path):
     flights = needs("pandas").read_csv(path, usecols=["dep_delay", "arr_delay", "distance"]).dropna()
     x, y, miles = flights.dep_delay, flights.arr_delay, flights.distance
     found = [wf.skew(x), wf.kurtosis(x), wf.correlation(x, y), wf.covariance(x, y), wf.average(y, weights=miles)]
-    expected = [stats.skew(x), stats.kurtosis(x), stats.pearsonr(x, y)[0], np.cov(x, y)[0, 1], np.average(y, weights=miles)]
+    expected = [
+        stats.skew(x),
+        stats.kurtosis(x),
+        stats.pearsonr(x, y)[0],
+        np.cov(x, y)[0, 1],
+        np.average(y, weights=miles),
+    ]
     np.testing.assert_allclose(found, expected, rtol=1e-12)
     for own, theirs in zip(wf.histogram(y, 97, weights=miles), np.histogram(y, 97, weights=miles), strict=True):
         np.testing.assert_array_equal(own, theirs)

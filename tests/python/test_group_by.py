@@ -26,14 +26,18 @@ COLUMNS = {
     "pandas": lambda: needs("pandas").Series(NAMES),
     "pandas_categories": lambda: needs("pandas").Categorical(NAMES, ["apple", "date", "fig", "pear"]),
     "pandas_zone": lambda: needs("pandas").Series(DAYS).dt.tz_localize("Asia/Tokyo"),
-    "pandas_floats": lambda: needs("pandas").Series(needs("pandas").arrays.ArrowExtensionArray(needs("pyarrow").array(FLOATS))),
+    "pandas_floats": lambda: needs("pandas").Series(
+        needs("pandas").arrays.ArrowExtensionArray(needs("pyarrow").array(FLOATS))
+    ),
     "arrow": lambda: needs("pyarrow").chunked_array([NAMES[:2], NAMES[2:]]),
     "arrow_dictionary": lambda: needs("pyarrow").chunked_array([NAMES[:2], NAMES[2:]]).dictionary_encode(),
     "arrow_floats": lambda: needs("pyarrow").array(FLOATS),
     "arrow_days": lambda: needs("pyarrow").array(DAYS).cast("date32"),
     "polars": lambda: needs("polars").Series("k", NAMES),
     "polars_categories": lambda: needs("polars").Series("k", NAMES, needs("polars").Categorical),
-    "polars_enum": lambda: needs("polars").Series("k", ["a", None, "m", "a", "z", "m"], needs("polars").Enum(list("zqma"))),
+    "polars_enum": lambda: needs("polars").Series(
+        "k", ["a", None, "m", "a", "z", "m"], needs("polars").Enum(list("zqma"))
+    ),
 }
 
 
@@ -59,7 +63,9 @@ def test_each_method_follows_the_definition_along_any_axis(kind, shape, data):
     place, axis = Place(kind), data.draw(st.integers(-len(shape), len(shape) - 1))
     x = noisy(shape, "u4")
     rows = np.moveaxis(x, axis, 0)
-    pairs = data.draw(st.lists(st.tuples(st.sampled_from([0.5, -3.0, np.nan]), st.booleans()), min_size=len(rows), max_size=len(rows)))
+    pairs = data.draw(
+        st.lists(st.tuples(st.sampled_from([0.5, -3.0, np.nan]), st.booleans()), min_size=len(rows), max_size=len(rows))
+    )
     first, second = map(np.array, zip(*pairs, strict=True))
     plan = wf.group_by(place(first), place(second))
     keys = sorted({pair for pair in pairs if pair[0] == pair[0]})
@@ -102,7 +108,9 @@ def test_torch_gradients_pass_through_a_plan_of_strings():
 
 def test_series_come_back_with_their_labels():
     pandas = needs("pandas")
-    table = pandas.DataFrame({"a": NAMES, "b": [1, 1, 1, 2, 1, 1], "x": pandas.array([1, 2, None, 8, 16, 32])}, list("uvwxyz"))
+    table = pandas.DataFrame(
+        {"a": NAMES, "b": [1, 1, 1, 2, 1, 1], "x": pandas.array([1, 2, None, 8, 16, 32])}, list("uvwxyz")
+    )
     for keys in (["a"], ["a", "b"]):
         plan, theirs = wf.group_by(*(table[key] for key in keys)), table.groupby(keys).x
         pandas.testing.assert_series_equal(plan.reduce(table.x, "first"), theirs.first())

@@ -29,13 +29,19 @@ def test_any_line_follows_the_definition(kind, shape, window, center, data):
     x, keep = noisy(shape, "u4", window), noisy(shape, "u1", least) > data.draw(st.sampled_from([0, 100]))
     options = {"min_count": least, "center": center, "empty": 7}
     found = place.read(wf.rolling(place(x.T).T, window, mix, axis=axis, where=place(keep), **options))
-    for line, flags, results in zip(*(np.moveaxis(a, axis, -1).reshape(-1, shape[axis]) for a in (x, keep, found)), strict=True):
+    for line, flags, results in zip(
+        *(np.moveaxis(a, axis, -1).reshape(-1, shape[axis]) for a in (x, keep, found)), strict=True
+    ):
         for begin, end, result in zip(*bounds(len(line), window, center), results, strict=True):
             items = [int(item) if flag else None for item, flag in zip(line[begin:end], flags[begin:end], strict=True)]
-            assert result == (7 if flags[begin:end].sum() < max(least, 1) else fold(items, lambda a, b: mix(a, b) % 2**32))
+            assert result == (
+                7 if flags[begin:end].sum() < max(least, 1) else fold(items, lambda a, b: mix(a, b) % 2**32)
+            )
 
 
-OF_ONE = "sum prod min max any argmin argmax minmax count mean var std norm logsumexp exact_sum first last skew kurtosis"
+OF_ONE = (
+    "sum prod min max any argmin argmax minmax count mean var std norm logsumexp exact_sum first last skew kurtosis"
+)
 
 
 @pytest.mark.parametrize("op", [*OF_ONE.split(), "dot", "weighted_mean", "covariance", "correlation"])
@@ -61,7 +67,12 @@ def test_too_few_items_that_are_not_nan_give_nan(place, op, window, least):
 @pytest.mark.parametrize(("op", "dtype"), [("sum", "f4"), ("max", "f4"), ("mean", "f8"), ("min", "i1"), ("sum", "i4")])
 def test_long_lines_on_any_number_of_threads(place, op, dtype):
     x = noisy(300_007, dtype)
-    for threads, window, center, least in [(1, 20, False, 20), (3, 1000, True, 1), (7, 1023, True, 600), (2, 33, False, 2)]:
+    for threads, window, center, least in [
+        (1, 20, False, 20),
+        (3, 1000, True, 1),
+        (7, 1023, True, 600),
+        (2, 33, False, 2),
+    ]:
         expected = each_alone(x, window, op, center)
         begins, ends = bounds(len(x), window, center)
         expected[ends - begins < least] = 9
@@ -88,8 +99,12 @@ def test_a_long_window_no_rows_and_all_axes_are_ordinary(place):
 
 
 def test_reducers_in_a_tuple_count_their_own_items():
-    total, (value, index), mean = wf.rolling([1.0, np.nan, 5.0, 2.0], 3, ("sum", skip_nan("argmax"), skip_nan("mean")), min_count=2)
-    assert_same_bits((total, value, mean), (np.full(4, np.nan), np.array([np.nan, np.nan, 5, 5]), np.array([np.nan, np.nan, 3, 3.5])))
+    total, (value, index), mean = wf.rolling(
+        [1.0, np.nan, 5.0, 2.0], 3, ("sum", skip_nan("argmax"), skip_nan("mean")), min_count=2
+    )
+    assert_same_bits(
+        (total, value, mean), (np.full(4, np.nan), np.array([np.nan, np.nan, 5, 5]), np.array([np.nan, np.nan, 3, 3.5]))
+    )
     assert index.tolist() == [-1, -1, 2, 1]
 
 
@@ -117,7 +132,9 @@ def test_columns_keep_their_kind_labels_and_nulls():
         wf.rolling(series, 3, "sum", min_count=2), pandas.Series(sums, series.index, name="n", dtype="Int64")
     )
     assert wf.rolling(pyarrow.chunked_array([items[:3], items[3:]]), 3, "sum", min_count=2).to_pylist() == sums
-    assert wf.rolling(polars.Series("n", items), 3, "sum", min_count=2).equals(polars.Series("n", sums), check_names=True)
+    assert wf.rolling(polars.Series("n", items), 3, "sum", min_count=2).equals(
+        polars.Series("n", sums), check_names=True
+    )
     assert wf.rolling(pyarrow.array([1.0, 2.0]), 2, lambda a, b: a + b + a * b).to_pylist() == [None, 5]
     pandas.testing.assert_series_equal(wf.ffill(series[1:]), series[1:].ffill())
     assert wf.ffill(pyarrow.array([None, 1.0, np.nan, None])).to_pylist() == [None, 1, 1, 1]

@@ -75,7 +75,9 @@ class TestRecurrence:
         a, b = noisy(150, dtype) / 8 + 0.5, noisy(150, dtype, 1)
         lines = ([Fraction(float(item)) for item in each] for each in (a, b))
         expected = rows_model.linear_recurrence(model.FLOAT if dtype == "f4" else model.DOUBLE, *lines, reverse)
-        assert_same_bits(place.read(wf.linear_recurrence(place(a), place(b), reverse=reverse)), np.array(expected, dtype))
+        assert_same_bits(
+            place.read(wf.linear_recurrence(place(a), place(b), reverse=reverse)), np.array(expected, dtype)
+        )
 
     def test_a_line_has_the_same_bits_however_it_lies(self, place, reverse):
         for length in (3, 1024, 4099, 100_003):

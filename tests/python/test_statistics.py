@@ -19,7 +19,10 @@ def exactly(x, y):
     n, weighted = len(a), sum(p * abs(q) for p, q in zip(a, b, strict=True)) / sum(map(abs, b))
     mean_a, mean_b = sum(a) / n, sum(b) / n
     a, b = [p - mean_a for p in a], [q - mean_b for q in b]
-    products, (second, third, fourth) = sum(p * q for p, q in zip(a, b, strict=True)), (sum(p**k for p in a) for k in (2, 3, 4))
+    products, (second, third, fourth) = (
+        sum(p * q for p, q in zip(a, b, strict=True)),
+        (sum(p**k for p in a) for k in (2, 3, 4)),
+    )
     return {
         "covariance": float(products / (n - 1)),
         "correlation": math.copysign(math.sqrt(products**2 / second / sum(q * q for q in b)), products),
@@ -35,7 +38,13 @@ def test_they_are_accurate_when_the_mean_is_a_million_times_the_spread(place, dt
     x = random.exponential(size=3001)
     x, y = (((each + 1e6) * scale).astype(dtype) for each in (x, x + random.normal(size=3001)))
     a, b = place(x), place(y)
-    found = [wf.covariance(a, b), wf.correlation(a, b), wf.skew(a), wf.kurtosis(a), wf.average(a, weights=place(y / scale))]
+    found = [
+        wf.covariance(a, b),
+        wf.correlation(a, b),
+        wf.skew(a),
+        wf.kurtosis(a),
+        wf.average(a, weights=place(y / scale)),
+    ]
     for result, (name, expected) in zip(map(place.read, found), exactly(x, y).items(), strict=True):
         assert result.dtype == dtype
         assert abs(float(result) - expected) <= 8 * np.finfo(dtype).eps * abs(expected), name
@@ -67,7 +76,11 @@ def test_chunks_give_the_same_bits(place, op):
     x, y = noisy(5003), noisy(5003, "f8", 1)
 
     def part(begin, end, put=place):
-        return put(x[begin:end]) if op in ("first", "last", "skew", "kurtosis") else wf.zip(put(x[begin:end]), put(y[begin:end]))
+        return (
+            put(x[begin:end])
+            if op in ("first", "last", "skew", "kurtosis")
+            else wf.zip(put(x[begin:end]), put(y[begin:end]))
+        )
 
     right = pickle.loads(pickle.dumps(wf.Partial(op, 777).add(part(777, None))))
     whole = wf.Partial.from_bytes(wf.Partial(op).add(part(0, 777)).merge(right).to_bytes(), op)
@@ -92,7 +105,9 @@ def test_an_integer_has_no_first_item_of_none(place):
     assert place.read(wf.reduce(wf.zip(x, x), "last")) == (6, 6)
 
 
-@pytest.mark.parametrize(("axis", "shape"), [(None, (3, 4, 5)), (1, (4,)), ((2, 0), (5, 3)), (-1, (3, 4, 5)), (0, None)])
+@pytest.mark.parametrize(
+    ("axis", "shape"), [(None, (3, 4, 5)), (1, (4,)), ((2, 0), (5, 3)), (-1, (3, 4, 5)), (0, None)]
+)
 @pytest.mark.parametrize(("dtype", "of_weights"), [("f4", "f4"), ("i2", "f4"), ("f4", "i8")])
 def test_average_is_numpys(place, axis, shape, dtype, of_weights):
     x, weights = noisy((3, 4, 5), dtype), shape and (abs(noisy(shape)) * 9 + 1).astype(of_weights)

@@ -75,13 +75,20 @@ def test_pandas_keeps_its_time_zone_and_labels():
         assert wf.nanmax(column) == column.max() and type(wf.nanmax(column)) is type(column.max())
         pandas.testing.assert_series_equal(wf.ffill(column), column.ffill())
         keys = pandas.Series([1, 0, 1], x.index, name="k")
-        pandas.testing.assert_series_equal(wf.group_by(keys).reduce(column, skip_nan("min")), column.groupby(keys).min())
+        pandas.testing.assert_series_equal(
+            wf.group_by(keys).reduce(column, skip_nan("min")), column.groupby(keys).min()
+        )
     assert wf.max(x) is pandas.NaT
 
 
 def test_arrow_and_polars_keep_their_types_and_nulls():
     pyarrow, polars = needs("pyarrow"), needs("polars")
-    for kind in (pyarrow.timestamp("ms", "Europe/Oslo"), pyarrow.date32(), pyarrow.duration("us"), pyarrow.time64("ns")):
+    for kind in (
+        pyarrow.timestamp("ms", "Europe/Oslo"),
+        pyarrow.date32(),
+        pyarrow.duration("us"),
+        pyarrow.time64("ns"),
+    ):
         x = pyarrow.chunked_array([[5000, None], [9000, 2000]], kind)
         assert wf.max(x) == x[2] and wf.max(x[1:2]) == pyarrow.scalar(None, kind)
         assert wf.scan(x, "max") == pyarrow.array([5000, None, 9000, 9000], kind)

@@ -1,6 +1,8 @@
 """warpfold.torch's operators over lines: beside PyTorch's own, under its tools, and bit for bit."""
 
+import gc
 import importlib
+import weakref
 import zlib
 from fractions import Fraction
 
@@ -154,7 +156,9 @@ def test_large_steps_in_halves_have_the_cpu_s_bits_on_cuda(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_gradients_are_the_model_s(on, name):
     x, weight, bias = inputs(on, 1, 77, "f4")
-    line, grad, weights = ([Fraction(float(v)) for v in each.ravel()] for each in (noisy(77), noisy(77, "f4", 9), noisy(77, "f4", 1)))
+    line, grad, weights = (
+        [Fraction(float(v)) for v in each.ravel()] for each in (noisy(77), noisy(77, "f4", 9), noisy(77, "f4", 1))
+    )
     rest = {"rms_norm": (weights, 1e-6), "layer_norm": (weights, 1e-5)}.get(name, ())
     expected = getattr(rows_model, f"{name}_gradient")(model.FLOAT, line, grad, *rest)
     assert_same_bits(on.read(step(with_ours(name), x, weight, bias)[1][0]), np.array(expected, "f4"))
@@ -273,7 +277,12 @@ def test_a_row_and_its_gradient_change_with_neither_batch_nor_padding(on, functi
 def test_cross_entropy_takes_pytorch_s_options(on, shape, reduction):
     x, weight = leaf(on, shape), on(noisy(7, "f8") ** 2)
     target = on(noisy(shape[:1] + shape[2:] if len(shape) > 1 else (), "u1") % 7, "i8")
-    for options in [{}, {"weight": weight, "ignore_index": 2}, {"label_smoothing": 0.1}, {"weight": weight, "label_smoothing": 1.0}]:
+    for options in [
+        {},
+        {"weight": weight, "ignore_index": 2},
+        {"label_smoothing": 0.1},
+        {"weight": weight, "label_smoothing": 1.0},
+    ]:
         found, expected = (
             step(lambda x, own=own, options=options: own(x, target, reduction=reduction, **options), x)
             for own in (wt.cross_entropy, functional.cross_entropy)
@@ -287,6 +296,18 @@ def test_cross_entropy_allocates_only_the_gradient():
     torch.cuda.reset_peak_memory_stats()
     torch.autograd.grad(wt.cross_entropy(x, target, label_smoothing=0.1), x)
     assert torch.cuda.max_memory_allocated() - before < 1.1 * x.nbytes
+
+
+def test_a_first_call_keeps_no_tensor_alive(on):
+    x = leaf(on, (2, 3, 1, 2, 5))  # No other test has this form.
+    gc.disable()
+    try:
+        torch.autograd.grad(wt.softmax(x, 3), x, x.detach())
+        watched = weakref.ref(x)
+        del x
+        assert watched() is None
+    finally:
+        gc.enable()
 
 
 def test_a_target_out_of_range_is_refused_or_gives_nan(on):

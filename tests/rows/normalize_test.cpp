@@ -20,7 +20,8 @@ template <bool Log, class T>
 std::vector<T> serial_softmax(const std::vector<T>& line) {
   const T most = std::ranges::max(line);
   const T sum = sum_over(line, [&](T x) { return wf::exp(x - most); });
-  return each_of(line, [&](T x, size_t /*k*/) { return Log ? (x - most) - wf::log(sum) : wf::exp(x - most) * (1 / sum); });
+  return each_of(line,
+                 [&](T x, size_t /*k*/) { return Log ? (x - most) - wf::log(sum) : wf::exp(x - most) * (1 / sum); });
 }
 
 template <class T>
@@ -43,7 +44,8 @@ std::vector<T> serial_layer_norm(const std::vector<T>& line, T epsilon) {
 template <class T>
 std::vector<T> logits(int64_t count) {
   const auto items = noisy<double>(count);
-  return generated(count, [&](int64_t i) { return static_cast<T>((items[i] / 8) - (i % 11 == 3 ? 80.0 + (i % 29) : 0)); });
+  return generated(count,
+                   [&](int64_t i) { return static_cast<T>((items[i] / 8) - (i % 11 == 3 ? 80.0 + (i % 29) : 0)); });
 }
 
 template <class Wide, class T>
@@ -94,7 +96,8 @@ TEST(Softmax, IsNotChangedByAbsentItemsAtTheEnd) {
   for (const int64_t kept : {0, 1, 77, 2049}) {
     const auto keep = copy_of(generated(3000, [&](int64_t i) { return static_cast<std::uint8_t>(i < kept); }));
     wf::softmax(where(), wf::masked(copy, keep), 0, out);
-    auto expected = kept == 0 ? std::vector<float>{} : serial_softmax<false, float>({items.begin(), items.begin() + kept});
+    auto expected =
+        kept == 0 ? std::vector<float>{} : serial_softmax<false, float>({items.begin(), items.begin() + kept});
     expected.resize(3000);
     EXPECT_TRUE(holds(out, expected)) << kept;
   }
@@ -143,10 +146,15 @@ TEST(Norms, LayerNormFollowsItsFormula) {
     const auto weights = noisy<float>(shape.length);
     const auto biases = noisy<float>(shape.length, 1);
     const auto copy = copy_of(items);
-    wf::layer_norm(where(), wf::strided(copy, {shape.outer, shape.length}), copy_of(weights), copy_of(biases), copy, 0.25);
-    EXPECT_TRUE(holds(copy, by_lines<float>(shape, items, [&](const auto& line) {
-      return each_of(serial_layer_norm(line, 0.25F), [&](float x, size_t k) { return std::fma(x, weights[k], biases[k]); });
-    }))) << shape;
+    wf::layer_norm(where(), wf::strided(copy, {shape.outer, shape.length}), copy_of(weights), copy_of(biases), copy,
+                   0.25);
+    EXPECT_TRUE(holds(copy, by_lines<float>(shape, items,
+                                            [&](const auto& line) {
+                                              return each_of(serial_layer_norm(line, 0.25F), [&](float x, size_t k) {
+                                                return std::fma(x, weights[k], biases[k]);
+                                              });
+                                            })))
+        << shape;
   }
 }
 

@@ -69,7 +69,8 @@ TEST(ReduceThenTransform, GivesZeroForAnAbsentItem) {
   const buffer<std::uint8_t> keep{0, 1, 1, 0, 0, 0};
   const buffer<int64_t> out{-1, -1, -1, -1, -1, -1};
   const line_shape shape{2, 3};
-  wf::reduce_then_transform(where(), wf::masked(shape.over(items), shape.over(keep)), 1, out, wf::argmax{}, from_peak{});
+  wf::reduce_then_transform(where(), wf::masked(shape.over(items), shape.over(keep)), 1, out, wf::argmax{},
+                            from_peak{});
   EXPECT_THAT(out.read(), testing::ElementsAre(0, 203, 200, 0, 0, 0));
 }
 

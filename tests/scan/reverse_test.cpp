@@ -20,7 +20,8 @@ TEST(ReverseScan, FollowsTheTreeOfTheWholeLineOnEveryRoute) {
 TEST(ReverseScan, ExcludesEachItemAndPutsTheInitOnTheRight) {
   const auto after_each = [](const std::vector<uint32_t>& line) {
     const auto suffixes = suffixes_of(line);
-    return generated(std::ssize(line), [&](int64_t i) { return i + 1 < std::ssize(line) ? mix{}(suffixes[i + 1], 7) : 7; });
+    return generated(std::ssize(line),
+                     [&](int64_t i) { return i + 1 < std::ssize(line) ? mix{}(suffixes[i + 1], 7) : 7; });
   };
   const auto offsets = mixed_offsets();
   for (const int64_t width : {1, 5}) {
@@ -29,7 +30,8 @@ TEST(ReverseScan, ExcludesEachItemAndPutsTheInitOnTheRight) {
     std::fill_n(items.begin(), 2 * width, 0);
     std::fill_n(items.rbegin(), 2 * width, 0);
     const auto copy = copy_of(items);
-    wf::reverse_exclusive_scan_along(where(), wf::strided(copy, {shape.length, width}), copy_of(offsets), copy, 7U, mix{});
+    wf::reverse_exclusive_scan_along(where(), wf::strided(copy, {shape.length, width}), copy_of(offsets), copy, 7U,
+                                     mix{});
     EXPECT_TRUE(holds(copy, by_lines<uint32_t>(shape, items, after_each, offsets))) << shape;
   }
 }
@@ -79,8 +81,11 @@ void expect_a_loop(std::vector<float> a, std::vector<float> b) {
 
 TEST(LinearRecurrence, GivesWhatALoopDoes) {
   const auto words = noisy<uint32_t>(5000);
-  expect_a_loop(generated(5000, [&](int64_t i) { return words[i] % 97 == 0 ? 0.0F : words[i] % 2 == 0 ? 1.0F : -1.0F; }),
-                generated(5000, [&](int64_t i) { return static_cast<float>(words[i] % 19); }));
+  expect_a_loop(
+      generated(5000, [&](int64_t i) { return words[i] % 97 == 0  ? 0.0F
+                                              : words[i] % 2 == 0 ? 1.0F
+                                                                  : -1.0F; }),
+      generated(5000, [&](int64_t i) { return static_cast<float>(words[i] % 19); }));
 }
 
 TEST(LinearRecurrence, FollowsTheFixedOrderAlongAnyAxis) {
@@ -88,14 +93,19 @@ TEST(LinearRecurrence, FollowsTheFixedOrderAlongAnyAxis) {
   const auto join = [](step f, step g) { return step{f.first * g.first, std::fma(g.first, f.second, g.second)}; };
   for (const line_shape& shape : line_shapes()) {
     const auto b = noisy<float>(shape.items());
-    const auto steps = generated(shape.items(), [&](int64_t i) { return step{1 - (static_cast<float>(bits(b[i]) % 99) / 1e4F), b[i]}; });
+    const auto steps = generated(
+        shape.items(), [&](int64_t i) { return step{1 - (static_cast<float>(bits(b[i]) % 99) / 1e4F), b[i]}; });
     const auto decays = copy_of(generated(shape.items(), [&](int64_t i) { return steps[i].first; }));
     const auto inputs = copy_of(b);
-    wf::inclusive_scan_axis(where(), wf::zip(shape.over(decays), shape.over(inputs)), 1, inputs, wf::linear_recurrence{});
-    EXPECT_TRUE(holds(inputs, by_lines<float>(shape, steps, [&](const auto& line) {
-      const auto all = scan_of(line, join);
-      return generated(shape.length, [&](int64_t i) { return all[i].second; });
-    }))) << shape;
+    wf::inclusive_scan_axis(where(), wf::zip(shape.over(decays), shape.over(inputs)), 1, inputs,
+                            wf::linear_recurrence{});
+    EXPECT_TRUE(holds(inputs, by_lines<float>(shape, steps,
+                                              [&](const auto& line) {
+                                                const auto all = scan_of(line, join);
+                                                return generated(shape.length,
+                                                                 [&](int64_t i) { return all[i].second; });
+                                              })))
+        << shape;
   }
 }
 

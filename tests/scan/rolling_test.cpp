@@ -36,7 +36,8 @@ std::vector<T> expected_of(const window_shape& shape, const std::vector<T>& item
   const auto tree = [&](const auto& self, int64_t first, int64_t count) -> T {
     if (count == 1) return items[first];
     const auto split = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count - 1)));
-    if (2 * split != count) return op(self(self, first, split), self(self, first + (split * shape.lines), count - split));
+    if (2 * split != count)
+      return op(self(self, first, split), self(self, first + (split * shape.lines), count - split));
     auto& total = known.try_emplace(count, items.size()).first->second[first];
     if (!total) total = op(self(self, first, split), self(self, first + (split * shape.lines), split));
     return *total;
@@ -49,7 +50,8 @@ std::vector<T> expected_of(const window_shape& shape, const std::vector<T>& item
 template <class T, class Input, class Op>
 buffer<T> rolled(const window_shape& shape, const Input& input, const Op& op) {
   const auto out = output_for<T>(shape.items());
-  wf::rolling_reduce_axis(where(), wf::strided(input, {shape.segments, shape.length, shape.lines}), 1, shape.window, out, op);
+  wf::rolling_reduce_axis(where(), wf::strided(input, {shape.segments, shape.length, shape.lines}), 1, shape.window,
+                          out, op);
   return out;
 }
 
@@ -72,7 +74,8 @@ TEST(Rolling, FollowsTheFixedOrderForAnyShape) {
 }
 
 TEST(Rolling, FollowsItInWindowsLongerThanATile) {
-  for (const int64_t length : {4096, 4097, 6144, 10'001, 19'999, 50'000}) expect_the_order({1, 20'000, 1, {length, 1, length % 2 == 1}});
+  for (const int64_t length : {4096, 4097, 6144, 10'001, 19'999, 50'000})
+    expect_the_order({1, 20'000, 1, {length, 1, length % 2 == 1}});
   expect_the_order({2, 1300, 9, {1100, 700, true}});
   if (on_real_device) expect_the_order({1, 3'000'000, 1, {2'345'678, 1, true}});
 }
@@ -94,22 +97,30 @@ struct mix_bulky {
 };
 
 TEST(Rolling, TakesLargeStatesInManyPasses) {
-  for (const window_shape& shape : {window_shape{1, 700, 1, {16}}, {1, 700, 1, {512}}, {2, 333, 1, {301, 1, true}},
-                                    {1, 150, 3, {131, 1, true}}, {2, 1500, 3, {77}}, {1, 6000, 1, {203, 1, true}}, {1, 90, 1, {1000, 1, true}}}) {
+  for (const window_shape& shape : {window_shape{1, 700, 1, {16}},
+                                    {1, 700, 1, {512}},
+                                    {2, 333, 1, {301, 1, true}},
+                                    {1, 150, 3, {131, 1, true}},
+                                    {2, 1500, 3, {77}},
+                                    {1, 6000, 1, {203, 1, true}},
+                                    {1, 90, 1, {1000, 1, true}}}) {
     const auto items = noisy<uint32_t>(shape.items());
     const auto copy = copy_of(items);
     const auto found = rolled<bulky>(shape, wf::transform(copy, to_bulky{}), mix_bulky{}).read();
-    EXPECT_EQ(generated(shape.items(), [&](int64_t i) { return found[i].words[0]; }), expected_of(shape, items, mix{}, no_items))
+    EXPECT_EQ(generated(shape.items(), [&](int64_t i) { return found[i].words[0]; }),
+              expected_of(shape, items, mix{}, no_items))
         << shape;
   }
 }
 
 TEST(Rolling, JoinsOnlyRealNeighbours) {
   const auto strays = output_for<int>(1);
-  const auto items = copy_of(generated(9000, [](int64_t i) { return interval{static_cast<int>(i), static_cast<int>(i + 1)}; }));
+  const auto items =
+      copy_of(generated(9000, [](int64_t i) { return interval{static_cast<int>(i), static_cast<int>(i + 1)}; }));
   const auto out = output_for<interval>(9000);
   for (const int window : {7, 3000}) {
-    wf::rolling_reduce(where(), items, wf::rolling_window{.length = window, .center = true}, out, join_touching{strays.data()});
+    wf::rolling_reduce(where(), items, wf::rolling_window{.length = window, .center = true}, out,
+                       join_touching{strays.data()});
     EXPECT_EQ(out.read(8999), (interval{8999 - (window / 2), 9000}));
   }
   EXPECT_EQ(strays.read(0), 0);

@@ -19,8 +19,9 @@ struct line_shape {
 
 /// They take every route: lanes, warps, blocks and clusters; short and long columns; and pieces.
 inline std::vector<line_shape> line_shapes() {
-  std::vector<line_shape> shapes = {{1, 1},    {70, 3},    {37, 16},   {9, 101},    {5, 768},   {3, 1025},  {2, 5120},
-                                    {2, 9001}, {3, 7, 40}, {2, 90, 3}, {1, 700, 33}, {1, 2500, 17}, {1, 40'003}};
+  std::vector<line_shape> shapes = {{1, 1},       {70, 3},       {37, 16},   {9, 101},   {5, 768},
+                                    {3, 1025},    {2, 5120},     {2, 9001},  {3, 7, 40}, {2, 90, 3},
+                                    {1, 700, 33}, {1, 2500, 17}, {1, 40'003}};
   if (on_real_device) {
     for (const int64_t length : seams(1 << 18)) shapes.push_back({3, length});
     shapes.insert(shapes.end(), {{300, 4096}, {2, 3'000'001}, {2, 4096, 2100}, {5000, 21, 50}, {1, 500'000, 5}});
@@ -31,7 +32,8 @@ inline std::vector<line_shape> line_shapes() {
 /// Segments that lanes take alone, that wait for a warp, and that go in pieces; with empty ones, and gaps at both ends.
 inline std::vector<int64_t> mixed_offsets() {
   std::vector<int64_t> offsets = {2};
-  for (int64_t k = 0; k < 400; ++k) offsets.push_back(offsets.back() + (k == 77 ? 4500 : k == 78 ? 2049 : k % 90 == 5 ? 300 + k : k % 7));
+  for (int64_t k = 0; k < 400; ++k)
+    offsets.push_back(offsets.back() + (k == 77 ? 4500 : k == 78 ? 2049 : k % 90 == 5 ? 300 + k : k % 7));
   return offsets;
 }
 

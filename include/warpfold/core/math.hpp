@@ -112,7 +112,7 @@ struct exp_parts {
   static constexpr auto twos_per_unit = static_cast<T>(0x1.71547652b82fep0);
   static constexpr int degree = same<T, float> ? 7 : 13;
   static constexpr T lowest_argument = same<T, float> ? -87 : -708;  // For `exp_up_to_zero`.
-  static constexpr T limit = same<T, float> ? 105 : 746;  // Past it, e^x is 0 or infinite.
+  static constexpr T limit = same<T, float> ? 105 : 746;             // Past it, e^x is 0 or infinite.
   T shifted, twos, near_one;
 
   WARPFOLD_HOST_DEVICE explicit exp_parts(T x)
@@ -177,7 +177,8 @@ template <detail::floating T>
   using parts_type = detail::exp_parts<T>;
   using bits = detail::bits_t<T>;
   constexpr T limit = parts_type::limit;
-  if constexpr (detail::picks_natively<T>) x = detail::pick<extreme::least>(detail::pick<extreme::greatest>(x, -limit), limit);
+  if constexpr (detail::picks_natively<T>)
+    x = detail::pick<extreme::least>(detail::pick<extreme::greatest>(x, -limit), limit);
   else x = detail::lesser(detail::greater(x, -limit), limit);
   const parts_type parts(x);
   // Two powers of two, each with half of the exponent, whose low bits these are. A NaN stays one.

@@ -54,7 +54,8 @@ WARPFOLD_HOST_DEVICE T divide_small_counts(T part, T whole) {
 template <floating T>
 WARPFOLD_HOST_DEVICE T reciprocal(T x) {
 #ifdef __CUDA_ARCH__
-  if constexpr (same<T, float>) return x == 0 || detail::magnitude(x) == highest<float>() ? rough_reciprocal(x) : divide_counts(1.0F, x);
+  if constexpr (same<T, float>)
+    return x == 0 || detail::magnitude(x) == highest<float>() ? rough_reciprocal(x) : divide_counts(1.0F, x);
 #endif
   return detail::divide(T{1}, x);
 }

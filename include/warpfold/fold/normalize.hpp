@@ -33,7 +33,8 @@ struct normalizing {
   static constexpr normalizer kind = Kind;
   static constexpr bool is_softmax = Kind == normalizer::softmax || Kind == normalizer::log_softmax;
   static constexpr int stages = Kind == normalizer::rms_norm ? 1 : 2;
-  static constexpr bool calculates = true, has_costly_values = Kind == normalizer::softmax, starts_with_items = is_softmax;
+  static constexpr bool calculates = true, has_costly_values = Kind == normalizer::softmax,
+                        starts_with_items = is_softmax;
   using value = T;
   using known = line_numbers<T>;
   double epsilon;
@@ -46,14 +47,16 @@ struct normalizing {
   template <int S>
   WARPFOLD_HOST_DEVICE static auto fold() {
     using known_reducer = operator_reducer<choose_t<is_softmax && S == 0, maximum, plus>, promote>;
-    return detail::fold<choose_t<Kind == normalizer::layer_norm && S == 1, distance_reducer, known_reducer>, T, T, none, none>{};
+    return detail::fold<choose_t<Kind == normalizer::layer_norm && S == 1, distance_reducer, known_reducer>, T, T, none,
+                        none>{};
   }
 
   template <int S, class Item>
   WARPFOLD_HOST_DEVICE static T advance([[maybe_unused]] const Item& item, [[maybe_unused]] const T& x,
                                         [[maybe_unused]] const known& line) {
     if constexpr (S == 0 && instance_of<Item, tuple>) return detail::convert<T>(item.head);
-    else if constexpr (S == 0) return detail::is_present(item) ? detail::convert<T>(detail::value_of(item)) : lowest<T>();
+    else if constexpr (S == 0)
+      return detail::is_present(item) ? detail::convert<T>(detail::value_of(item)) : lowest<T>();
     else if constexpr (Kind == normalizer::softmax) return detail::exp_of_negative(detail::subtract(x, line.centre));
     else return detail::subtract(x, line.centre);
   }

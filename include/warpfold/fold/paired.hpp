@@ -145,17 +145,19 @@ struct correlation final {
 
   template <class State>
   WARPFOLD_HOST_DEVICE State combine(State left, State right) const {
-    return detail::join_by_count<double>(left, right, [](const State& larger, const State& other, int64_t count, double share) {
-      const double x_gap = larger.x.gap_to(other.x);
-      const double y_gap = larger.y.gap_to(other.y);
-      const double weight = 4 * share * static_cast<double>(larger.count.get());
-      return State{count,
-                   larger.x.moved(x_gap, share),
-                   larger.y.moved(y_gap, share),
-                   detail::add_weighted_product(x_gap, y_gap, weight, detail::add(larger.products, other.products)),
-                   detail::add_weighted_product(x_gap, x_gap, weight, detail::add(larger.x_squares, other.x_squares)),
-                   detail::add_weighted_product(y_gap, y_gap, weight, detail::add(larger.y_squares, other.y_squares))};
-    });
+    return detail::join_by_count<double>(
+        left, right, [](const State& larger, const State& other, int64_t count, double share) {
+          const double x_gap = larger.x.gap_to(other.x);
+          const double y_gap = larger.y.gap_to(other.y);
+          const double weight = 4 * share * static_cast<double>(larger.count.get());
+          return State{
+              count,
+              larger.x.moved(x_gap, share),
+              larger.y.moved(y_gap, share),
+              detail::add_weighted_product(x_gap, y_gap, weight, detail::add(larger.products, other.products)),
+              detail::add_weighted_product(x_gap, x_gap, weight, detail::add(larger.x_squares, other.x_squares)),
+              detail::add_weighted_product(y_gap, y_gap, weight, detail::add(larger.y_squares, other.y_squares))};
+        });
   }
 
   template <class State>

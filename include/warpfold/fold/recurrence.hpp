@@ -35,7 +35,8 @@ struct recurrence_reducer final {
     const linear_step<T>& later = Reverse ? left : right;
     const T limit = earlier.b == 0 ? not_a_number<T>() : highest<T>();
     const bool carries = later.a <= limit || !(detail::magnitude(earlier.b) < highest<T>());
-    return {detail::multiply(earlier.a, later.a), carries ? detail::multiply_add(later.a, earlier.b, later.b) : later.b};
+    return {detail::multiply(earlier.a, later.a),
+            carries ? detail::multiply_add(later.a, earlier.b, later.b) : later.b};
   }
 
   template <class T>
@@ -51,8 +52,8 @@ struct recurrence_reducer final {
 
 }  // namespace detail
 
-/// For a zip of real `a` and `b`: the last h of `h[i] = a[i] * h[i - 1] + b[i]`, from an h of 0. Its scan gives every h.
-/// Halves become float, and integers double.
+/// For a zip of real `a` and `b`: the last h of `h[i] = a[i] * h[i - 1] + b[i]`, from an h of 0. Its scan gives every
+/// h. Halves become float, and integers double.
 ///
 ///     warpfold::inclusive_scan(where, warpfold::zip(decays, inputs), states, warpfold::linear_recurrence{});
 using linear_recurrence = detail::recurrence_reducer<false>;

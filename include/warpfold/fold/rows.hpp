@@ -69,7 +69,8 @@ struct row_job : line_job<View, IsTable, Out> {
 
   template <class Known>
   WARPFOLD_HOST_DEVICE void summarize([[maybe_unused]] int64_t place, [[maybe_unused]] const Known& known) const {
-    if constexpr (!same<Summaries, none>) detail::store(summaries + place, maybe<decltype(steps.summary(known))>(steps.summary(known)));
+    if constexpr (!same<Summaries, none>)
+      detail::store(summaries + place, maybe<decltype(steps.summary(known))>(steps.summary(known)));
   }
 };
 
@@ -176,7 +177,8 @@ struct reverse_job : line_job<View, IsTable, Out> {
   [[nodiscard]] WARPFOLD_HOST_DEVICE maybe<typename Fold::result> finish(state total) const {
     if constexpr (!same<decltype(fold.init), none>) {
       if (detail::is_present(total))
-        return maybe<typename Fold::result>(fold.reducer.finish(fold.reducer.combine(detail::value_of(total), fold.initial())));
+        return maybe<typename Fold::result>(
+            fold.reducer.finish(fold.reducer.combine(detail::value_of(total), fold.initial())));
     }
     return fold.finish(std::move(total));
   }

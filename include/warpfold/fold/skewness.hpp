@@ -18,7 +18,11 @@ struct central_moments {
   /// The sum for `power`, with the distances taken instead from a point that lies `lead` below the mean.
   [[nodiscard]] WARPFOLD_HOST_DEVICE double sum_about(double lead, int power) const {
     const double reach = detail::multiply(static_cast<double>(count.get()), lead);
-    double sum = detail::multiply_add(reach, lead, detail::multiply(power == 2 ? 1.0 : power == 3 ? 3.0 : 6.0, sums[0]));
+    double sum = detail::multiply_add(reach, lead,
+                                      detail::multiply(power == 2   ? 1.0
+                                                       : power == 3 ? 3.0
+                                                                    : 6.0,
+                                                       sums[0]));
     if (power >= 3) sum = detail::multiply_add(sum, lead, detail::multiply(power == 3 ? 1.0 : 4.0, sums[1]));
     if (power == 4) sum = detail::multiply_add(sum, lead, sums[Power - 2]);
     return sum;

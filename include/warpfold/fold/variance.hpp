@@ -35,8 +35,8 @@ struct half_mean {
   }
 };
 
-/// Joins two states by `join(larger, other, count, share)`. `larger` has more items, or else is the left one; `count` is
-/// the items of both; and `share`, a T, is the other's part of them.
+/// Joins two states by `join(larger, other, count, share)`. `larger` has more items, or else is the left one; `count`
+/// is the items of both; and `share`, a T, is the other's part of them.
 template <class T, class State, class Join>
 WARPFOLD_HOST_DEVICE State join_by_count(State larger, State other, const Join& join) {
   const int64_t count = larger.count.get() + other.count.get();

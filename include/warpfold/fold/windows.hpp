@@ -43,8 +43,8 @@ struct rolling_job : Job {
   static constexpr bool counts_present = HasMinCount && may_be_absent<typename Job::state>;
 };
 
-/// Items are lifted once for all their windows, with their rows as indices. This makes an arg-reducer's index count from
-/// the `start` of one window.
+/// Items are lifted once for all their windows, with their rows as indices. This makes an arg-reducer's index count
+/// from the `start` of one window.
 template <class Fold, class Reducer = decltype(Fold::reducer)>
 struct window_indices {
   WARPFOLD_HOST_DEVICE static void count_from([[maybe_unused]] int64_t start,

@@ -21,7 +21,8 @@ inline axis_lines lines_of(const dimensions& shape, int axis) {
 
 inline line_spacing spacing_of(const layout& places, int axis) {
   const layout lines = places.merged(other_axes(places.shape, axis));
-  if (lines.shape.size() > 0 && lines.spacing(lines.shape.size() - 1) < std::abs(places.strides[axis])) return line_spacing::nearer;
+  if (lines.shape.size() > 0 && lines.spacing(lines.shape.size() - 1) < std::abs(places.strides[axis]))
+    return line_spacing::nearer;
   return places.is_packed() ? line_spacing::packed : line_spacing::other;
 }
 

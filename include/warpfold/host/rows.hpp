@@ -31,8 +31,8 @@ auto lines_along(const char* call, const View& input, int axis) {
 /// Checks the arguments, and runs `make_job(line_job)`, with `make_worker(job)` on the CPU. `cut` is an axis, the
 /// segments of the first axis, or `all_items`. `others` is all else that the job reads.
 template <class Result, class Where, view View, class Cut, class Out, class Others, class MakeJob, class MakeWorker>
-void run_lines(const char* call, const Where& where, const View& input, Cut& cut, Out& destination, const named<Others>& others,
-               const MakeJob& make_job, [[maybe_unused]] const MakeWorker& make_worker) {
+void run_lines(const char* call, const Where& where, const View& input, Cut& cut, Out& destination,
+               const named<Others>& others, const MakeJob& make_job, [[maybe_unused]] const MakeWorker& make_worker) {
   static_assert(!View::counted_late, "warpfold: this algorithm needs an input whose length the host knows");
   constexpr bool is_listed = segment_list<Cut&>;
   constexpr bool is_table = has_shape<View> && !same<plain_t<Cut>, all_items>;
@@ -47,7 +47,9 @@ void run_lines(const char* call, const Where& where, const View& input, Cut& cut
   else checked_axis(call, 0, places.shape);
   const axis_lines lines = lines_of(places.shape, axis);
   const auto job_of = [&](const auto& items) {
-    const auto job = [&]<view Items>(const Items& own) { return make_job(line_job<Items, is_table, out_type>{own, lines, out}); };
+    const auto job = [&]<view Items>(const Items& own) {
+      return make_job(line_job<Items, is_table, out_type>{own, lines, out});
+    };
     if constexpr (is_table) return job(detail::lines_along(call, items, axis));
     else return job(flatten{call}.of(items));
   };

@@ -83,7 +83,8 @@ struct pick_line {
   template <class Base, class Map>
   WARPFOLD_HOST_DEVICE auto operator()(const table_view<Base, Map>& table) const {
     using map = choose_t<same<Map, index_map>, const Map&, Map>;
-    return line_view<Base, map>{{table.length}, table.base, table.origin + (same<Map, shared_map> ? 0 : table.lines(line)), table.items};
+    return line_view<Base, map>{
+        {table.length}, table.base, table.origin + (same<Map, shared_map> ? 0 : table.lines(line)), table.items};
   }
 };
 

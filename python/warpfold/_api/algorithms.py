@@ -59,7 +59,9 @@ def _reduce(
     x: Any, op: Any, init: Any, axis: Axis, dtype: Any, where: Any, empty: Any, out: Any, stream: Any, check: bool
 ) -> Any:
     if times := times_of(x):
-        folds = TimeFolds(times, lambda own, items, keep, no: reduce(items, own, axis=axis, where=keep, empty=no), where)
+        folds = TimeFolds(
+            times, lambda own, items, keep, no: reduce(items, own, axis=axis, where=keep, empty=no), where
+        )
         return folds.fold(op, init, dtype, empty, out)
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
@@ -220,7 +222,9 @@ def _scan(
     if times := times_of(x):
 
         def run(own: str, items: Any, keep: Any, no: Any) -> Any:
-            return scan(items, own, exclusive=exclusive, reverse=reverse, offsets=offsets, axis=axis, where=keep, empty=no)
+            return scan(
+                items, own, exclusive=exclusive, reverse=reverse, offsets=offsets, axis=axis, where=keep, empty=no
+            )
 
         return TimeFolds(times, run, where, Placing.SCAN).fold(op, init, dtype, empty, out)
     handle = stream_handle(stream)
@@ -232,7 +236,17 @@ def _scan(
             raise ValueError(f"warpfold: offsets cut the first axis, but axis is {axis}; move that axis to the front")
         algorithm, views, shape = Algorithm.SEGMENTED_SCAN, [node, *segments_of(offsets, handle)[0]], node.shape
     request = Request(
-        algorithm, views, op, init, dtype, empty, handle, axes=axes, exclusive=bool(exclusive), reverse=bool(reverse), check=check
+        algorithm,
+        views,
+        op,
+        init,
+        dtype,
+        empty,
+        handle,
+        axes=axes,
+        exclusive=bool(exclusive),
+        reverse=bool(reverse),
+        check=check,
     )
     return request.pending(shape, out)
 

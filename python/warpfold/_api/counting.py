@@ -107,7 +107,9 @@ def _edges(items: Node, bins: Any, limits: Any) -> np.ndarray[Any, Any]:
     try:
         return np.histogram_bin_edges(sample, bins, limits)
     except MemoryError:
-        raise ValueError(f"warpfold: bins={bins!r} gives too many bins for this machine's memory; pass a number") from None
+        raise ValueError(
+            f"warpfold: bins={bins!r} gives too many bins for this machine's memory; pass a number"
+        ) from None
     except ValueError as error:
         raise ValueError(f"warpfold: histogram: {error}") from None
 
@@ -159,7 +161,9 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: bool | None = 
     """
     if times := times_of(a):
         if times_of(bins) is None or density:
-            raise TypeError("warpfold: a histogram of dates or durations takes edges of that kind as bins, and no density")
+            raise TypeError(
+                "warpfold: a histogram of dates or durations takes edges of that kind as bins, and no density"
+            )
         ticks = [times.tick_of(edge, "an edge") for edge in bins]
         if NAT in ticks:
             raise ValueError("warpfold: histogram: an edge is NaT")

@@ -14,9 +14,15 @@ from .._core.folds import Fold, folds_of, is_fused
 from .._core.views import as_indices
 
 #: The folds that have gradients, and what `warpfold.torch` calls them.
-NAMES = {"sum": "sum", "plus": "sum", "mean": "mean", "var": "var", "std": "std", "norm": "norm", "logsumexp": "logsumexp"} | {
-    name: f"a{name[:3]}" for name in ("min", "minimum", "max", "maximum")
-}
+NAMES = {
+    "sum": "sum",
+    "plus": "sum",
+    "mean": "mean",
+    "var": "var",
+    "std": "std",
+    "norm": "norm",
+    "logsumexp": "logsumexp",
+} | {name: f"a{name[:3]}" for name in ("min", "minimum", "max", "maximum")}
 SCANS = {"sum": "cumsum", "prod": "cumprod", "logsumexp": "logcumsumexp"}
 
 
@@ -69,7 +75,9 @@ def named(name: str, x: Any, axes: Shape | None, keepdims: bool, dtype: Any, whe
 def scanned(name: str, x: Any, axis: int, dtype: Any, exact: bool, reverse: bool) -> Any:
     if name == "logsumexp":
         return operators().logcumsumexp(x.to(torch_dtype(dtype) or x.dtype), axis, reverse=reverse)
-    return getattr(operators(), SCANS[name])(x, axis, dtype=torch_dtype(dtype), reverse=reverse, **({"exact": True} if exact else {}))
+    return getattr(operators(), SCANS[name])(
+        x, axis, dtype=torch_dtype(dtype), reverse=reverse, **({"exact": True} if exact else {})
+    )
 
 
 def options(x: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out: Any, stream: Any) -> dict[str, Any]:

@@ -119,16 +119,24 @@ def accumulation(
             if own == "min":
                 return scan(items, own, axis=axis, reverse=reverse, where=keep, empty=no)
             is_exact = own == "exact_sum"
-            return accumulation(own.removeprefix("exact_"), items, axis, None, None, keep, None, None, is_exact, False, reverse)
+            return accumulation(
+                own.removeprefix("exact_"), items, axis, None, None, keep, None, None, is_exact, False, reverse
+            )
 
-        return TimeFolds(times, run, where, Placing.SCAN).fold(SkipNan(name) if skip_nan else name, initial, dtype, None, out)
+        return TimeFolds(times, run, where, Placing.SCAN).fold(
+            SkipNan(name) if skip_nan else name, initial, dtype, None, out
+        )
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
-        of_block = functools.partial(_scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan, reverse=reverse)
+        of_block = functools.partial(
+            _scan_block, name=name, dtype=dtype, initial=initial, exact=exact, skip_nan=skip_nan, reverse=reverse
+        )
         return dask.scan_lines(dask.as_arrays([x], where)[0], where, axis, of_block)
     is_plain = name in gradients.SCANS and not skip_nan and all(each is None for each in (initial, where, out, stream))
     if is_plain and gradients.are_wanted(x):
-        return gradients.scanned(name, x.reshape(-1) if axis is None else x, axis or 0, dtype, bool(exact), bool(reverse))
+        return gradients.scanned(
+            name, x.reshape(-1) if axis is None else x, axis or 0, dtype, bool(exact), bool(reverse)
+        )
     return prepare_accumulation(name, x, axis, dtype, initial, where, out, stream, exact, skip_nan, reverse)
 
 
@@ -158,7 +166,16 @@ def _with_axes(made: Any, rank: int, axes: Shape | None, keepdims: bool) -> Any:
 
 
 def _scan_block(
-    block: Any, where: Any = None, *, axis: int, name: str, dtype: Any, initial: Any, exact: bool, skip_nan: bool, reverse: bool
+    block: Any,
+    where: Any = None,
+    *,
+    axis: int,
+    name: str,
+    dtype: Any,
+    initial: Any,
+    exact: bool,
+    skip_nan: bool,
+    reverse: bool,
 ) -> Any:
     return accumulation(name, block, axis, dtype, initial, where, None, None, exact, skip_nan, reverse)
 

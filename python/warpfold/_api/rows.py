@@ -76,7 +76,14 @@ def _reduce_then_transform(
     views, axes = along(node, axis, offsets, handle)
     functions = LineFunctions(trace.program(computed))
     call = Call(
-        Algorithm.REDUCE_THEN_TRANSFORM, views, request.folds, handle, axes, check=check, functions=functions, nullable=node.nullable()
+        Algorithm.REDUCE_THEN_TRANSFORM,
+        views,
+        request.folds,
+        handle,
+        axes,
+        check=check,
+        functions=functions,
+        nullable=node.nullable(),
     )
     is_tuple = isinstance(result, tuple) and out is None
     return for_each_item(call, result, out, functools.partial(_in_tuples, result) if is_tuple else None)
@@ -164,7 +171,9 @@ def _norm(name: str, x: Any, weight: Any, bias: Any, eps: float, out: Any, strea
     last = shape_of(x)[-1:]
     for role, given in (("weight", weight), ("bias", bias)):
         if given is not None and shape_of(given) != last:
-            raise ValueError(f"warpfold: {name}'s {role} has the shape {shape_of(given)}, but must have {last}, as the last axis does")
+            raise ValueError(
+                f"warpfold: {name}'s {role} has the shape {shape_of(given)}, but must have {last}, as the last axis does"
+            )
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)
         of_block = functools.partial(_norm_block, name=name, weight=weight, bias=bias, eps=eps)

@@ -85,7 +85,9 @@ def _at_starts(init: Any, offsets: Any, shape: tuple[int, ...], reverse: bool, s
     rows = own.broadcast_to(wanted, "the init")
     if rows.has_mask:
         raise TypeError("warpfold: the init of linear_recurrence must be real, and hold no nulls")
-    made = reduce_by_index(views.View(lambda _: rows), views.View(lambda _: places), shape[0], "sum", stream=stream, check=False)
+    made = reduce_by_index(
+        views.View(lambda _: rows), views.View(lambda _: places), shape[0], "sum", stream=stream, check=False
+    )
     return made.to_numpy() if hasattr(made, "to_numpy") else made
 
 
@@ -102,7 +104,9 @@ def _linear_recurrence(
             init = _at_starts(init, offsets, shape, reverse, stream)
         elif shape and not is_number(init):
             (axis,) = axes_of(axis, len(shape)) or ()
-            lines = views.node_of(init, stream_handle(stream)).broadcast_to(shape[:axis] + shape[axis + 1 :], "the init")
+            lines = views.node_of(init, stream_handle(stream)).broadcast_to(
+                shape[:axis] + shape[axis + 1 :], "the init"
+            )
             spread = lines.relaid(shape, lambda old: (*old[:axis], 0, *old[axis:]))
             init = views.View(lambda _: spread)
     return prepare_recurrence(a, b, axis, init, reverse, offsets, None, out, stream, check)

@@ -21,7 +21,14 @@ from .._core.request import arrays_in
 from .._tracing.elementary import where
 from ..reducers import SkipNan
 
-_SAME = {"minimum": "min", "maximum": "max", "plus": "sum", "exact_sum": "sum", "logical_or": "any", "logical_and": "all"}
+_SAME = {
+    "minimum": "min",
+    "maximum": "max",
+    "plus": "sum",
+    "exact_sum": "sum",
+    "logical_or": "any",
+    "logical_and": "all",
+}
 _OF_DATES = ("min", "max", "minmax", "argmin", "argmax", "first", "last", "count", "mean")
 _OF_DURATIONS = (*_OF_DATES, "sum", "any", "all")
 
@@ -110,7 +117,9 @@ class TimeFolds:
             raise TypeError(f"warpfold: for a Dask array of times, use wf.{name}")
         stand_in = int(_negated(empty)) if is_max else empty
         items = self.ranked(name, skips_nat)
-        least, *index = self.run("argmin", *items, (stand_in, -1)) if finds_index else [self.run("min", *items, stand_in)]
+        least, *index = (
+            self.run("argmin", *items, (stand_in, -1)) if finds_index else [self.run("min", *items, stand_in)]
+        )
         value = _negated(least) if is_max else least
         return Indexed(value, *index) if finds_index else value
 

@@ -130,7 +130,12 @@ def _ffill(x: Any, axis: int | None, out: Any, stream: Any) -> Any:
         dask.refuse_options(out, stream)
         return dask.scan_lines(dask_array(x), None, axis, ffill)
     if times := times_of(x):
-        folds = TimeFolds(times, lambda own, items, _, no: _filled(items, own, axis, no, None, None).run(), None, Placing.ITEM_FOR_ITEM)
+        folds = TimeFolds(
+            times,
+            lambda own, items, _, no: _filled(items, own, axis, no, None, None).run(),
+            None,
+            Placing.ITEM_FOR_ITEM,
+        )
         return folds.fold(SkipNan("last"), None, None, None, out)
     return _filled(x, SkipNan("last"), axis, None, out, stream_handle(stream))
 
@@ -139,4 +144,6 @@ def _filled(x: Any, op: Any, axis: int | None, empty: Any, out: Any, stream: int
     node = input_of(x, None, stream)
     axes, shape = _along(axis, node)
     dtype = node.item if isinstance(node.item, Scalar) else None  # Halves stay halves.
-    return Request(Algorithm.SCAN, [node], op, None, dtype, empty, stream, axes=axes, fills_nulls=True).pending(shape, out)
+    return Request(Algorithm.SCAN, [node], op, None, dtype, empty, stream, axes=axes, fills_nulls=True).pending(
+        shape, out
+    )

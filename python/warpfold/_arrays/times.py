@@ -99,7 +99,9 @@ def _of_arrow(x: Any, held: Any) -> Times | None:
     ticks = held.cast(storage).fill_null(0).to_numpy().astype("i8", copy=False)
     nulls = held.is_null().to_numpy() if held.null_count else None
     is_polars, is_pandas = is_from(type(x), "polars", "Series"), hasattr(x, "isna")
-    library = PANDAS_ARROW if is_pandas else borrow(x[:0].to_physical() if is_polars else held[:0].cast(storage)).library
+    library = (
+        PANDAS_ARROW if is_pandas else borrow(x[:0].to_physical() if is_polars else held[:0].cast(storage)).library
+    )
     like = replace(NUMPY.borrow(ticks, None), library=library, labels=labels_of(x), name=getattr(x, "name", None))
 
     def column(results: Any, item_for_item: bool) -> Any:

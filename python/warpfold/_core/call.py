@@ -193,7 +193,17 @@ class Call:
                 inputs.append((address, node.shape, node.strides, node.offset))
         start = self.init.address if isinstance(self.init, Array) else self.init
         empties = tuple([fold.empty for fold in self.folds])
-        return tuple(inputs), outputs, self.axes, tuple(self.constants), start, empties, self.groups, self.window, self.epsilon
+        return (
+            tuple(inputs),
+            outputs,
+            self.axes,
+            tuple(self.constants),
+            start,
+            empties,
+            self.groups,
+            self.window,
+            self.epsilon,
+        )
 
     def load_compilers(self) -> None:
         preload("nvrtc")
@@ -216,9 +226,7 @@ class Execution:
         self.call, self.outputs = call, outputs
         self.scratch: Any = None  # It is freed only once its library's stream follows ours.
         arrays = [node.array for view in call.views for node in view.terminals() if node.array is not None]
-        arrays += [
-            each for each in (call.init, *(output.target for output in outputs)) if isinstance(each, Array)
-        ]
+        arrays += [each for each in (call.init, *(output.target for output in outputs)) if isinstance(each, Array)]
         self.portable = [array for array in arrays if array.portable]
         self.arrays = [array for array in arrays if not array.portable]
 

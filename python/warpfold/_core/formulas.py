@@ -92,12 +92,16 @@ def prepare_formula(
     if formula.takes_index:
         node = zipped(*parts, numbers(0, shape, tuple(int((k,) == axes) for k in range(len(shape)))))
     fields, rows = len(node.parts), []
+    are_given = [each is not None for each in arrays]  # A traced function outlives the call, so it must hold no array.
 
     def traced(items: tuple[Value, ...], length: Value) -> Any:
         rows.append(row := Row(length, fields, wide))
         row.index = items[-1]
-        given = (each.astype(wide if each.scalar.kind == "c" else wide.real) if each.scalar.kind in "fc" else each for each in items)
-        made = formula.function(row, *(None if each is None else next(given) for each in arrays), *constants)
+        given = (
+            each.astype(wide if each.scalar.kind == "c" else wide.real) if each.scalar.kind in "fc" else each
+            for each in items
+        )
+        made = formula.function(row, *(next(given) if each else None for each in are_given), *constants)
         return length if made is None else made
 
     trace = Trace(traced, [node.item, INT64])

@@ -244,6 +244,15 @@ def prepare_accumulation(
     axes = None if axis is None else axes_of(axis, len(node.shape)) or None
     shape = node.shape if axes else (node.size,)
     output = _output_for(fold, result, shape, out, handle)
-    call = Call(Algorithm.SCAN, [node], [fold], handle, axes, reverse=bool(reverse), borrows_scratch=borrows_scratch, nullable=node.nullable())
+    call = Call(
+        Algorithm.SCAN,
+        [node],
+        [fold],
+        handle,
+        axes,
+        reverse=bool(reverse),
+        borrows_scratch=borrows_scratch,
+        nullable=node.nullable(),
+    )
     fold.allow_nulls(call.nullable)
     return Pending(Results(call, [output]), out)

@@ -11,7 +11,20 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays.array import Shape
 from .._arrays.libraries import check_labels
-from .._arrays.types import BY_CODE, Element, Scalar, Type, as_type, describe, elements, layout, leaves, nested, pack, whole_number
+from .._arrays.types import (
+    BY_CODE,
+    Element,
+    Scalar,
+    Type,
+    as_type,
+    describe,
+    elements,
+    layout,
+    leaves,
+    nested,
+    pack,
+    whole_number,
+)
 from .call import Algorithm, Call, Output, output_into
 from .folds import Reading, folds_of, init_of, is_fused, named_result, result_type
 from .results import Pending, Results
@@ -59,7 +72,9 @@ def segments_of(offsets: Any, stream: int | None) -> tuple[list[Node], int]:
     return lists, max(math.prod(lists[0].shape) - (0 if is_pair else 1), 0)
 
 
-def outputs_for(wanted: Sequence[Element], shape: Shape, out: Any, stream: int | None, *, strict: bool = True) -> list[Output]:
+def outputs_for(
+    wanted: Sequence[Element], shape: Shape, out: Any, stream: int | None, *, strict: bool = True
+) -> list[Output]:
     if out is None:
         return [Output(element, shape) for element in wanted]
     arrays = arrays_in(out)

@@ -43,7 +43,11 @@ def along(node: Node, axis: Any, offsets: Any, stream: int | None) -> tuple[list
 
 
 def for_each_item(
-    call: Call, result: Type, out: Any, assemble: Callable[[list[Any]], Any] | None = None, summaries: Sequence[Output] = ()
+    call: Call,
+    result: Type,
+    out: Any,
+    assemble: Callable[[list[Any]], Any] | None = None,
+    summaries: Sequence[Output] = (),
 ) -> Pending:
     outputs = outputs_for(elements(result), call.views[0].shape, out, call.stream)
     return Pending(LineResults(call, [*outputs, *summaries]), out, assemble)

@@ -201,7 +201,13 @@ class Trace:
     For `narrows`, see `Path.narrows`. `given` makes what the function gets from the arguments.
     """
 
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], narrows: bool = False, given: Callable[..., Sequence[Any]] | None = None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[Any],
+        narrows: bool = False,
+        given: Callable[..., Sequence[Any]] | None = None,
+    ) -> None:
         self._function = function
         self._path = path = Path(narrows)
         self._fields = 0

@@ -18,7 +18,34 @@ from ._axes import Dim, along_axes, dims_of
 from ._functional import autocast_dtype, cross_entropy, layer_norm, log_softmax, over_last_axis, rms_norm, softmax  # noqa: F401
 from ._operator import broadcast, checked
 
-__all__ = ["amax", "amin", "argmax", "argmin", "broadcast_to", "cross_entropy", "cumprod", "cumsum", "dot", "gather", "groups", "layer_norm", "linear_recurrence", "log_softmax", "logcumsumexp", "logsumexp", "mean", "norm", "prod", "reduce_by_index", "rms_norm", "segmented_reduce", "softmax", "std", "sum", "var"]
+__all__ = [
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "broadcast_to",
+    "cross_entropy",
+    "cumprod",
+    "cumsum",
+    "dot",
+    "gather",
+    "groups",
+    "layer_norm",
+    "linear_recurrence",
+    "log_softmax",
+    "logcumsumexp",
+    "logsumexp",
+    "mean",
+    "norm",
+    "prod",
+    "reduce_by_index",
+    "rms_norm",
+    "segmented_reduce",
+    "softmax",
+    "std",
+    "sum",
+    "var",
+]
 
 
 def sum(
@@ -70,7 +97,14 @@ def std(
 
 
 def _spread(
-    op: str, x: Tensor, dim: Dim, flags: tuple[bool, ...], unbiased: bool | None, keepdim: bool, correction: int | None, where: Tensor | None
+    op: str,
+    x: Tensor,
+    dim: Dim,
+    flags: tuple[bool, ...],
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: int | None,
+    where: Tensor | None,
 ) -> Tensor:
     if isinstance(dim, bool) and unbiased is None and not flags:
         dim, unbiased = None, dim
@@ -86,7 +120,12 @@ def _spread(
 
 
 def norm(
-    x: Tensor, p: float | str | None = "fro", dim: Dim = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    x: Tensor,
+    p: float | str | None = "fro",
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """The Euclidean norm, which overflows only if the result does. Where it is 0, so is the gradient."""
     if p not in ("fro", 2, None):
@@ -104,14 +143,18 @@ def prod(x: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: tor
     """It overflows or underflows only if the result does."""
     along = 0 if dim is None else _one_dim(x, dim)
     is_whole = dim is None or x.ndim == 0
-    made: Tensor = _scans.prod(x.reshape(-1) if is_whole else x, along, keepdim, dtype or autocast_dtype(x, on_cpu_too=True))
+    made: Tensor = _scans.prod(
+        x.reshape(-1) if is_whole else x, along, keepdim, dtype or autocast_dtype(x, on_cpu_too=True)
+    )
     return made.reshape([1] * x.ndim * keepdim) if is_whole else made
 
 
 def dot(x: Tensor, y: Tensor) -> Tensor:
     """The `sum` of the rounded products of two vectors."""
     if x.ndim != 1 or x.shape != y.shape:
-        raise ValueError(f"warpfold: dot takes two vectors of one length, not the shapes {tuple(x.shape)} and {tuple(y.shape)}")
+        raise ValueError(
+            f"warpfold: dot takes two vectors of one length, not the shapes {tuple(x.shape)} and {tuple(y.shape)}"
+        )
     if x.dtype != y.dtype:
         if not (autocast_dtype(x) or autocast_dtype(y)) or torch.promote_types(x.dtype, y.dtype) != torch.float32:
             raise TypeError(f"warpfold: dot takes two vectors of one type, not {x.dtype} and {y.dtype}")
@@ -149,7 +192,9 @@ def _scan(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool, 
     return _scans.along_axis(op, x, dims_of(x, dim)[0], dtype, exact, reverse)
 
 
-def cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False) -> Tensor:
+def cumsum(
+    x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False
+) -> Tensor:
     """Each result has the bits of `sum` of the items up to it. With `reverse`, the items before it are absent instead."""
     return _scan("cumsum", x, dim, dtype or autocast_dtype(x), exact, reverse)
 
@@ -180,8 +225,12 @@ def linear_recurrence(
     along = _one_dim(steps, dim)
     if init is not None:
         init, lines = as_tensor(init), steps.shape[:along] + steps.shape[along + 1 :]
-        if init.ndim > len(lines) or any(own not in (1, wanted) for own, wanted in zip(init.shape[::-1], lines[::-1], strict=False)):
-            raise ValueError(f"warpfold: the init has the shape {tuple(init.shape)}, which does not broadcast to {tuple(lines)}")
+        if init.ndim > len(lines) or any(
+            own not in (1, wanted) for own, wanted in zip(init.shape[::-1], lines[::-1], strict=False)
+        ):
+            raise ValueError(
+                f"warpfold: the init has the shape {tuple(init.shape)}, which does not broadcast to {tuple(lines)}"
+            )
         init = init[(None,) * (len(lines) - init.ndim)].unsqueeze(along)
     made: Tensor = _scans.recurrence(a, b, init, along, bool(reverse), dtype)
     return made

@@ -89,14 +89,19 @@ def _forward(
 def _fake(
     op: str, x: Tensor, dim: list[int], keepdim: bool = False, dtype: torch.dtype | None = None, *_: object
 ) -> Tensor:
-    return x.new_empty(reduced_shape(x.shape, tuple(dim), keepdim), dtype=result_dtype(op, dtype) if dtype and op == "norm" else dtype or result_dtype(op, x.dtype))
+    return x.new_empty(
+        reduced_shape(x.shape, tuple(dim), keepdim),
+        dtype=result_dtype(op, dtype) if dtype and op == "norm" else dtype or result_dtype(op, x.dtype),
+    )
 
 
 def _save(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, ctx.dim, ctx.keepdim, _, where, _, ctx.correction = inputs
     ctx.shape, ctx.dtype, ctx.only_spreads = x.shape, x.dtype, op == "sum" and where is None
     if not ctx.only_spreads:
-        ctx.save_for_backward(None if op in ("sum", "mean") else x, output if op in ("logsumexp", "norm") else None, where)
+        ctx.save_for_backward(
+            None if op in ("sum", "mean") else x, output if op in ("logsumexp", "norm") else None, where
+        )
 
 
 def _backward(op: str, ctx: Any, grad: Tensor) -> Tensor:

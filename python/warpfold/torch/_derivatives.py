@@ -54,7 +54,9 @@ def over_deviation(row: Any, each: Any, variance: Any, count: Any, *, less: floa
     """`variance` divides by the whole count."""
     items = row.real(count)
     squared = variance * items / row.where(count > less, items - less, 1)
-    return row.where(squared > 0, each / row.sqrt(row.where(squared > 0, squared, 1)), row.where(squared == 0, 0, squared))
+    return row.where(
+        squared > 0, each / row.sqrt(row.where(squared > 0, squared, 1)), row.where(squared == 0, 0, squared)
+    )
 
 
 @formula()
@@ -136,7 +138,16 @@ def surprises(row: Any, x: Any, most: Any, total: Any, weight: Any) -> None:
 
 @formula()
 def loss(
-    row: Any, picked: Any, most: Any, total: Any, target: Any, own: Any, smooth: Any, *, smoothing: float, classes: float
+    row: Any,
+    picked: Any,
+    most: Any,
+    total: Any,
+    target: Any,
+    own: Any,
+    smooth: Any,
+    *,
+    smoothing: float,
+    classes: float,
 ) -> Any:
     made = _times(row.log(total) - (picked - most), own)
     if smooth is not None:

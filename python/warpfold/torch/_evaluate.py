@@ -31,7 +31,9 @@ def wide_type(*tensors: Tensor | None) -> torch.dtype:
     return functools.reduce(torch.promote_types, dtypes, torch.float32)
 
 
-def formula(results: int = 1, kept: int = 0, takes_index: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def formula(
+    results: int = 1, kept: int = 0, takes_index: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Makes a function of items into one of tensors. Its keyword-only parameters take numbers.
 
     That takes `dim`, along which lines run; `over`, the dimensions to sum the result over; and `dtype`, the results'
@@ -48,7 +50,9 @@ def formula(results: int = 1, kept: int = 0, takes_index: bool = False) -> Calla
 
         _FORMULAS[name] = Formula(by_position, results, kept, takes_index)
 
-        def run(*tensors: Tensor | None, dim: int = -1, over: Sequence[int] = (), dtype: Any = None, **numbers: float) -> Any:
+        def run(
+            *tensors: Tensor | None, dim: int = -1, over: Sequence[int] = (), dtype: Any = None, **numbers: float
+        ) -> Any:
             constants = [float(numbers[each]) for each in keywords]
             slots, options = tensors + unused, (name, constants, dim, list(over), dtype or wide_type(*tensors))
             if (made := if_bound(_run, (slots, *options))) is NotImplemented:
@@ -67,7 +71,9 @@ def summed(run: Callable[..., Tensor], like: Tensor, *tensors: Tensor) -> Tensor
 
 
 @cached(arrays="tensors")
-def _run(tensors: tuple[Tensor | None, ...], name: str, constants: list[float], dim: int, over: list[int], dtype: torch.dtype) -> Pending:
+def _run(
+    tensors: tuple[Tensor | None, ...], name: str, constants: list[float], dim: int, over: list[int], dtype: torch.dtype
+) -> Pending:
     result: Any = as_type(dtype)
     return prepare_formula(_FORMULAS[name], tensors, constants, dim, tuple(over), result)
 
@@ -106,7 +112,9 @@ class _TensorRow:
 
     @property
     def index(self) -> Tensor:
-        return torch.arange(self.length, device=self._like.device).reshape(-1, *[1] * (len(self._shape) - 1 - self.dims[0]))
+        return torch.arange(self.length, device=self._like.device).reshape(
+            -1, *[1] * (len(self._shape) - 1 - self.dims[0])
+        )
 
     def real(self, value: Tensor) -> Tensor:
         return value.to(self._like.real.dtype)
@@ -137,22 +145,39 @@ def _backward(ctx: Any, grads: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
     with torch.enable_grad():
         # Each gets a view of its own, at which its gradient stops.
         spread = [None if each is None else each.expand(shape) for each in tensors]
-        items = [each.to(wide) if each is not None and each.is_floating_point() and not wide.is_complex else each for each in spread]
+        items = [
+            each.to(wide) if each is not None and each.is_floating_point() and not wide.is_complex else each
+            for each in spread
+        ]
         row = _TensorRow(shape, dim, tensors[0].new_empty((), dtype=wide))
         made = _FORMULAS[name].function(row, *items, *constants)
         outputs = [*(() if made is None else made if isinstance(made, tuple) else [made]), *row.kept]
-        pairs = [(each, grad.to(each.dtype).expand(each.shape)) for each, grad in zip(outputs, grads, strict=True) if each.requires_grad]
+        pairs = [
+            (each, grad.to(each.dtype).expand(each.shape))
+            for each, grad in zip(outputs, grads, strict=True)
+            if each.requires_grad
+        ]
         wanted = [k for k, each in enumerate(spread) if each is not None and each.requires_grad]
-        found = torch.autograd.grad(
-            [each for each, _ in pairs], [spread[k] for k in wanted], [grad for _, grad in pairs], create_graph=is_higher, allow_unused=True
-        ) if pairs else [None] * len(wanted)
+        found = (
+            torch.autograd.grad(
+                [each for each, _ in pairs],
+                [spread[k] for k in wanted],
+                [grad for _, grad in pairs],
+                create_graph=is_higher,
+                allow_unused=True,
+            )
+            if pairs
+            else [None] * len(wanted)
+        )
     by_slot = {k: summed_to(grad, tensors[k].shape) for k, grad in zip(wanted, found, strict=True) if grad is not None}
     return tuple(by_slot.get(k) for k in range(_SLOTS))
 
 
 _operator = Operator(
     "_formula",
-    "Tensor a, " + "".join(f"Tensor? {slot}, " for slot in "bcdefgh") + "str name, float[] constants, int dim, int[] over, ScalarType dtype",
+    "Tensor a, "
+    + "".join(f"Tensor? {slot}, " for slot in "bcdefgh")
+    + "str name, float[] constants, int dim, int[] over, ScalarType dtype",
     _forward,
     _fake,
     _save,

@@ -57,7 +57,9 @@ def gradient(
         each = formulas.share(grad.to(wide), count, less=correction)
         if op == "std":
             each = formulas.over_deviation(each, pieces.reduce(apart, "var"), count, less=correction)
-        made = formulas.scaled_distance(apart, drift, pieces.spread(each), keep, times=2 if op == "var" else 1, dtype=x.dtype)
+        made = formulas.scaled_distance(
+            apart, drift, pieces.spread(each), keep, times=2 if op == "var" else 1, dtype=x.dtype
+        )
         return made
 
     total = pieces.spread(result if result.dtype == wide.to_real() else pieces.reduce(x.to(wide), op))

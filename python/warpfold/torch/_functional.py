@@ -16,11 +16,15 @@ _HALVES = (torch.float16, torch.bfloat16)
 
 def autocast_dtype(x: Tensor, on_cpu_too: bool = False) -> torch.dtype | None:
     """For the operators whose twins in PyTorch give float32 under autocast. For most that is only on a GPU."""
-    is_cast = x.dtype in _HALVES and (x.is_cuda or on_cpu_too) and torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
+    is_cast = (
+        x.dtype in _HALVES and (x.is_cuda or on_cpu_too) and torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
+    )
     return torch.float32 if is_cast else None
 
 
-def _softmax(name: str, x: Tensor, dim: int | None, stacklevel: int, dtype: torch.dtype | None, where: Tensor | None) -> Tensor:
+def _softmax(
+    name: str, x: Tensor, dim: int | None, stacklevel: int, dtype: torch.dtype | None, where: Tensor | None
+) -> Tensor:
     if dim is None:
         warnings.warn(f"warpfold: {name} chooses its dimension as PyTorch's does; pass dim", stacklevel=stacklevel)
         dim = 0 if x.ndim in (0, 1, 3) else 1
@@ -32,30 +36,50 @@ def _softmax(name: str, x: Tensor, dim: int | None, stacklevel: int, dtype: torc
 
 
 def softmax(
-    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None, *, where: Tensor | None = None
+    input: Tensor,
+    dim: int | None = None,
+    _stacklevel: int = 3,
+    dtype: torch.dtype | None = None,
+    *,
+    where: Tensor | None = None,
 ) -> Tensor:
     """Items give 0 unless `where` is true. Neither they nor -inf at the end of a line change any other result."""
     return _softmax("softmax", input, dim, _stacklevel, dtype, where)
 
 
 def log_softmax(
-    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None, *, where: Tensor | None = None
+    input: Tensor,
+    dim: int | None = None,
+    _stacklevel: int = 3,
+    dtype: torch.dtype | None = None,
+    *,
+    where: Tensor | None = None,
 ) -> Tensor:
     """Items give -inf unless `where` is true."""
     return _softmax("log_softmax", input, dim, _stacklevel, dtype, where)
 
 
-def over_last_axis(name: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None) -> Tensor:
+def over_last_axis(
+    name: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
+) -> Tensor:
     made: Tensor = _rows.NORMS[name](x, weight, bias, float(eps), dtype)
     return made
 
 
 def _norm(
-    name: str, x: Tensor, shape: Sequence[int] | int, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
+    name: str,
+    x: Tensor,
+    shape: Sequence[int] | int,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    dtype: torch.dtype | None,
 ) -> Tensor:
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
     if not shape or x.shape[-len(shape) :] != shape:
-        raise ValueError(f"warpfold: {name}'s normalized_shape is {shape}, but must be the end of the input's shape, {tuple(x.shape)}")
+        raise ValueError(
+            f"warpfold: {name}'s normalized_shape is {shape}, but must be the end of the input's shape, {tuple(x.shape)}"
+        )
     for role, given in (("weight", weight), ("bias", bias)):
         if given is not None and given.shape != shape:
             raise ValueError(f"warpfold: {name}'s {role} has the shape {tuple(given.shape)}, but must have {shape}")
@@ -65,7 +89,9 @@ def _norm(
     return over_last_axis(name, x.flatten(-len(shape)), flat[0], flat[1], eps, dtype).reshape(x.shape)
 
 
-def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+def rms_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
+) -> Tensor:
     """`eps` is by default that of the type it computes in."""
     if eps is None:
         eps = 2.0**-23 if input.dtype in (*_HALVES, torch.float32) else 2.0**-52
@@ -73,7 +99,11 @@ def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | No
 
 
 def layer_norm(
-    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
 ) -> Tensor:
     return _norm("layer_norm", input, normalized_shape, weight, bias, eps, autocast_dtype(input))
 
@@ -85,11 +115,17 @@ def _check_loss(x: Tensor, target: Tensor, weight: Tensor | None, reduction: str
         raise TypeError(f"warpfold: cross_entropy takes floats as its input, not {x.dtype}")
     wanted = (x.shape[0], *x.shape[2:]) if x.ndim > 1 else ()
     if x.ndim == 0 or not 0 < (classes := x.shape[min(x.ndim - 1, 1)]) < 2**31:
-        raise ValueError(f"warpfold: cross_entropy needs from 1 to 2^31 classes, but its input has the shape {tuple(x.shape)}")
+        raise ValueError(
+            f"warpfold: cross_entropy needs from 1 to 2^31 classes, but its input has the shape {tuple(x.shape)}"
+        )
     if tuple(target.shape) != wanted and not (x.ndim == 1 and tuple(target.shape) == (1,)):
-        raise ValueError(f"warpfold: cross_entropy's target has the shape {tuple(target.shape)}, but must have {wanted}")
+        raise ValueError(
+            f"warpfold: cross_entropy's target has the shape {tuple(target.shape)}, but must have {wanted}"
+        )
     if weight is not None and tuple(weight.shape) != (classes,):
-        raise ValueError(f"warpfold: cross_entropy's weight has the shape {tuple(weight.shape)}, but must have {(classes,)}")
+        raise ValueError(
+            f"warpfold: cross_entropy's weight has the shape {tuple(weight.shape)}, but must have {(classes,)}"
+        )
     if weight is not None and weight.requires_grad and torch.is_grad_enabled():
         raise TypeError("warpfold: cross_entropy has no gradient for its weight; pass weight.detach()")
     if any(each is not None and each.device != x.device for each in (target, weight)):
@@ -125,5 +161,7 @@ def cross_entropy(
     weights = None if weight is None else weight.reshape(-1, *[1] * (x.ndim - 2))
     over = [] if reduction == "none" else list(range(x.ndim))
     dtype = autocast_dtype(x, on_cpu_too=True) or x.dtype
-    made: Tensor = _rows.cross_entropy(x, targets, weights, 1, over, reduction == "mean", ignore_index, float(label_smoothing), dtype, check)[0]
+    made: Tensor = _rows.cross_entropy(
+        x, targets, weights, 1, over, reduction == "mean", ignore_index, float(label_smoothing), dtype, check
+    )[0]
     return made.reshape(target.shape if reduction == "none" and input.ndim > 1 else ())

@@ -212,5 +212,7 @@ class _Broadcast(torch.autograd.Function):
 def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
     """As `expand`, but its gradient is summed in the fixed order."""
     is_watched = torch.compiler.is_compiling() or is_recorded() or torch._C._are_functorch_transforms_active()
-    made: Tensor = _Broadcast.apply(x, *shape) if is_watched or (x.requires_grad and torch.is_grad_enabled()) else x.expand(shape)
+    made: Tensor = (
+        _Broadcast.apply(x, *shape) if is_watched or (x.requires_grad and torch.is_grad_enabled()) else x.expand(shape)
+    )
     return made

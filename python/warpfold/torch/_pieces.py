@@ -64,7 +64,9 @@ def _like_rows(numbers: Tensor, values: Tensor) -> Tensor:
 
 def _save(ctx: Any, op: str, values: Tensor, output: Tensor, *others: Tensor | None) -> None:
     ctx.op, ctx.shape, ctx.dtype = op, values.shape, values.dtype
-    ctx.save_for_backward(None if op in ("sum", "mean") else values, output if op in ("logsumexp", "norm") else None, *others)
+    ctx.save_for_backward(
+        None if op in ("sum", "mean") else values, output if op in ("logsumexp", "norm") else None, *others
+    )
 
 
 def _gradient(

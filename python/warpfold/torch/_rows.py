@@ -20,7 +20,9 @@ def _softmax(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, where: Ten
     return prepare_softmax(op, x, dim, where, dtype, None, None, None, True)
 
 
-def _softmax_forward(op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, where: Tensor | None = None) -> Any:
+def _softmax_forward(
+    op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, where: Tensor | None = None
+) -> Any:
     return _softmax(op, x, dim, dtype, where)
 
 
@@ -50,11 +52,15 @@ SOFTMAXES = {
 
 
 @cached(arrays="x weight bias")
-def _norm(op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None) -> Pending:
+def _norm(
+    op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
+) -> Pending:
     return prepare_norm(op, x, weight, bias, eps, dtype, None, None)
 
 
-def _fake_norm(op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None) -> Tensor:
+def _fake_norm(
+    op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
+) -> Tensor:
     return _fake_softmax(op, x, -1, dtype)
 
 
@@ -158,7 +164,11 @@ def _loss_backward(ctx: Any, grads: list[Tensor]) -> Any:
         most, total = formulas.softmax_totals(x, dim=dim)
         most = most.detach()
     weight = None if weight is None else weight.to(total.dtype)
-    weights = None if weight is None or not smoothing else Operator.named["sum"](weight, [dim - x.ndim + weight.ndim], True, None, None, False, 0)
+    weights = (
+        None
+        if weight is None or not smoothing
+        else Operator.named["sum"](weight, [dim - x.ndim + weight.ndim], True, None, None, False, 0)
+    )
     of_exp, at_target, at_each = formulas.loss_factors(
         grads[0], divisor, total, _at_target(weight, x, target, dim), weights, smoothing=smoothing, classes=x.shape[dim]
     )

@@ -38,10 +38,14 @@ def _adjoint(a: Tensor, grad: Tensor, dim: int, reverse: bool) -> Tensor:
 @cached(arrays="x")
 def _scan(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool, reverse: bool) -> Pending:
     named = dtype or (None if x.dtype.is_signed or op == "logcumsumexp" else torch.int64)
-    return prepare_accumulation(_REDUCERS[op], x, dim, named, None, None, None, None, exact, False, reverse, borrows_scratch=True)
+    return prepare_accumulation(
+        _REDUCERS[op], x, dim, named, None, None, None, None, exact, False, reverse, borrows_scratch=True
+    )
 
 
-def _scan_forward(op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False) -> Any:
+def _scan_forward(
+    op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False
+) -> Any:
     return _scan(op, x, dim, dtype, exact, reverse)
 
 
@@ -66,7 +70,9 @@ def _scan_backward(op: str, ctx: Any, grad: Tensor) -> Any:
     if op == "cumprod":  # Nothing is divided, so zeros are no special case.
         return formulas.product(_adjoint(x, grad, dim, reverse), shifted(result, dim, reverse, 1), dtype=ctx.dtype)
     decays = formulas.relative_weight(shifted(result, dim, reverse, -torch.inf), result, None)
-    return formulas.product(_adjoint(decays, grad, dim, reverse), formulas.relative_weight(x, result, None), dtype=ctx.dtype)
+    return formulas.product(
+        _adjoint(decays, grad, dim, reverse), formulas.relative_weight(x, result, None), dtype=ctx.dtype
+    )
 
 
 SCANS = {
@@ -131,7 +137,9 @@ recurrence = Operator(
 @cached(arrays="x")
 def _multiply(x: Tensor, dim: int, keepdim: bool, dtype: torch.dtype | None) -> Pending:
     named = dtype or (None if x.dtype.is_signed else torch.int64)
-    return prepare_reduction("prod", x, dim, named, keepdim, None, None, None, None, False, 0, False, borrows_scratch=True)
+    return prepare_reduction(
+        "prod", x, dim, named, keepdim, None, None, None, None, False, 0, False, borrows_scratch=True
+    )
 
 
 def _fake_prod(x: Tensor, dim: int, keepdim: bool, dtype: torch.dtype | None) -> Tensor:
@@ -152,12 +160,21 @@ def _prod_backward(ctx: Any, grad: Tensor) -> Any:
     return formulas.product(grad if ctx.keepdim else grad.unsqueeze(dim), others, dtype=x.dtype)
 
 
-prod = Operator("prod", "Tensor x, int dim, bool keepdim, ScalarType? dtype", lambda *inputs: _multiply(*inputs), _fake_prod, _save_prod, _prod_backward)
+prod = Operator(
+    "prod",
+    "Tensor x, int dim, bool keepdim, ScalarType? dtype",
+    lambda *inputs: _multiply(*inputs),
+    _fake_prod,
+    _save_prod,
+    _prod_backward,
+)
 
 
 @cached(arrays="x y")
 def _dot(x: Tensor, y: Tensor) -> Pending:
-    return prepare_reduction("dot", (x, y), -1, None, False, None, None, None, None, False, 0, False, borrows_scratch=True)
+    return prepare_reduction(
+        "dot", (x, y), -1, None, False, None, None, None, None, False, 0, False, borrows_scratch=True
+    )
 
 
 def _fake_dot(x: Tensor, y: Tensor) -> Tensor:
@@ -167,7 +184,10 @@ def _fake_dot(x: Tensor, y: Tensor) -> Tensor:
 def _dot_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     x, y = ctx.saved_tensors
     pairs = zip(ctx.needs_input_grad, (x, y), (y, x), strict=False)
-    return tuple(summed(formulas.product, own, grad.unsqueeze(-1), other) if is_wanted else None for is_wanted, own, other in pairs)
+    return tuple(
+        summed(formulas.product, own, grad.unsqueeze(-1), other) if is_wanted else None
+        for is_wanted, own, other in pairs
+    )
 
 
 dot = Operator(

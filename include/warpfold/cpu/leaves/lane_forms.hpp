@@ -137,7 +137,8 @@ struct form_about_mean {
     const V more = detail::if_less(left_count, right_count, right_count, left_count);
     const V fewer = detail::if_less(left_count, right_count, left_count, right_count);
     const V share = fewer / (more + fewer);
-    const auto both = Form::moved(larger, other, share, detail::product(detail::product(V(4), share), more), more, fewer);
+    const auto both =
+        Form::moved(larger, other, share, detail::product(detail::product(V(4), share), more), more, fewer);
     return detail::fields_if_less(V(0), fewer, both, larger);
   }
 
@@ -190,7 +191,9 @@ struct central_moments_form : form_about_mean<central_moments_form<Power>, Power
     const V second = sum_about<2>(larger, larger_count, larger_lead) + sum_about<2>(other, other_count, other_lead);
     const V third = sum_about<3>(larger, larger_count, larger_lead) + sum_about<3>(other, other_count, other_lead);
     if constexpr (Power == 3) return {mean.high, mean.low, second, third};
-    else return {mean.high, mean.low, second, third, sum_about<4>(larger, larger_count, larger_lead) + sum_about<4>(other, other_count, other_lead)};
+    else
+      return {mean.high, mean.low, second, third,
+              sum_about<4>(larger, larger_count, larger_lead) + sum_about<4>(other, other_count, other_lead)};
   }
 
  private:
@@ -202,7 +205,9 @@ struct central_moments_form : form_about_mean<central_moments_form<Power>, Power
     } else {
       const V inner = detail::multiply_add(reach, lead, detail::product(V(Own == 3 ? 3 : 6), state.at[2]));
       if constexpr (Own == 3) return detail::multiply_add(inner, lead, state.at[3]);
-      else return detail::multiply_add(detail::multiply_add(inner, lead, detail::product(V(4), state.at[3])), lead, state.at[4]);
+      else
+        return detail::multiply_add(detail::multiply_add(inner, lead, detail::product(V(4), state.at[3])), lead,
+                                    state.at[4]);
     }
   }
 };

@@ -20,7 +20,8 @@ WARPFOLD_IN_LANES lanes<T, Bytes> exp_in_lanes(const lanes<T, Bytes>& given) {
   using integers = typename V::integers;
   using parts = exp_parts<T>;
   // A product that underflows is slow, and masks make many. So what would give 0 is computed as e^0 times 0.
-  const V x = detail::if_less(given, V(-parts::limit), V(0), detail::if_less(V(parts::limit), given, V(parts::limit), given));
+  const V x =
+      detail::if_less(given, V(-parts::limit), V(0), detail::if_less(V(parts::limit), given, V(parts::limit), given));
   const V shifted = detail::multiply_add(x, V(parts::twos_per_unit), V(parts::rounder));
   const V twos = shifted - V(parts::rounder);
   const V rest = detail::multiply_add(twos, V(-log_two_rest<T>), detail::multiply_add(twos, V(-log_two<T>), x));
@@ -33,9 +34,9 @@ WARPFOLD_IN_LANES lanes<T, Bytes> exp_in_lanes(const lanes<T, Bytes>& given) {
 }
 
 enum class row_step : uint8_t {
-  exp,      // Of `x - centre`.
-  square,   // Of the same.
-  scale,    // `(x - centre) - drift` times `scale`, and then any weight and bias.
+  exp,     // Of `x - centre`.
+  square,  // Of the same.
+  scale,   // `(x - centre) - drift` times `scale`, and then any weight and bias.
 };
 
 template <floating T>
@@ -47,7 +48,8 @@ struct row_arrays {
 template <row_step Step>
 struct row_stepper {
   template <int Bytes, floating T>
-  WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, row_arrays<T> from, int count, T centre, T drift, T scale, T* out) {
+  WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, row_arrays<T> from, int count, T centre, T drift,
+                                    T scale, T* out) {
     using V = lanes<T, Bytes>;
     const auto step = [&](const auto& load) WARPFOLD_INLINED {
       const V x = load(from.items) - V(centre);
@@ -62,7 +64,8 @@ struct row_stepper {
       }
     };
     int at = 0;
-    for (; at + V::count <= count; at += V::count) step([at](const T* array) WARPFOLD_INLINED { return V::load(array + at); }).store(out + at);
+    for (; at + V::count <= count; at += V::count)
+      step([at](const T* array) WARPFOLD_INLINED { return V::load(array + at); }).store(out + at);
     if (at == count) return;
     const size_t bytes = (count - at) * sizeof(T);
     const V last = step([&](const T* array) WARPFOLD_INLINED {

@@ -106,7 +106,8 @@ class lane_kernels {
   template <class... Loaded>
   WARPFOLD_IN_LANES static state load(const lane_stack<T>& stack, int level, int line, const Loaded&... loaded) {
     constexpr int field = sizeof...(Loaded);
-    if constexpr (field < Form::fields) return load(stack, level, line, loaded..., V::load(place(stack, level, field, line)));
+    if constexpr (field < Form::fields)
+      return load(stack, level, line, loaded..., V::load(place(stack, level, field, line)));
     else return {{{loaded...}}, Sparse ? V::load(place(stack, level, field, line)) : V(0)};
   }
 

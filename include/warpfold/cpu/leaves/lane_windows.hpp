@@ -28,13 +28,15 @@ struct double_in_lanes {
         for (int at = 0; at < results; at += V::count) steps::store(stack, 1, at, steps::load(stack, 0, at + skipped));
       } else if ((span & size) != 0) {
         for (int at = 0; at < results; at += V::count)
-          steps::store(stack, 1, at, steps::join(steps::load(stack, 0, at + skipped), steps::load(stack, 1, at), size, rest));
+          steps::store(stack, 1, at,
+                       steps::join(steps::load(stack, 0, at + skipped), steps::load(stack, 1, at), size, rest));
       }
       if (2 * size > span) return;
       // No later total starts after the last window's next subtree.
       const int wanted = results + skipped - (2 * size);
       for (int at = 0; at < wanted; at += V::count)
-        steps::store(stack, 0, at, steps::join(steps::load(stack, 0, at), steps::load(stack, 0, at + size), size, size));
+        steps::store(stack, 0, at,
+                     steps::join(steps::load(stack, 0, at), steps::load(stack, 0, at + size), size, size));
     }
   }
 };
@@ -49,7 +51,8 @@ lane_fold<lane_t<Fold>> rolling_lane_fold_of(absent_if absent) {
   using T = lane_t<Fold>;
   using doubling = double_in_lanes<typename lane_choice_t<Fold>::form, Sparse>;
   lane_fold<T> steps = lane_fold_of<Fold, Sparse>(absent);
-  if constexpr (rolls_in_lanes<Fold>) steps.roll = lane_kernel<doubling, const lane_stack<T>&, const T*, int, int>::widest();
+  if constexpr (rolls_in_lanes<Fold>)
+    steps.roll = lane_kernel<doubling, const lane_stack<T>&, const T*, int, int>::widest();
   return steps;
 }
 

@@ -18,7 +18,10 @@ class window_states {
 
  public:
   window_states(const Job& job, const line_windows& windows, const window_tasks& tasks)
-      : job_(job), windows_(windows), cells_(uninitialised<cell>(tasks.room())), in_lanes_(tasks.suit_lanes(most_lane_rows)) {}
+      : job_(job),
+        windows_(windows),
+        cells_(uninitialised<cell>(tasks.room())),
+        in_lanes_(tasks.suit_lanes(most_lane_rows)) {}
 
   void lift(const window_task& task, item_range rows, int64_t place) {
     const auto& line = job_.line(task.line);
@@ -82,12 +85,14 @@ class window_states {
   }
 
   void unpack_lanes(int results) {
-    const auto steps = rolling_lane_fold_of<fold_type, sparse>(fold_type::skips_nan ? absent_if::nan : absent_if::marked);
+    const auto steps =
+        rolling_lane_fold_of<fold_type, sparse>(fold_type::skips_nan ? absent_if::nan : absent_if::marked);
     const auto span = static_cast<int>(windows_.span());
     auto* const room = reinterpret_cast<char*>(cells_.get());
     // Without their flags the states are shorter, and so move apart, the last one first.
     present_.resize(sparse ? results : 0);
-    lanes_.roll(steps, results, span, windows_.min_count, {room, sparse ? present_.data() : nullptr, sizeof(present_state)});
+    lanes_.roll(steps, results, span, windows_.min_count,
+                {room, sparse ? present_.data() : nullptr, sizeof(present_state)});
     if constexpr (sparse) {
       for (int k = results - 1; k >= 0; --k)
         put(k, detail::present_if(present_[k] != 0, from_bytes<present_state>(room + (k * sizeof(present_state)))));
@@ -107,8 +112,8 @@ template <class Job>
 void cpu_rolling(const cpu& where, const Job& job, int64_t segments, const line_windows& windows) {
   const window_tasks tasks(windows, segments, job.lines.count);
   tasks.for_each(where, [&] {
-    return [&, states = window_states<Job>(job, windows, tasks), roller = window_roller(windows)](
-               const window_task& task) mutable {
+    return [&, states = window_states<Job>(job, windows, tasks),
+            roller = window_roller(windows)](const window_task& task) mutable {
       if (task.kind != window_task::windows::too_short) return states.write(task, roller.roll(states, task));
       for (int64_t k = 0; k < task.results.length; ++k)
         job.write(task.origin + task.results.begin + k, task.line, job.fold.finish_absent());

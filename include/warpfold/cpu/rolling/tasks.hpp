@@ -88,7 +88,9 @@ class window_tasks {
     const zone* own = &zones_.back();
     while (own->first_task > task) --own;
     const int64_t begin = own->begin + ((task - own->first_task) * own->chunk);
-    return {own->kind, {begin, lesser(own->chunk, own->end - begin)}, number / lines_ / tasks_each_ * windows_.length,
+    return {own->kind,
+            {begin, lesser(own->chunk, own->end - begin)},
+            number / lines_ / tasks_each_ * windows_.length,
             number % lines_};
   }
 
@@ -114,8 +116,9 @@ class window_roller {
     states.lift(task, rows, 0);
     const bool counts = states.may_be_absent() && windows_.min_count > 1;
     if (counts) count_present(states, task, rows);
-    const int64_t first = task.kind == window_task::windows::leading ? scan(states, task.results, rows.length)
-                                                                     : double_up(states, task.results.length, rows.length);
+    const int64_t first = task.kind == window_task::windows::leading
+                              ? scan(states, task.results, rows.length)
+                              : double_up(states, task.results.length, rows.length);
     for (int64_t k = 0; counts && k < task.results.length; ++k) {
       if (!has_enough_[k]) states.drop(first + k);
     }
@@ -131,7 +134,8 @@ class window_roller {
     int64_t right = 0;
     for (int64_t k = 0; k < task.results.length; ++k) {
       const int64_t start = windows_.start_of(task.results.begin + k) - rows.begin;
-      for (; right < start + windows_.rows_of(task.results.begin + k); ++right) present += states.is_present(right) ? 1 : 0;
+      for (; right < start + windows_.rows_of(task.results.begin + k); ++right)
+        present += states.is_present(right) ? 1 : 0;
       for (; left < start; ++left) present -= states.is_present(left) ? 1 : 0;
       has_enough_[k] = present >= windows_.min_count;
     }

@@ -43,19 +43,22 @@ class normalize_worker {
   }
 
   static totals join(int stage, const totals& left, const totals& right) {
-    return Steps::is_softmax && stage == 0 ? totals{maximum{}(left.each[0], right.each[0]), 0} : distance_reducer{}.combine(left, right);
+    return Steps::is_softmax && stage == 0 ? totals{maximum{}(left.each[0], right.each[0]), 0}
+                                           : distance_reducer{}.combine(left, right);
   }
 
   void learn(int stage, known& line, const totals& found) const {
     if (stage == 0) line = steps_.template learn<0>(line, maybe<T>(found.each[0]));
-    else if constexpr (Steps::kind == normalizer::layer_norm) line = steps_.template learn<1>(line, maybe<totals>(found));
+    else if constexpr (Steps::kind == normalizer::layer_norm)
+      line = steps_.template learn<1>(line, maybe<totals>(found));
     else line = steps_.template learn<1>(line, maybe<T>(found.each[0]));
   }
 
   void write(const row_unit& unit, item_range piece, const known& line, std::span<const totals* const> /*rights*/) {
     const auto count = static_cast<int>(piece.length);
     const row_numbers<T> numbers = read(unit, piece.begin, count, true);
-    if constexpr (Steps::kind == normalizer::softmax) step_row<row_step::exp, T>(numbers.arrays, count, line.centre, 0, 1, results_.data());
+    if constexpr (Steps::kind == normalizer::softmax)
+      step_row<row_step::exp, T>(numbers.arrays, count, line.centre, 0, 1, results_.data());
     finish(numbers, 0, count, line);
     access_.write({&unit, 1}, piece, results_.data());
   }
@@ -68,7 +71,8 @@ class normalize_worker {
     for (const row_unit& unit : units) {
       const auto count = static_cast<int>(unit.rows.length);
       known line = start(count);
-      for (int stage = 0; stage < stages(); ++stage) learn(stage, line, total(stage, numbers.arrays.items + at, count, line, results_.data() + at));
+      for (int stage = 0; stage < stages(); ++stage)
+        learn(stage, line, total(stage, numbers.arrays.items + at, count, line, results_.data() + at));
       finish(numbers, at, count, line);
       at += count;
     }
@@ -81,7 +85,8 @@ class normalize_worker {
     row_numbers<T> numbers = access_.read(unit, row, count, all);
     if (numbers.present == nullptr) return numbers;
     T* const kept = kept_.data();
-    for (int k = 0; k < count; ++k) kept[k] = detail::either(numbers.present[k] != 0, numbers.arrays.items[k], lowest<T>());
+    for (int k = 0; k < count; ++k)
+      kept[k] = detail::either(numbers.present[k] != 0, numbers.arrays.items[k], lowest<T>());
     numbers.arrays.items = kept;
     return numbers;
   }
@@ -113,9 +118,12 @@ class normalize_worker {
     const auto from = [at](const T* array) { return array == nullptr ? nullptr : array + at; };
     const row_arrays<T>& all = numbers.arrays;
     if constexpr (Steps::kind == normalizer::softmax) step_row<row_step::scale, T>({out}, count, 0, 0, line.scale, out);
-    else step_row<row_step::scale, T>({all.items + at, from(all.weights), from(all.biases)}, count, line.centre, line.drift, line.scale, out);
+    else
+      step_row<row_step::scale, T>({all.items + at, from(all.weights), from(all.biases)}, count, line.centre,
+                                   line.drift, line.scale, out);
     const T absent = Steps::kind == normalizer::softmax ? 0 : lowest<T>();
-    for (int k = 0; numbers.present != nullptr && k < count; ++k) out[k] = detail::either(numbers.present[at + k] != 0, out[k], absent);
+    for (int k = 0; numbers.present != nullptr && k < count; ++k)
+      out[k] = detail::either(numbers.present[at + k] != 0, out[k], absent);
   }
 
   Steps steps_;
@@ -158,7 +166,8 @@ class typed_row_access {
     const int64_t stride = job_.lines.later.value();
     for (const row_unit& unit : units) {
       const auto count = static_cast<int>(lesser(rows.length, unit.rows.length));
-      const auto out = job_.out + (job_.lines.origin_of(unit.line) + ((unit.rows.begin + rows.begin) * stride));  // NOLINT(*-qualified-auto)
+      const auto out = job_.out + (job_.lines.origin_of(unit.line) +
+                                   ((unit.rows.begin + rows.begin) * stride));  // NOLINT(*-qualified-auto)
       if (stride != 1 || !write_together(out, results, count)) {
         for (int k = 0; k < count; ++k) detail::store(out + (k * stride), maybe<T>(results[k]));
       }

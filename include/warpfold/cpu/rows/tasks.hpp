@@ -62,7 +62,8 @@ class row_tasks {
   /// A unit that would keep one thread busy after the others have finished goes in `longest`.
   void take_units(int64_t thread, int64_t first, int64_t end, std::vector<row_unit>& longest) {
     worker& own = worker_of(thread);
-    const int64_t most = threads_ == 1 ? lines_.length : greater<int64_t>(lines_.count * lines_.length / threads_ / 2, 1 << 16);
+    const int64_t most =
+        threads_ == 1 ? lines_.length : greater<int64_t>(lines_.count * lines_.length / threads_ / 2, 1 << 16);
     std::vector<row_unit> batch;
     int64_t batch_begin = 0;
     int64_t batch_end = 0;
@@ -109,7 +110,9 @@ class row_tasks {
     // In the end each is the total of the largest subtree that starts with its piece.
     std::vector<maybe<total>> totals(pieces);
     for (int stage = 0; stage < own.stages(); ++stage) {
-      for_pieces([&](worker& other, int64_t piece, item_range rows) { totals[piece].set(other.fold(stage, unit, rows, known)); });
+      for_pieces([&](worker& other, int64_t piece, item_range rows) {
+        totals[piece].set(other.fold(stage, unit, rows, known));
+      });
       for (int64_t size = 1; size < pieces; size *= 2) {
         for (int64_t left = 0; left + size < pieces; left += 2 * size)
           totals[left].set(own.join(stage, totals[left].value, totals[left + size].value));
@@ -133,8 +136,10 @@ class row_tasks {
 
 /// Throws for a bad segment before anything is written. Segments must not overlap.
 template <class Segments, class MakeWorker>
-void cpu_rows(const char* call, const cpu& where, const Segments& segments, const axis_lines& lines, const MakeWorker& make) {
-  for_each_between_checks(0, segments.count(), [&](int64_t segment) { check_segment(call, segments, segment, lines.length); });
+void cpu_rows(const char* call, const cpu& where, const Segments& segments, const axis_lines& lines,
+              const MakeWorker& make) {
+  for_each_between_checks(0, segments.count(),
+                          [&](int64_t segment) { check_segment(call, segments, segment, lines.length); });
   if (lines.count > 0 && lines.length > 0 && segments.count() > 0) row_tasks(where, segments, lines, make).run();
 }
 

@@ -25,15 +25,20 @@ class typed_row_worker {
     return with_items(unit, [&](const auto& items) { return range_folder(items, fold_)(piece.begin, piece.length); });
   }
 
-  [[nodiscard]] state join(int /*stage*/, const state& left, const state& right) const { return fold_.combine(left, right); }
+  [[nodiscard]] state join(int /*stage*/, const state& left, const state& right) const {
+    return fold_.combine(left, right);
+  }
 
  protected:
   /// Calls `use(items)` with the unit's own items. Those of a contiguous array keep their vector loops.
   template <class Use>
   auto with_items(const row_unit& unit, const Use& use) const {
     const auto& line = job_.line(unit.line);
-    if constexpr (requires { requires instance_of<decltype(line.base), span_view> && same<decltype(line.items), linear_map>; }) {
-      if (line.items.stride == 1) return use(detail::window(line.base, line.origin + unit.rows.begin, unit.rows.length));
+    if constexpr (requires {
+                    requires instance_of<decltype(line.base), span_view> && same<decltype(line.items), linear_map>;
+                  }) {
+      if (line.items.stride == 1)
+        return use(detail::window(line.base, line.origin + unit.rows.begin, unit.rows.length));
     }
     return use(detail::window(line, unit.rows.begin, unit.rows.length));
   }
@@ -42,7 +47,8 @@ class typed_row_worker {
   template <class ResultAt>
   void write_each(const row_unit& unit, item_range piece, const ResultAt& result_at) const {
     const int64_t stride = job_.lines.later.value();
-    const auto out = job_.out + (job_.lines.origin_of(unit.line) + ((unit.rows.begin + piece.begin) * stride));  // NOLINT(*-qualified-auto)
+    const auto out = job_.out + (job_.lines.origin_of(unit.line) +
+                                 ((unit.rows.begin + piece.begin) * stride));  // NOLINT(*-qualified-auto)
     const auto count = static_cast<int>(piece.length);
     if (stride == 1) {
       for (int k = 0; k < count; ++k) detail::store(out + k, result_at(k));
@@ -69,7 +75,8 @@ class transform_worker : public typed_row_worker<Job, Fold> {
   static known start(int64_t /*length*/) { return {}; }
   void learn(int /*stage*/, known& found, const state& total) const { found = this->job().steps.folding.finish(total); }
 
-  void write(const row_unit& unit, item_range piece, const known& found, std::span<const state* const> /*rights*/) const {
+  void write(const row_unit& unit, item_range piece, const known& found,
+             std::span<const state* const> /*rights*/) const {
     this->with_items(unit, [&]<class Items>(const Items& items) {
       this->write_each(unit, piece, [&](int k) {
         auto result = this->job().steps.result(settled<Items>(items[piece.begin + k]), {}, found);
@@ -104,7 +111,8 @@ class reverse_worker : public typed_row_worker<Job, Fold> {
     if (std::ssize(cells_) <= count) cells_ = std::vector<cell>(count + 1);
     cell* const cells = cells_.data();
     this->with_items(unit, [&]<class Items>(const Items& items) {
-      for (int k = 0; k < count; ++k) cells[k].set(job.fold.lift(settled<Items>(items[piece.begin + k]), piece.begin + k));
+      for (int k = 0; k < count; ++k)
+        cells[k].set(job.fold.lift(settled<Items>(items[piece.begin + k]), piece.begin + k));
     });
     const auto take = [&](int first, int many, state right) {
       for (int k = first; k < first + many; ++k) cells[k].set(job.fold.combine(std::move(cells[k].value), right));

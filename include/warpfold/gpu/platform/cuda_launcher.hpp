@@ -45,7 +45,8 @@ class cuda_launcher : public gpu_stream<cuda_api> {
   }
 
   /// Whether the kernel itself waits for the stream's previous kernel, and so may be launched early; and whether it
-  /// can run in clusters. Code compiled for less than sm_90 lacks the instructions for those, even when a newer GPU runs it.
+  /// can run in clusters. Code compiled for less than sm_90 lacks the instructions for those, even when a newer GPU
+  /// runs it.
   template <auto Function>
   [[nodiscard]] bool is_for_hopper(compiled<Function> /*kernel*/) const {
     thread_local int asked_on = -1;

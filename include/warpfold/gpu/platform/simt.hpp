@@ -63,13 +63,17 @@ struct inbox {
 #define WARPFOLD_IN_CLUSTERS(...)
 #endif
 
-WARPFOLD_DEVICE uint32_t shared_address(const void* place) { return static_cast<uint32_t>(__cvta_generic_to_shared(place)); }
+WARPFOLD_DEVICE uint32_t shared_address(const void* place) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(place));
+}
 
 /// One thread opens each inbox. All threads then call the next two, between which they may do other work.
 WARPFOLD_DEVICE void open_inbox([[maybe_unused]] inbox& box, [[maybe_unused]] uint32_t bytes) {
-  WARPFOLD_IN_CLUSTERS("mbarrier.init.shared::cta.b64 [%0], 1;\n"
-                       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
-                       "fence.mbarrier_init.release.cluster;" : : "r"(shared_address(&box)), "r"(bytes));
+  WARPFOLD_IN_CLUSTERS(
+      "mbarrier.init.shared::cta.b64 [%0], 1;\n"
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
+      "fence.mbarrier_init.release.cluster;" : : "r"(shared_address(&box)),
+      "r"(bytes));
 }
 WARPFOLD_DEVICE void cluster_arrive() { WARPFOLD_IN_CLUSTERS("barrier.cluster.arrive.relaxed;" : :); }
 WARPFOLD_DEVICE void cluster_wait() { WARPFOLD_IN_CLUSTERS("barrier.cluster.wait;" : :); }
@@ -77,20 +81,22 @@ WARPFOLD_DEVICE void cluster_wait() { WARPFOLD_IN_CLUSTERS("barrier.cluster.wait
 /// Writes `word` to the same `place` in the shared memory of that `block`, and counts it in that block's `box`.
 WARPFOLD_DEVICE void send([[maybe_unused]] uint32_t word, [[maybe_unused]] uint32_t& place, [[maybe_unused]] inbox& box,
                           [[maybe_unused]] int block) {
-  WARPFOLD_IN_CLUSTERS("{ .reg .b32 place, box;\n"
-                       "mapa.shared::cluster.u32 place, %1, %3;\n"
-                       "mapa.shared::cluster.u32 box, %2, %3;\n"
-                       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %0, [box]; }"
-                       : : "r"(word), "r"(shared_address(&place)), "r"(shared_address(&box)), "r"(block));
+  WARPFOLD_IN_CLUSTERS(
+      "{ .reg .b32 place, box;\n"
+      "mapa.shared::cluster.u32 place, %1, %3;\n"
+      "mapa.shared::cluster.u32 box, %2, %3;\n"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %0, [box]; }" : : "r"(word),
+      "r"(shared_address(&place)), "r"(shared_address(&box)), "r"(block));
 }
 
 /// Waits until all its bytes have come. Every thread of the cluster must call.
 WARPFOLD_DEVICE void await_inbox([[maybe_unused]] inbox& box) {
   for (uint32_t is_full = 0; ballot(is_full == 0) != 0;) {
     is_full = 1;
-    WARPFOLD_IN_CLUSTERS("{ .reg .pred full;\n"
-                         "mbarrier.try_wait.parity.shared::cta.b64 full, [%1], 0;\n"
-                         "selp.u32 %0, 1, 0, full; }" : "=r"(is_full) : "r"(shared_address(&box)));
+    WARPFOLD_IN_CLUSTERS(
+        "{ .reg .pred full;\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 full, [%1], 0;\n"
+        "selp.u32 %0, 1, 0, full; }" : "=r"(is_full) : "r"(shared_address(&box)));
   }
 }
 #undef WARPFOLD_IN_CLUSTERS

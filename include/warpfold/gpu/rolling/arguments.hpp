@@ -61,7 +61,8 @@ WARPFOLD_HOST_DEVICE constexpr rolling_facts rolling_facts_for() {
   using tile = window_tile_shape<window_state<Job>>;
   using stream = window_stream_shape<typename streamed_form<typename Job::fold_type>::number>;
   return {sizeof(stored_state<window_state<Job>>), tile::items, tile::threads,
-          rolls_in_registers<Job> ? stream::rows * warp_lanes : 0, rolls_in_registers<Job> ? stream::resident_threads : 0};
+          rolls_in_registers<Job> ? stream::rows * warp_lanes : 0,
+          rolls_in_registers<Job> ? stream::resident_threads : 0};
 }
 
 /// Each warp takes `share` results of one segment.
@@ -95,7 +96,7 @@ struct window_pass {
   int64_t shift, results;
 
   int log_width;
-  int step;  // The rows from one tile to the next. Later rows of a tile are only read.
+  int step;                   // The rows from one tile to the next. Later rows of a tile are only read.
   int short_pitch;            // The lesser of `pitch` and a tile's rows.
   uint32_t pitch_reciprocal;  // 2^31 over that, rounded up.
   divisor column_tiles;

@@ -139,8 +139,9 @@ class rolling_plan {
     const int64_t wanted = greater<int64_t>(resident * waves / segments_, 1);
     const int64_t share = divide_up(windows_.length, wanted * facts_.stream_items) * facts_.stream_items;
     const int64_t shares = divide_up(windows_.length, share);
-    launcher.launch(kernels::roll_stream{}, {divide_up(segments_ * shares, tuning::threads / warp_lanes), tuning::threads},
-                    job_, window_stream_plan{windows_, share, divisor(shares), segments_ * shares});
+    launcher.launch(kernels::roll_stream{},
+                    {divide_up(segments_ * shares, tuning::threads / warp_lanes), tuning::threads}, job_,
+                    window_stream_plan{windows_, share, divisor(shares), segments_ * shares});
   }
 
   const Job& job_;

@@ -40,7 +40,9 @@ class window_stream {
 
  private:
   /// Where a level's rows start among those that are kept.
-  WARPFOLD_HOST_DEVICE static constexpr int kept_before(int level) { return level < 5 ? level : 4 + (1 << (level - 5)); }
+  WARPFOLD_HOST_DEVICE static constexpr int kept_before(int level) {
+    return level < 5 ? level : 4 + (1 << (level - 5));
+  }
 
   [[nodiscard]] WARPFOLD_DEVICE number lifted(int64_t position) const {
     const auto state = job_.fold.lift(job_.input[origin_ + position], position);

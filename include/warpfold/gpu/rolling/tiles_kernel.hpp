@@ -88,12 +88,17 @@ class window_tile {
       simt::block_barrier();
       if (((pass_.span >> level) & 1) != 0) {
         const int skipped = pass_.span & -(2 << level);
-        if (has_rest) for_rows_below(pass_.step, [&](int k) { rests[k] = joined(counted(later(k, skipped), count), counted(rests[k], span & (count - 1))); });
+        if (has_rest)
+          for_rows_below(pass_.step, [&](int k) {
+            rests[k] = joined(counted(later(k, skipped), count), counted(rests[k], span & (count - 1)));
+          });
         else for_rows_below(pass_.step, [&](int k) { rests[k] = later(k, skipped); });
         has_rest = true;
       }
       if (level < pass_.levels)
-        for_rows_below((shape::items >> pass_.log_width) + 1 - (2 << level), [&](int k) { totals[k] = joined(counted(totals[k], count), counted(later(k, 1 << level), count)); });
+        for_rows_below((shape::items >> pass_.log_width) + 1 - (2 << level), [&](int k) {
+          totals[k] = joined(counted(totals[k], count), counted(later(k, 1 << level), count));
+        });
       simt::block_barrier();
       if (level == pass_.levels) break;
     }
@@ -207,7 +212,8 @@ class window_tile {
     for (int k = 0; k < own_items; ++k) {
       const place at = place_of(k);
       const int in_tile = (shape::items >> pass_.log_width) - (cell_of(k) >> pass_.log_width);
-      rows_left_[k] = at.is_live ? static_cast<int>(greater<int64_t>(lesser<int64_t>(end_row_ - at.row, in_tile), 0)) : 0;
+      rows_left_[k] =
+          at.is_live ? static_cast<int>(greater<int64_t>(lesser<int64_t>(end_row_ - at.row, in_tile), 0)) : 0;
       if (rows_left_[k] > 0 && at.row >= 0) {
         is_real_ |= 1U << k;
         totals_[k] = pass_.log_stride > 0 ? read(stored(0, total_of(at))) : lifted(line, at);

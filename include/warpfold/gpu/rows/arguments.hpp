@@ -57,10 +57,10 @@ struct in_warps {};
 /// A line goes to some lanes of a warp, to some warps of a block, or to the blocks of a cluster.
 struct hold_plan {
   int log_lanes;
-  int warps;       // Of a line, in each of its blocks.
-  divisor blocks;  // Of a line.
-  int lines_each;  // In a block.
-  int shares;      // The warps of a line that have items.
+  int warps;                           // Of a line, in each of its blocks.
+  divisor blocks;                      // Of a line.
+  int lines_each;                      // In a block.
+  int shares;                          // The warps of a line that have items.
   int joining_lanes, log_joined_each;  // How a warp shares out those warps' totals.
   bool prefetches;                     // Whether later lines are likely to lie later in memory, with no gaps.
 };

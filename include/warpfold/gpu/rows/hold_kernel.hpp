@@ -14,7 +14,8 @@ template <class Job, class Reading>
 class held_line {
   static constexpr bool is_aligned = !same<Reading, in_items>, may_have_warps = !same<Reading, in_vectors>;
   using steps_type = decltype(Job::steps);
-  static constexpr int run = held_shape<Job>::run, rounds = is_aligned ? held_shape<Job>::rounds : held_shape<Job>::unaligned_rounds;
+  static constexpr int run = held_shape<Job>::run,
+                       rounds = is_aligned ? held_shape<Job>::rounds : held_shape<Job>::unaligned_rounds;
   static constexpr int log_run = run == 8 ? 3 : run / 2;
   static constexpr int most_warps = row_tuning::most_warps;
   static constexpr int warp_items = warp_lanes * run * rounds;
@@ -43,7 +44,9 @@ class held_line {
 
  private:
   [[nodiscard]] WARPFOLD_DEVICE int log_lanes() const { return same<Reading, in_warps> ? 5 : plan_.log_lanes; }
-  [[nodiscard]] WARPFOLD_DEVICE bool in_cluster() const { return Job::stages > 0 && may_have_warps && plan_.blocks.value() > 1; }
+  [[nodiscard]] WARPFOLD_DEVICE bool in_cluster() const {
+    return Job::stages > 0 && may_have_warps && plan_.blocks.value() > 1;
+  }
   [[nodiscard]] WARPFOLD_DEVICE int round_items() const { return run << log_lanes(); }
   [[nodiscard]] WARPFOLD_DEVICE int64_t first_of(int r) const { return first_ + (r * round_items()); }
   [[nodiscard]] WARPFOLD_DEVICE int count_of(int r) const { return lesser(own_items_ - (r * round_items()), run); }
@@ -78,7 +81,8 @@ class held_line {
 
   /// Whether padding can stand for the items that do not exist. Such an operator commutes.
   template <class Fold>
-  static constexpr bool pads = is_plain && has_padding<Fold::kind, typename Fold::state> && offers_padding<decltype(Fold::reducer), typename Fold::state>;
+  static constexpr bool pads = is_plain && has_padding<Fold::kind, typename Fold::state> &&
+                               offers_padding<decltype(Fold::reducer), typename Fold::state>;
 
   template <int S, class Item, class Known>
   WARPFOLD_DEVICE auto value_before(int r, int k, const Item& item, const Known& known) const {
@@ -94,23 +98,29 @@ class held_line {
       values_[r][k] = job_.steps.template advance<S>(item, value_before<S>(r, k, item, known), known);
       return fold.lift(job_.steps.template term<S>(item, values_[r][k], known), first_of(r) + k);
     };
-    if constexpr (S == 0 && steps_type::starts_with_items && is_aligned && pads<Fold> && Fold::kind == operator_kind::maximum &&
-                  same<State, float> && requires { detail::greatest_of(runs_[r].items); }) {
+    if constexpr (S == 0 && steps_type::starts_with_items && is_aligned && pads<Fold> &&
+                  Fold::kind == operator_kind::maximum && same<State, float> &&
+                  requires { detail::greatest_of(runs_[r].items); }) {
       return select(count_of(r) > 0, slot<State>::of(detail::greatest_of(runs_[r].items)), nothing<Fold>());
     } else if constexpr (pads<Fold>) {
       State terms[run];
       WARPFOLD_UNROLL
       for (int k = 0; k < run; ++k) terms[k] = lifted(k);
-      if constexpr (is_aligned) return select(count_of(r) > 0, slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold)), nothing<Fold>());
+      if constexpr (is_aligned)
+        return select(count_of(r) > 0, slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold)),
+                      nothing<Fold>());
       else if (count_of(r) == run) return slot<State>::of(tree<run>([&](int k) { return terms[k]; }, fold));
-      else return slot<State>::of(tree<run>([&](int k) { return k < count_of(r) ? terms[k] : nothing<Fold>().get(); }, fold));
+      else
+        return slot<State>::of(
+            tree<run>([&](int k) { return k < count_of(r) ? terms[k] : nothing<Fold>().get(); }, fold));
     } else {
       return count_of(r) > 0 ? slot<State>::of(tree_below<run>(count_of(r), lifted, fold)) : slot<State>{};
     }
   }
 
   template <class Fold, class State>
-  WARPFOLD_DEVICE static slot<State> join_lanes(const slot<State>& total, int place, int size, int members, const Fold& fold) {
+  WARPFOLD_DEVICE static slot<State> join_lanes(const slot<State>& total, int place, int size, int members,
+                                                const Fold& fold) {
     if constexpr (pads<Fold>) return detail::join(total, shuffle_xor(total, size), fold);
     else return detail::join_siblings(total, shuffle_xor(total, size), place, size, members, fold, takes_nothing{});
   }
@@ -156,7 +166,6 @@ class held_line {
     constexpr bool rounds_first = pads<Fold> && Fold::any_order;
     if constexpr (rounds_first) totals[0] = slot<State>::of(tree<rounds>(total_at, fold));
 
-
     const int runs = is_live_ ? (share_items_ + run - 1) >> log_run : 0;
     WARPFOLD_UNROLL_BY(1)
     for (int size = 1; size < 1 << log_lanes(); size *= 2) {
@@ -166,7 +175,9 @@ class held_line {
     }
     if constexpr (rounds_first) return totals[0];
     else if constexpr (pads<Fold>) return slot<State>::of(tree<rounds>(total_at, fold));
-    else return runs > 0 ? slot<State>::of(tree_below<rounds>(((runs - 1) >> log_lanes()) + 1, total_at, fold)) : totals[0];
+    else
+      return runs > 0 ? slot<State>::of(tree_below<rounds>(((runs - 1) >> log_lanes()) + 1, total_at, fold))
+                      : totals[0];
   }
 
   template <int S, class State>
@@ -179,7 +190,8 @@ class held_line {
   WARPFOLD_DEVICE void open_inboxes() const {
     if constexpr (S < Job::stages) {
       using state = typename stage_fold_t<steps_type, S>::state;
-      simt::open_inbox(simt::shared<warp_totals<S, state>>().box, plan_.warps * static_cast<uint32_t>(plan_.blocks.value()) * sizeof(slot<state>));
+      simt::open_inbox(simt::shared<warp_totals<S, state>>().box,
+                       plan_.warps * static_cast<uint32_t>(plan_.blocks.value()) * sizeof(slot<state>));
       open_inboxes<S + 1>();
     }
   }
@@ -192,7 +204,8 @@ class held_line {
     const auto own = static_cast<int>(share_);
     if (in_cluster()) {
       if (lane_index() < plan_.blocks.value()) {
-        for (int i = 0; i < slot<State>::size; ++i) simt::send(total.words[i], totals.each[own].words[i], totals.box, lane_index());
+        for (int i = 0; i < slot<State>::size; ++i)
+          simt::send(total.words[i], totals.each[own].words[i], totals.box, lane_index());
       }
       simt::await_inbox(totals.box);
     } else {
@@ -220,9 +233,11 @@ class held_line {
       const auto item = runs_[r].item(line_, k);
       return job_.steps.result(item, value_before<Job::stages>(r, k, item, known), known);
     };
-    const auto first = job_.out + ((number_ * job_.lines.length) + first_) + (r * round_items());  // NOLINT(*-qualified-auto)
+    const auto first =
+        job_.out + ((number_ * job_.lines.length) + first_) + (r * round_items());  // NOLINT(*-qualified-auto)
     if constexpr (stores_packed<decltype(Job::out), decltype(result_at(0))>) {
-      const auto results = detail::packed_results<run, plain_t<decltype(*first)>>(is_plain ? run : count_of(r), result_at);
+      const auto results =
+          detail::packed_results<run, plain_t<decltype(*first)>>(is_plain ? run : count_of(r), result_at);
       if constexpr (!is_aligned && sizeof(results) == vector_bytes && run > 2) {
         if (log_lanes() == 5 && reinterpret_cast<uint64_t>(first) % vector_bytes != 0)
           return store_unaligned(first - (place_ * run), share_items_ - (r * round_items()), results);
@@ -254,13 +269,16 @@ class held_line {
   const Job& job_;
   const hold_plan& plan_;
   int place_ = simt::thread_index() & ((1 << log_lanes()) - 1);
-  int64_t wanted_ = plan_.lines_each > 1 ? (int64_t{simt::block_index()} * plan_.lines_each) + (simt::thread_index() >> log_lanes())
-                                         : int64_t{simt::block_index()} / plan_.blocks;
+  int64_t wanted_ = plan_.lines_each > 1
+                        ? (int64_t{simt::block_index()} * plan_.lines_each) + (simt::thread_index() >> log_lanes())
+                        : int64_t{simt::block_index()} / plan_.blocks;
   bool is_live_ = wanted_ < job_.lines.count;
   int64_t number_ = is_live_ ? wanted_ : 0;
-  int64_t share_ = plan_.lines_each > 1 ? 0 : (int64_t{simt::block_index()} % plan_.blocks * plan_.warps) + warp_index();
+  int64_t share_ =
+      plan_.lines_each > 1 ? 0 : (int64_t{simt::block_index()} % plan_.blocks * plan_.warps) + warp_index();
   int64_t begin_ = share_ * warp_items;
-  int64_t first_ = simt::opaque(static_cast<uint32_t>(place_ * run)) + begin_;  // So that each round only adds a constant.
+  int64_t first_ =
+      simt::opaque(static_cast<uint32_t>(place_ * run)) + begin_;  // So that each round only adds a constant.
   int share_items_ = static_cast<int>(lesser<int64_t>(job_.lines.length - begin_, warp_items));
   int own_items_ = is_live_ ? share_items_ - (place_ * run) : 0;  // From the lane's first item to the share's end.
   line_t<Job> line_ = job_.line(number_);

@@ -1,5 +1,5 @@
-// Plans and launches the jobs of fold/rows.hpp. A line that fits in registers is held there, and so read once. Any other
-// is walked once for each stage, and once for its results.
+// Plans and launches the jobs of fold/rows.hpp. A line that fits in registers is held there, and so read once. Any
+// other is walked once for each stage, and once for its results.
 #pragma once
 
 #include <type_traits>
@@ -10,7 +10,8 @@
 namespace warpfold::detail {
 
 /// Whether runs of an array's items fill whole vectors, or parts of one, that each take one access.
-inline bool lies_in_runs(const void* first, int64_t item_bytes, int run, int64_t stride = 1, const index_map& lines = {}) {
+inline bool lies_in_runs(const void* first, int64_t item_bytes, int run, int64_t stride = 1,
+                         const index_map& lines = {}) {
   auto offsets = reinterpret_cast<std::uintptr_t>(first) | (lines.outer_stride * item_bytes);
   for (int axis = 0; axis < lines.inner_axes; ++axis) offsets |= lines.inner[axis].stride * item_bytes;
   return stride == 1 && offsets % lesser<int64_t>(item_bytes * run, vector_bytes) == 0;
@@ -21,7 +22,8 @@ bool lies_in_runs([[maybe_unused]] const View& input, [[maybe_unused]] int run) 
   if constexpr (instance_of<View, transform_view>) {
     return detail::lies_in_runs(input.base, run);
   } else if constexpr (instance_of<View, zip_view>) {
-    return detail::spread([run](const auto&... bases) { return (detail::lies_in_runs(bases, run) && ...); }, input.bases);
+    return detail::spread([run](const auto&... bases) { return (detail::lies_in_runs(bases, run) && ...); },
+                          input.bases);
   } else if constexpr (packs_in_words<View> && instance_of<View, span_view>) {
     return lies_in_runs(input.data, sizeof(*input.data), run);
   } else if constexpr (packs_in_words<View> && instance_of<View, table_view>) {
@@ -64,8 +66,14 @@ bool gpu_hold_lines(const Context& context, const Job& job, bool is_packed) {
 
   bool is_launched = false;
   const auto launch = [&](const auto& launcher, auto how) {
-    hold_plan plan{log_lanes, 1, {}, warps == 1 ? tuning::least_threads >> log_lanes : 1, static_cast<int>(warps),
-                   1 << lesser(levels, 5), greater(levels - 5, 0), is_packed && log_lanes == 5};
+    hold_plan plan{log_lanes,
+                   1,
+                   {},
+                   warps == 1 ? tuning::least_threads >> log_lanes : 1,
+                   static_cast<int>(warps),
+                   1 << lesser(levels, 5),
+                   greater(levels - 5, 0),
+                   is_packed && log_lanes == 5};
     int64_t blocks = divide_up(warps, tuning::usual_warps);
     if (facts.stages > 0 && blocks > 1) {
       const int most_blocks = launcher.has_clusters(kernels::hold_lines{}, job, plan, how) ? tuning::most_blocks : 1;
@@ -109,7 +117,8 @@ class line_walk {
     const int64_t step_rows = int64_t{facts_.walked_run} * warp_lanes >> log_width;
     const int64_t steps = divide_up(lines.length, step_rows * (is_even ? segments.size() : 1));
     const int64_t shared_out = floor_power_of_two(steps * tiles / (2 * tuning::ample_warps));
-    const int64_t piece_steps = lesser(greater<int64_t>(shared_out, tuning::least_piece_steps), int64_t{1} << tuning::log_most_steps);
+    const int64_t piece_steps =
+        lesser(greater<int64_t>(shared_out, tuning::least_piece_steps), int64_t{1} << tuning::log_most_steps);
     plan_.piece_rows = step_rows * piece_steps;
     const int64_t pieces = divide_up(steps, piece_steps);
     if constexpr (is_even) {
@@ -118,7 +127,8 @@ class line_walk {
         plan_.team.log_warps = lesser(lesser(log_wanted, bits_below(steps)), tuning::log_most_walking_warps);
       }
       const int64_t own_steps = steps >> plan_.team.log_warps;
-      const bool is_enough = plan_.units << plan_.team.log_warps >= tuning::least_warps && own_steps < 1 << tuning::log_most_steps;
+      const bool is_enough =
+          plan_.units << plan_.team.log_warps >= tuning::least_warps && own_steps < 1 << tuning::log_most_steps;
       plan_.entries = is_enough || own_steps <= 2 * tuning::least_piece_steps || pieces == 1 ? 0 : pieces;
     } else {
       plan_.entries = pieces == 1 ? 0 : pieces + lesser(pieces, segments.size());
@@ -132,16 +142,20 @@ class line_walk {
   template <class Context>
   void run(const Context& context) const {
     const int64_t totals = facts_.stages * piece_units() << plan_.team.log_width;
-    const size_t bytes = workspace::header_bytes + plan_.totals_offset + (totals * divide_up(facts_.state_bytes, 16) * 16);
-    context.run(plan_.entries == 0 ? 0 : bytes, [&](const auto& launcher, const workspace& scratch) {
-      walk_plan plan = plan_;
-      plan.scratch = scratch;
-      plan.pass = walk_plan::whole_units;
-      if (!is_even || plan.entries == 0) launch(launcher, plan);
-      plan.team = {plan.team.log_width, 5 - plan.team.log_width, 0};
-      plan.units = piece_units();
-      for (plan.pass = 0; plan.entries > 0 && plan.pass <= facts_.stages; ++plan.pass) launch(launcher, plan);
-    }, plan_.totals_offset);
+    const size_t bytes =
+        workspace::header_bytes + plan_.totals_offset + (totals * divide_up(facts_.state_bytes, 16) * 16);
+    context.run(
+        plan_.entries == 0 ? 0 : bytes,
+        [&](const auto& launcher, const workspace& scratch) {
+          walk_plan plan = plan_;
+          plan.scratch = scratch;
+          plan.pass = walk_plan::whole_units;
+          if (!is_even || plan.entries == 0) launch(launcher, plan);
+          plan.team = {plan.team.log_width, 5 - plan.team.log_width, 0};
+          plan.units = piece_units();
+          for (plan.pass = 0; plan.entries > 0 && plan.pass <= facts_.stages; ++plan.pass) launch(launcher, plan);
+        },
+        plan_.totals_offset);
   }
 
  private:
@@ -161,14 +175,16 @@ class line_walk {
   walk_plan plan_{};
 };
 
-/// `segments` cut each line. They are one `even_segments` for whole lines. 
+/// `segments` cut each line. They are one `even_segments` for whole lines.
 template <class Context, class Job, class Segments>
 void gpu_rows(const Context& context, const Job& job, const Segments& segments, line_spacing spacing) {
   const bool lines_are_nearer = spacing == line_spacing::nearer;
   if (job.lines.count == 0 || job.lines.length == 0 || segments.size() == 0) return;
   check_device_items(context.name(), greater(job.lines.length, segments.size()), job.lines.count);
   if constexpr (same<Segments, even_segments> && may_hold_lines<Job>) {
-    if (job.lines.later.value() == 1 && !lines_are_nearer && gpu_hold_lines(context, job, spacing == line_spacing::packed)) return;
+    if (job.lines.later.value() == 1 && !lines_are_nearer &&
+        gpu_hold_lines(context, job, spacing == line_spacing::packed))
+      return;
   }
   line_walk(job, job.lines, segments, lines_are_nearer).run(context);
 }

@@ -1,8 +1,8 @@
 // One lane's run of `N` neighbouring items of a line: how it is loaded, kept in registers and stored.
 //
-// `load<false>` reads the arrays that differ from line to line, and `load<true>` the shared and the constant ones, which stay in the cache
-// and so need no registers between their uses. Items past `count` are zeros. With `Aligned`, the host has found
-// that each run is whole or empty, and lies in whole vectors.
+// `load<false>` reads the arrays that differ from line to line, and `load<true>` the shared and the constant ones,
+// which stay in the cache and so need no registers between their uses. Items past `count` are zeros. With `Aligned`,
+// the host has found that each run is whole or empty, and lies in whole vectors.
 #pragma once
 
 #include <warpfold/fold/rows.hpp>
@@ -28,7 +28,8 @@ struct packed_run {
   WARPFOLD_DEVICE void set(int k, const T& item) {
     const slot<T> held = slot<T>::of(item);
     if constexpr (sizeof(T) < 4) words[k * sizeof(T) / 4] |= held.words[0] << (k * sizeof(T) % 4 * 8);
-    else for (int i = 0; i < slot<T>::size; ++i) words[(k * slot<T>::size) + i] = held.words[i];
+    else
+      for (int i = 0; i < slot<T>::size; ++i) words[(k * slot<T>::size) + i] = held.words[i];
   }
 
   template <bool Shared, bool Aligned = false>
@@ -89,7 +90,8 @@ WARPFOLD_DEVICE float greatest_of(const packed_run<N, T>& run) {
     if constexpr (same<half_format_t<T>, bfloat16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(both) : "r"(run.words[k]));
     else asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(both) : "r"(run.words[k]));
   }
-  return maximum{}(detail::convert<float>(detail::item_in<T>(&both, 0)), detail::convert<float>(detail::item_in<T>(&both, 1)));
+  return maximum{}(detail::convert<float>(detail::item_in<T>(&both, 0)),
+                   detail::convert<float>(detail::item_in<T>(&both, 1)));
 #else
   auto most = detail::convert<float>(run[0]);
   for (int k = 1; k < N; ++k) most = maximum{}(most, detail::convert<float>(run[k]));
@@ -114,7 +116,8 @@ struct line_run {
 };
 
 template <class View>
-concept array_line = packs_in_words<View> && (instance_of<View, span_view> || !same<decltype(View::items), constant_map>);
+concept array_line =
+    packs_in_words<View> && (instance_of<View, span_view> || !same<decltype(View::items), constant_map>);
 
 template <int N, array_line View>
 struct line_run<N, View> {
@@ -172,7 +175,8 @@ struct line_run<N, line_view<iota_view<T>, linear_map>> {
 
 template <int N, class Base, class Function, class Value>
 struct line_run<N, transform_view<Base, Function, Value>> {
-  static constexpr bool is_plain = line_run<N, Base>::is_plain && (only_calculates<Function> || only_rearranges<Function>);
+  static constexpr bool is_plain =
+      line_run<N, Base>::is_plain && (only_calculates<Function> || only_rearranges<Function>);
   line_run<N, Base> base;
 
   template <bool Shared, bool Aligned = false>
@@ -208,15 +212,16 @@ struct line_run<N, zip_view<Bases...>> {
   }
 };
 
-/// Starts to bring memory that later blocks will read into the second-level cache: `count` items of each array, some way
-/// after those from `first`.
+/// Starts to bring memory that later blocks will read into the second-level cache: `count` items of each array, some
+/// way after those from `first`.
 template <class View>
 WARPFOLD_DEVICE void prefetch_later([[maybe_unused]] const View& line, [[maybe_unused]] int64_t first,
                                     [[maybe_unused]] int count, [[maybe_unused]] int64_t items_ahead) {
   if constexpr (instance_of<View, transform_view>) {
     detail::prefetch_later(line.base, first, count, items_ahead);
   } else if constexpr (instance_of<View, zip_view>) {
-    detail::spread([&](const auto&... bases) { (detail::prefetch_later(bases, first, count, items_ahead), ...); }, line.bases);
+    detail::spread([&](const auto&... bases) { (detail::prefetch_later(bases, first, count, items_ahead), ...); },
+                   line.bases);
   } else if constexpr (same<View, line_view<span_view<const typename View::item>, linear_map>>) {
     const int64_t at = line.origin + first + items_ahead;
     if (at + count <= line.base.size()) simt::prefetch(line.base.data + at, count * sizeof(typename View::item));
@@ -236,7 +241,8 @@ WARPFOLD_DEVICE packed_run<N, T> packed_results(int count, const ResultAt& resul
   if constexpr (half<T> && same<decltype(result_at(0)), float> && N > 1) {
     WARPFOLD_UNROLL
     for (int k = 0; k < N; k += 2)
-      run.words[k / 2] = half_format_t<T>::nearest_pair(k < count ? result_at(k) : 0, k + 1 < count ? result_at(k + 1) : 0);
+      run.words[k / 2] =
+          half_format_t<T>::nearest_pair(k < count ? result_at(k) : 0, k + 1 < count ? result_at(k + 1) : 0);
   } else {
     WARPFOLD_UNROLL
     for (int k = 0; k < N; ++k) {

@@ -41,11 +41,15 @@ class line_walker {
  private:
   [[nodiscard]] WARPFOLD_DEVICE int64_t step_rows() const { return int64_t{run} << team_.log_size(); }
   /// Counted from the start of the segment.
-  [[nodiscard]] WARPFOLD_DEVICE int64_t row_at(int step) const { return skipped_ + (step * step_rows()) + (team_.place() * run); }
+  [[nodiscard]] WARPFOLD_DEVICE int64_t row_at(int step) const {
+    return skipped_ + (step * step_rows()) + (team_.place() * run);
+  }
   [[nodiscard]] WARPFOLD_DEVICE int rows_in(int step) const {
     return step >= 0 && step < steps_ ? static_cast<int>(lesser(length_ - (step * step_rows()), step_rows())) : 0;
   }
-  [[nodiscard]] WARPFOLD_DEVICE int count_in(int step) const { return lesser(rows_in(step) - (team_.place() * run), run); }
+  [[nodiscard]] WARPFOLD_DEVICE int count_in(int step) const {
+    return lesser(rows_in(step) - (team_.place() * run), run);
+  }
   [[nodiscard]] WARPFOLD_DEVICE int members_in(int step) const { return (rows_in(step) + run - 1) / run; }
 
   [[nodiscard]] WARPFOLD_DEVICE run_type loaded(int step) const {
@@ -59,8 +63,9 @@ class line_walker {
   WARPFOLD_DEVICE void write(int step, const ResultAt& result_at) const {
     const int64_t stride = plan_.lines.later.value();
     if (count_in(step) <= 0) return;
-    detail::store_line_run<run>(job_.out + (plan_.lines.origin_of(number_) + ((task_.rows.begin + row_at(step)) * stride)), stride,
-                                count_in(step), result_at);
+    detail::store_line_run<run>(
+        job_.out + (plan_.lines.origin_of(number_) + ((task_.rows.begin + row_at(step)) * stride)), stride,
+        count_in(step), result_at);
   }
 
   /// The fold of `term(item)` over the range.
@@ -112,7 +117,8 @@ class line_walker {
       simt::warp_barrier();
       if (simt::ballot(lane_index() == 0 && simt::arrive(counter, 2)) == 0) return;
       simt::warp_barrier();
-      if (keeps) cell<State>(stage, left) = detail::join(cell<State>(stage, left), cell<State>(stage, left + size), fold);
+      if (keeps)
+        cell<State>(stage, left) = detail::join(cell<State>(stage, left), cell<State>(stage, left + size), fold);
     }
   }
 
@@ -226,7 +232,8 @@ class line_walker {
       held states[run] = {};
       WARPFOLD_UNROLL
       for (int k = 0; k < run; ++k) {
-        if (run_type::is_plain || k < count_in(step)) states[k] = held::of(job_.fold.lift(next.item(line_, k), row_at(step) + k));
+        if (run_type::is_plain || k < count_in(step))
+          states[k] = held::of(job_.fold.lift(next.item(line_, k), row_at(step) + k));
       }
       next = loaded(step + 1);
       WARPFOLD_UNROLL
@@ -262,7 +269,9 @@ class line_walker {
   int64_t number_ = wanted_ < plan_.lines.count ? wanted_ : 0;
   line_t<Job> line_ = job_.line(number_);
   int64_t skipped_ = task_.number * plan_.piece_rows;
-  int64_t length_ = wanted_ != number_ ? 0 : task_.count > 1 ? lesser(task_.rows.length - skipped_, plan_.piece_rows) : task_.rows.length;
+  int64_t length_ = wanted_ != number_ ? 0
+                    : task_.count > 1  ? lesser(task_.rows.length - skipped_, plan_.piece_rows)
+                                       : task_.rows.length;
   int steps_ = static_cast<int>(((length_ + step_rows() - 1) >> team_.log_size()) / run);
 };
 

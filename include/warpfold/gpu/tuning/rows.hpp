@@ -12,9 +12,9 @@ struct row_tuning {
   static constexpr int usual_warps = 8;      // A longer line goes to a cluster, of which several blocks share each SM.
   static constexpr int most_warps = 32, most_blocks = 8;
   static constexpr int most_threads = most_warps * warp_lanes;
-  static constexpr int held_bytes = 128;  // Half of a thread's 64 registers hold items.
+  static constexpr int held_bytes = 128;              // Half of a thread's 64 registers hold items.
   static constexpr int64_t prefetch_bytes = 8 << 20;  // About what all resident warps hold.
-  static constexpr int most_state_bytes = 32;  // Of a total that warps exchange.
+  static constexpr int most_state_bytes = 32;         // Of a total that warps exchange.
 
   // For lines that are walked in steps.
   static constexpr int log_most_walking_warps = 3;
@@ -58,7 +58,9 @@ template <class Job, int S = 0>
 WARPFOLD_HOST_DEVICE constexpr int largest_state() {
   if constexpr (Job::is_scan) return sizeof(slot<typename Job::state>);
   else if constexpr (S == Job::stages) return 0;
-  else return greater<int>(sizeof(slot<typename stage_fold_t<decltype(Job::steps), S>::state>), largest_state<Job, S + 1>());
+  else
+    return greater<int>(sizeof(slot<typename stage_fold_t<decltype(Job::steps), S>::state>),
+                        largest_state<Job, S + 1>());
 }
 
 template <class Job>
@@ -69,9 +71,12 @@ struct held_shape {
   /// Twice as many items fit if each stage works their values out again.
   static constexpr bool keeps_values = value_bytes > 0 && (steps::has_costly_values || bytes.kept >= value_bytes);
   static constexpr int carried = keeps_values ? greater(bytes.kept / 2, value_bytes) : bytes.kept;
-  static constexpr int run = floor_power_of_two(vector_bytes / lesser(bytes.narrowest, bytes.kept == 0 ? 4 : vector_bytes));
-  static constexpr int most_rounds = value_bytes > 0 ? 8 : lesser(row_tuning::held_bytes / 2 / greater(largest_state<Job>(), 1), 8);
-  static constexpr int rounds = floor_power_of_two(lesser(row_tuning::held_bytes / greater(carried, 2) / run, most_rounds));
+  static constexpr int run =
+      floor_power_of_two(vector_bytes / lesser(bytes.narrowest, bytes.kept == 0 ? 4 : vector_bytes));
+  static constexpr int most_rounds =
+      value_bytes > 0 ? 8 : lesser(row_tuning::held_bytes / 2 / greater(largest_state<Job>(), 1), 8);
+  static constexpr int rounds =
+      floor_power_of_two(lesser(row_tuning::held_bytes / greater(carried, 2) / run, most_rounds));
   /// Until it is packed, each item that is loaded by itself takes a register.
   static constexpr int unaligned_rounds = lesser(rounds, greater(32 / run, 1));
   static constexpr bool fits = bytes.kept * run <= 128 && largest_state<Job>() <= row_tuning::most_state_bytes;
