@@ -18,7 +18,8 @@ OPERATORS = ("softmax", "log_softmax", "rms_norm", "layer_norm")
 
 
 def on_the_gpu(case: str, ours: Callable[[], Any], against: Callable[[], Any], **notes: Any) -> None:
-    report(case, *medians([ours, against], 10, torch.cuda.synchronize, rounds=5), torch.cuda.get_device_name(), **notes)
+    own, peer = medians([ours, against], 10, torch.cuda.synchronize, rounds=5)
+    report(case, own, peer, torch.cuda.get_device_name(), **notes)
 
 
 def copy_of(x: Tensor) -> Callable[[], Any]:
@@ -48,13 +49,13 @@ def replay_of(step: Callable[[], Any]) -> Callable[[], Any]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()
-    return graph.replay
+    return functools.partial(graph.replay)
 
 
 def both_ways(case: str, function: Callable[[Any], Tensor], leaves: list[Tensor], grad: Tensor | None) -> None:
     """`function` takes the module whose operators it is to call."""
 
-    def step(module: Any) -> tuple[Tensor, ...]:
+    def step(module: Any) -> Any:
         return torch.autograd.grad(function(module), leaves, grad)
 
     for ours, theirs in zip(step(wt), step(functional), strict=True):
@@ -101,7 +102,8 @@ def on_the_cpu() -> None:
     for name in ("softmax", "layer_norm"):
         ours, theirs = (with_operands(module, name, *given) for module in (wt, functional))
         require(torch.allclose(ours(), theirs(), rtol=1e-4, atol=1e-5), f"rows.cpu.{name}")
-        report(f"rows.cpu.{name}", *medians([ours, theirs], 1, rounds=9), "CPU, 1 thread")
+        own, peer = medians([ours, theirs], 1, rounds=9)
+        report(f"rows.cpu.{name}", own, peer, "CPU, 1 thread")
     report_worst("rows.cpu")
 
 

@@ -1,4 +1,4 @@
-"""Group-bys and rolling windows, beside pandas on the CPU and a plain copy on the GPU. Prints one JSON object a case."""
+"""Group-bys and rolling windows, beside pandas on the CPU and a plain copy on the GPU. Prints JSON, a case a line."""
 
 import argparse
 import functools
@@ -25,7 +25,8 @@ def group_by(path: Path) -> None:
         return flights.groupby("tailnum")["arr_delay"].mean()
 
     require(ours().equals(theirs()), "table.group_by")  # Delays are whole minutes, so any order is exact.
-    report("table.group_by", *medians([ours, theirs], 5), "CPU, all threads")
+    own, peer = medians([ours, theirs], 5)
+    report("table.group_by", own, peer, "CPU, all threads")
 
 
 def check_windows(case: str, found: Any, x: Any, window: int, op: Any) -> None:
@@ -42,7 +43,8 @@ def rolling_on_the_cpu() -> None:
         for window in WINDOWS:
             case, ours = f"rolling.cpu.{name}.{window}", functools.partial(wf.rolling, x, window, op)
             check_windows(case, ours().to_numpy(), x.to_numpy(), window, op)
-            report(case, *medians([ours, getattr(x.rolling(window), name)], 1, rounds=7), "CPU, 1 thread")
+            own, peer = medians([ours, getattr(x.rolling(window), name)], 1, rounds=7)
+            report(case, own, peer, "CPU, 1 thread")
     report_worst("rolling.cpu")
     wf.set_num_threads(None)
 
@@ -59,7 +61,8 @@ def rolling_on_the_gpu() -> None:
         line = (slice(-(2**20), None), *[0] * (items.ndim - 1))
         check_windows(case, ours()[line].cpu().numpy(), items[line].cpu().numpy(), window, op)
         copy = functools.partial(torch.empty_like(items).copy_, items)
-        report(case, *medians([ours, copy], 5, torch.cuda.synchronize, rounds=5), device)
+        own, peer = medians([ours, copy], 5, torch.cuda.synchronize, rounds=5)
+        report(case, own, peer, device)
 
     for window in WINDOWS:
         for op in ("sum", "max"):

@@ -38,9 +38,8 @@ def main(path: str) -> None:
 
     recent = agree(wf.rolling(delay, 5000, skip_nan("mean"), min_count=2500), delay.rolling(5000, 2500).mean())
     peak = wf.nanargmax(recent)
-    print(
-        f"The worst 5000 flights in a row ended on {hour.iloc[peak]:%d %B}, {recent.iloc[peak]:.0f} minutes late on average."
-    )
+    day, minutes = hour.iloc[peak], recent.iloc[peak]
+    print(f"The worst 5000 flights in a row ended on {day:%d %B}, {minutes:.0f} minutes late on average.")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ class batch_window_states {
     });
   }
 
-  void copy(int64_t count, int64_t from, int64_t to) {
+  void copy(int64_t count, int64_t from, int64_t to) const {
     in_batches(count, capacity_, [&](int64_t done, int batch) { copy_states(batch, at(from + done), at(to + done)); });
   }
 

@@ -1,6 +1,8 @@
 // The workers for WF_REDUCE_THEN_TRANSFORM and for reverse scans, as cpu/rows/tasks.hpp describes them.
 #include "rows.hpp"
 
+#include <utility>
+
 #include "batch_fold.hpp"
 #include "line_access.hpp"
 
@@ -69,6 +71,43 @@ class folding_worker {
   std::vector<buffer<>> rooms_;
 };
 
+/// A function of an item and of what is known about its line. The work that a line's items share is done once.
+class item_function {
+ public:
+  item_function(const bound_call& call, const function& whole, int capacity)
+      : item_function(hoisted_function(whole, static_cast<int>(call.code.input.fields.size())), call, capacity) {}
+
+  /// `of_lines` has a value for each line. With no `lengths` there is one line.
+  const column_list& results(const item_batch& items, int count, const column_list& of_lines,
+                             std::span<const int> lengths) {
+    const auto lines = static_cast<int>(lengths.size());
+    const column_list& shared = shared_.results(greater(lines, 1), capacity_, of_lines);
+    inputs_ = items.fields;
+    for (size_t field = 0; field < shared.size(); ++field) {
+      const column values = shared[field];
+      const bool is_spread = lines > 1 && field > 0;  // The first is never read.
+      column next = is_spread ? column{spread_[field].get(), values.stride} : column{values.data, 0};
+      inputs_.push_back(next);
+      for (int line = 0; is_spread && line < lines; next = next.from(lengths[line++]))
+        copy_column(lengths[line], static_cast<int>(values.stride), {values.from(line).data, 0}, next);
+    }
+    return own_.results(count, capacity_, inputs_);
+  }
+
+ private:
+  item_function(const hoisted_function& parts, const bound_call& call, int capacity)
+      : shared_(parts.shared, call.arguments.constants),
+        own_(parts.own, call.arguments.constants),
+        capacity_(capacity) {
+    for (const wf_scalar field : parts.shared.result_types()) spread_.emplace_back(int64_t{capacity} * bytes_of(field));
+  }
+
+  interpreter shared_, own_;
+  int capacity_;
+  std::vector<buffer<>> spread_;
+  column_list inputs_;
+};
+
 class staged_worker : public folding_worker {
  public:
   /// The bytes of the length, and of each fold's result so far.
@@ -76,18 +115,15 @@ class staged_worker : public folding_worker {
 
   explicit staged_worker(const bound_call& call)
       : folding_worker(call),
-        transform_(call.code.transform, call.arguments.constants),
+        transform_(call, call.code.transform, capacity_),
         summary_(call.code.summary, call.arguments.constants),
         summaries_(call.code, call.arguments, call.code.end_result, static_cast<int>(call.code.outputs.size()),
                    call.code.summary.result_types(), capacity_) {
-    for (const view_tree& term : call.code.terms) terms_.emplace_back(term.transform, call.arguments.constants);
+    for (const view_tree& term : call.code.terms) terms_.emplace_back(call, term.transform, capacity_);
     known_types_.emplace_back(WF_INT64);
     for (const batch_fold& each : folds_) known_types_.push_back(each.result());
-    for (const type& each : known_types_) spread_.emplace_back(int64_t{capacity_} * each.bytes);
-    for (const wf_scalar field : call.code.transform.result_types()) {
+    for (const wf_scalar field : call.code.transform.result_types())
       rooms_.emplace_back(int64_t{capacity_} * bytes_of(field));
-      results_.push_back({rooms_.back().get(), bytes_of(field)});
-    }
   }
 
   static known start(int64_t length) {
@@ -96,7 +132,7 @@ class staged_worker : public folding_worker {
   }
 
   total fold(int stage, const row_unit& unit, item_range piece, const known& line) {
-    return total_of(stage, terms_of(stage, read(unit, piece, line), static_cast<int>(piece.length)), piece);
+    return total_of(stage, terms_of(stage, read(unit, piece, line), {{}, static_cast<int>(piece.length)}), piece);
   }
 
   void learn(int stage, known& line, total found) {
@@ -110,55 +146,38 @@ class staged_worker : public folding_worker {
   void write(const row_unit& unit, item_range piece, const known& line, std::span<const total* const> /*rights*/) {
     const item_batch& items = read(unit, piece, line);
     if (piece.begin == 0) summarize({&unit, 1});
-    transform({&unit, 1}, piece, items);
+    transform({&unit, 1}, piece, items, {});
   }
 
   void take(std::span<const row_unit> units) {
     const pieces cut = as_pieces(units, lengths_);
     const item_batch& items = access_.read(units[0], 0, cut.items);
-    inputs_ = items.fields;
     of_lines_.clear();
     wide_lengths_.assign(lengths_.begin(), lengths_.end());
-    add_known(0, reinterpret_cast<const char*>(wide_lengths_.data()), cut.lengths);
+    list_fields(of_lines_, known_types_[0], reinterpret_cast<const char*>(wide_lengths_.data()));
     for (int stage = 0; stage < stages(); ++stage) {
-      const item_batch& terms = terms_of(stage, items, cut.items);
+      const item_batch& terms = terms_of(stage, items, cut);
       for (size_t fold = stage; fold < end_of(stage); ++fold) {
         folds_[fold].fold(terms, cut, states_of(fold));
         folds_[fold].finish(static_cast<int>(units.size()), states_of(fold));
-        add_known(fold + 1, folds_[fold].results(), cut.lengths);
+        list_fields(of_lines_, known_types_[fold + 1], folds_[fold].results());
       }
     }
     summarize(units);
-    transform(units, {0, cut.items}, items);
+    transform(units, {0, cut.items}, items, cut.lengths);
   }
 
  private:
-  /// Makes the functions take one more value, of which `values` has one for each unit.
-  void add_known(size_t number, const char* values, std::span<const int> lengths) {
-    const type& own = known_types_[number];
-    list_fields(of_lines_, own, values);
-    if (lengths.size() <= 1) return list_fields(inputs_, own, values, 0);
-    char* next = spread_[number].get();
-    list_fields(inputs_, own, next);
-    with_size(own.bytes, [&](auto size) {
-      for (const int length : lengths) {
-        for (int k = 0; k < length; ++k, next += size) memcpy(next, values, size);
-        values += size;
-      }
-    });
-  }
-
   const item_batch& read(const row_unit& unit, item_range piece, const known& line) {
-    const item_batch& items = access_.read(unit, piece.begin, static_cast<int>(piece.length));
-    inputs_ = items.fields;
     of_lines_.clear();
-    for (size_t number = 0; number < line.size(); ++number) add_known(number, line[number].data(), {});
-    return items;
+    for (size_t number = 0; number < line.size(); ++number)
+      list_fields(of_lines_, known_types_[number], line[number].data());
+    return access_.read(unit, piece.begin, static_cast<int>(piece.length));
   }
 
-  const item_batch& terms_of(int stage, const item_batch& items, int count) {
+  const item_batch& terms_of(int stage, const item_batch& items, const pieces& cut) {
     if (terms_.empty()) return items;  // NOLINT(bugprone-return-const-ref-from-parameter)
-    stage_terms_.fields = terms_[stage].results(count, capacity_, inputs_);
+    stage_terms_.fields = terms_[stage].results(items, cut.items, of_lines_, cut.lengths);
     stage_terms_.present = items.present;
     return stage_terms_;
   }
@@ -171,22 +190,29 @@ class staged_worker : public folding_worker {
     summaries_.write(summary_.results(count, capacity_, of_lines_), {.list = places_.data()}, count);
   }
 
-  void transform(std::span<const row_unit> units, item_range rows, const item_batch& items) {
-    if (results_.empty()) return;
-    transform_.run(static_cast<int>(rows.length), inputs_, results_);
-    for (int k = 0; items.present != nullptr && k < rows.length; ++k) {
-      if (items.present[k] != 0) continue;
-      for (const column& field : results_) memset(field.from(k).data, 0, field.stride);
+  void transform(std::span<const row_unit> units, item_range rows, const item_batch& items,
+                 std::span<const int> lengths) {
+    if (rooms_.empty()) return;
+    const auto count = static_cast<int>(rows.length);
+    results_ = transform_.results(items, count, of_lines_, lengths);
+    // A result may be the input itself, which must not be cleared, and which the output may overwrite.
+    for (size_t field = 0; field < results_.size() && (items.present != nullptr || results_.size() > 1); ++field) {
+      const column own{rooms_[field].get(), results_[field].stride};
+      copy_column(count, static_cast<int>(own.stride), std::exchange(results_[field], own), own);
+      for (int k = 0; items.present != nullptr && k < count; ++k) {
+        if (items.present[k] == 0) memset(own.from(k).data, 0, own.stride);
+      }
     }
     access_.write(units, rows, results_);
   }
 
-  std::vector<interpreter> terms_;
-  interpreter transform_, summary_;
+  std::vector<item_function> terms_;
+  item_function transform_;
+  interpreter summary_;
   writer summaries_;
   std::vector<type> known_types_;
-  std::vector<buffer<>> spread_, rooms_;
-  column_list inputs_, of_lines_, results_;
+  std::vector<buffer<>> rooms_;
+  column_list of_lines_, results_;
   item_batch stage_terms_;
   std::vector<int64_t> wide_lengths_, places_;
 };

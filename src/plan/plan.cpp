@@ -274,7 +274,7 @@ plan::plan(const wf_spec& spec)
 
   if (goes_by_lines() && input.counted_late) throw invalid_type(call, "this algorithm takes no input with a count");
   const bool transforms = algorithm == WF_REDUCE_THEN_TRANSFORM;
-  const bool has_folds = !normalizes() && !(transforms && spec.folds == nullptr);
+  const bool has_folds = !normalizes() && (!transforms || spec.folds != nullptr);
   const auto given = checked_list(call, spec.folds,
                                   !has_folds             ? 0
                                   : spec.fold_count == 0 ? 1

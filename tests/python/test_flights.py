@@ -1,4 +1,4 @@
-"""A year of flights, beside pandas, Polars and SciPy. `make test` fetches the table, and names it in the environment."""
+"""A year of flights, beside pandas, Polars and SciPy. `make test` fetches the table and passes its path."""
 
 import os
 

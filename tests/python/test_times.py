@@ -72,7 +72,8 @@ def test_pandas_keeps_its_time_zone_and_labels():
     pandas = needs("pandas")
     x = pandas.Series(pandas.to_datetime(["2021-03-14 04:00", None, "2021-03-14 01:00"]), list("cab"), name="t")
     for column in (x.dt.tz_localize("America/New_York"), x - x.min(), x.astype("timestamp[us][pyarrow]")):
-        assert wf.nanmax(column) == column.max() and type(wf.nanmax(column)) is type(column.max())
+        assert wf.nanmax(column) == column.max()
+        assert type(wf.nanmax(column)) is type(column.max())
         pandas.testing.assert_series_equal(wf.ffill(column), column.ffill())
         keys = pandas.Series([1, 0, 1], x.index, name="k")
         pandas.testing.assert_series_equal(
@@ -90,7 +91,8 @@ def test_arrow_and_polars_keep_their_types_and_nulls():
         pyarrow.time64("ns"),
     ):
         x = pyarrow.chunked_array([[5000, None], [9000, 2000]], kind)
-        assert wf.max(x) == x[2] and wf.max(x[1:2]) == pyarrow.scalar(None, kind)
+        assert wf.max(x) == x[2]
+        assert wf.max(x[1:2]) == pyarrow.scalar(None, kind)
         assert wf.scan(x, "max") == pyarrow.array([5000, None, 9000, 9000], kind)
         series = polars.Series("t", x)
         assert wf.min(series) == series.min()

@@ -1,5 +1,6 @@
 """warpfold.torch's operators over lines: beside PyTorch's own, under its tools, and bit for bit."""
 
+import functools
 import gc
 import importlib
 import weakref
@@ -107,7 +108,7 @@ def assert_equal(found, expected):
 def test_results_and_two_derivatives_are_right(on, name):
     leaves = inputs(on)
     torch.testing.assert_close(step(with_ours(name), *leaves), step(with_stock(name), *leaves))
-    assert torch.autograd.gradcheck(with_ours(name), leaves)
+    assert torch.autograd.gradcheck(with_ours(name), leaves, check_batched_grad=True)
     assert torch.autograd.gradgradcheck(with_ours(name), leaves)
 
 
@@ -130,7 +131,7 @@ PINNED = {
     "prod": "3c517be6",
     "dot": "5a48d348",
     "cumsum": "649e77bc",
-    "cumprod": "ab400a29",
+    "cumprod": "7769a4bb",
     "logcumsumexp": "b347531c",
 }
 
@@ -327,7 +328,13 @@ def test_a_target_out_of_range_is_refused_or_gives_nan(on):
 def test_zeros_are_no_special_case_for_products(on):
     x = on([[2.0, 0, 3, 4], [0, 5, 0, 1]]).requires_grad_()
     for name in ("prod", "cumprod"):
-        assert_equal(*(step(lambda x, own=find(name): own(x, 1), x) for find in (ours, stock)))
+        assert_equal(*(step(functools.partial(find(name), dim=1), x) for find in (ours, stock)))
+
+
+def test_a_running_product_s_gradient_does_not_overflow_on_the_way(on):
+    x = on([1e-10] * 3 + [1e10] * 4, "f4").requires_grad_()
+    (found,) = torch.autograd.grad(wt.cumprod(x, 0)[-1], x)
+    assert found.tolist() == pytest.approx([1e20] * 3 + [1] * 4, rel=1e-6)
 
 
 def test_numpy_shaped_functions_pass_gradients_on(on):

@@ -44,8 +44,9 @@ std::vector<T> serial_layer_norm(const std::vector<T>& line, T epsilon) {
 template <class T>
 std::vector<T> logits(int64_t count) {
   const auto items = noisy<double>(count);
-  return generated(count,
-                   [&](int64_t i) { return static_cast<T>((items[i] / 8) - (i % 11 == 3 ? 80.0 + (i % 29) : 0)); });
+  return generated(count, [&](int64_t i) {
+    return static_cast<T>((items[i] / 8) - (i % 11 == 3 ? static_cast<double>(80 + (i % 29)) : 0));
+  });
 }
 
 template <class Wide, class T>

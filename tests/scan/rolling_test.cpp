@@ -139,7 +139,7 @@ TEST(Rolling, SumsAndMeansLongLinesOfFloats) {
     if (!on_real_device && shape.segments == 1) continue;
     const auto counts = windows_of(shape, [](int64_t /*first*/, int64_t count) { return static_cast<double>(count); });
     const auto wide = noisy<double>(shape.items());
-    auto means = expected_of(shape, wide, std::plus<>{}, double{inf});
+    auto means = expected_of(shape, wide, std::plus<>{}, std::numeric_limits<double>::infinity());
     for (size_t i = 0; i < means.size(); ++i) means[i] /= counts[i];
     EXPECT_TRUE(holds(rolled<double>(shape, copy_of(wide), wf::or_else(wf::mean{}, inf)), means)) << shape;
   }

@@ -22,6 +22,7 @@ namespace warpfold::detail {
 
 /// The map of an array that has one item for each line.
 struct constant_map : linear_map {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): maps are never used through their bases.
   WARPFOLD_HOST_DEVICE int64_t operator()(int64_t /*i*/) const { return 0; }
 };
 

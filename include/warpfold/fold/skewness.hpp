@@ -65,8 +65,9 @@ struct shape_reducer final {
     const double top = state.sums[Power - 2];
     // Below this variance, the highest powers may have underflowed.
     constexpr double least = Power == 3 ? 0x1p-640 : 0x1p-480;
-    if (!(variance > least && variance < highest<double>() && detail::magnitude(top) < highest<double>()))
-      return not_a_number<T>();
+    const bool is_in_range =
+        variance > least && variance < highest<double>() && detail::magnitude(top) < highest<double>();
+    if (!is_in_range) return not_a_number<T>();
     const double ratio = detail::divide(top, state.sums[0]);
     if constexpr (Power == 3) return static_cast<T>(detail::divide(ratio, detail::square_root(variance)));
     else return static_cast<T>(detail::subtract(detail::divide(ratio, variance), 3.0));

@@ -129,7 +129,7 @@ class Groups(Grouping):
         stream: Any = None,
         check: bool = True,
     ) -> Any:
-        """What `wf.reduce` gives for each group's items along `axis`, in their order. A Series has the keys as its index.
+        """What `wf.reduce` gives for each group's items along `axis`, in their order. A Series is indexed by key.
 
         Arg-reducers give positions in `values`.
         """
@@ -183,7 +183,7 @@ class Groups(Grouping):
 
     @breaks_graph
     def spread(self, results: Any, axis: int = 0, *, empty: Any = None, stream: Any = None) -> Any:
-        """For each item, its group's entry of `results` along `axis`; for one in no group, `empty`, or else null or NaN."""
+        """For each item, its group's entry of `results` along `axis`; for one in no group, `empty`, or null or NaN."""
         if isinstance(results, tuple):
             return _by_part(results, empty, lambda part, value: self.spread(part, axis, empty=value, stream=stream))
         if _is_series(results):
@@ -341,7 +341,7 @@ def _copied(items: views.View, empty: Any, stream: Any) -> Any:
 
 @breaks_graph
 def groups(index: Any, count: int | None = None, *, stream: Any = None, check: bool = True) -> Groups:
-    """Works out which items are in which group, once, from each item's group's number. A negative one is in no group."""
+    """Works out which items are in which group, once, from their groups' numbers. A negative one is in no group."""
     handle = stream_handle(stream)
     node = views.as_indices(index, handle)
     order, offsets = grouping(node, count, handle, check)

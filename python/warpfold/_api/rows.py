@@ -38,8 +38,8 @@ def reduce_then_transform(
         [[0.25, 0.75], [0.5, 0.5]]
 
     Lines run along `axis`, or are the segments of the first axis that `offsets` mark. An absent item gives zero, and so
-    does a place in no segment. Halves compute in float32 and come back as halves. `out` may be `x` itself. The rest is as
-    for `reduce`.
+    does a place in no segment. Halves compute in float32 and come back as halves. `out` may be `x` itself. The rest
+    is as for `reduce`.
     """
     return _reduce_then_transform(x, op, function, init, axis, offsets, dtype, where, empty, out, stream, check)
 
@@ -150,7 +150,7 @@ def _softmax(
 
 
 def rms_norm(x: Any, *, weight: Any = None, eps: float = 1e-6, out: Any = None, stream: Any = None) -> Any:
-    """`x / sqrt(mean(x * x) + eps) * weight`, over the last axis. The result has the type of `x`, or for integers float64."""
+    """`x / sqrt(mean(x * x) + eps) * weight`, over the last axis. The result has the type of `x`, or float64."""
     return _norm("rms_norm", x, weight, None, eps, out, stream)
 
 
@@ -168,11 +168,13 @@ def _norm_block(block: Any, *, axis: int, name: str, weight: Any, bias: Any, eps
 
 @cached(arrays="x weight bias")
 def _norm(name: str, x: Any, weight: Any, bias: Any, eps: float, out: Any, stream: Any) -> Any:
+    if eps is None:
+        raise TypeError(f"warpfold: {name}'s eps is None, but must be a number")
     last = shape_of(x)[-1:]
     for role, given in (("weight", weight), ("bias", bias)):
         if given is not None and shape_of(given) != last:
             raise ValueError(
-                f"warpfold: {name}'s {role} has the shape {shape_of(given)}, but must have {last}, as the last axis does"
+                f"warpfold: {name}'s {role} has the shape {shape_of(given)}, but must have {last}, the last axis"
             )
     if dask_array(x) is not None:
         dask.refuse_options(out, stream)

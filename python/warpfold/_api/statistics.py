@@ -16,7 +16,6 @@ from .._core.call import Algorithm, Call, Execution, Output, integer_from
 from .._core.folds import FUNCTIONS, Fold
 from .._core.named import number_type
 from .._core.request import Axis, axes_of, reduced_shape
-
 from .passes import each_item, sample_of, shape_of
 from .reductions import reduction
 
@@ -121,7 +120,7 @@ def correlation(
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """Pearson's correlation, which lies in [-1, 1], or NaN if either input is constant. The rest is as for `covariance`."""
+    """Pearson's correlation, in [-1, 1], or NaN if either input is constant. The rest is as for `covariance`."""
     return reduction("correlation", (x, y), axis, dtype, keepdims, None, where, out, stream, False, 0, False)
 
 

@@ -66,7 +66,7 @@ def _of_objects(values: list[Any]) -> tuple[Any, list[Any]]:
 def _of_numpy(column: Any) -> Numbered:
     values, valid = np.asarray(column), ~np.ma.getmaskarray(column)
     if values.dtype.hasobject:  # Objects, or strings that may be missing.
-        numbers, keys = _of_objects(np.where(valid, values.astype(object), None).tolist())
+        numbers, keys = _of_objects(np.where(valid, values.astype(object), np.array(None)).tolist())
         return Numbered(numbers, np.fromiter(keys, object, len(keys)).astype(values.dtype))
     if values.dtype.names:
         raise TypeError("its items are structs; pass each field as a key of its own")

@@ -39,7 +39,8 @@ class Formula:
 class Row:
     """What a formula may call beside arithmetic. All floats are of one type, at least float32."""
 
-    exp, log, sqrt, where = map(staticmethod, (elementary.exp, elementary.log, elementary.sqrt, elementary.where))
+    exp, log = staticmethod(elementary.exp), staticmethod(elementary.log)
+    sqrt, where = staticmethod(elementary.sqrt), staticmethod(elementary.where)
     index: Any  # The item's place in its line, if the formula `takes_index`.
 
     def __init__(self, length: Value, fields: int, wide: Scalar) -> None:
@@ -81,8 +82,8 @@ def prepare_formula(
 ) -> Pending:
     """Gives a list of arrays: the results, as `result` if they are floats, and then those that it keeps.
 
-    The arrays are broadcast together, and the formula gets None for each that is None. If there are axes `over`, the one
-    result is summed over those. Every axis that is reduced stays, with an extent of 1.
+    The arrays are broadcast together, and the formula gets None for each that is None. If there are axes `over`, the
+    one result is summed over those. Every axis that is reduced stays, with an extent of 1.
     """
     parts = [node_of(each, None) for each in arrays if each is not None]
     scalars = [number_type("a formula", part) for part in parts]

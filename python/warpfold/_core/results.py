@@ -155,7 +155,7 @@ class Results(Execution):
             is_whole = bool(self._integer("all", present))
         if not is_whole:
             raise NoItemError(
-                "warpfold: a result has no item to take, and an integer or a bool cannot be NaN; pass empty= for its value"
+                "warpfold: a result has no item to take, and an integer or a bool cannot be NaN; pass empty="
             )
 
     def _find_nulls(self) -> None:

@@ -116,7 +116,9 @@ def _spread(
         raise TypeError(f"warpfold: {op} takes unbiased or correction, not both")
     if correction is None:
         correction = 1 if unbiased is None or unbiased else 0
-    return along_axes(op, x, dim, keepdim, None, where, False, correction)
+    if correction != int(correction):
+        raise ValueError(f"warpfold: {op}'s correction is {correction}, but must be a whole number")
+    return along_axes(op, x, dim, keepdim, None, where, False, int(correction))
 
 
 def norm(
@@ -195,7 +197,7 @@ def _scan(op: str, x: Tensor, dim: int, dtype: torch.dtype | None, exact: bool, 
 def cumsum(
     x: Tensor, dim: int, *, dtype: torch.dtype | None = None, exact: bool = False, reverse: bool = False
 ) -> Tensor:
-    """Each result has the bits of `sum` of the items up to it. With `reverse`, the items before it are absent instead."""
+    """Each result has the bits of `sum` of the items up to it. With `reverse`, the earlier items are absent."""
     return _scan("cumsum", x, dim, dtype or autocast_dtype(x), exact, reverse)
 
 
@@ -221,17 +223,14 @@ def linear_recurrence(
         return given if isinstance(given, Tensor) else tensors[0].new_full((), given, dtype=wide)
 
     a, b = as_tensor(a), as_tensor(b)
-    steps = torch.broadcast_tensors(a, b)[0]  # type: ignore[no-untyped-call]
+    steps = torch.broadcast_tensors(a, b)[0]
     along = _one_dim(steps, dim)
     if init is not None:
-        init, lines = as_tensor(init), steps.shape[:along] + steps.shape[along + 1 :]
-        if init.ndim > len(lines) or any(
-            own not in (1, wanted) for own, wanted in zip(init.shape[::-1], lines[::-1], strict=False)
-        ):
-            raise ValueError(
-                f"warpfold: the init has the shape {tuple(init.shape)}, which does not broadcast to {tuple(lines)}"
-            )
-        init = init[(None,) * (len(lines) - init.ndim)].unsqueeze(along)
+        state, lines = as_tensor(init), tuple(steps.shape[:along] + steps.shape[along + 1 :])
+        extents = zip(state.shape[::-1], lines[::-1], strict=False)
+        if state.ndim > len(lines) or any(own not in (1, wanted) for own, wanted in extents):
+            raise ValueError(f"warpfold: the init's shape is {tuple(state.shape)}, which does not broadcast to {lines}")
+        init = state[(None,) * (len(lines) - state.ndim)].unsqueeze(along)
     made: Tensor = _scans.recurrence(a, b, init, along, bool(reverse), dtype)
     return made
 
@@ -259,8 +258,8 @@ def segmented_reduce(
 ) -> Tensor:
     """`op` of each segment of the first axis that n + 1 `offsets` mark.
 
-    `op` is "sum", "mean", "var", "std", "norm", "amax", "amin" or "logsumexp". `empty` replaces the result of a segment with no item.
-    On a GPU, `check=False` skips the wait that finds bad offsets.
+    `op` is "sum", "mean", "var", "std", "norm", "amax", "amin" or "logsumexp". `empty` replaces the result of a
+    segment with no item. On a GPU, `check=False` skips the wait that finds bad offsets.
     """
     made: Tensor = _pieces.segmented_reduce(
         checked(values), offsets, _pieces.known(op), where, _number(empty), correction, check

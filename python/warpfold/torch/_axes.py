@@ -129,7 +129,7 @@ def _backward(op: str, ctx: Any, grad: Tensor) -> Tensor:
         lambda: torch.arange(math.prod(own), device=grad.device).reshape(own),
         lambda: where,
     )
-    items = grad.new_zeros((), dtype=ctx.dtype).expand(shape) if x is None else x
+    items = torch.zeros((), dtype=ctx.dtype, device=grad.device).expand(shape) if x is None else x
     return gradient(op, pieces, items, result, grad.reshape(kept), ctx.correction, where)
 
 

@@ -21,7 +21,8 @@ from .._core.request import reduced_shape
 from .._core.results import Pending
 from ._operator import Operator, broadcast, if_bound, spread_dims, summed_to
 
-_SLOTS = 8
+# The operator gives a fixed number of tensors, since PyTorch cannot batch the gradients of one that gives a list.
+_SLOTS, _OUTPUTS = 8, 4
 _FORMULAS: dict[str, Formula] = {}
 
 
@@ -57,7 +58,7 @@ def formula(
             slots, options = tensors + unused, (name, constants, dim, list(over), dtype or wide_type(*tensors))
             if (made := if_bound(_run, (slots, *options))) is NotImplemented:
                 made = _operator(*slots, *options)
-            return made if results + kept > 1 else made[0]
+            return made[: results + kept] if results + kept > 1 else made[0]
 
         return run
 
@@ -78,20 +79,24 @@ def _run(
     return prepare_formula(_FORMULAS[name], tensors, constants, dim, tuple(over), result)
 
 
-def _forward(*inputs: Any) -> Any:
-    return _run(inputs[:_SLOTS], *inputs[_SLOTS:])
+def _padded(made: list[Tensor]) -> tuple[Tensor, ...]:
+    return (*made, *(made[0].new_empty(0) for _ in range(_OUTPUTS - len(made))))
+
+
+def _forward(*inputs: Any) -> tuple[Tensor, ...]:
+    return _padded(_run(inputs[:_SLOTS], *inputs[_SLOTS:]))
 
 
 def _shape_of(tensors: Sequence[Tensor | None]) -> tuple[int, ...]:
-    return tuple(torch.broadcast_tensors(*(each for each in tensors if each is not None))[0].shape)  # type: ignore[no-untyped-call]
+    return tuple(torch.broadcast_tensors(*(each for each in tensors if each is not None))[0].shape)
 
 
-def _fake(*inputs: Any) -> list[Tensor]:
+def _fake(*inputs: Any) -> tuple[Tensor, ...]:
     *tensors, name, _, dim, over, dtype = inputs
     own, shape = _FORMULAS[name], _shape_of(tensors)
     results = [tensors[0].new_empty(reduced_shape(shape, tuple(over), True), dtype=dtype) for _ in range(own.results)]
     of_lines = reduced_shape(shape, (dim % max(len(shape), 1),), True)
-    return results + [tensors[0].new_empty(of_lines, dtype=wide_type(*tensors)) for _ in range(own.kept)]
+    return _padded(results + [tensors[0].new_empty(of_lines, dtype=wide_type(*tensors)) for _ in range(own.kept)])
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -154,7 +159,7 @@ def _backward(ctx: Any, grads: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
         outputs = [*(() if made is None else made if isinstance(made, tuple) else [made]), *row.kept]
         pairs = [
             (each, grad.to(each.dtype).expand(each.shape))
-            for each, grad in zip(outputs, grads, strict=True)
+            for each, grad in zip(outputs, grads, strict=False)
             if each.requires_grad
         ]
         wanted = [k for k, each in enumerate(spread) if each is not None and each.requires_grad]
@@ -183,5 +188,5 @@ _operator = Operator(
     _save,
     _backward,
     differentiable=_SLOTS,
-    gives_list=True,
+    outputs=_OUTPUTS,
 )

@@ -78,7 +78,7 @@ def _norm(
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(
-            f"warpfold: {name}'s normalized_shape is {shape}, but must be the end of the input's shape, {tuple(x.shape)}"
+            f"warpfold: {name}'s normalized_shape is {shape}, but must end the input's shape, {tuple(x.shape)}"
         )
     for role, given in (("weight", weight), ("bias", bias)):
         if given is not None and given.shape != shape:

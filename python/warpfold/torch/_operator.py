@@ -69,17 +69,18 @@ class Operator:
         backward: Callable[[Any, Any], Any] | None = None,
         *,
         differentiable: int = 1,
-        gives_list: bool = False,
+        outputs: int = 1,
         broadcasts: bool = True,
     ) -> None:
         """`backward` gives the gradients of the first `differentiable` inputs: a tuple, if there are several.
 
-        If it `broadcasts` its tensors together, then `vmap` makes one call, with the arguments `dim` and `over` moved on.
+        If it `broadcasts` its tensors together, then `vmap` makes one call, with `dim` and `over` moved on.
         """
         Operator.named[name] = self
         self.forward, self.differentiable = forward, differentiable
+        returned = "Tensor" if outputs == 1 else f"({', '.join(['Tensor'] * outputs)})"
         self.registered = torch.library.custom_op(
-            f"warpfold::{name}", forward, mutates_args=(), schema=f"({schema}) -> Tensor{'[]' * gives_list}"
+            f"warpfold::{name}", forward, mutates_args=(), schema=f"({schema}) -> {returned}"
         )
         self.registered.register_fake(fake)
         kinds, names = zip(*(parameter.partition("=")[0].split() for parameter in schema.split(", ")), strict=True)
@@ -94,37 +95,32 @@ class Operator:
             return
 
         def gradients(ctx: Any, grads: Any, inputs: int) -> tuple[Any, ...]:
-            made = backward(ctx, grads)
+            made = backward(ctx, grads if outputs > 1 else grads[0])
             return (*(made if differentiable > 1 else [made]), *[None] * (inputs - differentiable))
 
-        def registered_gradients(ctx: Any, grads: Any) -> tuple[Any, ...]:
-            """PyTorch takes an empty list of numbers for one of tensors, and wants a list back."""
-            pairs = itertools.zip_longest(gradients(ctx, grads, len(kinds)), ctx.needs_input_grad)
-            return tuple([] if is_wanted == [] else each for each, is_wanted in pairs)
-
         self.registered.register_autograd(
-            registered_gradients, setup_context=lambda ctx, inputs, output: save(ctx, inputs, output)
+            lambda ctx, *grads: gradients(ctx, grads, len(kinds)),
+            setup_context=lambda ctx, inputs, output: save(ctx, inputs, output),
         )
-        as_outputs: Callable[[Any], Any] = tuple if gives_list else lambda output: output
 
         def forward_and_save(ctx: Any, *operands: Any) -> Any:
             output = forward(*operands[-1])
             save(ctx, operands[-1], output)
-            return as_outputs(output)
+            return output
 
         function = _function(
             name,
             forward=forward_and_save,
-            backward=lambda ctx, *grads: gradients(ctx, grads if gives_list else grads[0], differentiable + 1),
+            backward=lambda ctx, *grads: gradients(ctx, grads, differentiable + 1),
         )
         # `Function.apply` only adds what `torch.func` needs, which has a function of its own.
         self.with_gradient = super(torch.autograd.Function, function).apply  # type: ignore[misc]
         self.transformable = _function(
             name,
             generate_vmap_rule=True,
-            forward=lambda *inputs: as_outputs(self.registered(*_unboxed(inputs))),
+            forward=lambda *inputs: self.registered(*_unboxed(inputs)),
             setup_context=lambda ctx, inputs, output: save(ctx, _unboxed(inputs), output),
-            backward=lambda ctx, *grads: gradients(ctx, grads if gives_list else grads[0], len(kinds)),
+            backward=lambda ctx, *grads: gradients(ctx, grads, len(kinds)),
         ).apply
 
     def _batched(self, info: Any, in_dims: Sequence[Any], *inputs: Any) -> tuple[Any, int]:

@@ -26,11 +26,11 @@ def _softmax_forward(
     return _softmax(op, x, dim, dtype, where)
 
 
-def _fake_softmax(op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, *_: object) -> Tensor:
+def _fake_softmax(x: Tensor, dim: int, dtype: torch.dtype | None = None, *_: object) -> Tensor:
     return x.new_empty(x.shape, dtype=dtype or (x.dtype if x.is_floating_point() else torch.float64))
 
 
-def _save_softmax(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save_softmax(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, ctx.dim, _, where = inputs
     ctx.dtype = x.dtype
     ctx.save_for_backward(output, where)
@@ -45,7 +45,10 @@ SOFTMAXES = {
     op: Operator(
         op,
         "Tensor x, int dim, ScalarType? dtype=None, Tensor? where=None",
-        *(functools.partial(each, op) for each in (_softmax_forward, _fake_softmax, _save_softmax, _softmax_backward)),
+        functools.partial(_softmax_forward, op),
+        _fake_softmax,
+        _save_softmax,
+        functools.partial(_softmax_backward, op),
     )
     for op in ("softmax", "log_softmax")
 }
@@ -58,13 +61,11 @@ def _norm(
     return prepare_norm(op, x, weight, bias, eps, dtype, None, None)
 
 
-def _fake_norm(
-    op: str, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None
-) -> Tensor:
-    return _fake_softmax(op, x, -1, dtype)
+def _fake_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: torch.dtype | None) -> Tensor:
+    return _fake_softmax(x, -1, dtype)
 
 
-def _save_norm(op: str, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save_norm(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, weight, bias, ctx.eps, _ = inputs
     ctx.save_for_backward(x, weight, bias)
 
@@ -85,7 +86,10 @@ NORMS = {
     op: Operator(
         op,
         "Tensor x, Tensor? weight, Tensor? bias, float eps, ScalarType? dtype",
-        *(functools.partial(each, op) for each in (_norm, _fake_norm, _save_norm, _norm_backward)),
+        functools.partial(_norm, op),
+        _fake_norm,
+        _save_norm,
+        functools.partial(_norm_backward, op),
         differentiable=3,
     )
     for op in ("rms_norm", "layer_norm")
@@ -128,7 +132,7 @@ def _loss_forward(
     smoothing: float,
     dtype: torch.dtype,
     check: bool,
-) -> list[Tensor]:
+) -> tuple[Tensor, ...]:
     x, classes, wide = x.detach(), x.shape[dim], wide_type(x)
     target = _checked_target(target.expand(_per_line(x, dim)), classes, ignore_index, check).contiguous()
     most, total = formulas.softmax_totals(x, dim=dim)
@@ -140,25 +144,27 @@ def _loss_forward(
         smoothing=smoothing, classes=classes, over=over, dtype=wide if takes_mean else dtype,
     )  # fmt: skip
     if not takes_mean:
-        return [made, target, most, total, x.new_ones(made.shape, dtype=wide)]
+        return made, target, most, total, x.new_ones(made.shape, dtype=wide)
     divisor = formulas.target_weight(target, own, total, over=over)
-    return [formulas.quotient(made, divisor, dtype=dtype), target, most, total, divisor]
+    return formulas.quotient(made, divisor, dtype=dtype), target, most, total, divisor
 
 
-def _fake_loss(x: Tensor, target: Tensor, weight: Tensor | None, dim: int, over: list[int], *rest: Any) -> list[Tensor]:
+def _fake_loss(
+    x: Tensor, target: Tensor, weight: Tensor | None, dim: int, over: list[int], *rest: Any
+) -> tuple[Tensor, ...]:
     of_lines, wide = _per_line(x, dim), wide_type(x)
     shape = [1 if axis in over else extent for axis, extent in enumerate(of_lines)]
     kinds = ((shape, rest[3]), (of_lines, target.dtype), (of_lines, wide), (of_lines, wide), (shape, wide))
-    return [x.new_empty(extents, dtype=dtype) for extents, dtype in kinds]
+    return tuple(x.new_empty(extents, dtype=dtype) for extents, dtype in kinds)
 
 
-def _save_loss(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+def _save_loss(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     x, _, weight, ctx.dim, _, _, _, ctx.smoothing, _, _ = inputs
     ctx.mark_non_differentiable(*output[1:])
     ctx.save_for_backward(x, weight, *output[1:])
 
 
-def _loss_backward(ctx: Any, grads: list[Tensor]) -> Any:
+def _loss_backward(ctx: Any, grads: tuple[Tensor, ...]) -> Any:
     (x, weight, target, most, total, divisor), dim, smoothing = ctx.saved_tensors, ctx.dim, ctx.smoothing
     if torch.is_grad_enabled():  # A second derivative must see how these depend on the input.
         most, total = formulas.softmax_totals(x, dim=dim)
@@ -184,5 +190,5 @@ cross_entropy = Operator(
     _fake_loss,
     _save_loss,
     _loss_backward,
-    gives_list=True,
+    outputs=5,
 )

@@ -65,10 +65,14 @@ def _scan_backward(op: str, ctx: Any, grad: Tensor) -> Any:
     if op == "cumsum":
         return SCANS[op](grad, dim, None, ctx.exact, not reverse).to(ctx.dtype)
     x, result = ctx.saved_tensors
-    if result.dtype != (wide := wide_type(x, result)):
+    # An adjoint of products may be far larger than any gradient.
+    wide = torch.promote_types(wide_type(x, result), torch.float64 if op == "cumprod" else torch.float32)
+    if result.dtype != wide:
         result = SCANS[op](x, dim, wide, False, reverse)
     if op == "cumprod":  # Nothing is divided, so zeros are no special case.
-        return formulas.product(_adjoint(x, grad, dim, reverse), shifted(result, dim, reverse, 1), dtype=ctx.dtype)
+        return formulas.product(
+            _adjoint(x.to(wide), grad, dim, reverse), shifted(result, dim, reverse, 1), dtype=ctx.dtype
+        )
     decays = formulas.relative_weight(shifted(result, dim, reverse, -torch.inf), result, None)
     return formulas.product(
         _adjoint(decays, grad, dim, reverse), formulas.relative_weight(x, result, None), dtype=ctx.dtype
@@ -99,7 +103,7 @@ def _recur(a: Tensor, b: Tensor, init: Tensor | None, dim: int, reverse: bool, d
 
 
 def _fake_recurrence(a: Tensor, b: Tensor, init: Tensor | None, dim: int, reverse: bool, dtype: torch.dtype) -> Tensor:
-    return b.new_empty(torch.broadcast_shapes(a.shape, b.shape), dtype=dtype)  # type: ignore[no-untyped-call]
+    return b.new_empty(torch.broadcast_shapes(a.shape, b.shape), dtype=dtype)
 
 
 def _save_recurrence(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -178,7 +182,7 @@ def _dot(x: Tensor, y: Tensor) -> Pending:
 
 
 def _fake_dot(x: Tensor, y: Tensor) -> Tensor:
-    return x.new_empty(torch.broadcast_shapes(x.shape, y.shape)[:-1])  # type: ignore[no-untyped-call]
+    return x.new_empty(torch.broadcast_shapes(x.shape, y.shape)[:-1])
 
 
 def _dot_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

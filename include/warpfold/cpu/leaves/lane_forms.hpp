@@ -108,7 +108,7 @@ struct arg_form {
 /// The joins of a `Form` whose first two fields are a `half_mean`. It has `moved(larger, other, share, weight,
 /// larger_count, other_count)`, where the weight is `4 * share * larger_count`.
 template <class Form, int Fields>
-struct form_about_mean {
+struct form_about_mean {  // NOLINT(bugprone-crtp-constructor-accessibility): forms are aggregates.
   static constexpr int fields = Fields;
   static constexpr bool any_order = false;
 
