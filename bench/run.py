@@ -77,6 +77,8 @@ def rows(programs: Path, gpu: str | None, cccl: Path | None, flights: Path) -> I
         yield from rows_of(sys.executable, BENCH / "tables_bench.py", "--flights", flights, *["--gpu"] * bool(peer))
     if may_choose("rows.") and importlib.util.find_spec("torch"):
         yield from rows_of(sys.executable, BENCH / "rows_bench.py", *["--gpu"] * bool(peer))
+    if may_choose("matmul.") or may_choose("model."):
+        yield from rows_of(sys.executable, BENCH / "model_bench.py", *["--gpu"] * bool(peer))
     if shutil.which("nvcc") and chosen("compile"):
         yield compile_row(gpu or "90", cccl)
 

@@ -1,56 +1,51 @@
-"""Trains a small graph network three times, and gets the same weights each time.
-
-Messages go along the edges by `gather`, and meet at the nodes by `reduce_by_index`. With indexing and `index_add_` in
-their place, a GPU adds in another order in each run.
-"""
+"""An unmodified graph network from PyTorch Geometric trains to the same weights in every run, at any thread count."""
 
 import hashlib
 
 import torch
 import warpfold.torch as wt
 from torch import Tensor
+from torch_geometric.nn import GraphSAGE
 
-NODES, EDGES, CLASSES, WIDTH = 1500, 30_000, 4, 16
+NODES, EDGES, CLASSES, WIDTH = 1501, 20_000, 5, 27
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def communities() -> list[Tensor]:
+def communities(device: str) -> list[Tensor]:
     """Features that say little about a node's class, and edges that mostly stay within it."""
     labels = torch.arange(NODES) % CLASSES
     sources = torch.randint(NODES, (EDGES,))
-    anywhere = (NODES * torch.rand(EDGES) ** 2).long()  # A few nodes have many edges.
+    anywhere = ((NODES - CLASSES) * torch.rand(EDGES) ** 2).long()  # A few nodes have many edges.
     targets = torch.where(torch.rand(EDGES) < 0.8, anywhere - labels[anywhere] + labels[sources], anywhere)
     features = torch.randn(NODES, WIDTH) + 0.7 * torch.eye(CLASSES, WIDTH)[labels]
-    return [each.to(DEVICE) for each in (features, labels, sources, targets)]
+    return [each.to(device) for each in (features, torch.stack([sources, targets]), labels)]
 
 
-def train() -> tuple[str, float]:
+def train(network: type[torch.nn.Module], device: str, threads: int) -> tuple[str, float]:
+    """Gives a digest of the weights after twenty steps, and the accuracy on the training nodes."""
+    torch.set_num_threads(threads)
     torch.manual_seed(0)
-    features, labels, sources, targets = communities()
-    leaving, arriving = wt.groups(sources, NODES), wt.groups(targets, NODES)  # A fixed graph is sorted once.
-    weights = [(torch.randn(2 * WIDTH, width) / 6).to(DEVICE).requires_grad_() for width in (WIDTH, CLASSES)]
-    optimizer = torch.optim.Adam(weights, lr=0.03)
-
-    def layer(x: Tensor, weight: Tensor) -> Tensor:
-        neighbours = wt.reduce_by_index(wt.gather(x, leaving), None, arriving, "mean", empty=0)
-        return torch.cat([x, neighbours], 1) @ weight
-
-    is_label = torch.eye(CLASSES, device=DEVICE)[labels]
-    for _ in range(30):
-        scores = layer(layer(features, weights[0]).relu(), weights[1])
+    features, edges, labels = communities(device)
+    model = network(WIDTH, 33, 2, CLASSES, dropout=0.1).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=0.03)
+    for _ in range(20):
         optimizer.zero_grad()
-        wt.mean(wt.logsumexp(scores, 1) - wt.sum(scores * is_label, 1)).backward()
+        scores = model(features, edges)
+        torch.nn.functional.cross_entropy(scores, labels).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5)
         optimizer.step()
-    digest = hashlib.sha256(b"".join(weight.detach().cpu().numpy().tobytes() for weight in weights))
-    return digest.hexdigest()[:16], float(wt.mean(scores.argmax(1) == labels))
+    digest = hashlib.sha256(b"".join(each.detach().cpu().numpy().tobytes() for each in model.parameters()))
+    return digest.hexdigest()[:16], float((scores.argmax(1) == labels).float().mean())
 
 
 def main() -> None:
-    runs = [train() for _ in range(3)]
-    for digest, accuracy in runs:
-        print(f"{DEVICE}: weights {digest}, accuracy {accuracy:.1%} on the training nodes")
-    if len(set(runs)) != 1 or runs[0][1] < 0.8:
-        raise SystemExit("The runs differ, or learned nothing.")
+    stock = [train(GraphSAGE, DEVICE, threads) for threads in (1, 2, 5)]
+    with wt.fixed_order():
+        fixed = [train(GraphSAGE, DEVICE, threads) for threads in (1, 2, 5)]
+    for name, runs in (("PyTorch", stock), ("fixed_order", fixed)):
+        print(f"{DEVICE}, {name}: weights {' '.join(digest for digest, _ in runs)}; accuracy {runs[0][1]:.1%}")
+    if len(set(fixed)) != 1 or fixed[0][1] < 0.8:
+        raise SystemExit("The runs in fixed_order differ, or learned nothing.")
 
 
 if __name__ == "__main__":

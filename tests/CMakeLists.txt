@@ -15,7 +15,7 @@ set(shared_tests ${order_tests} ${tests}/reduce/reducers_test.cpp ${tests}/reduc
 list(APPEND shared_tests ${tests}/statistics/formulas_test.cpp ${tests}/statistics/exact_test.cpp
                          ${tests}/statistics/compound_test.cpp ${tests}/statistics/masks_test.cpp
                          ${tests}/reduce/lines_test.cpp ${tests}/scan/rolling_test.cpp ${tests}/scan/reverse_test.cpp
-                         ${tests}/rows/transform_test.cpp ${tests}/rows/normalize_test.cpp)
+                         ${tests}/reduce/matmul_test.cpp ${tests}/rows/transform_test.cpp ${tests}/rows/normalize_test.cpp)
 set(huge_tests ${tests}/reduce/huge_test.cpp)
 # For the emulator and the GPU.
 set(device_tests ${tests}/device/collectives_test.cpp ${tests}/device/memory_test.cpp ${tests}/device/streams_test.cpp

@@ -3,6 +3,7 @@
 
 #include <warpfold/async.hpp>
 #include <warpfold/masked.hpp>
+#include <warpfold/matmul.hpp>
 #include <warpfold/normalize.hpp>
 #include <warpfold/partial.hpp>
 #include <warpfold/reduce.hpp>

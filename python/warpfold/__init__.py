@@ -73,6 +73,7 @@ from ._api.numpy_shaped import (
     var,
 )
 from ._api.plans import Groups, group_by, groups
+from ._api.products import matmul
 from ._api.rows import layer_norm, log_softmax, reduce_then_transform, rms_norm, softmax
 from ._api.running import cummax, cummin, linear_recurrence, logcumsumexp
 from ._api.statistics import average, correlation, covariance, kurtosis, skew
@@ -154,6 +155,7 @@ __all__ = [
     "make_segmented_reduce",
     "make_unary_transform",
     "masked",
+    "matmul",
     "max",
     "mean",
     "min",

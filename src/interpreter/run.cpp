@@ -6,6 +6,7 @@
 
 #include "group_hand.hpp"
 #include "job.hpp"
+#include "matmul.hpp"
 #include "plan/back_ends.hpp"
 #include "rolling.hpp"
 #include "rows.hpp"
@@ -23,6 +24,7 @@ class cpu_run {
     const char* const name = call_.code.call;
     call_.for_each_gather([&](const bound_view& gather) { check_indices(gather); });
     if (call_.code.algorithm == WF_ROLLING) return roll_windows(call_, where_);
+    if (call_.products) return multiply_matrices(call_, where_);
     if (call_.code.goes_by_lines()) return by_lines();
     if (call_.cuts == cut::groups && deal_to_groups(call_, where_)) return;
     if (call_.cuts == cut::groups) find_groups();

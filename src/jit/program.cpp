@@ -106,7 +106,12 @@ program::program(const bound_call& call, target gpu) : gpu_(gpu) {
   const plan& code = call.code;
   describer writing(call, source_);
   if (const bound_view* const index = call.index()) guide = writing.define("index", writing.view(path_to(index, call)));
-  if (code.algorithm == WF_GROUP) {
+  if (call.products) {
+    const auto arrays = from_call([](const bound_call& each) { return each.operands(); });
+    source_.headers.emplace_back("warpfold/fold/matrices.hpp");
+    job = writing.define("job", describer::typed(arrays, "product_arrays", code.input.element, code.outputs[0]));
+  }
+  if (code.algorithm == WF_GROUP || call.products) {
     source_.definitions += "constexpr program_facts facts{};\n";
     return;
   }

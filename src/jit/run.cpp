@@ -5,6 +5,7 @@
 #include <warpfold/gpu/axes/plan.hpp>
 #include <warpfold/gpu/groups/plan.hpp>
 #include <warpfold/gpu/keys/plan.hpp>
+#include <warpfold/gpu/matmul/plan.hpp>
 #include <warpfold/gpu/reduce/plan.hpp>
 #include <warpfold/gpu/scan/plan.hpp>
 
@@ -27,6 +28,8 @@ class gpu_route {
       const auto output = [&](int number) { return static_cast<int64_t*>(call_.arguments.outputs[number].data); };
       return gpu_grouping(context_, argument(code_.guide), call_.groups, output(0), output(1));
     }
+    if (call_.products)
+      return gpu_matmul(context_, argument(code_.job), *call_.products, bytes_of(promoted(call_.code.input.fields[0])));
     if (call_.code.goes_by_lines()) return by_lines();
     if (call_.order.is_table()) with_lines(column_tiles_of(call_, code_.facts.job));
     else with_lines(one_line{});

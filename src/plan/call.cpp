@@ -99,6 +99,7 @@ void require(const plan& code, const void* first, int count, int wanted, const c
 }
 
 const char* guide_role(const plan& code) {
+  if (code.algorithm == WF_MATMUL) return "the right operand";
   return code.has_keys() ? "the keys" : code.has_groups() ? "the index" : "the offsets";
 }
 
@@ -195,6 +196,7 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
   else if (code.goes_by_lines()) arrange_lines();
   else if (code.algorithm == WF_SCAN) arrange_scan();
   else if (code.algorithm == WF_ROLLING) arrange_windows();
+  else if (code.algorithm == WF_MATMUL) results = products.emplace(layout_of_products(call, input.places, guide->places)).results();
   else arrange_rows();
   if (cuts == cut::whole) even = {1, length};
   if (code.input.counted_late && (input.places.shape.size() != 1 || cuts == cut::even))

@@ -7,6 +7,7 @@
 #include <warpfold/fold/windows.hpp>
 #include <warpfold/host/axes.hpp>
 #include <warpfold/host/lines.hpp>
+#include <warpfold/host/matrices.hpp>
 
 #include "plan.hpp"
 
@@ -127,6 +128,16 @@ struct bound_call {
     return line_windows::of(even.length, arguments.window.length, arguments.window.min_count, arguments.window.center);
   }
 
+  /// Of a matmul.
+  template <class Item = void, class Out = void>
+  [[nodiscard]] product_arrays<Item, Out> operands() const {
+    const auto origin = [](const bound_view& array) {
+      const void* const item = array.lowest + (array.places.origin * array.tree->element.bytes);
+      return static_cast<const Item*>(item);
+    };
+    return arrays_of(products.value(), origin(input), origin(*guide), static_cast<Out*>(arguments.outputs[0].data));
+  }
+
   [[nodiscard]] bool is_flat_reduce() const { return cuts == cut::whole && code.algorithm == WF_REDUCE; }
   /// Whether the call reduces some axes of an array whose lines are not plain ranges of memory.
   [[nodiscard]] bool may_transpose() const {
@@ -151,6 +162,7 @@ struct bound_call {
   even_segments even{};  // Also for a whole line.
   std::optional<axis_split> split;
   axis_lines along_axis{};  // For a call that goes by lines.
+  std::optional<product_layout> products;
   int64_t results = 0;
   int64_t groups = 0;
   const int64_t* group_offsets = nullptr;  // Both are given by the caller, or on the CPU found from the index.

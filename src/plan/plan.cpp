@@ -231,6 +231,26 @@ void settle_index(plan& owner, const wf_spec& spec) {
   }
 }
 
+void settle_operands(plan& owner, const wf_spec& spec) {
+  const char* const call = owner.call;
+  const view_tree& left = owner.input;
+  const view_tree& right = owner.guide.emplace(checked_view(owner, spec.guide, "the right operand"));
+  const wf_scalar item = left.fields[0];
+  for (const view_tree* each : {&left, &right}) {
+    if (each->kind != WF_ARRAY || each->counted_late || each->element != type(item) || is_integer(item) ||
+        is_complex(item)) {
+      throw invalid_type(call, "it takes two plain arrays of one float or half type, but the items are " +
+                                   to_text(left.fields) + " and " + to_text(right.fields) +
+                                   "; for anything else, reduce a zip with WF_DOT");
+    }
+  }
+  const auto given = checked_list(call, spec.outputs, spec.output_count, 1, "outputs");
+  const type& result = owner.outputs.emplace_back(given.empty() ? type(item) : type(call, given[0], "an output"));
+  owner.end_result = 1;
+  if (result != type(item) && result != type(promoted(item)))
+    throw invalid_type(call, "products of " + to_text({item}) + " cannot be written to " + to_text(result.field_types()));
+}
+
 }  // namespace
 
 const type* view_tree::whole_struct() const {
@@ -245,18 +265,22 @@ scalars plan::result_fields() const {
 }
 
 plan::plan(const wf_spec& spec)
-    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_LAYER_NORM, "wf_algorithm")),
+    : algorithm(checked_enum("wf_plan_create", spec.algorithm, WF_REDUCE, WF_MATMUL, "wf_algorithm")),
       exclusive(spec.exclusive && is_scan()),
       reverse(spec.reverse) {
   constexpr const char* calls[] = {
       "reduce",      "segmented_reduce", "reduce_by_key", "scan",      "segmented_scan",
       "scan_by_key", "reduce_by_index",  "groups",        "rolling",   "reduce_then_transform",
-      "softmax",     "log_softmax",      "rms_norm",      "layer_norm"};
+      "softmax",     "log_softmax",      "rms_norm",      "layer_norm", "matmul"};
   call = calls[algorithm];
   if (reverse && algorithm != WF_SCAN && algorithm != WF_SEGMENTED_SCAN)
     throw invalid_argument(call, "only a scan along an axis or in segments runs in reverse");
 
   input = checked_view(*this, spec.input, "the input");
+  if (algorithm == WF_MATMUL) {
+    settle_operands(*this, spec);
+    return;
+  }
   if (has_keys() || has_segments() || (takes_segments() && spec.guide != nullptr))
     guide = checked_view(*this, spec.guide, has_keys() ? "the keys" : "the offsets");
   if (has_segments() && spec.ends != nullptr) ends = checked_view(*this, spec.ends, "the ends");

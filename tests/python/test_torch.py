@@ -233,13 +233,14 @@ def test_large_scratch_comes_from_pytorchs_allocator():
         assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() > 8 * len(x)
 
 
-@pytest.mark.parametrize("name", ["graph_network", "row_invariance"])
-def test_the_examples_hold(name):
+@pytest.mark.parametrize("name", ["graph_network", "language_model", "row_invariance"])
+def test_the_examples_hold(name, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(Path(__file__).parents[2] / f"examples/{name}.py"), run_name="__main__")
 
 
 def test_the_documented_example(on):
-    source = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/torch.md").read_text(), re.DOTALL)[1]
+    source = re.search(r"## Operators.*?```python\n(.*?)```", (Path(__file__).parents[2] / "docs/torch.md").read_text(), re.DOTALL)[1]
     x, sources, targets = leaf(on, (3, 4)), on(np.array([2, 0, 1])), on(np.array([0, 1, 2]))
     exec(source, {"x": x, "sources": sources, "targets": targets, "nodes": 3})
     torch.testing.assert_close(x.grad, x.detach().softmax(-1))

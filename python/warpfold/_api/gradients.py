@@ -99,3 +99,9 @@ def options(x: Any, op: Any, init: Any, dtype: Any, where: Any, empty: Any, out:
         "empty": empty,
         "correction": fold.ddof,
     }
+
+
+def matmul(a: Any, b: Any, dtype: Any) -> Any:
+    torch = sys.modules["torch"]
+    result = torch_dtype(dtype) or torch.promote_types(a.dtype, b.dtype)
+    return operators().product_of(a.to(result), b.to(result))

@@ -14,7 +14,11 @@ from .types import BY_NAME, Element, Record, Scalar, element_of, scalar_named
 
 
 def refuse_tangent(tensor: Any) -> None:
-    if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    """Code that runs below autograd, as the rules of `fixed_order` do, may not ask, and need not."""
+    torch = sys.modules["torch"]
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutogradFunctionality):
+        return
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
             "warpfold: the tensor has a forward-mode tangent, and only reverse-mode gradients are supported"
         )

@@ -50,9 +50,10 @@ class Algorithm(enum.IntEnum):
     LOG_SOFTMAX = enum.auto()
     RMS_NORM = enum.auto()
     LAYER_NORM = enum.auto()
+    MATMUL = enum.auto()
 
 
-_KEEPING_NULLS = {Algorithm.SCAN, Algorithm.SEGMENTED_SCAN, *list(Algorithm)[Algorithm.REDUCE_THEN_TRANSFORM :]}
+_KEEPING_NULLS = {Algorithm.SCAN, Algorithm.SEGMENTED_SCAN, *list(Algorithm)[Algorithm.REDUCE_THEN_TRANSFORM : Algorithm.MATMUL]}
 
 
 class Window(NamedTuple):

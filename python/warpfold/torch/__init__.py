@@ -16,9 +16,12 @@ from .._core.grouping import Grouping
 from . import _pieces, _scans
 from ._axes import Dim, along_axes, dims_of
 from ._functional import autocast_dtype, cross_entropy, layer_norm, log_softmax, over_last_axis, rms_norm, softmax  # noqa: F401
+from ._matmul import matmul, product_of  # noqa: F401
+from ._model import UncoveredError, fixed_order
 from ._operator import broadcast, checked
 
 __all__ = [
+    "UncoveredError",
     "amax",
     "amin",
     "argmax",
@@ -28,6 +31,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "dot",
+    "fixed_order",
     "gather",
     "groups",
     "layer_norm",
@@ -35,6 +39,7 @@ __all__ = [
     "log_softmax",
     "logcumsumexp",
     "logsumexp",
+    "matmul",
     "mean",
     "norm",
     "prod",

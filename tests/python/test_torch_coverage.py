@@ -1,0 +1,237 @@
+"""fixed_order beside PyTorch, on PyTorch's own samples; and an account of all aten operators."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+from places import Place, needs
+
+torch = needs("torch")
+wt = importlib.import_module("warpfold.torch")
+mode, rules = (importlib.import_module(f"warpfold.torch._model.{each}") for each in ("mode", "rules"))
+pytestmark = pytest.mark.filterwarnings("ignore")
+COVERED = {*rules.RULES, *rules.COMPOSED_KERNELS, *rules.DECOMPOSED}
+#: Their results are not defined, are sparse, or at these samples are all rounding error.
+INCOMPARABLE = re.compile(r"empty|resize|sparse|jiterator|lowrank")
+RANDOM = re.compile(r"rand|normal|bernoulli|cauchy|exponential|geometric|uniform|multinomial|dropout|rrelu")
+SHARES = 4
+
+
+@functools.cache
+def op_infos():
+    """They take seconds to import."""
+    needs("expecttest")
+    database = importlib.import_module("torch.testing._internal.common_methods_invocations")
+    return [each for each in database.op_db if not INCOMPARABLE.search(each.name)]
+
+
+@pytest.fixture(params=["torch", "torch_cuda"])
+def device(request):
+    threads = torch.get_num_threads()
+    yield "cuda" if Place(request.param).on_gpu else "cpu"
+    torch.set_num_threads(threads)
+
+
+class Names(torch.utils._python_dispatch.TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.seen.add(op.overloadpacket.__name__.removesuffix("_"))
+        return op(*args, **(kwargs or {}))
+
+
+def tensors_in(tree):
+    return [each for each in torch.utils._pytree.tree_leaves(tree) if isinstance(each, torch.Tensor)]
+
+
+def with_gradients(info, sample):
+    torch.manual_seed(0)
+    result = info(sample.input, *sample.args, **sample.kwargs)
+    outputs = [each for each in tensors_in(sample.output_process_fn_grad(result)) if each.requires_grad]
+    inputs = [each for each in tensors_in((sample.input, sample.args, sample.kwargs)) if each.requires_grad]
+    grads = [torch.rand(each.shape).to(each) for each in outputs]
+    return result, torch.autograd.grad(outputs, inputs, grads, allow_unused=True) if outputs and inputs else ()
+
+
+def samples_of(info, device, dtype, most, differentiates=False):
+    if dtype not in info.supported_dtypes(device):
+        return []
+    differentiates &= info.supports_autograd and dtype in info.supported_backward_dtypes(device)
+    return itertools.islice(info.sample_inputs(device, dtype, requires_grad=differentiates), most)
+
+
+@contextlib.contextmanager
+def noted(failures, info):
+    try:
+        yield
+    except wt.UncoveredError as error:
+        if re.search(r"with these|layout", str(error)) and not re.search("logcumsumexp|embedding_bag", str(error)):
+            failures[info.full_name] = str(error)
+    except Exception as error:
+        failures[info.full_name] = repr(error)[:300]
+
+
+@functools.cache
+def comparable(device, share):
+    """The operators that fixed_order does not refuse, and whether each takes a rule. On a GPU, only those that do."""
+    found = []
+    for info in op_infos()[share::SHARES]:
+        with Names() as forward, contextlib.suppress(Exception), unfused():
+            for sample in samples_of(info, "cpu", torch.float32, 3):
+                info(sample.input, *sample.args, **sample.kwargs)
+        with wt.fixed_order(strict=False) as context, contextlib.suppress(Exception):
+            for sample in samples_of(info, "cpu", torch.float32, 1, True):
+                with_gradients(info, sample)
+        has_rule = bool(forward.seen & (COVERED | {"embedding", "gather", "index", "index_select", "take", "unfold"}))
+        if all(" " in each for each in context.uncovered) and (has_rule or device == "cpu"):
+            found.append((info, has_rule))
+    assert sum(has_rule for _, has_rule in found) > 20
+    return found
+
+
+def unfused():
+    return torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
+
+
+def stock(call, *operands):
+    """None if it fails: PyTorch Geometric, once imported, breaks `index_select` of a tensor with no dimensions."""
+    with contextlib.suppress(IndexError), unfused():
+        return call(*operands)
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex128"])
+def test_operators_and_their_gradients_keep_pytorchs_meaning(device, dtype, share):
+    if device == "cuda" and dtype == "complex128":
+        pytest.skip("its kernels take minutes to compile")
+    failures, dtype = {}, getattr(torch, dtype)
+    tolerance = {"rtol": 0.05, "atol": 0.25} if dtype.itemsize == 2 else {"rtol": 2e-4, "atol": 2e-4}
+    for info, has_rule in comparable(device, share):
+        if dtype.itemsize == 2 and (not has_rule or info.name == "native_layer_norm"):  # Its totals stay float32.
+            continue
+        for sample in samples_of(info, device, dtype, 60 if has_rule and device == "cpu" else 6, True):
+            if (expected := stock(with_gradients, info, sample)) is None:
+                continue
+            with noted(failures, info):
+                with wt.fixed_order():
+                    found = with_gradients(info, sample)
+                torch.testing.assert_close(found, expected, equal_nan=True, **tolerance)
+    assert not failures
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_in_place_and_out_forms_give_the_same_bits(share):
+    failures = {}
+    for info, _ in comparable("cpu", share):
+        for sample in samples_of(info, "cpu", torch.float32, 8):
+            call = functools.partial(lambda own, form, x, **out: form(x, *own.args, **own.kwargs, **out), sample)
+            if RANDOM.search(info.name) or not isinstance(expected := stock(call, info, sample.input), torch.Tensor):
+                continue
+            with noted(failures, info), wt.fixed_order():
+                if (expected := call(info, sample.input)).isnan().any():
+                    continue
+                if info.supports_out and "out" not in sample.kwargs:
+                    out = expected.new_empty(0)
+                    call(info, sample.input, out=out)
+                    assert torch.equal(out, expected)
+                if info.inplace_variant and not sample.broadcasts_input and expected.dtype == sample.input.dtype:
+                    assert torch.equal(call(info.inplace_variant, sample.input.clone()), expected)
+    assert not failures
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_what_pytorch_refuses_is_refused(share):
+    accepted = []
+    for info, has_rule in comparable("cpu", share):
+        for number, bad in enumerate(info.error_inputs("cpu") if has_rule and info.error_inputs_func else ()):
+            sample = bad.sample_input
+            with contextlib.suppress(bad.error_type), wt.fixed_order():
+                info(sample.input, *sample.args, **sample.kwargs)
+                accepted.append((info.name, number, bad.error_regex))
+    assert not accepted
+
+
+def overloads():
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith("aten::"):
+            packet, _, overload = name.removeprefix("aten::").partition(".")
+            yield packet.removesuffix("_"), getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def pointwise_calls(dtype, device):
+    """Each element-wise operator, and a function that calls it on some items, with options that are not the default."""
+    numbers = {"Scalar": 1.7, "number": 1.7, "Optional[number]": 0.3, "float": 0.3, "int": 0, "bool": False}
+    for name, op in overloads():
+        arguments = op._schema.arguments
+        is_pointwise = torch.Tag.pointwise in op.tags or mode.route_of(op) is mode._pointwise
+        if not is_pointwise or op._schema.is_mutable or name in ("addr", "glu", "glu_backward", "equal"):
+            continue
+        for approximate in ("none", "tanh") if "gelu" in name else ("",):
+
+            def call(items, op=op, arguments=arguments, approximate=approximate):
+                given, values = iter(items), {**numbers, "str": approximate}
+                operands = {
+                    each.name: next(given) if str(each.type) == "Tensor" else values.get(str(each.type))
+                    for each in arguments
+                }
+                by_keyword = {each.name: operands.pop(each.name) for each in arguments if each.kwarg_only}
+                return tensors_in(op(*operands.values(), **by_keyword))[0]
+
+            try:
+                call(torch.rand(4, 3, dtype=dtype))
+            except (RuntimeError, TypeError):
+                continue
+            if device == "cpu" or not re.match("special|.*gamma|i0|erfinv|sinc", name):  # A GPU compiles those slowly.
+                yield f"{op} {approximate}", call
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float16"])
+def test_an_items_bits_do_not_depend_on_its_position(device, dtype):
+    def moved(call):
+        torch.set_num_threads(5)
+        whole = call(items)
+        torch.set_num_threads(1)
+        ranges = [(first, first + 7) for first in range(0, 700, 7)] + [(first, first + 1) for first in range(20)]
+        parts = [call(items[:, first:end].clone()) for first, end in [(1, 70001), *ranges]]
+        expected = torch.cat([whole[first:end] for first, end in [(1, 70001), *ranges]])
+        return not torch.allclose(torch.cat(parts), expected, 0, 0, True)
+
+    torch.manual_seed(0)
+    items = (torch.randn(4, 70001) * 2).to(device, getattr(torch, dtype))
+    calls = dict(pointwise_calls(items.dtype, device))
+    assert len(calls) > 120
+    with wt.fixed_order():
+        assert not [name for name, call in calls.items() if moved(call)]
+    if dtype == "float32" and device == "cpu" and "AVX" in torch.backends.cpu.get_cpu_capability():
+        assert moved(calls["aten.silu.default "])
+
+
+def test_no_operator_that_reduces_runs_as_it_is():
+    """PyTorch tags its reductions, and its decompositions show which other operators add up items."""
+    picks = {"all", "amax", "amin", "aminmax", "any", "argmax", "argmin", "count_nonzero", "max", "min"}
+    counts = {"isin", "masked_scatter", "nonzero_static"}  # Their decompositions add up only integers.
+    joins = re.compile(r"\b(sum|mean|var|var_mean|cumsum|prod|matmul|mm|bmm|vector_norm)\(|accumulate=True")
+    reducing = set()
+    for name, op in overloads():
+        decomposition = torch._decomp.decomposition_table.get(op)
+        source = inspect.getsource(own) if inspect.isfunction(own := inspect.unwrap(decomposition)) else ""
+        if torch.Tag.reduction in op.tags or joins.search(re.sub(r"(math|#.*)\.?prod\(|#.*", "", source)):
+            reducing.add(name)
+            assert name in picks | counts or mode.route_of(op) not in (mode.as_it_is, mode._pointwise), op
+    assert len(reducing) > 70
+
+
+def test_the_docs_table_lists_each_covered_operator():
+    table = (Path(__file__).parents[2] / "docs/torch.md").read_text().partition("### What is covered")[2]
+    listed = {name for row in re.findall(r"^\|.*", table, re.MULTILINE) for name in re.findall(r"`(\w+)`", row)}
+    assert listed & {name for name, _ in overloads()} >= {name.removesuffix("_backward") for name in COVERED} - {
+        name for name in COVERED if name.startswith(("_", "cudnn"))
+    }
+    assert {name for name, _ in overloads()} >= COVERED
