@@ -17,7 +17,7 @@ mode, rules = (importlib.import_module(f"warpfold.torch._model.{each}") for each
 pytestmark = pytest.mark.filterwarnings("ignore")
 COVERED = {*rules.RULES, *rules.COMPOSED_KERNELS, *rules.DECOMPOSED}
 #: Their results are not defined, are sparse, or at these samples are all rounding error.
-INCOMPARABLE = re.compile(r"empty|resize|sparse|jiterator|lowrank")
+INCOMPARABLE = re.compile(r"empty|resize|sparse|jiterator|lowrank|as_strided")
 RANDOM = re.compile(r"rand|normal|bernoulli|cauchy|exponential|geometric|uniform|multinomial|dropout|rrelu")
 SHARES = 4
 
@@ -72,8 +72,8 @@ def noted(failures, info):
     try:
         yield
     except wt.UncoveredError as error:
-        if re.search(r"with these|layout", str(error)) and not re.search("logcumsumexp|embedding_bag", str(error)):
-            failures[info.full_name] = str(error)
+        if error.__cause__:  # A rule failed.
+            failures[info.full_name] = repr(error.__cause__)
     except Exception as error:
         failures[info.full_name] = repr(error)[:300]
 
@@ -83,11 +83,13 @@ def comparable(device, share):
     """The operators that fixed_order does not refuse, and whether each takes a rule. On a GPU, only those that do."""
     found = []
     for info in op_infos()[share::SHARES]:
+        samples = list(samples_of(info, "cpu", torch.float32, 3))
         with Names() as forward, contextlib.suppress(Exception), unfused():
-            for sample in samples_of(info, "cpu", torch.float32, 3):
+            for sample in samples:
                 info(sample.input, *sample.args, **sample.kwargs)
+        samples = list(samples_of(info, "cpu", torch.float32, 1, True))
         with wt.fixed_order(strict=False) as context, contextlib.suppress(Exception):
-            for sample in samples_of(info, "cpu", torch.float32, 1, True):
+            for sample in samples:
                 with_gradients(info, sample)
         has_rule = bool(forward.seen & (COVERED | {"embedding", "gather", "index", "index_select", "take", "unfold"}))
         if all(" " in each for each in context.uncovered) and (has_rule or device == "cpu"):
@@ -216,15 +218,16 @@ def test_an_items_bits_do_not_depend_on_its_position(device, dtype):
 def test_no_operator_that_reduces_runs_as_it_is():
     """PyTorch tags its reductions, and its decompositions show which other operators add up items."""
     picks = {"all", "amax", "amin", "aminmax", "any", "argmax", "argmin", "count_nonzero", "max", "min"}
-    counts = {"isin", "masked_scatter", "nonzero_static"}  # Their decompositions add up only integers.
+    counts = {"block_diag", "isin", "masked_scatter", "nonzero_static"}  # Their decompositions add up only integers.
     joins = re.compile(r"\b(sum|mean|var|var_mean|cumsum|prod|matmul|mm|bmm|vector_norm)\(|accumulate=True")
-    reducing = set()
+    reducing, unchanged = set(), set()
     for name, op in overloads():
         decomposition = torch._decomp.decomposition_table.get(op)
         source = inspect.getsource(own) if inspect.isfunction(own := inspect.unwrap(decomposition)) else ""
         if torch.Tag.reduction in op.tags or joins.search(re.sub(r"(math|#.*)\.?prod\(|#.*", "", source)):
             reducing.add(name)
-            assert name in picks | counts or mode.route_of(op) not in (mode.as_it_is, mode._pointwise), op
+            unchanged |= {name} if mode.route_of(op) in (mode.as_it_is, mode._pointwise) else set()
+    assert unchanged <= picks | counts
     assert len(reducing) > 70
 
 

@@ -239,6 +239,8 @@ def route_of(op: Any) -> Route:
 
     if name in DECOMPOSED and op in decomposition_table:
         return _Covered(op, Rule(decomposition_table[op], True))
+    if name in COMPOSED_KERNELS and explicit is not None:
+        return _by_kernel(explicit)
     if name in RULES or name in FREE_IF:
         other = _Covered(op, RULES[name]) if name in RULES else refused
         return _unless(FREE_IF[name], other) if name in FREE_IF else other
@@ -250,7 +252,7 @@ def route_of(op: Any) -> Route:
         return _pointwise
     if name in FREE_ON_GPU:
         return _on_gpu_else(refused)
-    if explicit is not None and (name in COMPOSED_KERNELS or name.startswith("_foreach_")):
-        return _by_kernel(explicit) if name in COMPOSED_KERNELS else _on_gpu_else(_by_kernel(explicit))
+    if explicit is not None and name.startswith("_foreach_"):
+        return _on_gpu_else(_by_kernel(explicit))
     takes_tensors = any("Tensor" in str(each.type) and not each.is_out for each in op._schema.arguments)
     return refused if takes_tensors else as_it_is

@@ -15,7 +15,7 @@ from .._axes import dims_of
 from .._evaluate import formula, summed, wide_type
 from .._rows import NORMS, SOFTMAXES
 from .pointwise import one_by_one
-from .rules import covers, reduced, require, widened
+from .rules import NotCovered, covers, reduced, require, widened
 
 aten = torch.ops.aten
 _NONE, _MEAN = 0, 1  # A loss's `reduction`.
@@ -83,6 +83,8 @@ def _lines(x: Tensor | None, shape: Sequence[int]) -> Any:
 def _norm(op: str, x: Tensor, shape: Sequence[int], factors: tuple[Tensor | None, ...], eps: float) -> list[Tensor]:
     require(x.is_floating_point() and shape and list(x.shape[-len(shape) :]) == shape)
     require(all(each is None or list(each.shape) == shape for each in factors))
+    if eps < 0:
+        raise NotCovered
     lines, kept = _lines(x, shape), (*x.shape[: -len(shape)], *[1] * len(shape))
     if x.numel() == 0:
         return [x.clone(), *(x.new_zeros(kept, dtype=wide_type(x)) for _ in range(1 + (op == "layer_norm")))]

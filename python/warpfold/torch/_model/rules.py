@@ -37,6 +37,7 @@ COMPOSED_KERNELS = (
     "binary_cross_entropy_with_logits",
     "dist",
     "logsumexp",
+    "mvlgamma",
     "soft_margin_loss",
     "soft_margin_loss_backward",
 )
