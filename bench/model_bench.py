@@ -1,4 +1,4 @@
-"""Matrix products, and whole models in `fixed_order`, beside cuBLAS, NumPy and PyTorch. Prints one JSON object a case."""
+"""Matrix products, and whole models in `fixed_order`, beside their peers. Prints one JSON object a case."""
 
 import argparse
 import contextlib
@@ -10,8 +10,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy reads this, and cuBLAS the next, when it is loaded.
-os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy reads this when it is loaded.
 
 import numpy as np
 import warpfold as wf
@@ -51,7 +50,10 @@ class Gpu:
         normal = functools.partial(torch.randn, dtype=getattr(torch, dtype), device="cuda")
         a = normal(rows, depth)
         rights = [normal(columns, depth).T if is_transposed else normal(depth, columns) for _ in range(3)]
-        require(torch.equal(wf.matmul(a, rights[0])[-1].cpu(), wf.dot(a[-1].cpu(), rights[0].T.cpu(), 1, dtype=a.dtype)), case)
+        require(
+            torch.equal(wf.matmul(a, rights[0])[-1].cpu(), wf.dot(a[-1].cpu(), rights[0].T.cpu(), 1, dtype=a.dtype)),
+            case,
+        )
         turns = itertools.cycle(rights)
         self.beside(case, lambda: wf.matmul(a, next(turns)), lambda: a @ next(turns), 3 if rows > 100 else 60)
 
@@ -69,7 +71,9 @@ class Gpu:
             self.product("matmul.others.deep", (128, 170_000, 128), "float32")
             self.product("matmul.others.16_rows", (16, 4096, 14_336), "bfloat16", True)
 
-    def training(self, case: str, model: Any, loss_of: Callable[[Any], Any], peer: Callable[[], Any], repeats: int) -> None:
+    def training(
+        self, case: str, model: Any, loss_of: Callable[[Any], Any], peer: Callable[[], Any], repeats: int
+    ) -> None:
         """`peer` gives the context of PyTorch's side."""
         torch = self.torch
 

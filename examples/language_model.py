@@ -1,7 +1,7 @@
 """An unmodified language model gives a prompt the same log-probabilities alone, in a batch, and decoded from a cache.
 
-    python examples/language_model.py                              # A small Llama, with random weights.
-    python examples/language_model.py HuggingFaceTB/SmolLM2-135M   # Any causal model of Hugging Face Transformers.
+python examples/language_model.py                              # A small Llama, with random weights.
+python examples/language_model.py HuggingFaceTB/SmolLM2-135M   # Any causal model of Hugging Face Transformers.
 """
 
 import sys
@@ -20,7 +20,9 @@ def load(name: str | None) -> Any:
     if name:
         return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     sizes = {"vocab_size": 1001, "hidden_size": 132, "intermediate_size": 301, "num_hidden_layers": 2}
-    return transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, num_attention_heads=6, num_key_value_heads=2))
+    return transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**sizes, num_attention_heads=6, num_key_value_heads=2)
+    )
 
 
 def in_a_batch(model: Any, prompt: Tensor, rows: int, length: int) -> Tensor:
@@ -36,7 +38,6 @@ def decoded(model: Any, prompt: Tensor) -> Tensor:
     return torch.cat([model(token.view(1, 1), past_key_values=cache).logits[0].log_softmax(-1) for token in prompt])
 
 
-@torch.no_grad()
 def changed_shares(model: Any, prompt: Tensor) -> dict[str, float]:
     """For each way to run the prompt, the share of its log-probabilities that differ from those that it has alone."""
     alone = in_a_batch(model, prompt, 1, len(prompt))
@@ -50,7 +51,7 @@ def changed_shares(model: Any, prompt: Tensor) -> dict[str, float]:
 
 def main() -> None:
     torch.manual_seed(0)
-    model = load(sys.argv[1] if len(sys.argv) > 1 else None).to(DEVICE).eval()
+    model = load(sys.argv[1] if len(sys.argv) > 1 else None).to(DEVICE).eval().requires_grad_(False)
     prompt = torch.randint(model.config.vocab_size, (LENGTH,), device=DEVICE)
     stock = changed_shares(model, prompt)
     with wt.fixed_order():

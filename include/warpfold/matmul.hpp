@@ -34,7 +34,8 @@ void multiply_matrices(const Where& where, const Left& left, const Right& right,
   const default_float_mode mode;
   const product_layout shape = layout_of_products(call, left.places, right.places);
   const auto out = as_output(call, destination, shape.results());  // NOLINT(*-qualified-auto): it may be an iterator.
-  constexpr bool writes_floats = requires { requires std::is_pointer_v<decltype(out)> && floating<promoted_t<plain_t<decltype(*out)>>>; };
+  constexpr bool writes_floats =
+      requires { requires std::is_pointer_v<decltype(out)> && floating<promoted_t<plain_t<decltype(*out)>>>; };
   static_assert(writes_floats, "warpfold: matmul writes to contiguous floats or halves");
   if constexpr (writes_floats) {
     const auto memory = written(out, shape.results());
@@ -49,7 +50,7 @@ void multiply_matrices(const Where& where, const Left& left, const Right& right,
     } else {
       const auto context = context_of(call, where);
       context.check(output, rows, columns);
-      gpu_matmul(context, arrays, shape, sizeof(promoted_t<typename Left::item>));
+      gpu_matmul(context, arrays, shape, sizeof(typename Left::item));
     }
   }
 }

@@ -140,11 +140,11 @@ typedef enum wf_algorithm {
   WF_REDUCE_THEN_TRANSFORM, /* `transform` of each item. An absent item's result is zero. `folds` may be null. */
   WF_SOFTMAX,               /* The last four have no fold. */
   WF_LOG_SOFTMAX,
-  WF_RMS_NORM,  /* The input may be a zip of the items and their weights. */
+  WF_RMS_NORM,   /* The input may be a zip of the items and their weights. */
   WF_LAYER_NORM, /* The same, or of those and the biases. */
 
-  /* The matrix products of the input and `guide`, with NumPy's shapes and the bits of WF_DOT. There is no fold. Both are
-   * plain arrays of one float or half type. The output is of that type, or for halves it may be WF_FLOAT32. */
+  /* The matrix products of the input and `guide`, with NumPy's shapes and the bits of WF_DOT. There is no fold. Both
+   * are plain arrays of one float or half type. The output is of that type, or for halves it may be WF_FLOAT32. */
   WF_MATMUL
 } wf_algorithm;
 

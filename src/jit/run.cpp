@@ -29,7 +29,7 @@ class gpu_route {
       return gpu_grouping(context_, argument(code_.guide), call_.groups, output(0), output(1));
     }
     if (call_.products)
-      return gpu_matmul(context_, argument(code_.job), *call_.products, bytes_of(promoted(call_.code.input.fields[0])));
+      return gpu_matmul(context_, argument(code_.job), *call_.products, call_.code.input.element.bytes);
     if (call_.code.goes_by_lines()) return by_lines();
     if (call_.order.is_table()) with_lines(column_tiles_of(call_, code_.facts.job));
     else with_lines(one_line{});

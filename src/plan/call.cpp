@@ -196,7 +196,8 @@ bound_call::bound_call(const plan& made, const wf_arguments& given) : code(made)
   else if (code.goes_by_lines()) arrange_lines();
   else if (code.algorithm == WF_SCAN) arrange_scan();
   else if (code.algorithm == WF_ROLLING) arrange_windows();
-  else if (code.algorithm == WF_MATMUL) results = products.emplace(layout_of_products(call, input.places, guide->places)).results();
+  else if (code.algorithm == WF_MATMUL)
+    results = products.emplace(layout_of_products(call, input.places, guide->places)).results();
   else arrange_rows();
   if (cuts == cut::whole) even = {1, length};
   if (code.input.counted_late && (input.places.shape.size() != 1 || cuts == cut::even))

@@ -248,7 +248,8 @@ void settle_operands(plan& owner, const wf_spec& spec) {
   const type& result = owner.outputs.emplace_back(given.empty() ? type(item) : type(call, given[0], "an output"));
   owner.end_result = 1;
   if (result != type(item) && result != type(promoted(item)))
-    throw invalid_type(call, "products of " + to_text({item}) + " cannot be written to " + to_text(result.field_types()));
+    throw invalid_type(call,
+                       "products of " + to_text({item}) + " cannot be written to " + to_text(result.field_types()));
 }
 
 }  // namespace
@@ -269,8 +270,8 @@ plan::plan(const wf_spec& spec)
       exclusive(spec.exclusive && is_scan()),
       reverse(spec.reverse) {
   constexpr const char* calls[] = {
-      "reduce",      "segmented_reduce", "reduce_by_key", "scan",      "segmented_scan",
-      "scan_by_key", "reduce_by_index",  "groups",        "rolling",   "reduce_then_transform",
+      "reduce",      "segmented_reduce", "reduce_by_key", "scan",       "segmented_scan",
+      "scan_by_key", "reduce_by_index",  "groups",        "rolling",    "reduce_then_transform",
       "softmax",     "log_softmax",      "rms_norm",      "layer_norm", "matmul"};
   call = calls[algorithm];
   if (reverse && algorithm != WF_SCAN && algorithm != WF_SEGMENTED_SCAN)

@@ -62,6 +62,23 @@ TEST_P(InC, NormsAndReverseScansAreAsInCpp) {
             expected);
 }
 
+TEST_P(InC, MatrixProductsAreAsInCpp) {
+  const auto x = noisy<float>(40 * 900);
+  const int64_t shape[] = {40, 900};
+  const int64_t transposed[] = {900, 40};
+  const int64_t strides[] = {1, 900};
+  const wf_array left{.data = placed(x), .shape = shape, .rank = 2};
+  const wf_array right{.data = left.data, .shape = transposed, .strides = strides, .rank = 2};
+  const wf_view floats = array_of(WF_FLOAT32);
+  const wf_view doubles = array_of(WF_FLOAT64);
+  std::vector<float> expected(1600);
+  wf::matmul(wf::cpu{}, wf::strided(x, shape), wf::strided(x, transposed, strides), expected);
+  EXPECT_EQ(results<float>({.algorithm = WF_MATMUL, .input = &floats, .guide = &floats}, {left, right}, 1600),
+            expected);
+  EXPECT_THAT([&] { plan_for({.algorithm = WF_MATMUL, .input = &floats, .guide = &doubles}); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("of one float or half type")));
+}
+
 TEST_P(InC, ExtremesOfOnlyNansAreNan) {
   const wf_view floats = array_of(WF_FLOAT32);
   const wf_view index = array_of(WF_INT32);

@@ -114,6 +114,9 @@ ROUTES = [
     (lambda: wf.dot(np.zeros((2000, 1000), "f2"), ROWS[:, :1], axis=0), "axes"),
     (lambda: wf.log_softmax(LONG, offsets=[0, 9]), "walk_lines"),
     (lambda: wf.linear_recurrence(ROWS, ROWS, 0, init=ROWS[0], reverse=True), "walk_lines"),
+    (lambda: wf.matmul(np.zeros((40, 3000), "f2"), np.zeros((3000, 40), "f2")), "tile_products join_products"),
+    (lambda: wf.matmul(np.zeros((2, 99)), np.zeros((99, 300))), "thin_products"),
+    (lambda: wf.matmul(np.zeros((9, 3), "f4"), np.zeros(3, "f4")), "short_products"),
 ]
 
 

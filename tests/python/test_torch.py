@@ -240,7 +240,9 @@ def test_the_examples_hold(name, monkeypatch):
 
 
 def test_the_documented_example(on):
-    source = re.search(r"## Operators.*?```python\n(.*?)```", (Path(__file__).parents[2] / "docs/torch.md").read_text(), re.DOTALL)[1]
+    source = re.search(
+        r"## Operators.*?```python\n(.*?)```", (Path(__file__).parents[2] / "docs/torch.md").read_text(), re.DOTALL
+    )[1]
     x, sources, targets = leaf(on, (3, 4)), on(np.array([2, 0, 1])), on(np.array([0, 1, 2]))
     exec(source, {"x": x, "sources": sources, "targets": targets, "nodes": 3})
     torch.testing.assert_close(x.grad, x.detach().softmax(-1))

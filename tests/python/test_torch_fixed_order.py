@@ -55,6 +55,33 @@ def test_it_nests_and_restores_pytorch_after_an_exception():
     assert not is_fixed()
 
 
+def test_a_decorated_generator_is_inside_only_while_it_runs():
+    @wt.fixed_order()
+    def stream():
+        yield is_fixed()
+        yield is_fixed()
+
+    async def serve():
+        pass
+
+    assert [(inside, is_fixed()) for inside in stream()] == [(True, False)] * 2
+    with pytest.raises(TypeError, match="async"):
+        wt.fixed_order()(serve)
+
+
+def test_a_context_that_ends_out_of_turn_leaves_the_other_as_it_was():
+    def lenient():
+        with wt.fixed_order(strict=False):
+            yield
+
+    next(suspended := lenient())
+    with wt.fixed_order():
+        suspended.close()
+        with pytest.raises(wt.UncoveredError):
+            convolve()
+    assert not is_fixed()
+
+
 def test_each_thread_has_its_own_context():
     before, found = settings(), []
     entered, left = threading.Event(), threading.Event()
@@ -97,6 +124,8 @@ def test_sparse_products_and_other_libraries_operators_are_refused():
             total(torch.ones(3))
         with pytest.raises(wt.UncoveredError, match="layout"):
             sparse @ torch.eye(3)
+        with pytest.raises(wt.UncoveredError, match="cond"):
+            torch.cond(torch.tensor(True), torch.sum, torch.mean, (torch.ones(3),))
         assert total(torch.ones(3, dtype=torch.int64)) == 3
 
 
@@ -107,7 +136,10 @@ def test_a_compiled_function_keeps_the_promise_and_is_compiled_again_afterwards(
         graphs.append(graph)
         return lambda x: (x.new_zeros(()),)
 
-    earlier, later = torch.compile(lambda x: x.sum(), backend=backend), torch.compile(lambda x: x.sum(0), backend=backend)
+    earlier, later = (
+        torch.compile(lambda x: x.sum(), backend=backend),
+        torch.compile(lambda x: x.sum(0), backend=backend),
+    )
     assert earlier(x) == 0
     with wt.fixed_order():
         assert earlier(x).item() == later(x).item() == tree(x)
@@ -171,6 +203,39 @@ def test_an_index_out_of_range_is_refused_and_changes_nothing(bad):
     assert not table.any()
 
 
+def test_ties_go_to_the_lowest_index(on):
+    with wt.fixed_order():
+        for items in (on(np.ones(40)), on(np.ones((3, 300), "i8"))):
+            assert (items.topk(3).indices == on(np.arange(3))).all()
+            assert (items.argsort(descending=True)[..., :3] == on(np.arange(3))).all()
+
+
+def test_a_range_does_not_change_with_its_length():
+    with wt.fixed_order():
+        assert torch.equal(torch.arange(0, 1, 0.1), torch.arange(0, 5, 0.1)[:10])
+        assert torch.equal(torch.arange(70001, dtype=torch.bfloat16), torch.arange(70001).bfloat16())
+
+
+def test_an_integer_exponent_keeps_its_range():
+    with wt.fixed_order():
+        assert torch.ldexp(torch.tensor([2.0**-100]), torch.tensor([150])) == 2.0**50
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_recurrent_layers_work_unfused(on, name):
+    x = on(noisy((5, 3, 7)))
+    layer = getattr(torch.nn, name)(7, 9).to(x)
+
+    def step():
+        return (result := layer(x)[0]), *torch.autograd.grad(result.square().sum(), list(layer.parameters()))
+
+    with torch.backends.mkldnn.flags(enabled=False), torch.backends.cudnn.flags(enabled=False):
+        stock = step()
+        with wt.fixed_order():
+            torch.testing.assert_close(step(), stock, rtol=1e-4, atol=1e-5)
+            assert torch.equal(layer(x[:, 1:2])[0], layer(x)[0][:, 1:2])
+
+
 def test_warpfolds_own_calls_work_inside(on):
     items = noisy((3, 501))
     x = on(items).requires_grad_()
@@ -190,7 +255,11 @@ def test_transforms_and_second_derivatives_work(on):
         return model(row).square().sum()
 
     def derivatives():
-        return torch.vmap(torch.func.grad(loss))(x), torch.autograd.functional.hessian(loss, x[0]), torch.func.jacfwd(loss)(x)
+        return (
+            torch.vmap(torch.func.grad(loss))(x),
+            torch.autograd.functional.hessian(loss, x[0]),
+            torch.func.jacfwd(loss)(x),
+        )
 
     stock = derivatives()
     with wt.fixed_order():
@@ -205,7 +274,7 @@ def test_pytorchs_own_transformer_is_batch_invariant(on):
         with wt.fixed_order():
             together, alone = layer(x), layer(x[4:5])
     assert torch.equal(together[4:5], alone)
-    torch.testing.assert_close(together, stock, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(together, stock, rtol=0, atol=1e-3)  # PyTorch's fused GELU is the approximate one.
 
 
 def test_a_training_step_replays_as_a_cuda_graph():

@@ -36,6 +36,9 @@ def language_model(name, device, attention="sdpa"):
             num_key_value_heads=1,
             initializer_range=0.2,
         )
+    elif name == "mixtral":
+        sizes = {"hidden_size": 48, "intermediate_size": 72, "num_attention_heads": 3, "num_key_value_heads": 1}
+        config = transformers.MixtralConfig(vocab_size=997, num_hidden_layers=2, num_local_experts=5, **sizes)
     else:
         config = transformers.GPT2Config(
             vocab_size=997, n_embd=63, n_head=3, n_layer=2, n_positions=80, bos_token_id=0, eos_token_id=0
@@ -43,7 +46,7 @@ def language_model(name, device, attention="sdpa"):
     return transformers.AutoModelForCausalLM.from_config(config, attn_implementation=attention).to(device).eval()
 
 
-@pytest.mark.parametrize("name", ["llama", "gpt2"])
+@pytest.mark.parametrize("name", ["llama", "gpt2", "mixtral"])
 @pytest.mark.parametrize(
     ("attention", "dtype", "threads"), [("sdpa", "float32", 5), ("eager", "float32", 7), ("sdpa", "bfloat16", 5)]
 )
@@ -90,10 +93,11 @@ def test_a_language_model_trains_to_the_same_weights_at_any_thread_count(device,
     torch.testing.assert_close(runs[0][:2], stock[:2], rtol=0.05, atol=0)
 
 
-def test_a_language_models_gradients_are_close_to_pytorchs(device):
-    model, tokens = language_model("llama", device), torch.randint(997, (3, 21), device=device)
+@pytest.mark.parametrize("name", ["llama", "gpt2", "mixtral"])
+def test_a_language_models_gradients_are_close_to_pytorchs(device, name):
+    model, tokens = language_model(name, device), torch.randint(997, (3, 21), device=device)
     stock = torch.autograd.grad(model(tokens, labels=tokens).loss, list(model.parameters()))
-    model.train().gradient_checkpointing_enable({"use_reentrant": False})
+    model.train(name != "gpt2").gradient_checkpointing_enable({"use_reentrant": False})  # GPT-2 has dropout.
     with wt.fixed_order():
         fixed = torch.autograd.grad(model(tokens, labels=tokens, use_cache=False).loss, list(model.parameters()))
     torch.testing.assert_close(fixed, stock, rtol=1e-3, atol=1e-5)

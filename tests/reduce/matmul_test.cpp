@@ -5,7 +5,7 @@
 
 namespace {
 
-struct sizes {
+struct product_sizes {
   int64_t batches, rows, depth, columns;
 };
 
@@ -13,12 +13,12 @@ struct sizes {
 enum class lying : std::uint8_t { by_lines, across_lines, backwards_with_gaps };
 
 template <class Item>
-struct operand {
-  int64_t lines, depth, batch_stride, line_stride, item_stride, origin = 0;
+struct matrices {
+  int64_t lines, depth, batch_stride, line_stride, item_stride = 1, origin = 0;
   std::vector<Item> items;
 
-  operand(int64_t batches, int64_t its_lines, int64_t its_depth, lying how, unsigned seed)
-      : lines(its_lines), depth(its_depth), batch_stride(lines * depth), line_stride(depth), item_stride(1) {
+  matrices(int64_t batches, int64_t its_lines, int64_t its_depth, lying how, unsigned seed)
+      : lines(its_lines), depth(its_depth), batch_stride(lines * depth), line_stride(depth) {
     if (how == lying::across_lines) {
       line_stride = 1;
       item_stride = lines;
@@ -38,19 +38,19 @@ struct operand {
 };
 
 template <class Item, class Number = Item>
-void expect_dots(const sizes& size, lying left_way, lying right_way) {
+void expect_dots(const product_sizes& size, lying left_way, lying right_way) {
   const auto [batches, rows, depth, columns] = size;
-  const operand<Item> left(batches, rows, depth, left_way, 1);
-  const operand<Item> right(batches, columns, depth, right_way, 2);
+  const matrices<Item> left(batches, rows, depth, left_way, 1);
+  const matrices<Item> right(batches, columns, depth, right_way, 2);
   const auto a = copy_of(left.items);
   const auto b = copy_of(right.items);
   const auto out = copy_of(std::vector<Number>(batches * rows * columns, -1));
-  wf::matmul(
-      where(),
-      wf::strided(a.data() + left.origin, {batches, rows, depth}, {left.batch_stride, left.line_stride, left.item_stride}),
-      wf::strided(b.data() + right.origin, {batches, depth, columns},
-                  {right.batch_stride, right.item_stride, right.line_stride}),
-      out);
+  wf::matmul(where(),
+             wf::strided(a.data() + left.origin, {batches, rows, depth},
+                         {left.batch_stride, left.line_stride, left.item_stride}),
+             wf::strided(b.data() + right.origin, {batches, depth, columns},
+                         {right.batch_stride, right.item_stride, right.line_stride}),
+             out);
 
   const std::vector<Number> results = out.read();
   for (int64_t i = 0; i < std::ssize(results); ++i) {
@@ -67,11 +67,12 @@ void expect_dots(const sizes& size, lying left_way, lying right_way) {
 }
 
 // Short lines, small matrices, a few rows or columns, and tiles; each with lines that are cut and lines that are not.
-constexpr sizes every_route[] = {{2, 9, 1, 40},   {1, 70, 7, 3},   {5, 4, 61, 4},    {1, 1, 200, 72}, {2, 11, 64, 33},
-                                 {1, 3, 5000, 9}, {1, 2, 600, 80}, {1, 40, 1032, 2}, {2, 36, 40, 68}, {1, 33, 301, 35}};
+constexpr product_sizes every_route[] = {{2, 9, 1, 40},   {1, 70, 7, 3},   {5, 4, 61, 4},   {1, 1, 200, 72},
+                                         {2, 11, 64, 33}, {1, 3, 5000, 9}, {1, 2, 600, 80}, {1, 40, 1032, 2},
+                                         {2, 36, 40, 68}, {1, 33, 301, 35}};
 
 TEST(Matmul, GivesTheBitsOfDotOnEveryRoute) {
-  for (const sizes& size : every_route) {
+  for (const product_sizes& size : every_route) {
     expect_dots<float>(size, lying::by_lines, lying::by_lines);
     expect_dots<float>(size, lying::across_lines, lying::across_lines);
     expect_dots<float>(size, lying::backwards_with_gaps, lying::backwards_with_gaps);
@@ -79,7 +80,7 @@ TEST(Matmul, GivesTheBitsOfDotOnEveryRoute) {
 }
 
 TEST(Matmul, GivesTheBitsOfDotInEveryType) {
-  for (const sizes& size : every_route) {
+  for (const product_sizes& size : every_route) {
     expect_dots<double>(size, lying::by_lines, lying::across_lines);
     expect_dots<wf::bfloat16, float>(size, lying::across_lines, lying::by_lines);
     expect_dots<wf::float16, float>(size, lying::by_lines, lying::across_lines);

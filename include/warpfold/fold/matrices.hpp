@@ -45,7 +45,7 @@ template <class Total, int Levels>
 class waiting_subtrees {
  public:
   /// Takes any subtree but the last. `number` counts those before it.
-  WARPFOLD_HOST_DEVICE void push(int64_t number, Total total) {
+  WARPFOLD_HOST_DEVICE void push(int number, Total total) {
     int level = 0;
     WARPFOLD_UNROLL_BY(1)
     for (; (number & 1) != 0; number >>= 1) total = waiting_[level++] + total;
@@ -53,7 +53,7 @@ class waiting_subtrees {
   }
 
   /// Takes the last, and gives the whole tree.
-  [[nodiscard]] WARPFOLD_HOST_DEVICE Total finish(int64_t number, Total total) const {
+  [[nodiscard]] WARPFOLD_HOST_DEVICE Total finish(int number, Total total) const {
     WARPFOLD_UNROLL_BY(1)
     for (int level = 0; number != 0; number >>= 1, ++level) {
       if ((number & 1) != 0) total = waiting_[level] + total;

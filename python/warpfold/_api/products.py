@@ -16,7 +16,7 @@ def matmul(a: Any, b: Any, /, out: Any = None, *, dtype: Any = None, stream: Any
         [12.0, 34.0]
 
     Halves compute in float32 and round once; `dtype="float32"` leaves out that rounding. Two arrays of one float or
-    half type have kernels of their own. Other operands go through `dot`, and are several times slower.
+    half type have kernels of their own. Other operands go through `dot`, and are many times slower.
     """
     return _matmul(a, b, dtype, out, stream)
 

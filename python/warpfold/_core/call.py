@@ -53,7 +53,11 @@ class Algorithm(enum.IntEnum):
     MATMUL = enum.auto()
 
 
-_KEEPING_NULLS = {Algorithm.SCAN, Algorithm.SEGMENTED_SCAN, *list(Algorithm)[Algorithm.REDUCE_THEN_TRANSFORM : Algorithm.MATMUL]}
+_KEEPING_NULLS = {
+    Algorithm.SCAN,
+    Algorithm.SEGMENTED_SCAN,
+    *list(Algorithm)[Algorithm.REDUCE_THEN_TRANSFORM : Algorithm.MATMUL],
+}
 
 
 class Window(NamedTuple):

@@ -10,7 +10,7 @@ from .._arrays.array import Shape
 from .._arrays.libraries import stream_handle
 from .._arrays.types import BOOL, INT64, Scalar, promote
 from .call import Algorithm, Call
-from .named import named_type, number_type
+from .named import named_type, number_type, prepare_reduction
 from .request import Request, outputs_for
 from .results import Pending, Results
 from .views import Kind, Node, node_of, zipped
@@ -50,16 +50,21 @@ def _rows_beside_columns(left: Node, right: Node) -> Node:
 
 
 def prepare_matmul(a: Any, b: Any, dtype: Any, out: Any, stream: Any) -> Any:
-    """Gives a `Pending` for what the kernels for matrices take. Anything else it runs at once, as `dot` along an axis."""
+    """Gives a `Pending` for what the kernels for matrices take. The rest runs at once, as `dot` along an axis."""
     handle = stream_handle(stream)
     left, right = node_of(a, handle), node_of(b, handle)
     item, other = number_type("matmul", left), number_type("matmul", right)
     if left.labels() or right.labels():
         raise TypeError("warpfold: matmul neither aligns nor keeps labels; pass the values, as from to_numpy()")
-    shape, result = product_shape(left.shape, right.shape), named_type(dtype) or (item if item is other else promote(item, other))
+    shape, result = (
+        product_shape(left.shape, right.shape),
+        named_type(dtype) or (item if item is other else promote(item, other)),
+    )
     outputs = outputs_for([result], shape, out, handle)
     written = outputs[0].element
     is_plain = left.kind == right.kind == Kind.ARRAY and item is other and item.kind == "f"
+    if is_plain and not shape and result is written is item:  # The flat reduce is quicker.
+        return prepare_reduction("dot", (a, b), -1, result, False, None, None, out, stream, False, 0, False)
     if is_plain and isinstance(written, Scalar) and {result, written} <= {item, item.computed}:
         return Pending(Results(Call(Algorithm.MATMUL, [left, right], [], handle, borrows_scratch=True), outputs), out)
     pairs = _rows_beside_columns(left, right)

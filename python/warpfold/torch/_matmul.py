@@ -64,7 +64,9 @@ def product_of(a: Tensor, b: Tensor, dtype: torch.dtype | None = None) -> Tensor
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """As PyTorch's. Each result has the bits of `dot` of its row and its column, whatever the shapes."""
-    if torch.is_autocast_enabled(device := input.device.type):
+    if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
+        raise TypeError("warpfold: this matmul takes two tensors; for other arrays, call wf.matmul")
+    if not input.is_meta and torch.is_autocast_enabled(device := input.device.type):
         input, other = (
             each.to(torch.get_autocast_dtype(device)) if each.is_floating_point() and each.itemsize < 8 else each
             for each in (input, other)

@@ -63,7 +63,8 @@ struct product_panel {
 struct product_stepper {
   template <int Bytes, floating T>
   WARPFOLD_IN_LANES static void run(vector_width<Bytes> /*width*/, const product_step<T>& given) {
-    using panel = choose_t<Bytes == 64, product_panel<T, Bytes, 0, 1, 2, 3, 4, 5, 6, 7>, product_panel<T, Bytes, 0, 1, 2, 3>>;
+    using panel =
+        choose_t<Bytes == 64, product_panel<T, Bytes, 0, 1, 2, 3, 4, 5, 6, 7>, product_panel<T, Bytes, 0, 1, 2, 3>>;
     const product_step<T> job = given;  // The compiler knows that no write changes a local copy.
     const int paired = job.row_count - (job.row_count % panel::rows);
     for (int column = 0; column < job.column_count; column += panel::columns) {
@@ -85,7 +86,8 @@ struct product_stepper {
       alignas(64) T near[3][Panel::rows * Panel::columns];
       static_assert(shape::unrolled << 3 == shape::most_items);
       for (int number = 0;; ++number) {
-        totals.template take<shape::unrolled>(items + (number * shape::unrolled), job.row_pitch, next, job.column_pitch);
+        totals.template take<shape::unrolled>(items + (number * shape::unrolled), job.row_pitch, next,
+                                              job.column_pitch);
         const bool is_last = (number + 1) * shape::unrolled == job.items;
         const int level =
             join(number, is_last, [&](int own) WARPFOLD_INLINED { totals.join_left(near[own], Panel::columns); });

@@ -15,13 +15,12 @@ namespace warpfold::detail {
 /// Large blocks copy each item seldom. They shrink, and then lines are cut, until every thread has work.
 struct product_blocks {
   static constexpr int most_lines = 256;
-  int rows, columns;
+  int rows = most_lines, columns;
   int64_t piece_items;
   int64_t row_blocks = 0, column_blocks = 0, pieces = 0, tasks = 0;
 
   product_blocks(const product_layout& shape, int threads)
-      : rows(most_lines),
-        // For a few rows the time goes in reading the columns, which is quickest a few at a time, from end to end.
+      :  // For a few rows the time goes in reading the columns, which is quickest a few at a time, from end to end.
         columns(shape.rows.lines <= 8 && shape.columns.item_stride == 1 ? 16 : most_lines),
         piece_items(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(shape.depth)))) {
     for (count(shape); threads > 1 && tasks < int64_t{4} * threads; count(shape)) {
@@ -118,7 +117,8 @@ class product_worker {
 
   /// Item (i, k) goes to `to[i * pitch + k]`.
   static void copy(const Item* from, axis outer, axis inner, number* to, int64_t pitch) {
-    if (outer.stride == 1 && inner.stride != 1 && outer.count >= 4) return copy_transposed(from, outer, inner, to, pitch);
+    if (outer.stride == 1 && inner.stride != 1 && outer.count >= 4)
+      return copy_transposed(from, outer, inner, to, pitch);
     for (int i = 0; i < outer.count; ++i, from += outer.stride, to += pitch) {
       if (inner.stride != 1 || inner.count < 16) {
         for (int k = 0; k < inner.count; ++k) to[k] = detail::convert<number>(from[k * inner.stride]);
@@ -142,7 +142,8 @@ class product_worker {
         for (int k = 0; k < lines; ++k) widen_halves(from + (k * inner.stride), outer.count, wide + starts[k]);
         transpose<float>({wide, starts, lines, outer.count, to + first, pitch, 0});
       } else {
-        transpose<number>({from, starts, lines, outer.count, to + first, pitch, inner.count > most ? most * inner.stride : outer.count});
+        transpose<number>({from, starts, lines, outer.count, to + first, pitch,
+                           inner.count > most ? most * inner.stride : outer.count});
       }
     }
   }

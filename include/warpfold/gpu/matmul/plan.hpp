@@ -8,7 +8,8 @@ namespace warpfold::detail {
 
 class product_launch {
  public:
-  product_launch(const product_layout& shape, int number_bytes) : number_bytes_(number_bytes) {
+  product_launch(const product_layout& shape, int item_bytes)
+      : item_bytes_(item_bytes), number_bytes_(greater(item_bytes, 4)) {
     plan_.shape = shape;
     const int64_t each = shape.rows.lines * shape.columns.lines;
     if (shape.depth <= 8 || (shape.depth <= 64 && each <= 256)) plan_short();
@@ -66,7 +67,7 @@ class product_launch {
   void plan_tiles() {
     const product_tile_shape shape(number_bytes_);
     tile(route::tiles, shape.rows(), product_tile_shape::columns);
-    start_pieces(T_UNROLLED << T_HELD);
+    start_pieces(shape.depth);
     // Short pieces spend much on their totals, and so are only for a GPU that would be idle.
     cut(512, product_tuning::wanted_blocks);
     cut(64, product_tuning::wanted_blocks / 8);
@@ -75,7 +76,7 @@ class product_launch {
   void plan_thin() {
     using shape = thin_product_shape;
     const operand_layout& columns = plan_.shape.columns;
-    const int run = shape(number_bytes_).run;
+    const int run = shape(item_bytes_).run;
     // A warp's lanes lie along the lines as far as memory does, and where there are too few columns for them.
     const int useful = columns.item_stride == 1 ? bits_below(divide_up(plan_.shape.depth, shape::warps * run)) : 0;
     const int spare = 5 - bits_below(divide_up(columns.lines, shape::columns_each));
@@ -87,16 +88,16 @@ class product_launch {
   }
 
   product_plan plan_;
-  int number_bytes_;
+  int item_bytes_, number_bytes_;
   route route_ = route::tiles;
 };
 
-/// `number_bytes` is the size of the type that the products have.
 template <class Context, class Arrays>
-void gpu_matmul(const Context& context, const Arrays& arrays, const product_layout& shape, int number_bytes) {
+void gpu_matmul(const Context& context, const Arrays& arrays, const product_layout& shape, int item_bytes) {
   if (shape.results() == 0) return;
   check_device_items(context.name(), shape.results(), divide_up(shape.depth, 4096));
-  const product_launch plan(shape, number_bytes);
+  check_device_extent(context.name(), shape.depth, int64_t{1} << 40, "items in a line");
+  const product_launch plan(shape, item_bytes);
   context.run(plan.scratch_bytes(),
               [&](const auto& launcher, const workspace& scratch) { plan.launch(launcher, arrays, scratch); });
 }

@@ -27,15 +27,18 @@ struct lanes_along {
     return kept + from_neighbour(given, level);
   }
 
-  /// Gives the totals over all these lanes of two of the eight columns: those from `first_column()` on.
+  /// Gives the totals over four lanes of two of the eight columns: those from `first_column()` on.
   template <class Number>
   [[nodiscard]] WARPFOLD_DEVICE several<Number, 2> joined(const several<Number, 8>& totals) const {
-    several<Number, 2> pair = halved(halved(totals, 0), 1);
-    WARPFOLD_UNROLL
-    for (int level = 2; level < 5; ++level) {
-      if (level < log_count) pair = pair + from_neighbour(pair, level);
-    }
-    return pair;
+    return halved(halved(totals, 0), 1);
+  }
+
+  /// From totals over four lanes to those over all.
+  template <class Totals>
+  [[nodiscard]] WARPFOLD_DEVICE Totals finished(Totals totals) const {
+    WARPFOLD_UNROLL_BY(1)
+    for (int level = 2; level < log_count; ++level) totals = totals + from_neighbour(totals, level);
+    return totals;
   }
 
   [[nodiscard]] WARPFOLD_DEVICE int first_column() const { return (4 * (own & 1)) + (own & 2); }
@@ -52,62 +55,72 @@ thin_products_kernel(Arrays arrays, product_plan plan) {
   using item = plain_t<decltype(*arrays.rows)>;
   using number = promoted_t<item>;
   using shape = thin_product_shape;
-  constexpr int run = shape(sizeof(number)).run;
+  constexpr int run = shape(sizeof(item)).run;
   constexpr int most_columns = shape::columns_each * (warp_lanes >> shape::least_log_lanes);
   auto& of_warps = simt::shared<number[shape::warps][shape::rows][most_columns]>();
 
   const product_task task(arrays, plan, simt::block_index());
-  const auto rows = task.rows();
-  const auto columns = task.columns();
   const int log_across = 5 - plan.log_lanes;
-  const int lane = lane_index();
-  const lanes_along along = columns.lies_across() ? lanes_along{plan.log_lanes, 1 << log_across, lane >> log_across}
-                                                  : lanes_along{plan.log_lanes, 1, lane & ((1 << plan.log_lanes) - 1)};
-  const int column =
-      shape::columns_each * (columns.lies_across() ? lane & ((1 << log_across) - 1) : lane >> plan.log_lanes);
   const int64_t first_row = task.row_tile * shape::rows;
   const int64_t first_column = task.column_tile * shape::columns_each << log_across;
-  const auto row_count = static_cast<int>(lesser<int64_t>(plan.shape.rows.lines - first_row, shape::rows));
+  const auto all_columns = task.columns_from(first_column);
+  const bool is_across = all_columns.lies_across();
+  const int lane = lane_index();
+  const lanes_along along{plan.log_lanes, is_across ? 1 << log_across : 1,
+                          is_across ? lane >> log_across : lane & ((1 << plan.log_lanes) - 1)};
+  const int column = shape::columns_each * (is_across ? lane & ((1 << log_across) - 1) : lane >> plan.log_lanes);
 
   const int warp = warp_index();
-  const auto length = static_cast<int>(task.end - task.begin);
   const int share = static_cast<int>(plan.piece_items) / shape::warps;
-  const int last = ((lesser(length - (warp * share), share) - 1) >> plan.log_lanes) >> (run == 8 ? 3 : 2);
+  const auto rows = task.rows_from(first_row).past(0, (warp * share) + (along.own * run));
+  const auto columns = all_columns.past(column, (warp * share) + (along.own * run));
+  const int row_count = lesser(rows.lines, shape::rows);
+  const int own_items = lesser(task.items - (warp * share), share);
   simt::await_previous_kernel();
 
-  waiting_subtrees<several<number, 2>, product_tuning::levels> waiting[shape::rows];
+  using pairs = several<number, 2 * shape::rows>;
+  waiting_subtrees<pairs, product_tuning::levels> waiting;
   WARPFOLD_UNROLL_BY(1)
-  for (int step = 0; step <= last; ++step) {
-    const int64_t first = task.begin + ((warp * share) + (((step << plan.log_lanes) + along.own) * run));
+  for (int step = 0, first = 0; first < own_items; ++step) {
+    raw_run<item, run> of_columns[shape::columns_each];
+    raw_run<item, run> of_rows[shape::rows];
+    columns.past(0, first).read(of_columns);
+    rows.past(0, first).read(of_rows);
+    first += run << plan.log_lanes;
+    if (first < own_items) columns.past(0, first).template prefetch_across<shape::columns_each, run>();
     several<number, run> held[shape::columns_each];
-    several<number, run> next[1];
-    rows.read(first_row, first, next);
-    columns.read(first_column + column, first, held);
-    WARPFOLD_UNROLL_BY(1)
-    for (int row = 0; row < row_count; ++row) {
-      const auto own = next[0];
-      if (row + 1 < row_count) rows.read(first_row + row + 1, first, next);
+    WARPFOLD_UNROLL
+    for (int j = 0; j < shape::columns_each; ++j) held[j] = of_columns[j].numbers();
+
+    pairs joined{};
+    WARPFOLD_UNROLL
+    for (int row = 0; row < shape::rows; ++row) {
+      if (row == row_count) break;
       several<number, shape::columns_each> totals;
       WARPFOLD_UNROLL
-      for (int j = 0; j < shape::columns_each; ++j) totals.at[j] = dot_of_runs<item>(own, held[j]);
+      for (int j = 0; j < shape::columns_each; ++j) totals.at[j] = dot_of_runs<item>(of_rows[row].numbers(), held[j]);
       const several<number, 2> pair = along.joined(totals);
-      if (step < last) {
-        waiting[row].push(step, pair);
-      } else if (along.own < 4) {
-        const several<number, 2> whole = waiting[row].finish(step, pair);
-        number* const to = of_warps[warp][row] + column + along.first_column();
-        to[0] = whole.at[0];
-        to[1] = whole.at[1];
-      }
+      joined.at[2 * row] = pair.at[0];
+      joined.at[(2 * row) + 1] = pair.at[1];
+    }
+    joined = along.finished(joined);
+    if (first < own_items) {
+      waiting.push(step, joined);
+    } else if (along.own < 4) {
+      joined = waiting.finish(step, joined);
+      WARPFOLD_UNROLL
+      for (int i = 0; i < 2 * shape::rows; ++i)
+        of_warps[warp][i / 2][column + along.first_column() + (i % 2)] = joined.at[i];
     }
   }
 
   simt::block_barrier();
   const int log_columns = 3 + log_across;
+  WARPFOLD_UNROLL_BY(1)
   for (int place = simt::thread_index(); place < row_count << log_columns; place += product_tuning::threads) {
     const int row = place >> log_columns;
     const int own = place & ((1 << log_columns) - 1);
-    const auto of_warp = [&](int each) { return each * share < length ? of_warps[each][row][own] : -number{0}; };
+    const auto of_warp = [&](int each) { return each * share < task.items ? of_warps[each][row][own] : -number{0}; };
     task.write(first_row + row, first_column + own,
                [&](int /*i*/, int /*j*/) { return detail::tree<shape::warps>(of_warp, adding{}); });
   }

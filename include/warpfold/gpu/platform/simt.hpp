@@ -197,6 +197,32 @@ WARPFOLD_DEVICE void store_words(void* address, const uint32_t* words) {
   *static_cast<aligned_words<Count>*>(address) = all;
 }
 
+/// Starts to copy 4, 8 or 16 aligned bytes from global to shared memory, without passing through registers.
+template <int Bytes>
+WARPFOLD_DEVICE void start_copy(void* to, const void* from) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (Bytes == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared_address(to)), "l"(from) : "memory");
+  else
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :
+                 : "r"(shared_address(to)), "l"(from), "n"(Bytes)
+                 : "memory");
+#else
+  *static_cast<aligned_words<Bytes / 4>*>(to) = *static_cast<const aligned_words<Bytes / 4>*>(from);
+#endif
+}
+
+/// Waits for this thread's copies.
+WARPFOLD_DEVICE void finish_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+/// A hint that this address of global memory will soon be read. Each lane may give its own.
+WARPFOLD_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
 /// A hint that these bytes of global memory will soon be read.
 WARPFOLD_DEVICE void prefetch([[maybe_unused]] const void* address, [[maybe_unused]] uint32_t bytes) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

@@ -3,20 +3,6 @@
 
 #include <warpfold/core/meta.hpp>
 
-#ifndef T_DEPTH
-#define T_DEPTH 32
-#define T_UNROLLED 32
-#define T_RUN 8
-#define T_BLOCKS 3
-#define T_HELD 0
-#endif
-#ifndef T_WANTED
-#define T_WANTED 1024
-#endif
-#ifndef T_THIN
-#define T_THIN 4
-#endif
-
 namespace warpfold::detail {
 
 struct product_tuning {
@@ -24,29 +10,29 @@ struct product_tuning {
   /// A thread keeps its waiting subtrees in local memory. With more levels they would pass the 1 KiB that the driver
   /// reserves for each thread, so a longer line is cut into pieces.
   static constexpr int levels = 7;
-  /// With fewer blocks than this, lines are cut into pieces to make more.
-  static constexpr int wanted_blocks = T_WANTED;
+  static constexpr int wanted_blocks = 1024;  // With fewer, lines are cut into pieces to make more.
 };
 
 /// A block's tile of results. Its threads stand in 8 rows of 16.
 struct product_tile_shape {
   int rows_each;  // Of a thread.
+  int depth;      // The items of each line in one step.
   static constexpr int columns_each = 4, columns = 16 * columns_each;
-  static constexpr int depth = T_DEPTH;  // The items of each line in one step.
-  static constexpr int resident_threads = T_BLOCKS * product_tuning::threads;
+  static constexpr int resident_threads = 3 * product_tuning::threads;
 
-  WARPFOLD_HOST_DEVICE explicit constexpr product_tile_shape(int number_bytes) : rows_each(32 / number_bytes) {}
+  WARPFOLD_HOST_DEVICE explicit constexpr product_tile_shape(int number_bytes)
+      : rows_each(32 / number_bytes), depth(128 / number_bytes) {}
   [[nodiscard]] WARPFOLD_HOST_DEVICE constexpr int rows() const { return 8 * rows_each; }
 };
 
 /// For a few rows. In each step a lane holds a run of each of its columns, and goes through the block's rows.
 struct thin_product_shape {
   int run;
-  static constexpr int rows = 8, columns_each = 8, warps = product_tuning::threads / 32;
+  static constexpr int rows = 4, columns_each = 8, warps = product_tuning::threads / 32;
   static constexpr int least_log_lanes = 2;  // Along a line.
-  static constexpr int resident_threads = T_THIN * product_tuning::threads;
+  static constexpr int resident_threads = 4 * product_tuning::threads;
 
-  WARPFOLD_HOST_DEVICE explicit constexpr thin_product_shape(int number_bytes) : run(32 / number_bytes) {}
+  WARPFOLD_HOST_DEVICE explicit constexpr thin_product_shape(int item_bytes) : run(16 / item_bytes) {}
 };
 
 }  // namespace warpfold::detail

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import threading
 from collections.abc import Iterator
-from typing import Self
+from typing import Self, cast
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._contextlib import context_decorator
 
 from ..._arrays.recording import is_compiled
 from .mode import Mode, UncoveredError
+from .rules import Function
 
 __all__ = ["UncoveredError", "fixed_order"]
 
@@ -48,10 +51,10 @@ class _Settings:
                 cls.changes.close()
 
 
-class fixed_order(contextlib.ContextDecorator):
+class fixed_order:
     """Inside, every PyTorch operator that joins floats runs on warpfold. docs/torch.md is the manual.
 
-        with fixed_order():  # Or as a decorator.
+        with fixed_order():  # Or as a decorator, with its brackets.
             model(batch).loss.backward()
 
     It acts on this thread, and on the backward passes that this thread starts. An operator that depends on order and is
@@ -62,9 +65,19 @@ class fixed_order(contextlib.ContextDecorator):
         self.strict = strict
         self.uncovered: list[str] = []
 
+    def __call__(self, function: Function) -> Function:
+        """A generator is inside only while it runs."""
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(
+                "warpfold: other tasks run while an async function waits; use fixed_order between its awaits"
+            )
+        return cast(Function, context_decorator(lambda: self, function))
+
     def __enter__(self) -> Self:
         if is_compiled():
-            raise RuntimeError("warpfold: fixed_order cannot start inside torch.compile; put it around the compiled call")
+            raise RuntimeError(
+                "warpfold: fixed_order cannot start inside torch.compile; put it around the compiled call"
+            )
         _Settings.acquire()
         if (mode := Mode.current()) is None:
             mode = Mode().__enter__()
@@ -74,7 +87,7 @@ class fixed_order(contextlib.ContextDecorator):
     def __exit__(self, *failure: object) -> None:
         mode = Mode.current()
         assert mode is not None
-        mode.contexts.pop()
+        del mode.contexts[-1 - mode.contexts[::-1].index(self)]  # A generator may end out of turn.
         if not mode.contexts:
             mode.__exit__()
         _Settings.release()

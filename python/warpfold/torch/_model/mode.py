@@ -12,9 +12,9 @@ from torch._C import DispatchKey
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
-from . import products, reductions, rows, scatters  # noqa: F401
-from .pointwise import one_by_one
-from .rules import COMPOSED_KERNELS, DECOMPOSED, RULES, NotCovered, Rule, is_inexact
+from . import embeddings, products, reductions, rows, scatters, sorts  # noqa: F401
+from .pointwise import arange, one_by_one
+from .rules import COMPOSED_KERNELS, DECOMPOSED, RULES, NotCovered, Rule, is_inexact, laid_out_as_usual
 from .unchanged import FREE_IF, FREE_OF_ORDER, FREE_ON_GPU, ONE_STEP, POINTWISE
 
 Arguments = tuple[Any, ...]
@@ -39,6 +39,8 @@ class Mode(TorchDispatchMode):
     It leaves PyTorch's flags for modes alone. They are shared by all threads, and would send warpfold's own operators
     through the dispatcher.
     """
+
+    supports_higher_order_operators = True
 
     def __init__(self) -> None:
         self.contexts: list[Context] = []
@@ -73,7 +75,7 @@ def _tensors_in(args: Arguments, kwargs: Keywords) -> Iterator[Tensor]:
     for each in (*args, *kwargs.values()):
         if isinstance(each, Tensor):
             yield each
-        elif type(each) is list:
+        elif type(each) in (list, tuple):
             yield from (item for item in each if isinstance(item, Tensor))
 
 
@@ -90,7 +92,7 @@ def as_it_is(_mode: Mode, op: Any, args: Arguments, kwargs: Keywords) -> Any:
 
 def refused(mode: Mode, op: Any, args: Arguments, kwargs: Keywords, how: str = "") -> Any:
     if _has_floats(args, kwargs):
-        name = str(op.overloadpacket) + how
+        name = str(getattr(op, "overloadpacket", op)) + how
         if mode.contexts[-1].strict:
             raise UncoveredError(
                 f"warpfold: {name} may join floats in an order of its own, and fixed_order does not cover it; "
@@ -157,7 +159,8 @@ class _Covered:
         self.takes_dtype = any(each.name == "dtype" and each.kwarg_only for each in arguments)
 
     def __call__(self, mode: Mode, op: Any, args: Arguments, kwargs: Keywords) -> Any:
-        if not _has_floats(args, kwargs):
+        is_empty = isinstance(args[0], Tensor) and args[0].layout is torch.strided and args[0].numel() == 0
+        if is_empty or not (_has_floats(args, kwargs) or (self.rule.takes_integers and not args[0].is_meta)):
             return op(*args, **kwargs)
         if not _is_dense(args, kwargs):
             return refused(mode, op, args, kwargs, " on this layout or device")
@@ -225,10 +228,20 @@ def _kernel_key(op: Any, *keys: DispatchKey) -> DispatchKey | None:
 
 @functools.cache
 def route_of(op: Any) -> Route:
-    name, tags = op.overloadpacket.__name__.removesuffix("_"), op.tags
+    if isinstance(op, torch._ops.HigherOrderOperator):
+        return refused
+    name = op.overloadpacket.__name__.removesuffix("_")
+    route = _route_by_name(op, name)
+    return _unless(FREE_IF[name], route) if op.namespace == "aten" and name in FREE_IF else route
+
+
+def _route_by_name(op: Any, name: str) -> Route:
+    tags = op.tags
     if op.namespace in ("warpfold", "prim"):
         return as_it_is
-    explicit = _kernel_key(op, DispatchKey.CompositeExplicitAutograd, DispatchKey.CompositeExplicitAutogradNonFunctional)
+    explicit = _kernel_key(
+        op, DispatchKey.CompositeExplicitAutograd, DispatchKey.CompositeExplicitAutogradNonFunctional
+    )
     # These reach a mode whole only under `torch.inference_mode`.
     implicit = _kernel_key(op, DispatchKey.CompositeImplicitAutograd)
     if op.namespace != "aten":
@@ -238,12 +251,13 @@ def route_of(op: Any) -> Route:
         return _by_kernel(implicit)
 
     if name in DECOMPOSED and op in decomposition_table:
-        return _Covered(op, Rule(decomposition_table[op], True))
-    if name in COMPOSED_KERNELS and explicit is not None:
-        return _by_kernel(explicit)
-    if name in RULES or name in FREE_IF:
-        other = _Covered(op, RULES[name]) if name in RULES else refused
-        return _unless(FREE_IF[name], other) if name in FREE_IF else other
+        return _Covered(op, Rule(functools.partial(laid_out_as_usual, decomposition_table[op]), True))
+    if name in COMPOSED_KERNELS:
+        return refused if explicit is None else _by_kernel(explicit)
+    if name in RULES:
+        return _Covered(op, RULES[name])
+    if name == "arange":
+        return lambda _, *call: arange(*call)
     if name in FREE_OF_ORDER or op.is_view or torch.Tag.inplace_view in tags or torch.Tag.view_copy in tags:
         return as_it_is
     if name in ONE_STEP:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 
 import torch
@@ -9,9 +10,7 @@ from torch import Tensor
 
 from .._evaluate import wide_type
 from .._matmul import product_of
-from .rules import covers, require
-
-DType = torch.dtype | None
+from .rules import DType, covers, require
 
 
 def _product(ranks: tuple[int, int]) -> Callable[..., Tensor]:
@@ -42,8 +41,8 @@ def _over_batches(a: Tensor, b: Tensor, dtype: DType = None) -> Tensor:
 def _with_addend(multiply: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def rule(addend: Tensor, a: Tensor, b: Tensor, dtype: DType = None, *, beta: float = 1, alpha: float = 1) -> Tensor:
         require(addend.dtype in (a.dtype, dtype))
-        # PyTorch's `linear` adds its bias apart for some strides, which change with the batch. So a product of halves is
-        # rounded before a plain addition here too.
+        # PyTorch's `linear` adds its bias apart for some strides, which change with the batch. So a product of
+        # halves is rounded before a plain addition here too.
         wide = dtype if alpha == 1 and beta in (0, 1) else wide_type(a)
         made = multiply(a, b, wide)
         addend = addend.expand(made.shape)
@@ -66,3 +65,23 @@ covers("addbmm")(_with_addend(_over_batches))
 def _addmm_activation(addend: Tensor, a: Tensor, b: Tensor, *, use_gelu: bool = False, **factors: float) -> Tensor:
     made = _addmm(addend, a, b, **factors)
     return torch.nn.functional.gelu(made, approximate="tanh" if a.is_cuda else "none") if use_gelu else made.relu_()
+
+
+@covers("_grouped_mm")
+def _grouped_mm(
+    a: Tensor, b: Tensor, ends: Tensor | None = None, bias: Tensor | None = None, dtype: DType = None
+) -> Tensor:
+    """A product for each expert. `ends` cut the operands that have two dimensions. On a GPU, reading them waits."""
+    require(bias is None and (ends is None) == (a.ndim == b.ndim == 3))
+    if ends is None:
+        return _bmm(a, b, dtype)
+    parts = [slice(*pair) for pair in itertools.pairwise([0, *ends.tolist()])]
+    if a.ndim == b.ndim:
+        return torch.stack([_mm(a[:, part], b[part], dtype) for part in parts])
+    made = a.new_zeros((a.shape[-2], b.shape[-1]), dtype=dtype)
+    for part, own in zip(parts, b if a.ndim == 2 else a, strict=True):
+        if a.ndim == 2:
+            made[part] = _mm(a[part], own, dtype)
+        else:
+            made[:, part] = _mm(own, b[:, part], dtype)
+    return made

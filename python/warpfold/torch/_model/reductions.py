@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _scans
 from .._axes import along_axes, dims_of
-from .rules import NotCovered, covers, is_inexact, reduced, require, widened
+from .rules import DType, NotCovered, covers, is_inexact, reduced, require, widened
 
 Dims = Sequence[int] | None
-DType = torch.dtype | None
 
 
 def _as_pytorch_computes(x: Tensor) -> Tensor:
@@ -55,9 +55,7 @@ def _trace(x: Tensor) -> Tensor:
     return reduced("sum", x.diagonal())
 
 
-def _spread(
-    op: str, x: Tensor, dim: Dims = None, *, correction: float | None = None, keepdim: bool = False
-) -> Tensor:
+def _spread(op: str, x: Tensor, dim: Dims = None, *, correction: float | None = None, keepdim: bool = False) -> Tensor:
     require(is_inexact(x.dtype))
     dims, items = dims_of(x, dim or None), _as_pytorch_computes(x)
     count, less = math.prod(x.shape[each] for each in dims), 1 if correction is None else correction
@@ -87,13 +85,17 @@ def _norm_items(x: Tensor, order: float, dtype: DType) -> Tensor:
 
 
 @covers("linalg__powsum", composed=True)
-def _sum_of_powers(x: Tensor, order: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None) -> Tensor:
+def _sum_of_powers(
+    x: Tensor, order: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
     x = _norm_items(x, order, dtype)
     return widened(x).abs().pow(order).sum(dim, keepdim).to(x.dtype.to_real())
 
 
 @covers("linalg_vector_norm", composed=True)
-def _vector_norm(x: Tensor, order: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None) -> Tensor:
+def _vector_norm(
+    x: Tensor, order: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
     x = _norm_items(x, order, dtype)
     if order == 2:
         return reduced("norm", x, dim, keepdim)
@@ -106,11 +108,15 @@ def _vector_norm(x: Tensor, order: float = 2, dim: Dims = None, keepdim: bool = 
 
 
 @covers("norm", composed=True)
-def _norm(x: Tensor, order: float | None = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None) -> Tensor:
+def _norm(
+    x: Tensor, order: float | None = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
     return _vector_norm(x.to(dtype or x.dtype), 2 if order is None else order, dim, keepdim)
 
 
-def _for_each(rule: Callable[..., Tensor], tensors: Sequence[Tensor], order: float = 2, dtype: DType = None) -> list[Tensor]:
+def _for_each(
+    rule: Callable[..., Tensor], tensors: Sequence[Tensor], order: float = 2, dtype: DType = None
+) -> list[Tensor]:
     return [rule(each, order, dtype=dtype) for each in tensors]
 
 
@@ -133,3 +139,18 @@ def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
     if x.is_complex():
         raise NotCovered
     return _scan("logcumsumexp", x, dim)
+
+
+# These two are element-wise, but for the gradients of the biases.
+
+
+@covers("_thnn_fused_lstm_cell_backward_impl")
+def _lstm_cell_backward(*operands: Any) -> tuple[Tensor | None, ...]:
+    of_gates, of_cell, _ = torch.ops.aten._thnn_fused_lstm_cell_backward_impl(*operands[:-1], False)
+    return of_gates, of_cell, reduced("sum", of_gates, 0) if operands[-1] and of_gates is not None else None
+
+
+@covers("_thnn_fused_gru_cell_backward")
+def _gru_cell_backward(grad: Tensor, saved: Tensor, has_bias: bool) -> tuple[Tensor | None, ...]:
+    *of_gates, of_state, _, _ = torch.ops.aten._thnn_fused_gru_cell_backward(grad, saved, False)
+    return *of_gates, of_state, *(reduced("sum", each, 0) if has_bias else None for each in of_gates)

@@ -43,7 +43,7 @@ for _op in SOFTMAXES:
 def _safe_softmax(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     """A line of -inf gives zeros."""
     made = _softmax("softmax", x.to(dtype or x.dtype), dim, False)
-    return made.masked_fill_(reduced("amax", x, dim, True) == -math.inf, 0) if x.numel() else made
+    return made.masked_fill_(reduced("amax", x, dim, True) == -math.inf, 0)
 
 
 # aten hands each line's mean and scale from a norm to its backward pass, and not epsilon.
@@ -86,8 +86,6 @@ def _norm(op: str, x: Tensor, shape: Sequence[int], factors: tuple[Tensor | None
     if eps < 0:
         raise NotCovered
     lines, kept = _lines(x, shape), (*x.shape[: -len(shape)], *[1] * len(shape))
-    if x.numel() == 0:
-        return [x.clone(), *(x.new_zeros(kept, dtype=wide_type(x)) for _ in range(1 + (op == "layer_norm")))]
     made = NORMS[op](lines, *(_lines(each, shape) for each in factors), float(eps), None).view(x.shape)
     totals = layer_norm_totals(lines, eps=eps) if op == "layer_norm" else [rms_norm_totals(lines, eps=eps)]
     return [made, *(each.view(kept) for each in totals)]
@@ -114,8 +112,6 @@ def _layer_norm_backward(
     bias: Tensor | None,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
-    if x.numel() == 0:
-        return tuple(torch.zeros_like(each) if each is not None else None for each in (x, weight, bias))
     grad, lines, centre, scale, weight, bias = (_lines(each, shape) for each in (grad, x, centre, scale, weight, bias))
     made: list[Tensor | None] = [None] * 3
     if wanted[0]:

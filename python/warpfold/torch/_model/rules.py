@@ -7,23 +7,26 @@ forms from it. A rule that raises has met arguments that PyTorch refuses too, an
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from .._axes import along_axes
 
+DType: TypeAlias = torch.dtype | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
     function: Callable[..., Any]
-    #: Whether the mode sees the operators that it calls. If not, those must be warpfold's, or free of order and position.
+    #: Whether the mode sees the operators that it calls. If not, each must be warpfold's, or free of order.
     is_composed: bool
+    takes_integers: bool = False
 
 
-class NotCovered(Exception):  # noqa: N818
+class NotCovered(Exception):
     """These arguments are valid, but the rule is not for them."""
 
 
@@ -61,12 +64,20 @@ DECOMPOSED = (
 )
 
 
-def covers(*names: str, composed: bool = False) -> Callable[[Function], Function]:
+def covers(*names: str, composed: bool = False, integers: bool = False) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        RULES.update(dict.fromkeys(names, Rule(function, composed)))
+        RULES.update(dict.fromkeys(names, Rule(function, composed, integers)))
         return function
 
     return register
+
+
+def laid_out_as_usual(decomposition: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """A decomposition's result takes on the strides of its input, where PyTorch's kernel knows only three layouts."""
+    made = decomposition(*args, **options)
+    first, *rest = (made,) if isinstance(made, Tensor) else made
+    first = None if first is None else first.contiguous(memory_format=suggest_memory_format(args[0]))
+    return first if isinstance(made, Tensor) else (first, *rest)
 
 
 def require(condition: object) -> None:
@@ -75,7 +86,7 @@ def require(condition: object) -> None:
 
 
 def is_inexact(dtype: torch.dtype) -> bool:
-    return dtype.is_floating_point or dtype.is_complex
+    return bool(dtype.is_floating_point or dtype.is_complex)
 
 
 def widened(x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The rules for scatters, and so for the gradients of indexing and of embeddings.
+"""The rules for scatters, and so for the gradients of indexing.
 
 The items that go to one place are joined by the tree, in the order in which they lie in the source. What the place
 held is joined on their left.
@@ -16,14 +16,14 @@ from torch import Tensor
 
 from .._axes import dims_of
 from .._pieces import reduce_by_index
-from .rules import NotCovered, covers, reduced, require, widened
+from .rules import covers, require, widened
 
 aten = torch.ops.aten
 _OPERATORS = {"add": "sum", "sum": "sum", "mean": "sum", "multiply": "prod", "prod": "prod"}
 _INDEX_TYPES = (torch.int64, torch.int32)
 
 
-def _check_range(index: Tensor, extent: int, *, wraps: bool = False) -> Tensor:
+def checked_index(index: Tensor, extent: int, *, wraps: bool = False) -> Tensor:
     """As in PyTorch, a GPU does not wait for the answer, and fails later."""
     require(index.dtype in _INDEX_TYPES)
     if index.numel():
@@ -35,7 +35,16 @@ def _check_range(index: Tensor, extent: int, *, wraps: bool = False) -> Tensor:
 def _joined(base: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
     op, count = _OPERATORS[reduce], len(base)
     totals: Tensor = reduce_by_index(
-        widened(rows), index, count, None, None, op, None, -0.0 if op == "sum" and not rows.is_complex() else None, 0, False
+        widened(rows),
+        index,
+        count,
+        None,
+        None,
+        op,
+        None,
+        -0.0 if op == "sum" and not rows.is_complex() else None,
+        0,
+        False,
     )
     if include_self:
         totals = totals.add_(base) if op == "sum" else totals.mul_(base)
@@ -61,14 +70,14 @@ def into_rows(base: Tensor, index: Tensor, rows: Tensor, reduce: str = "sum", in
 
 
 def _like(base: Tensor, made: Tensor) -> Tensor:
-    """Autograd and users' views count on a scatter keeping the strides of its base."""
+    """PyTorch's `put` and `index_put` keep the strides of their base."""
     return made if made.stride() == base.stride() else torch.empty_like(base).copy_(made)
 
 
 def _along(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool) -> Tensor:
     base, rows = (torch.atleast_1d(each).movedim(dim, 0) for each in (x, source))
-    made = into_rows(base, _check_range(index, len(base)), rows, reduce, include_self)
-    return _like(x, made.movedim(0, dim).reshape(x.shape))
+    made = into_rows(base, checked_index(index, len(base)), rows, reduce, include_self)
+    return made.movedim(0, dim).reshape(x.shape).contiguous()
 
 
 @covers("index_reduce")
@@ -92,26 +101,28 @@ def _scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, in
     base, index, source = torch.atleast_1d(x, index, source)
     (dim,) = dims_of(base, dim)
     if index.numel() == 0:
-        return x.clone()
+        return x.clone(memory_format=torch.contiguous_format)
     others = [axis for axis in range(base.ndim) if axis != dim]
     require(index.ndim == base.ndim == source.ndim and all(index.shape[axis] <= base.shape[axis] for axis in others))
     for axis, extent in enumerate(index.shape):
         source = source.narrow(axis, 0, extent)
     # Graph networks expand one index over all features, and then whole rows go together.
-    if all(index.shape[axis] == base.shape[axis] and (index.stride(axis) == 0 or base.shape[axis] == 1) for axis in others):
+    if all(
+        index.shape[axis] == base.shape[axis] and (index.stride(axis) == 0 or base.shape[axis] == 1) for axis in others
+    ):
         line = index.as_strided((index.shape[dim],), (index.stride(dim),))
         return _along(x, dim, line, source, reduce, include_self)
     if index.shape[dim] == 1 and reduce == "sum" and include_self:  # No two items meet.
         return base.scatter_add(dim, index, source)
-    places = _check_range(index, base.shape[dim]).long() * math.prod(base.shape[dim + 1 :])
+    places = checked_index(index, base.shape[dim]).long() * math.prod(base.shape[dim + 1 :])
     for axis in others:
         steps = torch.arange(index.shape[axis], device=index.device) * math.prod(base.shape[axis + 1 :])
         places += steps.view(-1, *[1] * (base.ndim - 1 - axis))
-    return _like(x, into_rows(x.reshape(-1), places.reshape(-1), source.reshape(-1), reduce, include_self).view(x.shape))
+    return into_rows(x.reshape(-1), places.reshape(-1), source.reshape(-1), reduce, include_self).view(x.shape)
 
 
 @covers("scatter_add")
-def _scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+def scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     return _scatter(x, dim, index, source, "sum", True)
 
 
@@ -145,7 +156,7 @@ def _index_put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, *_fl
     require(given and len(listed) <= x.ndim)
     axes = list(given)
     places = functools.reduce(
-        lambda outer, axis: outer * x.shape[axis] + _check_range(given[axis], x.shape[axis], wraps=True),
+        lambda outer, axis: outer * x.shape[axis] + checked_index(given[axis], x.shape[axis], wraps=True),
         axes,
         x.new_zeros((), dtype=torch.int64),
     )
@@ -162,7 +173,7 @@ def _index_put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, *_fl
 
 @covers("put")
 def _put(x: Tensor, index: Tensor, source: Tensor, _accumulate: bool) -> Tensor:
-    places = _check_range(index, x.numel(), wraps=True).reshape(-1)
+    places = checked_index(index, x.numel(), wraps=True).reshape(-1)
     return _like(x, into_rows(x.reshape(-1), places, source.reshape(-1)).view(x.shape))
 
 
@@ -174,7 +185,9 @@ def _bincount(index: Tensor, weights: Tensor, least: int = 0) -> Tensor:
 
 @covers("segment_reduce")
 def _segment_reduce(x: Tensor, reduce: str, *, axis: int = 0, initial: float | None = None, **given: Any) -> Tensor:
-    made: Tensor = aten.segment_reduce(x, reduce, axis=axis, initial=initial, **given)  # It checks, and gives the shape.
+    made: Tensor = aten.segment_reduce(
+        x, reduce, axis=axis, initial=initial, **given
+    )  # It checks, and gives the shape.
     if reduce not in _OPERATORS:
         return made
     (axis,), offsets = dims_of(x, axis), given.get("offsets")
@@ -189,70 +202,3 @@ def _segment_reduce(x: Tensor, reduce: str, *, axis: int = 0, initial: float | N
     totals = _scatter(base, axis, index[trailing].expand(x.shape), widened(x), _OPERATORS[reduce], True)
     totals, lengths = totals.narrow(axis, 0, count), offsets.diff()[trailing]
     return torch.where(lengths > 0, (totals / lengths if reduce == "mean" else totals).to(x.dtype), made)
-
-
-@covers("embedding_dense_backward")
-def _embedding_backward(grad: Tensor, index: Tensor, count: int, padding: int, by_frequency: bool) -> Tensor:
-    index = index.reshape(-1)
-    base, rows = grad.new_zeros((count, grad.shape[-1])), grad.reshape(len(index), grad.shape[-1])
-    made = into_rows(base, _check_range(index, count), rows, *(("mean", False) if by_frequency else ()))
-    if 0 <= padding < count:
-        made[padding].zero_()
-    return made
-
-
-@covers("embedding_renorm", composed=True)
-def _embedding_renorm(weight: Tensor, index: Tensor, most: float, order: float) -> Tensor:
-    rows = weight[index := index.reshape(-1)]
-    norms = torch.linalg.vector_norm(widened(rows), order, dim=1, keepdim=True)
-    return weight.index_put((index,), torch.where(norms > most, (rows * (most / (norms + 1e-7))).to(rows.dtype), rows))
-
-
-_BAG_MEAN, _BAG_MAX = 1, 2
-
-
-def _bags(index: Tensor, offsets: Tensor, count: int, padding: int) -> tuple[Tensor, Tensor]:
-    """Each index's bag, where `count` stands for none; and each bag's size, but at least 1."""
-    places = torch.arange(len(index), device=index.device)
-    bags = (torch.searchsorted(offsets.contiguous(), places, right=True) - 1).masked_fill_(index == padding, count)
-    return bags, bags.new_zeros(count + 1).index_add_(0, bags, torch.ones_like(bags)).clamp_(min=1).unsqueeze(1)
-
-
-def _embedding_bag(op: Any, weight: Tensor, index: Tensor, offsets: Tensor, *options: Any) -> tuple[Tensor, ...]:
-    made, *of_backward = op(weight, index, offsets, *options)
-    _, mode, _, factors, _, padding = (*options, *(False, 0, False, None, False, -1)[len(options) :])
-    if mode != _BAG_MAX:
-        bags, sizes = _bags(index, offsets, len(made), padding)
-        rows = widened(weight[index])
-        rows = rows if factors is None else rows * factors.unsqueeze(1)
-        totals = into_rows(rows.new_zeros((len(sizes), weight.shape[1])), bags, rows)
-        made = (totals / sizes if mode == _BAG_MEAN else totals)[:-1].to(weight.dtype)
-    return made, *of_backward
-
-
-for _op in ("_embedding_bag", "_embedding_bag_forward_only"):
-    covers(_op)(functools.partial(_embedding_bag, getattr(aten, _op).default))
-
-
-@covers("_embedding_bag_backward")
-def _embedding_bag_backward(grad: Tensor, index: Tensor, offsets: Tensor, *others: Any) -> Tensor:
-    _, sizes, chosen, count, by_frequency, mode, is_sparse, factors, padding = (*others, -1)[:9]
-    if is_sparse:
-        raise NotCovered
-    if mode == _BAG_MAX:
-        chosen = chosen[: len(grad)].masked_fill(sizes[: len(grad), None] == 0, -1).long() % (count + 1)
-        return _scatter_add(grad.new_zeros((count + 1, grad.shape[1])), 0, chosen, grad)[:-1]
-    bags, sizes = _bags(index, offsets, len(grad), padding)
-    of_bags = torch.nn.functional.pad(widened(grad), (0, 0, 0, 1))
-    rows = (of_bags / sizes if mode == _BAG_MEAN else of_bags)[bags]
-    rows = rows if factors is None else rows * factors.unsqueeze(1)
-    return _embedding_backward(rows, index, count, padding, by_frequency).to(grad.dtype)
-
-
-@covers("_embedding_bag_per_sample_weights_backward")
-def _bag_factors_backward(
-    grad: Tensor, weight: Tensor, index: Tensor, offsets: Tensor, _bags_of: Tensor, _mode: int, padding: int = -1
-) -> Tensor:
-    bags, _ = _bags(index, offsets, len(grad), padding)
-    of_bags = torch.nn.functional.pad(widened(grad), (0, 0, 0, 1))
-    return reduced("sum", of_bags[bags] * weight[index], 1).to(grad.dtype)

@@ -104,8 +104,16 @@ void store_words(void* address, const uint32_t* words) {
   memcpy(address, words, Count * sizeof(uint32_t));
 }
 
+template <int Bytes>
+void start_copy(void* to, const void* from) {
+  uint32_t words[Bytes / 4];
+  load_words<Bytes / 4>(words, from);
+  store_words<Bytes / 4>(to, words);
+}
+inline void finish_copies() {}
+
 /// Touches both ends, for AddressSanitizer to check.
-inline void prefetch(const void* address, uint32_t bytes) {
+inline void prefetch(const void* address, uint32_t bytes = 1) {
   const auto* const memory = static_cast<const volatile char*>(address);
   [[maybe_unused]] const int ends = memory[0] + memory[bytes - 1];
 }
