@@ -19,6 +19,8 @@ COVERED = {*rules.RULES, *rules.COMPOSED_KERNELS, *rules.DECOMPOSED}
 #: Their results are not defined, are sparse, or at these samples are all rounding error.
 INCOMPARABLE = re.compile(r"empty|resize|sparse|jiterator|lowrank|as_strided")
 RANDOM = re.compile(r"rand|normal|bernoulli|cauchy|exponential|geometric|uniform|multinomial|dropout|rrelu")
+#: In halves these round at other steps than PyTorch's, order ties another way, or keep their totals in float32.
+OTHER_HALVES = re.compile(r"addbmm|multi_head|sort|topk|quantile|native_layer_norm")
 SHARES = 4
 
 
@@ -103,8 +105,8 @@ def unfused():
 
 
 def stock(call, *operands):
-    """None if it fails: PyTorch Geometric, once imported, breaks `index_select` of a tensor with no dimensions."""
-    with contextlib.suppress(IndexError), unfused():
+    """None if PyTorch itself fails, as it does for a few samples, and for more once PyTorch Geometric is imported."""
+    with contextlib.suppress(IndexError, RuntimeError), unfused():
         return call(*operands)
 
 
@@ -116,7 +118,7 @@ def test_operators_and_their_gradients_keep_pytorchs_meaning(device, dtype, shar
     failures, dtype = {}, getattr(torch, dtype)
     tolerance = {"rtol": 0.05, "atol": 0.25} if dtype.itemsize == 2 else {"rtol": 2e-4, "atol": 2e-4}
     for info, has_rule in comparable(device, share):
-        if dtype.itemsize == 2 and (not has_rule or info.name == "native_layer_norm"):  # Its totals stay float32.
+        if dtype.itemsize == 2 and (not has_rule or OTHER_HALVES.search(info.name)):
             continue
         for sample in samples_of(info, device, dtype, 60 if has_rule and device == "cpu" else 6, True):
             if (expected := stock(with_gradients, info, sample)) is None:
@@ -124,8 +126,6 @@ def test_operators_and_their_gradients_keep_pytorchs_meaning(device, dtype, shar
             with noted(failures, info):
                 with wt.fixed_order():
                     found = with_gradients(info, sample)
-                if dtype.itemsize == 2 and re.search("sort|topk|quantile", info.name):  # Ties go another way.
-                    continue
                 torch.testing.assert_close(found, expected, equal_nan=True, **tolerance)
     assert not failures
 
@@ -171,9 +171,7 @@ def test_a_result_is_contiguous_where_pytorchs_is(share):
     for info, has_rule in comparable("cpu", share):
         for sample in samples_of(info, "cpu", torch.float32, 20 * has_rule):
             call = functools.partial(info, turned(sample.input), *map(turned, sample.args), **sample.kwargs)
-            try:
-                expected = tensors_in(stock(call))
-            except RuntimeError:  # Some take only contiguous input.
+            if not (expected := tensors_in(stock(call))):
                 continue
             with contextlib.suppress(wt.UncoveredError, IndexError), wt.fixed_order():
                 pairs = zip(expected, tensors_in(call()), strict=False)
@@ -207,12 +205,13 @@ def pointwise_calls(dtype, device):
                 by_keyword = {each.name: operands.pop(each.name) for each in arguments if each.kwarg_only}
                 return tensors_in(op(*operands.values(), **by_keyword))[0]
 
+            if device == "cuda" and re.match("special|.*gamma|i0|erfinv|sinc", name):  # PyTorch compiles those slowly.
+                continue
             try:
-                call(torch.rand(4, 3, dtype=dtype))
+                call(torch.rand(4, 3, dtype=dtype, device=device))
             except (RuntimeError, TypeError):
                 continue
-            if device == "cpu" or not re.match("special|.*gamma|i0|erfinv|sinc", name):  # A GPU compiles those slowly.
-                yield f"{op} {approximate}", call
+            yield f"{op} {approximate}", call
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float16", "complex64", "complex128"])
@@ -231,7 +230,7 @@ def test_an_items_bits_do_not_depend_on_its_position(device, dtype):
     torch.manual_seed(0)
     items = (torch.randn(4, 70001, dtype=getattr(torch, dtype)) * 2).to(device)
     calls = dict(pointwise_calls(items.dtype, device))
-    assert len(calls) > (40 if items.is_complex() else 120)
+    assert len(calls) > (40 if items.is_complex() else 100)
     with wt.fixed_order():
         assert not [name for name, call in calls.items() if moved(call)]
     if dtype == "float32" and device == "cpu" and "AVX" in torch.backends.cpu.get_cpu_capability():

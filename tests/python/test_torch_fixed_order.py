@@ -246,6 +246,16 @@ def test_warpfolds_own_calls_work_inside(on):
     assert torch.equal(x.grad, outside)
 
 
+def test_the_gradients_of_a_fused_rms_norm(on):
+    """PyTorch itself calls it only on a GPU."""
+    x, weight, grad = (on(noisy(shape, "f8", k)) for k, shape in enumerate([(4, 3, 5), (3, 5), (4, 3, 5)]))
+    scale = x.square().mean((1, 2), keepdim=True).add(0.1).rsqrt()
+    with wt.fixed_order():
+        found = torch.ops.aten._fused_rms_norm_backward(grad, x, [3, 5], scale, weight, [True, True])
+    _, expected = torch.autograd.functional.vjp(lambda x, w: functional.rms_norm(x, [3, 5], w, 0.1), (x, weight), grad)
+    torch.testing.assert_close(found, expected)
+
+
 def test_transforms_and_second_derivatives_work(on):
     layers = torch.nn.Linear(5, 9), torch.nn.LayerNorm(9), torch.nn.GELU(), torch.nn.RMSNorm(9), torch.nn.LogSoftmax(-1)
     x = on(noisy((4, 5), "f8"))

@@ -65,10 +65,10 @@ def formula(
     return decorate
 
 
-def summed(run: Callable[..., Tensor], like: Tensor, *tensors: Tensor) -> Tensor:
+def summed(run: Callable[..., Tensor], like: Tensor, *tensors: Tensor | None) -> Tensor:
     """A formula as the gradient of `like`, which was broadcast to the shape of `tensors`."""
-    shape = like.shape
-    return run(*tensors, over=spread_dims(shape, max(each.ndim for each in tensors)), dtype=like.dtype).view(shape)
+    shape, rank = like.shape, max(each.ndim for each in tensors if each is not None)
+    return run(*tensors, over=spread_dims(shape, rank), dtype=like.dtype).view(shape)
 
 
 @cached(arrays="tensors")
