@@ -70,12 +70,12 @@ def samples_of(info, device, dtype, most, differentiates=False):
 
 
 @contextlib.contextmanager
-def noted(failures, info):
+def noted(failures, info, may_refuse=True):
     try:
         yield
     except wt.UncoveredError as error:
-        if error.__cause__:  # A rule failed.
-            failures[info.full_name] = repr(error.__cause__)
+        if error.__cause__ or not may_refuse:  # With a cause, a rule failed.
+            failures[info.full_name] = repr(error.__cause__ or error)
     except Exception as error:
         failures[info.full_name] = repr(error)[:300]
 
@@ -138,9 +138,10 @@ def test_in_place_and_out_forms_give_the_same_bits(share):
             call = functools.partial(lambda own, form, x, **out: form(x, *own.args, **own.kwargs, **out), sample)
             if RANDOM.search(info.name) or not isinstance(expected := stock(call, info, sample.input), torch.Tensor):
                 continue
-            with noted(failures, info), wt.fixed_order():
-                if (expected := call(info, sample.input)).isnan().any():
+            with wt.fixed_order(strict=False) as context:
+                if (expected := call(info, sample.input)).isnan().any() or context.uncovered:
                     continue
+            with noted(failures, info, may_refuse=False), wt.fixed_order():
                 if info.supports_out and "out" not in sample.kwargs:
                     out = expected.new_empty(0)
                     call(info, sample.input, out=out)
@@ -257,6 +258,13 @@ def test_no_operator_that_reduces_runs_as_it_is():
             unchanged |= {name} if mode.route_of(op) in (mode.as_it_is, mode._pointwise) else set()
     assert unchanged <= picks | counts
     assert len(reducing) > 50
+
+
+def test_each_form_of_an_activation_is_covered():
+    x = torch.randn(45)
+    with wt.fixed_order():
+        for name in ("elu", "celu", "selu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "mish", "silu"):
+            assert torch.equal(getattr(torch.ops.aten, f"{name}_")(x.clone()), getattr(torch.ops.aten, name)(x)), name
 
 
 def test_the_docs_table_lists_each_covered_operator():

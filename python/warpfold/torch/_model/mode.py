@@ -236,7 +236,9 @@ def route_of(op: Any) -> Route:
 
 
 def _route_by_name(op: Any, name: str) -> Route:
-    tags = op.tags
+    # PyTorch often tags only the plain form of an operator.
+    packet = getattr(torch.ops.aten, name, op.overloadpacket) if op.namespace == "aten" else op.overloadpacket
+    tags = {*op.tags, *(tag for each in packet.overloads() for tag in getattr(packet, each).tags)}
     if op.namespace in ("warpfold", "prim"):
         return as_it_is
     explicit = _kernel_key(
@@ -252,7 +254,7 @@ def _route_by_name(op: Any, name: str) -> Route:
 
     if name in DECOMPOSED and op in decomposition_table:
         return _Covered(op, Rule(functools.partial(laid_out_as_usual, decomposition_table[op]), True))
-    if name in COMPOSED_KERNELS:
+    if name in COMPOSED_KERNELS or name.endswith("_window"):
         return refused if explicit is None else _by_kernel(explicit)
     if name in RULES:
         return _Covered(op, RULES[name])

@@ -55,6 +55,11 @@ def _trace(x: Tensor) -> Tensor:
     return reduced("sum", x.diagonal())
 
 
+@covers("mvlgamma", composed=True)
+def _mvlgamma(x: Tensor, dimension: int) -> Any:
+    return torch.ops.aten.mvlgamma.default._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, x, dimension)
+
+
 def _spread(op: str, x: Tensor, dim: Dims = None, *, correction: float | None = None, keepdim: bool = False) -> Tensor:
     require(is_inexact(x.dtype))
     dims, items = dims_of(x, dim or None), _as_pytorch_computes(x)

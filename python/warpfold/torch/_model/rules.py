@@ -39,10 +39,12 @@ COMPOSED_KERNELS = (
     "_unsafe_masked_index_put_accumulate",
     "binary_cross_entropy_with_logits",
     "dist",
+    "linear",
+    "log_softmax",
     "logsumexp",
-    "mvlgamma",
     "soft_margin_loss",
     "soft_margin_loss_backward",
+    "softmax",
 )
 
 #: PyTorch's decompositions of these serve as their rules.
