@@ -13,9 +13,9 @@ namespace warpfold {
 /// @throws invalid_argument if `offset` or `length` is negative, or the range is too short.
 template <class Bytes, detail::integer Offset, detail::integer Length>
 [[nodiscard]] detail::bitmap_view bitmap(Bytes&& bytes, Offset offset, Length length) {
-  const int64_t first = detail::checked_count("bitmap", offset, "offset");
+  const int64_t skipped = detail::checked_count("bitmap", offset, "offset");
   const int64_t bits = detail::checked_count("bitmap", length, "length");
-  const int64_t needed = bits == 0 ? 0 : (bits / 8) + detail::divide_up((first % 8) + (bits % 8), 8);
+  const int64_t needed = bits == 0 ? 0 : (bits / 8) + detail::divide_up((skipped % 8) + (bits % 8), 8);
   const void* start = nullptr;
   if constexpr (input_range<Bytes>) {
     detail::require_lasting<Bytes>();
@@ -23,9 +23,9 @@ template <class Bytes, detail::integer Offset, detail::integer Length>
     static_assert(detail::instance_of<detail::view_t<Bytes>, detail::span_view>,
                   "warpfold: a bitmap's bytes must be contiguous");
     if (const auto held = static_cast<int64_t>(memory.size() * sizeof(*memory.data));
-        bits > 0 && held - (first / 8) < needed) {
-      throw invalid_argument("bitmap", std::to_string(bits) + " bits from bit " + std::to_string(first) + " need " +
-                                           std::to_string((first / 8) + needed) + " bytes, but there are " +
+        bits > 0 && held - (skipped / 8) < needed) {
+      throw invalid_argument("bitmap", std::to_string(bits) + " bits from bit " + std::to_string(skipped) + " need " +
+                                           std::to_string((skipped / 8) + needed) + " bytes, but there are " +
                                            std::to_string(held));
     }
     start = memory.data;
@@ -33,7 +33,7 @@ template <class Bytes, detail::integer Offset, detail::integer Length>
     start = bytes;
   }
   if (start == nullptr || bits == 0) return {{bits}, {{0}, nullptr}, 0};
-  return {{bits}, {{needed}, static_cast<const uint8_t*>(start) + (first / 8)}, static_cast<int>(first % 8)};
+  return {{bits}, {{needed}, static_cast<const uint8_t*>(start) + (skipped / 8)}, static_cast<int>(skipped % 8)};
 }
 
 /// `input`, with each item absent where `mask` is false or 0. An absent item keeps its place in the order and its

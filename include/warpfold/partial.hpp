@@ -122,20 +122,20 @@ class partial {
   void result_into(const Where& where, Out&& out, const shard_only_t& /*tag*/, const Init&... init) const {
     constexpr const char* call = "partial::result_into";
     const detail::default_float_mode mode;
-    const auto first = checked_output(call, where, out, shard_.lines());
+    const auto start = checked_output(call, where, out, shard_.lines());
     auto all = results(call, init...);
     if constexpr (detail::is_cpu<Where>) {
-      auto next = first;
+      auto next = start;
       for (auto& each : all) detail::store(next++, std::move(each));
     } else {
 #if WARPFOLD_HAS_GPU
-      using target = detail::plain_t<decltype(*first)>;
+      using target = detail::plain_t<decltype(*start)>;
       std::vector<char> bytes(all.size() * sizeof(target));
       for (size_t line = 0; line < all.size(); ++line) {
         const auto converted = detail::convert<target>(std::move(all[line].value));
         memcpy(&bytes[line * sizeof(target)], static_cast<const void*>(&converted), sizeof(target));
       }
-      detail::copy_and_wait(detail::cuda_launcher(call, where.stream()), first, bytes.data(), bytes.size());
+      detail::copy_and_wait(detail::cuda_launcher(call, where.stream()), start, bytes.data(), bytes.size());
 #endif
     }
   }

@@ -38,10 +38,10 @@ auto* start_of_column(Range& range) {
 template <class First, class... Rest>
   requires(detail::is_output_range<std::remove_reference_t<First>> && ... &&
            detail::is_output_range<std::remove_reference_t<Rest>>)
-[[nodiscard]] auto unzip(First&& first, Rest&&... rest) {
+[[nodiscard]] auto unzip(First&& head, Rest&&... rest) {
   detail::require_lasting<First, Rest...>();
-  const int64_t length = detail::length_of(first);
-  const detail::columns starts{tuple(detail::start_of_column(first), detail::start_of_column(rest)...)};
+  const int64_t length = detail::length_of(head);
+  const detail::columns starts{tuple(detail::start_of_column(head), detail::start_of_column(rest)...)};
   if constexpr (sizeof...(Rest) > 0) {
     (detail::check_same_length("unzip", length, detail::length_of(rest)), ...);
     detail::check_apart("unzip", detail::named{detail::written(starts.arrays.head, length), "one column"},

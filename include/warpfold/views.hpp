@@ -67,37 +67,37 @@ struct transformed<Function, tuple<Fields...>> : plain<decltype(declval<Function
 
 }  // namespace detail
 
-/// The `count` items from `first`.
+/// The `count` items from `start`.
 /// @throws invalid_argument if `count` is negative.
 template <detail::indexable Iterator, detail::integer Count>
-[[nodiscard]] auto range(Iterator first, Count count) {
-  return detail::view_from(first, detail::checked_count("range", count));
+[[nodiscard]] auto range(Iterator start, Count count) {
+  return detail::view_from(start, detail::checked_count("range", count));
 }
 
-/// The items from `first` up to `last`, an iterator or a sized sentinel.
-/// @throws invalid_argument if `last` comes before `first`.
+/// The items from `start` up to `stop`, an iterator or a sized sentinel.
+/// @throws invalid_argument if `stop` comes before `start`.
 template <detail::indexable Iterator, class Sentinel>
-  requires(!detail::integer<Sentinel>) && requires(Iterator first, Sentinel last) { last - first; }
-[[nodiscard]] auto range(Iterator first, Sentinel last) {
-  return warpfold::range(first, static_cast<int64_t>(last - first));
+  requires(!detail::integer<Sentinel>) && requires(Iterator start, Sentinel stop) { stop - start; }
+[[nodiscard]] auto range(Iterator start, Sentinel stop) {
+  return warpfold::range(start, static_cast<int64_t>(stop - start));
 }
 
 /// The first `*count.pointer` of `most` items. The count is read when the work runs. The GPU clamps it to [0, most],
 /// and the CPU throws if it lies outside.
 template <detail::indexable Iterator, detail::integer Count, detail::integer Most>
-[[nodiscard]] auto range(Iterator first, device_value<Count> count, Most most) {
-  const auto whole = warpfold::range(first, most);
+[[nodiscard]] auto range(Iterator start, device_value<Count> count, Most most) {
+  const auto whole = warpfold::range(start, most);
   return detail::prefix_view<detail::view_t<decltype(whole)>, Count>{detail::as_view(whole), count.pointer};
 }
 
-/// The integers from `first` up to, but not including, `last`.
-/// @throws invalid_argument if `last` is less than `first`.
+/// The integers from `start` up to, but not including, `stop`.
+/// @throws invalid_argument if `stop` is less than `start`.
 template <detail::integer First, detail::integer Last>
-[[nodiscard]] auto iota(First first, Last last) {
-  const auto count = static_cast<int64_t>(static_cast<uint64_t>(last) - static_cast<uint64_t>(first));
+[[nodiscard]] auto iota(First start, Last stop) {
+  const auto count = static_cast<int64_t>(static_cast<uint64_t>(stop) - static_cast<uint64_t>(start));
   using item = detail::choose_t<detail::signed_integer<First> == detail::signed_integer<Last>,
                                 std::common_type_t<First, Last>, int64_t>;
-  return detail::iota_view<item>{{detail::checked_count("iota", count)}, static_cast<item>(first)};
+  return detail::iota_view<item>{{detail::checked_count("iota", count)}, static_cast<item>(start)};
 }
 
 /// The integers from 0 up to, but not including, `count`.
@@ -124,9 +124,9 @@ template <input_range Input, class Function>
 /// A `warpfold::tuple` of the inputs' items at each place.
 /// @throws invalid_argument if their lengths, or shapes, differ.
 template <input_range First, input_range... Rest>
-[[nodiscard]] auto zip(First&& first, Rest&&... rest) {
+[[nodiscard]] auto zip(First&& head, Rest&&... rest) {
   detail::require_lasting<First, Rest...>();
-  return detail::zip_inputs("zip", first, rest...);
+  return detail::zip_inputs("zip", head, rest...);
 }
 
 /// `values[index]`, an item or a row, for each of `indices`. Nothing outside `values` is ever read: for such an index

@@ -10,6 +10,7 @@ from toolchain import ROOT, compile_command, run
 
 def test_clang_keeps_the_bits_under_its_boldest_flags(tmp_path):
     flags = ["-std=c++20", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp", "-Wall", "-Wextra", "-Werror"]
+    flags.append("-Wshadow")
     source = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'tests'}", ROOT / "tests/reduce/order_test.cpp"]
     run("clang++", *flags, *source, "-lgmock_main", "-lgmock", "-lgtest", "-o", tmp_path / "out")
     assert re.search(r"PASSED.* [1-9]\d* tests", run(tmp_path / "out", env={**os.environ, "KMP_BLOCKTIME": "0"}))

@@ -86,8 +86,8 @@ struct covariance final {
 
   template <detail::real_number A, detail::real_number B, class T = detail::measured_pair_t<A, B>>
   WARPFOLD_HOST_DEVICE detail::comoments<T> lift(const tuple<A, B>& pair, int64_t /*index*/) const {
-    using mean = detail::half_mean<T>;
-    return {1, mean::of(detail::convert<T>(pair.head)), mean::of(detail::convert<T>(pair.tail.head)), 0};
+    using centre = detail::half_mean<T>;
+    return {1, centre::of(detail::convert<T>(pair.head)), centre::of(detail::convert<T>(pair.tail.head)), 0};
   }
 
   template <class T>
@@ -139,8 +139,8 @@ struct correlation final {
 
   template <detail::real_number A, detail::real_number B, class T = detail::measured_pair_t<A, B>>
   WARPFOLD_HOST_DEVICE detail::pair_moments<T> lift(const tuple<A, B>& pair, int64_t /*index*/) const {
-    using mean = detail::half_mean<double>;
-    return {1, mean::of(detail::convert<T>(pair.head)), mean::of(detail::convert<T>(pair.tail.head)), 0, 0, 0};
+    using centre = detail::half_mean<double>;
+    return {1, centre::of(detail::convert<T>(pair.head)), centre::of(detail::convert<T>(pair.tail.head)), 0, 0, 0};
   }
 
   template <class State>
