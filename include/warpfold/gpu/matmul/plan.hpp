@@ -98,8 +98,10 @@ void gpu_matmul(const Context& context, const Arrays& arrays, const product_layo
   check_device_items(context.name(), shape.results(), divide_up(shape.depth, 4096));
   check_device_extent(context.name(), shape.depth, int64_t{1} << 40, "items in a line");
   const product_launch plan(shape, item_bytes);
-  context.run(plan.scratch_bytes(),
-              [&](const auto& launcher, const workspace& scratch) { plan.launch(launcher, arrays, scratch); });
+  context.run(
+      plan.scratch_bytes(),
+      [&](const auto& launcher, const workspace& scratch) { plan.launch(launcher, arrays, scratch); },
+      workspace::any_header);
 }
 
 }  // namespace warpfold::detail

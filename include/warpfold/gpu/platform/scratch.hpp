@@ -33,7 +33,7 @@ class on_exit {
 
 struct scratch_request {
   size_t bytes;
-  size_t zeroed;  // Bytes to zero after the header. The header is always zero.
+  size_t zeroed;  // Bytes to zero after the header, which is zero too; or `workspace::any_header`.
 };
 
 /// The size that a `warpfold::scratch` needs in order to hold `bytes`, however it is aligned.
@@ -41,7 +41,7 @@ inline size_t with_alignment_slack(size_t bytes) { return bytes == 0 ? 0 : bytes
 
 template <class Launcher, class Launch>
 void launch_on_dirty(const Launcher& call, void* memory, scratch_request request, const Launch& launch) {
-  call.clear(memory, workspace::header_bytes + request.zeroed);
+  if (request.zeroed != workspace::any_header) call.clear(memory, workspace::header_bytes + request.zeroed);
   launch(workspace{.memory = static_cast<char*>(memory)});
 }
 
@@ -57,7 +57,8 @@ void lend(const Launcher& call, const library_pool& /*source*/, scratch_request 
     if (auto* const cell = source.take_cell(call, bytes)) {
       bool launched = false;
       const on_exit give_back([&] { source.return_cell(call, *cell, launched); });
-      if (request.zeroed > 0) call.clear(cell->memory + workspace::header_bytes, request.zeroed);
+      if (request.zeroed > 0 && request.zeroed != workspace::any_header)
+        call.clear(cell->memory + workspace::header_bytes, request.zeroed);
       launch(workspace{.memory = cell->memory, .finished = cell->finished, .ticket = cell->issued + 1});
       launched = true;
       return;

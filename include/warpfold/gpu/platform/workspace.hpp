@@ -19,6 +19,8 @@ struct workspace {
   /// calls a memset.
   static constexpr size_t blank_bytes = 8192;
   static constexpr size_t header_bytes = 128 + blank_bytes;
+  /// In place of the bytes to zero, for kernels that touch the header only if `finished` is set. It saves a memset.
+  static constexpr size_t any_header = ~size_t{0};
   char* memory = nullptr;
   /// If not null, where the last kernel writes `ticket` once it has no more use for `memory`.
   volatile uint64_t* finished = nullptr;
