@@ -133,6 +133,7 @@ TEST_F(Load, OfManyThreadsOnShortLivedStreamsGivesNoWrongBit) {
     return std::pair<int64_t, int64_t>(0, emulator::counted().live_bytes >> 10);  // AddressSanitizer watches the host.
 #endif
   };
+  if (!on_real_device) half();  // The emulator's few streams take this long to fill the pool's kept cells.
   const auto before = half();
   const auto after = half();
   EXPECT_EQ(bad, 0);
