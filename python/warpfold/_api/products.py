@@ -9,7 +9,7 @@ from .._core.products import prepare_matmul
 from . import gradients
 
 
-def matmul(a: Any, b: Any, /, out: Any = None, *, dtype: Any = None, stream: Any = None) -> Any:
+def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None, stream: Any = None) -> Any:
     """NumPy's `matmul`, in which each result has the bits of `dot` of its row and its column, whatever the shapes.
 
         >>> matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).tolist()
@@ -18,7 +18,7 @@ def matmul(a: Any, b: Any, /, out: Any = None, *, dtype: Any = None, stream: Any
     Halves compute in float32 and round once; `dtype="float32"` leaves out that rounding. Two arrays of one float or
     half type have kernels of their own. Other operands go through `dot`, and are many times slower.
     """
-    return _matmul(a, b, dtype, out, stream)
+    return _matmul(x1, x2, dtype, out, stream)
 
 
 @cached(arrays="a b")
