@@ -81,6 +81,8 @@ def test_bad_operands_are_refused_by_name():
     ]:
         with pytest.raises((TypeError, ValueError), match=reason):
             wf.matmul(*operands)
+    with pytest.raises(TypeError, match="only out and dtype"):
+        wf.matmul(square, square, axes=[(1, 0)] * 3)
 
 
 @pytest.mark.parametrize("kind", ["torch", "torch_cuda"])
