@@ -34,14 +34,8 @@ def matmul(
     half type have kernels of their own. Other operands go through `dot`, and are many times slower. Of NumPy's
     options only `out` and `dtype` may be changed.
     """
-    if (axes, axis, keepdims, casting, subok, signature) != (
-        None,
-        None,
-        False,
-        "same_kind",
-        True,
-        None,
-    ) or order not in "KC":
+    options = axes, axis, keepdims, casting, subok, signature
+    if options != (None, None, False, "same_kind", True, None) or order not in "KC":
         raise TypeError("warpfold: of NumPy's options, matmul takes only out and dtype; for axes, move them to the end")
     return _matmul(x1, x2, dtype, out, stream)
 

@@ -104,14 +104,19 @@ def rms_norm_weight(row: Any, x: Any, g: Any, scale: Any) -> Any:
     return g * (x * scale)
 
 
+def variance_of(row: Any, squares: Any, drift: Any) -> Any:
+    """From the mean square and the mean of the distances from a rounded centre."""
+    variance = squares - drift * drift
+    return row.where(squares == math.inf, squares, row.where(variance < 0, 0, variance))
+
+
 @formula(kept=3)
 def layer_norm(row: Any, x: Any, g: Any, weight: Any, *, eps: float) -> Any:
     g = _times(g, weight)
     centre, level = row.sum(x * (1 / row.length)), row.sum(g) / row.length
     apart, g = x - centre, g - level
     drift, squares, along = (row.sum(each) / row.length for each in (apart, apart * apart, g * apart))
-    variance = squares - drift * drift
-    scale = 1 / row.sqrt(row.where(squares == math.inf, squares, row.where(variance < 0, 0, variance)) + eps)
+    scale = 1 / row.sqrt(variance_of(row, squares, drift) + eps)
     row.keep(centre, drift, scale)
     return (g - (apart - drift) * (along * scale * scale)) * scale
 

@@ -134,12 +134,9 @@ def _by_kernel(key: DispatchKey) -> Route:
     return route
 
 
-def _on_gpu_else(other: Route) -> Route:
-    def route(mode: Mode, op: Any, args: Arguments, kwargs: Keywords) -> Any:
-        first = next(_tensors_in(args, kwargs), None)
-        return (as_it_is if first is None or first.is_cuda else other)(mode, op, args, kwargs)
-
-    return route
+def _is_on_gpu(args: Arguments, kwargs: Keywords) -> bool:
+    first = next(_tensors_in(args, kwargs), None)
+    return first is None or bool(first.is_cuda)
 
 
 def _is_dense(args: Arguments, kwargs: Keywords) -> bool:
@@ -236,9 +233,6 @@ def route_of(op: Any) -> Route:
 
 
 def _route_by_name(op: Any, name: str) -> Route:
-    # PyTorch often tags only the plain form of an operator.
-    packet = getattr(torch.ops.aten, name, op.overloadpacket) if op.namespace == "aten" else op.overloadpacket
-    tags = {*op.tags, *(tag for each in packet.overloads() for tag in getattr(packet, each).tags)}
     if op.namespace in ("warpfold", "prim"):
         return as_it_is
     explicit = _kernel_key(
@@ -260,6 +254,9 @@ def _route_by_name(op: Any, name: str) -> Route:
         return _Covered(op, RULES[name])
     if name == "arange":
         return lambda _, *call: arange(*call)
+    # PyTorch often tags only the plain form of an operator.
+    packet = getattr(torch.ops.aten, name, op.overloadpacket)
+    tags = {*op.tags, *(tag for each in packet.overloads() for tag in getattr(packet, each).tags)}
     if name in FREE_OF_ORDER or op.is_view or torch.Tag.inplace_view in tags or torch.Tag.view_copy in tags:
         return as_it_is
     if name in ONE_STEP:
@@ -267,8 +264,8 @@ def _route_by_name(op: Any, name: str) -> Route:
     if name in POINTWISE or torch.Tag.pointwise in tags:
         return _pointwise
     if name in FREE_ON_GPU:
-        return _on_gpu_else(refused)
+        return _unless(_is_on_gpu, refused)
     if explicit is not None and name.startswith("_foreach_"):
-        return _on_gpu_else(_by_kernel(explicit))
+        return _unless(_is_on_gpu, _by_kernel(explicit))
     takes_tensors = any("Tensor" in str(each.type) and not each.is_out for each in op._schema.arguments)
     return refused if takes_tensors else as_it_is

@@ -53,8 +53,7 @@ def _safe_softmax(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tens
 def layer_norm_totals(row: Any, x: Any, *, eps: float) -> None:
     centre = row.sum(x * (1 / row.length))
     drift, squares = (row.sum(each) / row.length for each in (x - centre, (x - centre) * (x - centre)))
-    variance = squares - drift * drift
-    variance = row.where(squares == math.inf, squares, row.where(variance < 0, 0, variance))
+    variance = formulas.variance_of(row, squares, drift)
     row.keep(centre + drift, 1 / row.sqrt(variance + eps))
 
 
